@@ -1,0 +1,5 @@
+"""`python -m fuzzgen`."""
+
+from fuzzgen.cli import main
+
+main(prog_name="fuzzgen")

@@ -1,0 +1,51 @@
+"""The `fuzzgen` command. Each subcommand is the `command` of the module of its name, imported when used."""
+
+import importlib
+from typing import Any
+
+import click
+
+from fuzzgen import __version__
+from fuzzgen.errors import FuzzgenError
+
+_COMMANDS = {
+    "emit": "Generate cases and write them as pytest modules.",
+    "run": "Run generated modules on the compiler.",
+    "judge": "Compare the latencies of two runs.",
+    "fuzz": "Run a campaign that finds, reduces and de-duplicates bugs.",
+    "reduce": "Shrink one failing case.",
+    "report": "Write a campaign's report page again.",
+    "known": "Add a finding to a known-bugs file.",
+    "doctor": "Say what is installed and what can run.",
+    "compare": "Compare raw device outputs with a reference.",
+    "bench": "Time a folder of models on a board.",
+    "serve": "Run cases for `fuzzgen run --host`.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"fuzzgen.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FuzzgenError as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """A compiler fuzzer for PyPTO that needs no NPU."""

@@ -1,0 +1,1 @@
+"""The compilers: what each allows, how it spells things, and how to drive it."""

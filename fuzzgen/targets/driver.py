@@ -1,0 +1,88 @@
+"""What the runner asks of a compiler. Every step but `prepare` runs in a forked child, in a scratch folder."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from types import ModuleType
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+Tensors = Mapping[str, NDArray[Any]]
+"""By parameter name. BF16 is `ml_dtypes.bfloat16`."""
+
+
+class Verdict(str, Enum):
+    PASS = "pass"
+    MISMATCH = "mismatch"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    REJECTED = "rejected"
+    KNOWN = "known"
+    INCONCLUSIVE = "inconclusive"
+    ERROR = "error"
+
+
+@dataclass
+class Failure(Exception):
+    """A step that did not give values."""
+
+    verdict: Verdict
+    symptom: str
+    """What went wrong, in a few words free of names, numbers and paths: equal for copies of one bug."""
+    message: str
+    stage: str | None = None
+    """The pass or emitter that failed, if the compiler says."""
+    emitted: str = ""
+    """The lines of emitted code that show it."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: str
+    deterministic: bool
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One generated module, as a driver sees it."""
+
+    load: Callable[[], ModuleType]
+    """Executes the module's file. That runs the compiler's front end, so it may raise."""
+    arguments: Callable[[], dict[str, NDArray[Any] | int | float]]
+    """Fresh copies of the entry's arguments, in order, with outputs poisoned."""
+    outputs: tuple[str, ...]
+    """The tensors that the program may write. The others must not change."""
+    agrees: Callable[[Tensors], bool]
+    """Whether these final tensors match the golden."""
+    platform: str | None = None
+    """A real device or simulator to run on instead of the CPU."""
+    device: int = 0
+
+
+@dataclass(frozen=True)
+class Execution:
+    tensors: Tensors
+    """Every tensor argument after the run, inputs too."""
+    metrics: Mapping[Metric, tuple[float, ...]] = field(default_factory=dict)
+    """Samples of what came for free. The first metric is the latency, unless `measure` gives one."""
+    emitted: str = ""
+    """The compiler's final text, where the run made any."""
+
+
+class Driver(Protocol):
+    def prepare(self) -> None:
+        """Import the compiler and build what is needed, once for each worker. Raises `NothingMeasured`."""
+
+    def execute(self, subject: Subject) -> Execution:
+        """The cheap check: compile, and compute the outputs after the last pass. Raises `Failure`."""
+
+    def inspect(self, subject: Subject) -> None:
+        """The dear checks, for a sample of passing cases. Raises `Failure`."""
+
+    def locate(self, subject: Subject) -> str | None:
+        """The first stage that goes wrong, for a case that fails."""
+
+    def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
+        """Metrics that cost another compile or run, the latency first. Raises `Failure`."""
