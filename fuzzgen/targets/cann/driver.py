@@ -1,0 +1,90 @@
+"""The `Driver` of the cann target. docs/cann.md says how it checks values and what it cannot see."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzgen.targets.cann import failures
+from fuzzgen.targets.cann.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
+from fuzzgen.targets.cann.wheel import Goal, Wheel
+from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Tensors, Verdict
+
+COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
+
+
+class CannDriver:
+    _wheel: Wheel
+
+    def prepare(self) -> None:
+        self._wheel = Wheel()
+
+    def execute(self, subject: Subject) -> Execution:
+        arguments = subject.arguments()
+        start = time.perf_counter()
+        self._wheel.compile(subject, arguments, Goal.VALUES)
+        seconds = time.perf_counter() - start
+        journal = read_journal()
+        if not journal.replays:
+            raise Failure(Verdict.ERROR, "no values", "The compile ended, but the interpreter never ran.")
+        final = journal.replays[-1]
+        if final.error is not None:
+            raise failures.of_interpreter(final.error)
+        tensors = final.tensors(_tensors(arguments))
+        # The run before the passes chooses the steps, so wrong values prove nothing if it broke.
+        if journal.early_error is not None and not subject.agrees(tensors):
+            raise failures.of_interpreter(journal.early_error, early=True)
+        return Execution(tensors, {COMPILE_TIME: (seconds,)})
+
+    def inspect(self, subject: Subject) -> None:
+        self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
+
+    def locate(self, subject: Subject) -> str | None:
+        """Finds the loop body whose compile spoils the result, then the pass within it."""
+        by_body = self._watch(subject, AFTER_EACH_BODY)
+        if by_body.unfinished is not None:
+            return None if by_body.unfinished == CHECKER else by_body.unfinished
+        culprit = _first_to_stay_wrong(subject, by_body.replays)
+        if culprit is None or culprit.after == FRONT_END:
+            return culprit and culprit.after
+        by_pass = self._watch(subject, culprit.body)
+        if by_pass.unfinished is not None:
+            return None
+        culprit = _first_to_stay_wrong(subject, [replay for replay in by_pass.replays if replay.body >= 0])
+        return culprit and culprit.after
+
+    def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
+        self._wheel.compile(subject, subject.arguments(), Goal.CYCLES)
+        return {}
+
+    def _watch(self, subject: Subject, when: int) -> Journal:
+        """Compile in a process of its own: the journal tells what happened, even after a segfault."""
+        if (child := os.fork()) == 0:
+            try:
+                self._wheel.compile(subject, subject.arguments(), Goal.VALUES, when)
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        return read_journal()
+
+
+def _tensors(arguments: Mapping[str, Any]) -> Tensors:
+    return {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
+
+
+def _first_to_stay_wrong(subject: Subject, replays: Sequence[Replay]) -> Replay | None:
+    """The start of the last unbroken run of replays that fail in the way the final one does."""
+    like = _tensors(subject.arguments())
+    first = None
+    for replay in reversed(replays):
+        if replays[-1].error is not None:
+            if replay.error is None:
+                break
+        elif replay.error is not None:
+            continue  # The interpreter cannot run every half-lowered graph, which says nothing of values.
+        elif subject.agrees(replay.tensors(like)):
+            break
+        first = replay
+    return first

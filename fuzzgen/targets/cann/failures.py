@@ -1,0 +1,94 @@
+"""Turning the wheel's exceptions and logs into a `Failure` with a verdict and a stable symptom."""
+
+import ast
+import re
+
+from fuzzgen.targets.cann.tap import CHECKER, Journal
+from fuzzgen.targets.driver import Failure, Verdict
+
+_NO_SUCH_OP_IN_CALCULATOR = "FB200A"
+_NO_SUCH_OP_IN_COST_MODEL = "F92001"
+_LINES_SHOWN = 12
+_SYMPTOM_WORDS = 14
+
+_CODE = re.compile(r"Err[cC]ode: ?(F[0-9A-F]{5})[!,.]?")
+_NO_CODE = "FFFFFF"
+_NATIVE_FRAME = re.compile(r"\[0x[0-9a-f]+\]\s*$")
+_ASSERTION_PLACE = re.compile(r",? ?func (\S+), file \S+, line \d+")
+_LOGGED_ERROR = re.compile(r"^\[ERROR\] PYPTO\(\d+\):\S+ \S+ (.*)", re.MULTILINE)
+_LOG_TAGS = re.compile(r"^(\[[^\]]*\]:?)+")
+_FAILED_OP = re.compile(r"(\w+)OpError\n")
+_PARTICULARS = re.compile(r"""\[[^\]]*\]|<[^>]*>|(?<!\w)'[^']*'|"[^"]*"|\S*[/\d]\S*""")
+"""Lists, quoted names, paths, and any word with a digit."""
+
+
+def of_compile(error: Exception, journal: Journal, log: str) -> Failure:
+    """For an exception out of loading or calling the entry."""
+    if refusal := _refusal(error):
+        return Failure(Verdict.REJECTED, _gist(str(refusal)), _line_of(refusal) + _readable(str(refusal)))
+    text = str(error)
+    if journal.unfinished == CHECKER:
+        return of_interpreter(text, early=not journal.reached_passes)
+    if not journal.reached_passes:
+        text = f"{type(error).__name__}: {text}"
+        return Failure(Verdict.REJECTED, _gist(text), _readable(text))
+    if _NO_SUCH_OP_IN_COST_MODEL in text:
+        op = re.search(r"opcode=(\w+)", text)
+        symptom = f"the cost model has no {op[1] if op else 'such op'} ({_NO_SUCH_OP_IN_COST_MODEL})"
+        return Failure(Verdict.INCONCLUSIVE, symptom, _readable(text))
+    # A pass that gives up raises only this. Its first logged error is the cause, and the rest follow from it.
+    if "Run pass failed" in text and (logged := _LOGGED_ERROR.findall(log)):
+        text = "\n".join(logged)
+    stage = journal.unfinished or "code generation"
+    return Failure(Verdict.CRASH, f"{stage}: {_gist(text)}", _readable(text), stage)
+
+
+def of_interpreter(text: str, *, early: bool = False) -> Failure:
+    """For what the interpreter threw, after the last pass or, if `early`, before the first."""
+    when = "before the passes" if early else "after the passes"
+    if failed := _FAILED_OP.search(text):
+        # The op's listing stands between its name and the cause.
+        op, cause, emitted = failed[1], text.rstrip().splitlines()[-1], text[failed.end() :]
+    else:
+        op, cause, emitted = "a step", text, ""
+    if _NO_SUCH_OP_IN_CALCULATOR in cause:
+        symptom = f"the calculator has no {op} ({_NO_SUCH_OP_IN_CALCULATOR})"
+        return Failure(Verdict.INCONCLUSIVE, symptom, f"PyPTO's interpreter cannot evaluate {op}.")
+    message = f"PyPTO's interpreter could not run {op} {when}: {_readable(cause)}"
+    return Failure(Verdict.CRASH, f"{op} throws {when}: {_gist(cause)}", message, emitted=_readable(emitted))
+
+
+def _refusal(error: BaseException | None) -> BaseException | None:
+    """The front end's complaint about a line of the program.
+
+    The wheel goes on to compile what it has traced so far, and a failure there hides the complaint.
+    """
+    found = None
+    while error is not None:
+        if type(error).__name__ == "ParserError":
+            found = error
+        error = error.__context__
+    return found
+
+
+def _line_of(refusal: BaseException) -> str:
+    node = getattr(refusal, "node", None)
+    return f"In `{ast.unparse(node).splitlines()[0]}`: " if isinstance(node, ast.AST) else ""
+
+
+def _readable(text: str) -> str:
+    lines = [line.rstrip() for line in text.splitlines() if line.strip() and not _NATIVE_FRAME.search(line)]
+    return "\n".join(lines[:_LINES_SHOWN])
+
+
+def _gist(text: str) -> str:
+    """The error code and the first sentence, without what differs between copies of one bug."""
+    head = "\n".join(text.splitlines()[:2])
+    code = next((code for code in _CODE.findall(head) if code != _NO_CODE), "")
+    lines = _readable(_CODE.sub("", text).replace("RuntimeError:", "")).splitlines()
+    first = _LOG_TAGS.sub("", lines[0].strip()) if lines else ""
+    if "out of bounds for storage" in first:  # The rest of torch's sentence is sizes and strides.
+        return "out of bounds for storage"
+    words = re.findall(r"[A-Za-z_']+", _PARTICULARS.sub(" ", _ASSERTION_PLACE.sub("", first)))
+    place = _ASSERTION_PLACE.search(first)
+    return " ".join(filter(None, [code, *words[:_SYMPTOM_WORDS], place and f"in {place[1]}"])) or "no message"

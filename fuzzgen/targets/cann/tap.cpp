@@ -1,0 +1,263 @@
+// Reads whole tensors out of the interpreter of pypto 0.2.0, after the passes. docs/cann.md gives the method.
+//
+// Loaded before pypto, the functions under "hooks" take the place of the wheel's functions of the same
+// symbol. The wheel runs the program once before the passes, a step (one trip of one loop body) at a time.
+// We note those steps, and later replay them in order on one set of buffers, so that what a compiled step
+// writes is what the next one reads. Findings go to a journal, which tap.py reads.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+// ---- The wheel's private layouts. A struct that we never copy has its leading fields only.
+
+using Dims = std::vector<long>;
+struct Function;
+struct Operation;
+struct Buffer {
+    std::vector<char> bytes;
+    void *device;
+    int dtype;
+    Dims shape;
+};
+struct View {
+    std::shared_ptr<Buffer> buffer;
+    Dims shape, valid, offset, stride;
+    long size;
+    bool spilled, axes_combined;
+};
+using Views = std::vector<std::shared_ptr<View>>;
+struct Operands {
+    Views in, out;
+};
+struct Call {
+    void *frame, *interpreter;
+    Operation *operation;
+    Views *in;
+};
+struct Capture;  // The operands and loop indices of one step.
+using Captures = std::unordered_map<Function *, std::vector<std::shared_ptr<Capture>>>;
+
+#define NPU(name) "_ZN3npu8tile_fwk" name
+#define NPU_CONST(name) "_ZNK3npu8tile_fwk" name
+#define VIEWS "RKSt6vectorISt10shared_ptrINS0_17LogicalTensorDataEESaI"
+#define RUN_BEFORE_PASSES \
+    NPU("12FlowVerifier17VerifyTensorGraphEPNS0_8FunctionE" VIEWS "S7_EESB_SB_RKS5_INS0_17TensorSlotManagerEE")
+#define RUN_AFTER_PASS NPU("12FlowVerifier10VerifyPassEPNS0_8FunctionEiRKSs")
+#define COMPARE NPU("12FlowVerifier12VerifyResultERKSsSs" VIEWS "S7_EESB_ff")
+#define FIND_CALLEES NPU("12FlowVerifier22UpdateInterpreterCacheEv")
+#define DESCRIBE_ERROR NPU("12FlowVerifier13ParseErrorMsgESs")
+#define RUN_CONTROL_FLOW \
+    NPU("19FunctionInterpreter18ExecuteControlFlowEPNS0_8FunctionERNS0_28FunctionControlFlowExecutionE")
+#define DUMP_TENSOR NPU("19FunctionInterpreter16DumpTensorBinaryERKSt10shared_ptrINS0_17LogicalTensorDataEESs")
+#define SNAPSHOT NPU("18FunctionIODataPair24CopyWithLinkRelationshipERS1_RKS1_")
+#define RUN_OPERATION NPU("20OperationInterpreter16ExecuteOperationEPNS0_23ExecuteOperationContextE")
+#define VALID_PARTS NPU_CONST("20OperationInterpreter16GetValidDataViewE" VIEWS "S5_EE")
+#define OPCODE NPU_CONST("9Operation12GetOpcodeStrEb")
+#define RUN_PASS NPU("4Pass3RunERNS0_8FunctionERKSsS5_m")
+#define DUMP_PROGRAM NPU("7Program12DumpJsonFileERKSsPNS0_8FunctionE")
+
+void run_before_passes(void *, Function *, const Views &, const Views &, const Views &, const void *)
+    asm(RUN_BEFORE_PASSES);
+void run_after_pass(void *, Function *, int, const std::string &) asm(RUN_AFTER_PASS);
+bool compare(void *, const std::string &, std::string, const Views &, const Views &, float, float) asm(COMPARE);
+void find_callees(void *) asm(FIND_CALLEES);
+std::string describe_error(void *, std::string) asm(DESCRIBE_ERROR);
+void run_control_flow(void *, Function *, Captures &) asm(RUN_CONTROL_FLOW);
+void dump_tensor(void *, const std::shared_ptr<View> &, std::string) asm(DUMP_TENSOR);
+void snapshot(Operands &, const Operands &) asm(SNAPSHOT);
+void run_operation(void *, Call *) asm(RUN_OPERATION);
+Views valid_parts(void *, const Views &) asm(VALID_PARTS);
+std::string opcode(Operation *, bool);
+unsigned run_pass(void *, Function &, const std::string &, const std::string &, size_t) asm(RUN_PASS);
+void dump_program(void *, const std::string &, Function *) asm(DUMP_PROGRAM);
+
+namespace {
+
+void *find_in_wheel(const char *symbol) {
+    void *found = dlsym(dlopen("libtile_fwk_interface.so", RTLD_NOW | RTLD_NOLOAD), symbol);
+    if (!found) {
+        fprintf(stderr, "fuzzgen: this pypto has no %s\n", symbol);
+        abort();
+    }
+    return found;
+}
+
+// The wheel's own function of that symbol, looked up once.
+#define WHEEL(hook, symbol)                                                             \
+    ([] {                                                                               \
+        static auto found = reinterpret_cast<decltype(&hook)>(find_in_wheel(symbol));   \
+        return found;                                                                   \
+    }())
+
+// ---- The journal: records of a line "kind body size", then that many bytes.
+
+FILE *journal;
+int body = -1;  // Counts the loop bodies that have steps, in the order in which they are compiled.
+
+void begin_record(const char *kind, size_t size) { fprintf(journal, "%s %d %zu\n", kind, body, size); }
+
+void record(const char *kind, const std::string &text) {
+    begin_record(kind, text.size());
+    fwrite(text.data(), 1, text.size(), journal);
+    fflush(journal);  // The next thing to happen may be a crash.
+}
+
+// ---- The replay.
+
+// When to replay. A number from 0 up means after every pass of that body. tap.py has the same values.
+constexpr int AT_END = -1, AFTER_EACH_BODY = -2;
+constexpr char LAST_PASS[] = "CodegenPreproc";
+int watched = AT_END;
+
+struct Step {
+    Function *function;
+    std::shared_ptr<Capture> capture;
+};
+std::vector<Step> steps;
+Captures *captures;
+std::set<Function *> unfinished;
+Views parameters;
+std::map<std::shared_ptr<Buffer>, std::vector<char>> initial_bytes;
+bool before_passes;
+std::optional<std::string> step_error;
+
+void record_parameters() {
+    size_t size = 0;
+    for (auto &view : parameters) size += view->buffer->bytes.size();
+    begin_record("values", size);
+    for (auto &view : parameters) fwrite(view->buffer->bytes.data(), 1, view->buffer->bytes.size(), journal);
+    fflush(journal);
+}
+
+// Runs the whole program, with each body as far compiled as it is now.
+void replay(void *verifier, int pass_index, const std::string &pass) {
+    for (auto &[buffer, bytes] : initial_bytes) std::copy(bytes.begin(), bytes.end(), buffer->bytes.begin());
+    step_error.reset();
+    WHEEL(find_callees, FIND_CALLEES)(verifier);
+    for (auto &step : steps) {
+        // The wheel runs all the steps that it knows of a body, so it gets to know one at a time.
+        captures->at(step.function) = {step.capture};
+        WHEEL(run_after_pass, RUN_AFTER_PASS)(verifier, step.function, pass_index, pass);
+        if (step_error) return record("error", *step_error);
+    }
+    record_parameters();
+}
+
+void widen_if_empty(View &view) {
+    if (view.valid.empty()) view.valid = view.shape;
+}
+
+}  // namespace
+
+extern "C" bool fuzzgen_watch(const char *journal_path, int when) {
+    watched = when;
+    journal = fopen(journal_path, "wb");
+    return journal != nullptr;
+}
+
+// ---- The hooks.
+
+void run_before_passes(void *verifier, Function *entry, const Views &arguments, const Views &results,
+                       const Views &goldens, const void *slots) {
+    parameters = arguments;
+    before_passes = true;
+    record("enter", "checker");
+    WHEEL(run_before_passes, RUN_BEFORE_PASSES)(verifier, entry, arguments, results, goldens, slots);
+    before_passes = false;
+    if (watched != AT_END || steps.empty()) record_parameters();
+    record("leave", "");
+}
+
+void run_control_flow(void *interpreter, Function *function, Captures &all) {
+    WHEEL(run_control_flow, RUN_CONTROL_FLOW)(interpreter, function, all);
+    captures = &all;
+    // Only a body that computes is captured. The others are loops, and sequences of calls.
+    if (auto found = all.find(function); found != all.end()) {
+        steps.push_back({function, found->second.back()});
+        unfinished.insert(function);
+    }
+}
+
+// The wheel copies the buffers, which cuts each step off from the others. We copy only the views, because
+// running a step overwrites their valid shapes.
+void snapshot(Operands &copy, const Operands &original) {
+    std::map<View *, std::shared_ptr<View>> copies;  // A tensor that is read and written stays one tensor.
+    auto copy_all = [&](const Views &views) {
+        Views result;
+        for (auto &view : views) {
+            auto &twin = copies[view.get()];
+            if (!twin) {
+                twin = std::make_shared<View>(*view);
+                widen_if_empty(*twin);
+                for (size_t axis = 0; axis < twin->shape.size(); axis++)
+                    if (twin->shape[axis] >= 0) twin->valid[axis] = std::min(twin->valid[axis], twin->shape[axis]);
+                initial_bytes.try_emplace(view->buffer, view->buffer->bytes);
+            }
+            result.push_back(twin);
+        }
+        return result;
+    };
+    copy = {copy_all(original.in), copy_all(original.out)};
+}
+
+unsigned run_pass(void *pass, Function &function, const std::string &strategy, const std::string &name,
+                  size_t index) {
+    if (index == 0 && unfinished.count(&function)) body++;
+    record("enter", name);
+    unsigned status = WHEEL(run_pass, RUN_PASS)(pass, function, strategy, name, index);
+    if (status == 0) record("leave", "");
+    return status;
+}
+
+void run_after_pass(void *verifier, Function *function, int index, const std::string &pass) {
+    if (!unfinished.count(function)) return;
+    bool last = pass == LAST_PASS;
+    if (last) unfinished.erase(function);
+    if (watched == body || (last && watched == AFTER_EACH_BODY) || (watched == AT_END && unfinished.empty())) {
+        record("enter", "checker");
+        replay(verifier, index, pass);
+        record("leave", "");
+    }
+}
+
+void run_operation(void *interpreter, Call *call) {
+    // A gather reads its whole source from global memory. The interpreter would narrow the source to the
+    // tile that was written last.
+    if (!before_passes && WHEEL(opcode, OPCODE)(call->operation, false) == "GATHER") {
+        View &source = *call->in->at(0);
+        if (source.shape == source.buffer->shape) source.valid = source.shape;
+    }
+    try {
+        WHEEL(run_operation, RUN_OPERATION)(interpreter, call);
+    } catch (const std::exception &error) {
+        if (!before_passes) throw;
+        // Some valid shapes are put right only by the passes, so the compiled program may still be sound.
+        record("early_error", error.what());
+    }
+}
+
+// A tensor with several writers is left without a valid shape in the middle passes.
+Views valid_parts(void *interpreter, const Views &views) {
+    for (auto &view : views) widen_if_empty(*view);
+    return WHEEL(valid_parts, VALID_PARTS)(interpreter, views);
+}
+
+// The wheel catches what a step throws, and this is the only place where the text can be seen.
+std::string describe_error(void *, std::string message) { return *(step_error = message); }
+
+// Work whose result nobody reads. `replay` finds the callees once, instead of once for each step.
+void find_callees(void *verifier) {
+    if (before_passes) WHEEL(find_callees, FIND_CALLEES)(verifier);
+}
+bool compare(void *, const std::string &, std::string, const Views &, const Views &, float, float) { return true; }
+void dump_tensor(void *, const std::shared_ptr<View> &, std::string) {}
+void dump_program(void *, const std::string &, Function *) {}

@@ -1,0 +1,86 @@
+"""The Python side of tap.cpp: telling it when to replay the program, and reading its journal."""
+
+import ctypes
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fuzzgen.targets.driver import Tensors
+
+AT_END = -1
+"""Replay once, when every loop body has been through the last pass."""
+AFTER_EACH_BODY = -2
+"""Replay whenever a body has been through it. A number from 0 up replays after each pass of that body."""
+CHECKER = "checker"
+"""The stage while the interpreter runs."""
+FRONT_END = "front end"
+_JOURNAL = Path("tap.journal")
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One run of the whole program by the interpreter."""
+
+    body: int
+    """The loop body that was being compiled, or -1 before the passes."""
+    after: str
+    """The pass that it had just been through, or `FRONT_END`."""
+    error: str | None
+    values: bytes
+    """The tensor arguments, end to end."""
+
+    def tensors(self, like: Tensors) -> Tensors:
+        result, start = {}, 0
+        for name, model in like.items():
+            result[name] = np.frombuffer(self.values, model.dtype, model.size, start).reshape(model.shape)
+            start += model.nbytes
+        return result
+
+
+@dataclass(frozen=True)
+class Journal:
+    replays: tuple[Replay, ...]
+    early_error: str | None
+    """What the first op to fail before the passes threw. The run went on without its result."""
+    unfinished: str | None
+    """The pass, or `CHECKER`, that was entered and never left."""
+    reached_passes: bool
+
+
+class Tap:
+    def __init__(self, library: Path) -> None:
+        """Must come before `import pypto`, so that the wheel's calls bind to the tap."""
+        self._library = ctypes.CDLL(str(library), mode=ctypes.RTLD_GLOBAL)
+        self._library.fuzzgen_watch.restype = ctypes.c_bool
+
+    def watch(self, when: int) -> None:
+        """Start a journal in the working directory. Must come before a compile."""
+        if not self._library.fuzzgen_watch(os.fsencode(_JOURNAL), when):
+            raise OSError(f"cannot write {_JOURNAL.absolute()}")
+
+
+def read_journal() -> Journal:
+    replays = []
+    early_error = inside = None
+    last_pass = FRONT_END
+    with _JOURNAL.open("rb") as file:
+        while (header := file.readline()).endswith(b"\n"):
+            kind, body, size = header.split()
+            payload = file.read(int(size))
+            if len(payload) < int(size):  # The writer was killed.
+                break
+            match kind:
+                case b"enter":
+                    inside = payload.decode()
+                    last_pass = last_pass if inside == CHECKER else inside
+                case b"leave":
+                    inside = None
+                case b"values":
+                    replays.append(Replay(int(body), last_pass, None, payload))
+                case b"error":
+                    replays.append(Replay(int(body), last_pass, payload.decode(errors="replace"), b""))
+                case b"early_error":
+                    early_error = early_error or payload.decode(errors="replace")
+    return Journal(tuple(replays), early_error, inside, last_pass != FRONT_END)

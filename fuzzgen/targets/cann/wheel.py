@@ -1,0 +1,132 @@
+"""Importing the wheel so that it can be forked, and compiling one module's entry with it."""
+
+import contextlib
+import ctypes
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import ml_dtypes
+import numpy as np
+
+from fuzzgen.errors import NothingMeasured
+from fuzzgen.targets.cann import failures
+from fuzzgen.targets.cann.build import ensure_built
+from fuzzgen.targets.cann.tap import AT_END, Tap, read_journal
+from fuzzgen.targets.driver import Subject
+
+_LOG = Path("compiler.log")
+_ENVIRONMENT = {
+    # Otherwise the log goes to a folder under ~/ascend that is fixed at import and shared by all children.
+    "ASCEND_SLOG_PRINT_TO_STDOUT": "1",
+    "ASCEND_GLOBAL_LOG_LEVEL": "3",
+    "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
+    "OMP_NUM_THREADS": "1",
+}
+_CLEARED = ("ASCEND_HOME_PATH", "ASCEND_MODULE_LOG_LEVEL")
+"""With these set the wheel would look for a device, or log more than errors."""
+
+
+class Goal(Enum):
+    """How far a compile goes."""
+
+    VALUES = "EXECUTE_GRAPH"
+    DEVICE_CODE = "CODEGEN_INSTRUCTION"
+    CYCLES = "ALL_COMPLETE"
+
+
+class Wheel:
+    """The imported compiler. It has no threads until it compiles, and a process can compile only once."""
+
+    def __init__(self) -> None:
+        libraries = ensure_built()
+        with tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch, mock.patch.dict(os.environ):
+            _set_environment(Path(scratch))
+            try:
+                import torch  # Before the tap and the wheel, whose older C++ ABI would break it.
+
+                torch.set_num_threads(1)
+                self._tap = Tap(libraries.tap)
+                import pypto
+
+                ctypes.CDLL(str(libraries.calculator), mode=ctypes.RTLD_GLOBAL)
+            except (ImportError, OSError) as error:
+                raise NothingMeasured(f"cannot load pypto and its checker: {error}") from None
+        pypto._utils.BuildOnlineManager().calculator_loaded = True
+
+    def compile(
+        self, subject: Subject, arguments: Mapping[str, Any], goal: Goal, watch: int = AT_END
+    ) -> None:
+        """Compile `main` in the working directory. Raises `Failure`."""
+        _set_environment(Path.cwd())
+        self._tap.watch(watch)
+        values = [_for_torch(value) for value in arguments.values()]
+        try:
+            with _output_to(_LOG):
+                entry = subject.load().main
+                _aim(entry, goal)
+                entry(*values)
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise failures.of_compile(error, read_journal(), _LOG.read_text(errors="replace")) from None
+
+
+def _set_environment(scratch: Path) -> None:
+    os.environ.update(_ENVIRONMENT, PYPTO_HOME=str(scratch), TILE_FWK_OUTPUT_DIR=str(scratch / "output"))
+    for name in _CLEARED:
+        os.environ.pop(name, None)
+
+
+def _aim(entry: Any, goal: Goal) -> None:
+    """Set the options that the goal needs on a `jit` function, and keep its others."""
+    import pypto
+
+    entry._runtime_options = {**entry._runtime_options, "run_mode": pypto.RunMode.SIM.value}
+    entry._host_options = {**(entry._host_options or {}), "compile_stage": pypto.CompStage[goal.value]}
+    entry._verify_options = {
+        **(entry._verify_options or {}),
+        "enable_pass_verify": goal is Goal.VALUES,
+        "pass_verify_pass_filter": ["all"],  # The tap picks among them.
+    }
+    if goal is Goal.VALUES:
+        entry._setup_verify_data = _give_to_interpreter
+    if goal is not Goal.CYCLES:
+        entry._run_with_cpu = lambda inputs, outputs: None
+
+
+def _give_to_interpreter(tensors: list[Any]) -> None:
+    """The wheel's own way copies from a device, and without one leaves the interpreter with zeros."""
+    import pypto
+
+    pypto.pypto_impl.SetVerifyData(pypto.frontend.parser.entry._pto_to_tensor_data(tensors), [], [])
+
+
+def _for_torch(value: Any) -> Any:
+    import torch
+
+    if not isinstance(value, np.ndarray):
+        return value
+    array = np.require(value, requirements=["C", "W"])
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+@contextlib.contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    """Native code writes to the descriptor, so replacing `sys.stdout` would not do."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    with log.open("wb") as file:
+        os.dup2(file.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
