@@ -1,6 +1,7 @@
 """Building the wheel's calculator and our tap, once, into the user's cache."""
 
 import hashlib
+import json
 import os
 import platform
 import shutil
@@ -19,7 +20,17 @@ from platformdirs import user_cache_path
 from fuzzgen import __version__
 from fuzzgen.errors import NothingMeasured
 
-_TAP_SOURCE = Path(__file__).with_name("tap.cpp")
+_HERE = Path(__file__).parent
+_TAP_SOURCES = ("tap.cpp", "shortcuts.cpp")
+_TAP_EXPORTS = "{ global: fuzzgen_*; _ZN3npu*; _ZNK3npu*; _ZN9CostModel*; local: *; };"
+"""Otherwise the wheel would bind to our copies of the standard templates too."""
+_PRELUDE = """\
+#define __TILE_FWK_AICPU__ 1
+#include <stdint.h>
+#include "tilefwk/aikernel_data.h"
+#include "tilefwk/aicpu_runtime.h"
+#include "tilefwk/aicpu_distributed.h"
+"""
 _INSTALL_COMPILER = "`apt install build-essential` or `dnf install gcc-c++ make`"
 _HOW_TO_INSTALL = {
     "g++": _INSTALL_COMPILER,
@@ -33,7 +44,22 @@ _LOG_LINES_SHOWN = 20
 class Libraries:
     calculator: Path
     """The wheel's torch back end for its interpreter, which it ships as source."""
-    tap: Path
+    support: Path
+    """The folder of the files below."""
+
+    @property
+    def tap(self) -> Path:
+        return self.support / "tap.so"
+
+    @property
+    def prelude(self) -> Path:
+        """The headers that the wheel's generated control flow includes, with a precompiled copy beside it."""
+        return self.support / "prelude.h"
+
+    @property
+    def config(self) -> Path:
+        """The wheel's settings, less its plots and thread pools."""
+        return self.support / "config.json"
 
 
 @dataclass(frozen=True)
@@ -47,7 +73,7 @@ class Status:
 def status() -> Status:
     """What `prepare` would find. Imports and builds nothing, but pypto and torch must be installed."""
     libraries = _cached()
-    built = libraries.calculator.is_file() and libraries.tap.is_file()
+    built = libraries.calculator.is_file() and libraries.support.is_dir()
     # The wheel itself calls g++ whenever it generates code.
     needed = ["g++"] if libraries.calculator.is_file() else _HOW_TO_INSTALL
     missing = tuple(
@@ -55,7 +81,7 @@ def status() -> Status:
         for tool in needed
         if _find(tool) is None
     )
-    return Status(libraries.tap.parent, built, missing)
+    return Status(libraries.support.parent, built, missing)
 
 
 def ensure_built() -> Libraries:
@@ -67,7 +93,7 @@ def ensure_built() -> Libraries:
         try:
             found.cache.mkdir(parents=True, exist_ok=True)
             with FileLock(found.cache / "lock"):
-                _install(libraries.tap, _build_tap, "the read-out library (a few seconds)")
+                _install(libraries.support, _build_support, "the read-out library (a few seconds)")
                 _install(libraries.calculator, _build_calculator, "PyPTO's calculator (a minute or two)")
         except OSError as error:
             raise NothingMeasured(
@@ -80,8 +106,13 @@ def _cached() -> Libraries:
     root = Path(os.environ.get("FUZZGEN_CACHE") or user_cache_path("fuzzgen")).expanduser().absolute()
     versions = f"pypto-{metadata.version('pypto')}-torch-{metadata.version('torch')}-fuzzgen-{__version__}"
     folder = root / f"{versions}-{platform.machine()}"
-    digest = hashlib.sha256(_TAP_SOURCE.read_bytes()).hexdigest()[:16]
-    return Libraries(folder / "libtile_fwk_calculator.so", folder / f"tap-{digest}.so")
+    recipe = b"".join((_HERE / name).read_bytes() for name in (*_TAP_SOURCES, "hooks.h", "build.py"))
+    digest = hashlib.sha256(recipe).hexdigest()[:16]
+    return Libraries(folder / "libtile_fwk_calculator.so", folder / f"support-{digest}")
+
+
+def _in_wheel(path: str) -> Path:
+    return Path(str(metadata.distribution("pypto").locate_file(f"pypto/lib/{path}")))
 
 
 def _find(tool: str) -> str | None:
@@ -89,36 +120,40 @@ def _find(tool: str) -> str | None:
     return shutil.which(tool, path=sysconfig.get_path("scripts")) or shutil.which(tool)
 
 
-def _install(library: Path, build: Callable[[Path], Path], what: str) -> None:
-    if library.is_file():  # Another process may have built it while we waited for the lock.
+def _install(target: Path, build: Callable[[Path], Path], what: str) -> None:
+    if target.exists():  # Another process may have built it while we waited for the lock.
         return
-    print(f"fuzzgen: building {what}, once, into {library.parent}", file=sys.stderr, flush=True)
-    with tempfile.TemporaryDirectory(dir=library.parent, prefix="building-") as folder:
-        build(Path(folder)).replace(library)
+    print(f"fuzzgen: building {what}, once, into {target.parent}", file=sys.stderr, flush=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix="building-") as folder:
+        build(Path(folder)).replace(target)
 
 
-def _build_tap(folder: Path) -> Path:
-    # The wheel is built with the old std::string.
-    _run(
-        folder,
-        "g++",
-        "-std=c++17",
-        "-O1",
-        "-shared",
-        "-fPIC",
-        "-D_GLIBCXX_USE_CXX11_ABI=0",
-        str(_TAP_SOURCE),
-        "-o",
-        "tap.so",
-        "-ldl",
-    )
-    return folder / "tap.so"
+def _build_support(folder: Path) -> Path:
+    built = Libraries(calculator=folder, support=folder / "support")
+    built.support.mkdir()
+
+    (folder / "exports").write_text(_TAP_EXPORTS)
+    flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-Wl,--version-script=exports"]
+    flags.append("-D_GLIBCXX_USE_CXX11_ABI=0")  # The wheel is built with the old std::string.
+    _run(folder, "g++", *flags, *(str(_HERE / name) for name in _TAP_SOURCES), "-o", str(built.tap), "-ldl")
+
+    # These are the wheel's flags. With any others, or another g++, the plain header is read instead.
+    flags = ["-fPIC", "-fno-stack-protector", "-O2", f"-I{_in_wheel('include')}"]
+    flags += ["-mno-sse2", "-mno-sse"] if platform.machine() == "x86_64" else ["-mgeneral-regs-only"]
+    built.prelude.write_text(_PRELUDE)
+    _run(folder, "g++", *flags, "-x", "c++-header", str(built.prelude))
+
+    config = json.loads(_in_wheel("configs/tile_fwk_config.json").read_bytes())
+    config["global"]["codegen"]["parallel_compile"] = 1
+    config["global"]["simulation"]["draw_function_graph"] = False
+    config["global"]["simulation"]["args"].append("Model.drawPngThresholdCycle=0")
+    built.config.write_text(json.dumps(config))
+    return built.support
 
 
 def _build_calculator(folder: Path) -> Path:
     import torch
 
-    source = metadata.distribution("pypto").locate_file("pypto/lib/calculator")
     settings = {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CXX_COMPILER": _find("g++"),
@@ -128,7 +163,7 @@ def _build_calculator(folder: Path) -> Path:
         "PY3_MOD_TORCH_C_GLIBCXX_USE_CXX11_ABI": int(torch.compiled_with_cxx11_abi()),
     }
     defines = (f"-D{name}={value}" for name, value in settings.items())
-    _run(folder, "cmake", "-G", "Unix Makefiles", "-S", str(source), "-B", ".", *defines)
+    _run(folder, "cmake", "-G", "Unix Makefiles", "-S", str(_in_wheel("calculator")), "-B", ".", *defines)
     _run(folder, "cmake", "--build", ".", "--parallel", "2")
     return folder / "libtile_fwk_calculator.so"
 

@@ -1,6 +1,8 @@
 """The `Driver` of the cann target. docs/cann.md says how it checks values and what it cannot see."""
 
+import ctypes
 import os
+import signal
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from fuzzgen.targets.cann import failures
+from fuzzgen.targets.cann.cycles import read_cycles
 from fuzzgen.targets.cann.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
-from fuzzgen.targets.cann.wheel import Goal, Wheel
+from fuzzgen.targets.cann.wheel import OUTPUT, Goal, Wheel
 from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Tensors, Verdict
 
 COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
+_PR_SET_PDEATHSIG = 1
 
 
 class CannDriver:
@@ -47,22 +51,25 @@ class CannDriver:
         if by_body.unfinished is not None:
             return None if by_body.unfinished == CHECKER else by_body.unfinished
         culprit = _first_to_stay_wrong(subject, by_body.replays)
-        if culprit is None or culprit.after == FRONT_END:
-            return culprit and culprit.after
+        if culprit is None:
+            return None
+        if culprit.after == FRONT_END or by_body.early_error is not None:
+            return FRONT_END
         by_pass = self._watch(subject, culprit.body)
         if by_pass.unfinished is not None:
             return None
         culprit = _first_to_stay_wrong(subject, [replay for replay in by_pass.replays if replay.body >= 0])
-        return culprit and culprit.after
+        return culprit.after if culprit else None
 
     def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
         self._wheel.compile(subject, subject.arguments(), Goal.CYCLES)
-        return {}
+        return read_cycles(OUTPUT)
 
     def _watch(self, subject: Subject, when: int) -> Journal:
         """Compile in a process of its own: the journal tells what happened, even after a segfault."""
         if (child := os.fork()) == 0:
             try:
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # A timeout kills only us.
                 self._wheel.compile(subject, subject.arguments(), Goal.VALUES, when)
             finally:
                 os._exit(0)

@@ -2,18 +2,20 @@
 
 import ast
 import re
+import traceback
 
 from fuzzgen.targets.cann.tap import CHECKER, Journal
 from fuzzgen.targets.driver import Failure, Verdict
 
 _NO_SUCH_OP_IN_CALCULATOR = "FB200A"
 _NO_SUCH_OP_IN_COST_MODEL = "F92001"
+_BACK_END = {("pypto._controller", "function"), ("pypto.cost_model", "_cost_model_run_once_data_from_host")}
 _LINES_SHOWN = 12
 _SYMPTOM_WORDS = 14
 
 _CODE = re.compile(r"Err[cC]ode: ?(F[0-9A-F]{5})[!,.]?")
 _NO_CODE = "FFFFFF"
-_NATIVE_FRAME = re.compile(r"\[0x[0-9a-f]+\]\s*$")
+_NATIVE_FRAME = re.compile(r"\[0x[0-9a-f]{6,}\]")
 _ASSERTION_PLACE = re.compile(r",? ?func (\S+), file \S+, line \d+")
 _LOGGED_ERROR = re.compile(r"^\[ERROR\] PYPTO\(\d+\):\S+ \S+ (.*)", re.MULTILINE)
 _LOG_TAGS = re.compile(r"^(\[[^\]]*\]:?)+")
@@ -24,14 +26,15 @@ _PARTICULARS = re.compile(r"""\[[^\]]*\]|<[^>]*>|(?<!\w)'[^']*'|"[^"]*"|\S*[/\d]
 
 def of_compile(error: Exception, journal: Journal, log: str) -> Failure:
     """For an exception out of loading or calling the entry."""
-    if refusal := _refusal(error):
-        return Failure(Verdict.REJECTED, _gist(str(refusal)), _line_of(refusal) + _readable(str(refusal)))
-    text = str(error)
-    if journal.unfinished == CHECKER:
+    # After a refusal the wheel compiles what it has traced so far, and a failure there would hide the first.
+    chain = _chain(error)
+    first = chain[-1]
+    text = str(first)
+    if _from_back_end(first) and journal.unfinished == CHECKER:
         return of_interpreter(text, early=not journal.reached_passes)
-    if not journal.reached_passes:
-        text = f"{type(error).__name__}: {text}"
-        return Failure(Verdict.REJECTED, _gist(text), _readable(text))
+    if not (_from_back_end(first) and journal.reached_passes):
+        text = f"{type(first).__name__}: {text}"
+        return Failure(Verdict.REJECTED, _gist(text), _culprit(chain) + _readable(text))
     if _NO_SUCH_OP_IN_COST_MODEL in text:
         op = re.search(r"opcode=(\w+)", text)
         symptom = f"the cost model has no {op[1] if op else 'such op'} ({_NO_SUCH_OP_IN_COST_MODEL})"
@@ -39,7 +42,7 @@ def of_compile(error: Exception, journal: Journal, log: str) -> Failure:
     # A pass that gives up raises only this. Its first logged error is the cause, and the rest follow from it.
     if "Run pass failed" in text and (logged := _LOGGED_ERROR.findall(log)):
         text = "\n".join(logged)
-    stage = journal.unfinished or "code generation"
+    stage = journal.unfinished or ("cost model" if "simulation" in text.lower() else "code generation")
     return Failure(Verdict.CRASH, f"{stage}: {_gist(text)}", _readable(text), stage)
 
 
@@ -58,22 +61,23 @@ def of_interpreter(text: str, *, early: bool = False) -> Failure:
     return Failure(Verdict.CRASH, f"{op} throws {when}: {_gist(cause)}", message, emitted=_readable(emitted))
 
 
-def _refusal(error: BaseException | None) -> BaseException | None:
-    """The front end's complaint about a line of the program.
-
-    The wheel goes on to compile what it has traced so far, and a failure there hides the complaint.
-    """
-    found = None
-    while error is not None:
-        if type(error).__name__ == "ParserError":
-            found = error
-        error = error.__context__
-    return found
+def _chain(error: BaseException) -> list[BaseException]:
+    """The exception, and those that it was raised while handling, the earliest last."""
+    return [error, *(_chain(error.__context__) if error.__context__ else [])]
 
 
-def _line_of(refusal: BaseException) -> str:
-    node = getattr(refusal, "node", None)
-    return f"In `{ast.unparse(node).splitlines()[0]}`: " if isinstance(node, ast.AST) else ""
+def _from_back_end(error: BaseException) -> bool:
+    """Whether it came once the program was traced: the wheel compiles as it leaves its `function` block."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return bool(frames) and (frames[-1].f_globals.get("__name__"), frames[-1].f_code.co_name) in _BACK_END
+
+
+def _culprit(chain: list[BaseException]) -> str:
+    """The expression or statement that the front end blames, if it blames one."""
+    for error in reversed(chain):
+        if isinstance(node := getattr(error, "node", None), ast.AST):
+            return f"In `{ast.unparse(node).partition(chr(10))[0]}`: "
+    return ""
 
 
 def _readable(text: str) -> str:

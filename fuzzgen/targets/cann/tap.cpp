@@ -1,14 +1,10 @@
 // Reads whole tensors out of the interpreter of pypto 0.2.0, after the passes. docs/cann.md gives the method.
 //
-// Loaded before pypto, the functions under "hooks" take the place of the wheel's functions of the same
-// symbol. The wheel runs the program once before the passes, a step (one trip of one loop body) at a time.
+// The wheel runs the program once before the passes, a step (one trip of one loop body) at a time.
 // We note those steps, and later replay them in order on one set of buffers, so that what a compiled step
 // writes is what the next one reads. Findings go to a journal, which tap.py reads.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <map>
 #include <memory>
 #include <optional>
@@ -16,6 +12,8 @@
 #include <string>
 #include <unordered_map>
 #include <vector>
+
+#include "hooks.h"
 
 // ---- The wheel's private layouts. A struct that we never copy has its leading fields only.
 
@@ -46,8 +44,6 @@ struct Call {
 struct Capture;  // The operands and loop indices of one step.
 using Captures = std::unordered_map<Function *, std::vector<std::shared_ptr<Capture>>>;
 
-#define NPU(name) "_ZN3npu8tile_fwk" name
-#define NPU_CONST(name) "_ZNK3npu8tile_fwk" name
 #define VIEWS "RKSt6vectorISt10shared_ptrINS0_17LogicalTensorDataEESaI"
 #define RUN_BEFORE_PASSES \
     NPU("12FlowVerifier17VerifyTensorGraphEPNS0_8FunctionE" VIEWS "S7_EESB_SB_RKS5_INS0_17TensorSlotManagerEE")
@@ -57,13 +53,11 @@ using Captures = std::unordered_map<Function *, std::vector<std::shared_ptr<Capt
 #define DESCRIBE_ERROR NPU("12FlowVerifier13ParseErrorMsgESs")
 #define RUN_CONTROL_FLOW \
     NPU("19FunctionInterpreter18ExecuteControlFlowEPNS0_8FunctionERNS0_28FunctionControlFlowExecutionE")
-#define DUMP_TENSOR NPU("19FunctionInterpreter16DumpTensorBinaryERKSt10shared_ptrINS0_17LogicalTensorDataEESs")
 #define SNAPSHOT NPU("18FunctionIODataPair24CopyWithLinkRelationshipERS1_RKS1_")
 #define RUN_OPERATION NPU("20OperationInterpreter16ExecuteOperationEPNS0_23ExecuteOperationContextE")
 #define VALID_PARTS NPU_CONST("20OperationInterpreter16GetValidDataViewE" VIEWS "S5_EE")
 #define OPCODE NPU_CONST("9Operation12GetOpcodeStrEb")
 #define RUN_PASS NPU("4Pass3RunERNS0_8FunctionERKSsS5_m")
-#define DUMP_PROGRAM NPU("7Program12DumpJsonFileERKSsPNS0_8FunctionE")
 
 void run_before_passes(void *, Function *, const Views &, const Views &, const Views &, const void *)
     asm(RUN_BEFORE_PASSES);
@@ -72,31 +66,13 @@ bool compare(void *, const std::string &, std::string, const Views &, const View
 void find_callees(void *) asm(FIND_CALLEES);
 std::string describe_error(void *, std::string) asm(DESCRIBE_ERROR);
 void run_control_flow(void *, Function *, Captures &) asm(RUN_CONTROL_FLOW);
-void dump_tensor(void *, const std::shared_ptr<View> &, std::string) asm(DUMP_TENSOR);
 void snapshot(Operands &, const Operands &) asm(SNAPSHOT);
 void run_operation(void *, Call *) asm(RUN_OPERATION);
 Views valid_parts(void *, const Views &) asm(VALID_PARTS);
 std::string opcode(Operation *, bool);
 unsigned run_pass(void *, Function &, const std::string &, const std::string &, size_t) asm(RUN_PASS);
-void dump_program(void *, const std::string &, Function *) asm(DUMP_PROGRAM);
 
 namespace {
-
-void *find_in_wheel(const char *symbol) {
-    void *found = dlsym(dlopen("libtile_fwk_interface.so", RTLD_NOW | RTLD_NOLOAD), symbol);
-    if (!found) {
-        fprintf(stderr, "fuzzgen: this pypto has no %s\n", symbol);
-        abort();
-    }
-    return found;
-}
-
-// The wheel's own function of that symbol, looked up once.
-#define WHEEL(hook, symbol)                                                             \
-    ([] {                                                                               \
-        static auto found = reinterpret_cast<decltype(&hook)>(find_in_wheel(symbol));   \
-        return found;                                                                   \
-    }())
 
 // ---- The journal: records of a line "kind body size", then that many bytes.
 
@@ -254,10 +230,10 @@ Views valid_parts(void *interpreter, const Views &views) {
 // The wheel catches what a step throws, and this is the only place where the text can be seen.
 std::string describe_error(void *, std::string message) { return *(step_error = message); }
 
-// Work whose result nobody reads. `replay` finds the callees once, instead of once for each step.
+// `replay` finds the callees once, instead of once for each step.
 void find_callees(void *verifier) {
     if (before_passes) WHEEL(find_callees, FIND_CALLEES)(verifier);
 }
+
+// Its verdicts look at one tile of an output, and nobody reads them.
 bool compare(void *, const std::string &, std::string, const Views &, const Views &, float, float) { return true; }
-void dump_tensor(void *, const std::shared_ptr<View> &, std::string) {}
-void dump_program(void *, const std::string &, Function *) {}

@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import gc
+import inspect
 import os
 import sys
 import tempfile
@@ -18,8 +20,10 @@ from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.build import ensure_built
 from fuzzgen.targets.cann.tap import AT_END, Tap, read_journal
-from fuzzgen.targets.driver import Subject
+from fuzzgen.targets.driver import Failure, Subject, Verdict
 
+OUTPUT = Path("output")
+"""Where in the working directory a compile leaves its files."""
 _LOG = Path("compiler.log")
 _ENVIRONMENT = {
     # Otherwise the log goes to a folder under ~/ascend that is fixed at import and shared by all children.
@@ -44,9 +48,9 @@ class Wheel:
     """The imported compiler. It has no threads until it compiles, and a process can compile only once."""
 
     def __init__(self) -> None:
-        libraries = ensure_built()
+        libraries = self._libraries = ensure_built()
         with tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch, mock.patch.dict(os.environ):
-            _set_environment(Path(scratch))
+            self._set_environment(Path(scratch))
             try:
                 import torch  # Before the tap and the wheel, whose older C++ ABI would break it.
 
@@ -58,12 +62,20 @@ class Wheel:
             except (ImportError, OSError) as error:
                 raise NothingMeasured(f"cannot load pypto and its checker: {error}") from None
         pypto._utils.BuildOnlineManager().calculator_loaded = True
+        _warm_up()
 
     def compile(
         self, subject: Subject, arguments: Mapping[str, Any], goal: Goal, watch: int = AT_END
     ) -> None:
         """Compile `main` in the working directory. Raises `Failure`."""
-        _set_environment(Path.cwd())
+        if subject.platform is not None:
+            raise Failure(Verdict.ERROR, "no such platform", "The cann target runs only on the CPU.")
+        gc.disable()  # A collection would touch, and so copy, every page that the parent filled.
+        self._set_environment(Path.cwd())
+        if goal is Goal.DEVICE_CODE:
+            # The wheel writes out device code only if it sees a CANN installation. It reads nothing there.
+            Path("include/pto").mkdir(parents=True, exist_ok=True)
+            os.environ["ASCEND_HOME_PATH"] = str(Path.cwd())
         self._tap.watch(watch)
         values = [_for_torch(value) for value in arguments.values()]
         try:
@@ -76,11 +88,24 @@ class Wheel:
         except Exception as error:
             raise failures.of_compile(error, read_journal(), _LOG.read_text(errors="replace")) from None
 
+    def _set_environment(self, scratch: Path) -> None:
+        for name in _CLEARED:
+            os.environ.pop(name, None)
+        os.environ.update(
+            _ENVIRONMENT,
+            PYPTO_HOME=str(scratch),
+            TILE_FWK_OUTPUT_DIR=str(scratch / OUTPUT),
+            TILEFWK_CONFIG_PATH=str(self._libraries.config),
+            FUZZGEN_PRELUDE=str(self._libraries.prelude),
+        )
 
-def _set_environment(scratch: Path) -> None:
-    os.environ.update(_ENVIRONMENT, PYPTO_HOME=str(scratch), TILE_FWK_OUTPUT_DIR=str(scratch / "output"))
-    for name in _CLEARED:
-        os.environ.pop(name, None)
+
+def _warm_up() -> None:
+    """Fill the caches that each child would fill again. A trial compile would start threads."""
+    import sympy  # type: ignore[import-untyped]
+
+    sympy.sympify("(i * 8 + 8) - i * 8")  # It finds the size of a slice so.
+    inspect.stack()  # It finds the line of a condition so, which maps every module to its file.
 
 
 def _aim(entry: Any, goal: Goal) -> None:
@@ -128,5 +153,6 @@ def _output_to(log: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
