@@ -1,0 +1,121 @@
+"""Matches the caller's arguments with the entry's parameters, which `compiled_meta.json` lists."""
+
+import ctypes
+import json
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fuzzgen.emulator.errors import Malformed, Place, Source, located
+from fuzzgen.emulator.memory import Storage
+from fuzzgen.emulator.numeric import BF16, Array, DType, dtype_named, is_integer, to_bits, wrap
+from fuzzgen.emulator.tensors import Tensor, dense_strides
+
+_META = "compiled_meta.json"
+_SPELLINGS = (("bfloat", "bf"), ("fp", "f"), ("uint", "ui"), ("int", "i"), ("bool", "i1"))
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    is_input: bool
+    dtype: DType
+    shape: list[int] | None
+    """None for a scalar. A dynamic extent is negative."""
+
+
+@dataclass(frozen=True)
+class BoundTensor:
+    """`tensor` holds the bytes of `given` itself, or of a copy if `given` is not contiguous."""
+
+    given: Array
+    tensor: Tensor
+
+    def copy_back(self) -> None:
+        if not (self.given.flags.c_contiguous or self.tensor.input_of):
+            self.given[...] = self.tensor.storage.data.view(self.given.dtype).reshape(self.given.shape)
+
+
+def _parameter(entry: Any) -> Parameter:
+    match entry:
+        case {"name": str(name), "direction": str(direction), "dtype": str(dtype), "shape": None | list()}:
+            shape = entry["shape"]
+            if all(isinstance(extent, int) for extent in shape or ()):
+                for long, short in _SPELLINGS:
+                    dtype = dtype.replace(long, short)
+                return Parameter(name, direction == "In", dtype_named(dtype), shape)
+    raise Malformed("a parameter needs a name, a direction, a dtype and a shape")
+
+
+def read_parameters(folder: Path) -> list[Parameter]:
+    source = Source.read(folder, _META)
+    with located(Place(source, 0)):
+        try:
+            meta = json.loads("\n".join(source.lines))
+        except (ValueError, RecursionError) as error:
+            raise Malformed(f"not valid JSON: {error}") from None
+        if not isinstance(meta, dict) or not isinstance(meta.get("params"), list):
+            raise Malformed("it has no list of `params`")
+        return [_parameter(entry) for entry in meta["params"]]
+
+
+def _view_of_torch(name: str, tensor: Any) -> Array:
+    """A NumPy view of a torch tensor's memory. `Tensor.numpy` would refuse bfloat16."""
+    if str(tensor.device) != "cpu":
+        raise ValueError(f"{name} is on {tensor.device}. Move it to the CPU.")
+    if str(tensor.dtype) != "torch.bfloat16":
+        return np.asarray(tensor.detach().numpy())
+    shape, strides = tuple(tensor.shape), [stride * BF16.itemsize for stride in tensor.stride()]
+    if 0 in shape:
+        return np.empty(shape, BF16)
+    size = BF16.itemsize + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+    memory = memoryview((ctypes.c_char * size).from_address(tensor.data_ptr()))
+    return np.ndarray(shape, BF16, memory, 0, strides)
+
+
+def _bind_tensor(parameter: Parameter, shape: list[int], argument: object) -> BoundTensor:
+    name = parameter.name
+    given = _view_of_torch(name, argument) if hasattr(argument, "data_ptr") else argument
+    if not isinstance(given, np.ndarray):
+        raise ValueError(f"{name} takes a NumPy array or a torch tensor, not {type(argument).__name__}")
+    dtype = parameter.dtype
+    # Signedness is let through, because torch has few operations on unsigned types.
+    both_integers = given.dtype.kind in "iub" and is_integer(dtype) and given.dtype.isnative
+    if given.dtype != dtype and not (both_integers and given.itemsize == dtype.itemsize):
+        raise ValueError(f"{name} takes elements of {dtype}, not {given.dtype}")
+    if given.ndim != len(shape) or any(
+        0 <= want != got for want, got in zip(shape, given.shape, strict=True)
+    ):
+        raise ValueError(f"{name} takes the shape {shape}, not {list(given.shape)}")
+    if not (parameter.is_input or given.flags.writeable):
+        raise ValueError(f"{name} is an output, but the array is read-only")
+    storage = Storage(name, np.ascontiguousarray(given).reshape(-1).view(np.uint8), written=True)
+    extents = list(given.shape)
+    input_of = "the program" if parameter.is_input else ""
+    return BoundTensor(given, Tensor(storage, 0, dtype, extents, dense_strides(extents), input_of=input_of))
+
+
+def _bind_scalar(parameter: Parameter, argument: Any) -> int:
+    if isinstance(argument, numbers.Integral | np.bool_) and is_integer(parameter.dtype):
+        return wrap(int(argument), 64, False)
+    if isinstance(argument, numbers.Real) and not is_integer(parameter.dtype):
+        return to_bits(float(argument), parameter.dtype)
+    raise ValueError(f"{parameter.name} takes a number of {parameter.dtype}, not {type(argument).__name__}")
+
+
+def bind(parameters: Sequence[Parameter], arguments: Sequence[object]) -> tuple[list[BoundTensor], list[int]]:
+    """The tensors, and the scalars as the 64 bits in which the runtime passes them."""
+    if len(arguments) != len(parameters):
+        names = ", ".join(parameter.name for parameter in parameters)
+        raise ValueError(f"the entry takes {len(parameters)} arguments ({names}), not {len(arguments)}")
+    tensors, scalars = [], []
+    for parameter, argument in zip(parameters, arguments, strict=True):
+        if parameter.shape is None:
+            scalars.append(_bind_scalar(parameter, argument))
+        else:
+            tensors.append(_bind_tensor(parameter, parameter.shape, argument))
+    return tensors, scalars

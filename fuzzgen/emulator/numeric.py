@@ -1,0 +1,122 @@
+"""Element types, and conversion between them in each rounding mode."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzgen.emulator.errors import Unsupported
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+Number = int | float
+
+BF16: DType = np.dtype(ml_dtypes.bfloat16)
+DTYPES: dict[str, DType] = {
+    "f16": np.dtype("f2"),
+    "bf16": BF16,
+    "f32": np.dtype("f4"),
+    "f64": np.dtype("f8"),
+    "i1": np.dtype("i1"),
+    "index": np.dtype("i8"),
+    **{f"i{8 * size}": np.dtype(f"i{size}") for size in (1, 2, 4, 8)},
+    **{f"ui{8 * size}": np.dtype(f"u{size}") for size in (1, 2, 4, 8)},
+}
+
+
+def dtype_named(name: str) -> DType:
+    if name not in DTYPES:
+        raise Unsupported(f"the element type {name}")
+    return DTYPES[name]
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "iu"
+
+
+def wrap(value: int, bits: int, signed: bool = True) -> int:
+    half = 1 << (bits - 1) if signed else 0
+    return ((value + half) & ((1 << bits) - 1)) - half
+
+
+def truncated_quotient(a: int, b: int) -> int:
+    """Integer division as C and MLIR do it."""
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
+def fit(value: Number, dtype: DType) -> Number:
+    """A scalar after a C cast to `dtype`."""
+    if is_integer(dtype):
+        whole = int(value) if isinstance(value, int) or math.isfinite(value) else 0
+        return wrap(whole, 8 * dtype.itemsize, dtype.kind == "i")
+    return float(convert(np.float64(value), dtype))
+
+
+def to_bits(value: Number, dtype: DType) -> int:
+    return int.from_bytes(np.array(fit(value, dtype), dtype).tobytes(), "little")
+
+
+def from_bits(bits: int, dtype: DType) -> Number:
+    """The scalar that the low bytes of `bits` hold."""
+    return item(np.frombuffer(wrap(bits, 64, False).to_bytes(8, "little"), dtype, 1))
+
+
+def item(values: Array) -> Number:
+    value = values.flat[0]
+    return int(value) if is_integer(values.dtype) else float(value)
+
+
+def _half_away(x: Array) -> Array:
+    whole = np.trunc(x)
+    return np.asarray(np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole))
+
+
+def _to_odd(x: Array) -> Array:
+    below = np.floor(x)
+    return np.asarray(np.where((below != x) & (below % 2 == 0), below + 1, below))
+
+
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "RINT": np.rint,
+    "CAST_RINT": np.rint,
+    "ROUND": _half_away,
+    "FLOOR": np.floor,
+    "CEIL": np.ceil,
+    "TRUNC": np.trunc,
+    "ODD": _to_odd,
+}
+
+
+def convert(source: Array | np.float64, dtype: DType, mode: str = "RINT") -> Array:
+    """`source` as `dtype`, rounded once."""
+    values = np.asarray(source)
+    if values.dtype == dtype:
+        return values
+    if is_integer(dtype):
+        return values.astype(dtype) if is_integer(values.dtype) else _to_integer(values, dtype, mode)
+    # ml_dtypes goes from wider types to bfloat16 through float32, which would round twice.
+    if mode == "RINT" and (dtype != BF16 or values.dtype == np.float32):
+        return values.astype(dtype)
+    return _to_float(values.astype(np.float64), dtype, mode)
+
+
+def _to_integer(values: Array, dtype: DType, mode: str) -> Array:
+    whole = np.nan_to_num(ROUNDINGS[mode](values.astype(np.float64)))
+    # The device saturates at 32 and 64 bits, and by default wraps from there into narrower types.
+    limits = np.iinfo(dtype if dtype.itemsize >= 4 else np.int32)
+    highest = np.nextafter(float(limits.max) + 1, 0)
+    return np.asarray(np.clip(whole, limits.min, highest).astype(limits.dtype).astype(dtype))
+
+
+def _to_float(values: Array, dtype: DType, mode: str) -> Array:
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    exponent = np.maximum(np.frexp(values)[1] - 1, info.minexp)
+    spacing = np.ldexp(1.0, exponent - info.nmant)
+    rounded = ROUNDINGS[mode](values / spacing) * spacing
+    # A mode that rounds towards zero stops at the largest finite number.
+    low = -float(info.max) if mode in ("CEIL", "TRUNC", "ODD") else -np.inf
+    high = float(info.max) if mode in ("FLOOR", "TRUNC", "ODD") else np.inf
+    return np.where(np.isfinite(values), np.clip(rounded, low, high), values).astype(dtype)

@@ -1,0 +1,279 @@
+"""Parses C++ expressions into functions of the state, with every name resolved to its variable."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
+from fuzzgen.emulator.numeric import Number, fit
+from fuzzgen.emulator.orchestration import runtime
+from fuzzgen.emulator.orchestration.runtime import State
+from fuzzgen.emulator.orchestration.tokens import Tokens
+from fuzzgen.emulator.orchestration.values import (
+    NUMBER_TYPES,
+    OPERATORS,
+    checked_index,
+    converter,
+    element,
+    expect,
+    number,
+)
+from fuzzgen.emulator.pto.builder import Kernel
+
+Evaluate = Callable[[State], Any]
+FindKernels = Callable[[str, str], Sequence[Kernel]]
+"""Takes the name in a kernel comment and the kind of core: `aic`, `aiv`, or nothing for a group."""
+
+_INTEGER = re.compile(r"(0[xX][\da-fA-F]{1,16}|0|[1-9]\d{0,19})[uUlL]{0,3}")
+_LOGICAL = {"&&": 2, "||": 1}
+_SUBMITS = {"rt_submit_aic_task": "aic", "rt_submit_aiv_task": "aiv", "rt_submit_task": ""}
+
+
+class Variable(NamedTuple):
+    slot: int
+    convert: Callable[[Any], Any]
+    """Applied to what is assigned to the variable, or to an element if it is an array."""
+    constant: bool = False
+    array: bool = False
+
+
+class Expression(NamedTuple):
+    evaluate: Evaluate
+    assign: Callable[[State, Any], None] | None = None
+    variable: Variable | None = None
+    """Set if the expression is just a name."""
+
+
+def _literal(text: str) -> Number:
+    if integer := _INTEGER.fullmatch(text):
+        return int(integer[1], 0)
+    try:
+        value = float(text.rstrip("fF"))
+    except ValueError:
+        raise Malformed(f"`{text[:80]}` is not a number") from None
+    return fit(value, NUMBER_TYPES["float"]) if text[-1] in "fF" else value
+
+
+@cache
+def _takes(function: Callable[..., Any], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+def check_count(
+    name: str, function: Callable[..., Any], implicit: int, arguments: Sequence[Evaluate]
+) -> None:
+    if not _takes(function, implicit + len(arguments)):
+        raise Unsupported(f"{name} with {len(arguments)} arguments")
+
+
+def _binary(symbol: str, left: Evaluate, right: Evaluate) -> Evaluate:
+    if symbol == "&&":
+        return lambda state: int(bool(number(left(state)) and number(right(state))))
+    if symbol == "||":
+        return lambda state: int(bool(number(left(state)) or number(right(state))))
+    formula = OPERATORS[symbol][1]
+    return lambda state: formula(number(left(state)), number(right(state)))
+
+
+def _assignment(target: Expression, value: Evaluate, gives_old: bool = False) -> Expression:
+    if target.variable is not None and target.variable.constant:
+        raise Fault(FaultKind.TYPE, "it assigns to a constant")
+    assign, evaluate = target.assign, target.evaluate
+    if assign is None:
+        raise Malformed("this cannot be assigned to")
+
+    def execute(state: State) -> Any:
+        old = evaluate(state) if gives_old else None
+        new = value(state)
+        assign(state, new)
+        return old if gives_old else new
+
+    return Expression(execute)
+
+
+def _stepped(target: Expression, symbol: str, gives_old: bool) -> Expression:
+    return _assignment(target, _binary(symbol[0], target.evaluate, lambda state: 1), gives_old)
+
+
+class ExpressionParser:
+    def __init__(self, tokens: Tokens, find_kernels: FindKernels) -> None:
+        self.tokens = tokens
+        self.scopes: list[dict[str, Variable]] = [{}]
+        self._find_kernels = find_kernels
+
+    def value(self) -> Evaluate:
+        return self.expression().evaluate
+
+    def expression(self) -> Expression:
+        tokens = self.tokens
+        left = self._operators(1)
+        if tokens.accept("?"):
+            condition, yes = left.evaluate, self.value()
+            tokens.expect(":")
+            no = self.value()
+            return Expression(lambda state: yes(state) if number(condition(state)) else no(state))
+        if tokens.accept("="):
+            return _assignment(left, self.value())
+        if tokens.next in ("+=", "-=", "*=", "/="):
+            return _assignment(left, _binary(tokens.take()[0], left.evaluate, self.value()))
+        return left
+
+    def values_until(self, closing: str) -> list[Evaluate]:
+        values: list[Evaluate] = []
+        while not self.tokens.accept(closing):
+            if values:
+                self.tokens.expect(",")
+            values.append(self.value())
+        return values
+
+    def _operators(self, lowest: int) -> Expression:
+        left = self._prefixed()
+        while True:
+            symbol = self.tokens.next
+            precedence = OPERATORS[symbol][0] if symbol in OPERATORS else _LOGICAL.get(symbol, 0)
+            if precedence < lowest:
+                return left
+            self.tokens.take()
+            left = Expression(_binary(symbol, left.evaluate, self._operators(precedence + 1).evaluate))
+
+    def _prefixed(self) -> Expression:
+        tokens = self.tokens
+        symbol = tokens.next
+        if symbol in ("++", "--"):
+            tokens.take()
+            return _stepped(self._prefixed(), symbol, gives_old=False)
+        if symbol in ("-", "!"):
+            tokens.take()
+            operand = self._prefixed().evaluate
+            if symbol == "-":
+                return Expression(lambda state: -number(operand(state)))
+            return Expression(lambda state: int(not number(operand(state))))
+        if symbol == "(" and tokens.after_next in NUMBER_TYPES:
+            convert = converter(self._number_type("(", ")"))
+            operand = self._prefixed().evaluate
+            return Expression(lambda state: convert(operand(state)))
+        result = self._primary()
+        while tokens.next in (".", "[", "++", "--"):
+            symbol = tokens.take()
+            if symbol == ".":
+                result = self._member(result.evaluate)
+            elif symbol == "[":
+                result = self._subscript(result)
+            else:
+                result = _stepped(result, symbol, gives_old=True)
+        return result
+
+    def _number_type(self, opening: str, closing: str) -> str:
+        self.tokens.expect(opening)
+        name = self.tokens.name()
+        if name not in NUMBER_TYPES:
+            raise Unsupported(f"the type {name}")
+        self.tokens.expect(closing)
+        return name
+
+    def _primary(self) -> Expression:
+        tokens = self.tokens
+        text = tokens.take()
+        if text == "(":
+            inner = self.expression()
+            tokens.expect(")")
+            return inner
+        if text == "[":
+            raise Unsupported("a lambda expression")
+        if text[0].isdigit() or (text[0] == "." and len(text) > 1):
+            literal = _literal(text)
+            return Expression(lambda state: literal)
+        for scope in reversed(self.scopes):
+            if text in scope:
+                return _name(text, scope[text])
+        if text in runtime.CONSTANTS:
+            constant = runtime.CONSTANTS[text]
+            return Expression(lambda state: constant)
+        if text == "static_cast":
+            convert = converter(self._number_type("<", ">"))
+            tokens.expect("(")
+            operand = self.value()
+            tokens.expect(")")
+            return Expression(lambda state: convert(operand(state)))
+        if text in runtime.TEMPLATES or tokens.next == "(":
+            return self._call(text)
+        if "::" in text:
+            raise Unsupported(text[:80])
+        if text.isidentifier():
+            raise Fault(FaultKind.SCOPE, f"{text[:80]} is not declared here")
+        raise Malformed(f"expected an expression before `{text[:80]}`")
+
+    def _call(self, name: str) -> Expression:
+        dtype = NUMBER_TYPES[self._number_type("<", ">")] if name in runtime.TEMPLATES else None
+        self.tokens.expect("(")
+        arguments = self.values_until(")")
+        if name in _SUBMITS:
+            function = self._submit(_SUBMITS[name], arguments)
+        elif dtype is not None:
+            check_count(name, runtime.TEMPLATES[name], 2, arguments)
+            function = partial(runtime.TEMPLATES[name], dtype)
+        elif name in runtime.FUNCTIONS:
+            function = runtime.FUNCTIONS[name]
+            check_count(name, function, 1, arguments)
+        else:
+            raise Unsupported(f"the function {name[:80]}")
+        return Expression(lambda state: function(state, *[argument(state) for argument in arguments]))
+
+    def _submit(self, core: str, arguments: Sequence[Evaluate]) -> Callable[..., Any]:
+        name, self.tokens.kernel = self.tokens.kernel, ""
+        if not name or len(arguments) != 2:
+            raise Malformed("a submit takes two arguments and follows a comment `// Task N: KERNEL`")
+        kernels = self._find_kernels(name, core)
+        if not core:
+            return partial(runtime.submit_mixed, name, kernels)
+        return lambda state, id, given: runtime.submit(name, kernels, state, given)
+
+    def _member(self, owner: Evaluate) -> Expression:
+        name = self.tokens.name()
+        if name in runtime.METHODS and self.tokens.accept("("):
+            kind, method = runtime.METHODS[name]
+            arguments = self.values_until(")")
+            check_count(name, method, 1, arguments)
+            return Expression(
+                lambda state: method(expect(owner(state), kind), *[argument(state) for argument in arguments])
+            )
+        if name not in runtime.FIELDS:
+            raise Unsupported(f"the member {name[:80]}")
+        kind, get, put = runtime.FIELDS[name]
+        return Expression(
+            lambda state: get(expect(owner(state), kind)),
+            None if put is None else lambda state, value: put(expect(owner(state), kind), value),
+        )
+
+    def _subscript(self, array: Expression) -> Expression:
+        index = self.value()
+        self.tokens.expect("]")
+        # The only arrays that are not variables are the extents and strides of a tensor.
+        convert = converter("uint32_t") if array.variable is None else array.variable.convert
+
+        def assign(state: State, value: Any) -> None:
+            elements = array.evaluate(state)
+            elements[checked_index(elements, index(state))] = convert(value)
+
+        return Expression(lambda state: element(array.evaluate(state), index(state)), assign)
+
+
+def _name(name: str, variable: Variable) -> Expression:
+    slot = variable.slot
+
+    def evaluate(state: State) -> Any:
+        value = state.variables[slot]
+        if value is None:
+            raise Fault(FaultKind.UNWRITTEN, f"{name} is read before it is set")
+        return value
+
+    def assign(state: State, value: Any) -> None:
+        state.variables[slot] = variable.convert(value)
+
+    return Expression(evaluate, None if variable.array else assign, variable)

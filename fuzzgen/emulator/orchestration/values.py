@@ -1,0 +1,151 @@
+"""The values of orchestration code, and C++'s conversions and operators on them."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.numeric import DTYPES, DType, Number, fit, truncated_quotient, wrap
+from fuzzgen.emulator.ordering import Direction, Task
+from fuzzgen.emulator.tensors import Tensor
+
+_Expected = TypeVar("_Expected")
+
+NUMBER_TYPES: dict[str, DType] = {
+    "bool": DTYPES["ui8"],
+    "int": DTYPES["i32"],
+    "size_t": DTYPES["ui64"],
+    "half": DTYPES["f16"],
+    "float": DTYPES["f32"],
+    "double": DTYPES["f64"],
+    **{f"int{bits}_t": DTYPES[f"i{bits}"] for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}_t": DTYPES[f"ui{bits}"] for bits in (8, 16, 32, 64)},
+}
+
+
+@dataclass(frozen=True)
+class TaskId:
+    task: Task | None = None
+
+
+@dataclass
+class CreateInfo:
+    name: str
+    shape: list[int]
+    dtype: DType
+    manual_dep: bool
+    initial_bits: int | None = None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    id: TaskId
+    tensors: list[Tensor]
+
+
+@dataclass
+class TaskArguments:
+    tensors: list[tuple[Direction, Tensor | CreateInfo]] = field(default_factory=list)
+    scalars: list[int] = field(default_factory=list)
+    dependencies: list[TaskId] = field(default_factory=list)
+    blocks: int = 1
+
+
+@dataclass(frozen=True)
+class EntryArguments:
+    tensors: list[Tensor]
+    scalars: list[int]
+
+
+OBJECT_TYPES: dict[str, type] = {
+    "ChipTensor": Tensor,
+    "PTO2TaskId": TaskId,
+    "TaskOutputTensors": Outputs,
+    "CoreTaskArgs": TaskArguments,
+    "TensorCreateInfo": CreateInfo,
+    "MixedKernels": list,
+}
+
+
+def expect(value: object, kind: type[_Expected]) -> _Expected:
+    if not isinstance(value, kind):
+        raise Fault(FaultKind.TYPE, f"{type(value).__name__} where {kind.__name__} is expected")
+    return value
+
+
+def number(value: object) -> Number:
+    return value if isinstance(value, float) else expect(value, int)
+
+
+def integers(value: object, count: object) -> list[int]:
+    """The first `count` elements of an array of integers."""
+    return [expect(element(value, index), int) for index in range(expect(count, int))]
+
+
+def checked_index(array: object, index: object) -> int:
+    position, length = expect(index, int), len(expect(array, list))
+    if not 0 <= position < length:
+        raise Fault(FaultKind.OUT_OF_BOUNDS, f"element {position} of an array of {length}")
+    return position
+
+
+def element(array: Any, index: object) -> Any:
+    position = checked_index(array, index)
+    if array[position] is None:
+        raise Fault(FaultKind.UNWRITTEN, f"element {position} of an array is read before it is set")
+    return array[position]
+
+
+def copy_of(tensor: Tensor) -> Tensor:
+    return replace(tensor, shapes=list(tensor.shapes), strides=list(tensor.strides))
+
+
+def converter(type: str) -> Callable[[Any], Any]:
+    """What happens to a value when a variable of `type` takes it."""
+    if type == "bool":
+        return lambda value: int(bool(number(value)))
+    if type in NUMBER_TYPES:
+        dtype = NUMBER_TYPES[type]
+        return lambda value: fit(number(value), dtype)
+    if type == "ChipTensor":
+        return lambda value: copy_of(expect(value, Tensor))
+    if type == "auto":
+        return lambda value: copy_of(value) if isinstance(value, Tensor) else value
+    return lambda value: expect(value, OBJECT_TYPES[type])
+
+
+def _divide(a: Number, b: Number) -> Number:
+    if isinstance(a, float) or isinstance(b, float):
+        return float(np.divide(float(a), float(b)))
+    if b == 0:
+        raise Fault(FaultKind.BROKEN_RULE, "an integer is divided by zero")
+    return truncated_quotient(a, b)
+
+
+def _remainder(a: Number, b: Number) -> Number:
+    return expect(a, int) - expect(b, int) * _divide(a, b)
+
+
+def _multiply(a: Number, b: Number) -> Number:
+    product = a * b
+    return wrap(product, 64) if isinstance(product, int) else product
+
+
+# Each operator with its precedence. `&&` and `||` are not here because they may skip an operand.
+OPERATORS: dict[str, tuple[int, Callable[[Any, Any], Any]]] = {
+    "*": (7, _multiply),
+    "/": (7, _divide),
+    "%": (7, _remainder),
+    "+": (6, operator.add),
+    "-": (6, operator.sub),
+    "<": (5, operator.lt),
+    "<=": (5, operator.le),
+    ">": (5, operator.gt),
+    ">=": (5, operator.ge),
+    "==": (4, operator.eq),
+    "!=": (4, operator.ne),
+    "&": (3, lambda a, b: expect(a, int) & expect(b, int)),
+}

@@ -1,0 +1,81 @@
+"""Finds the files of a compiled program, and runs its entry."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fuzzgen.emulator.arguments import bind, read_parameters
+from fuzzgen.emulator.cost import Cost
+from fuzzgen.emulator.errors import Malformed, Place, Source, Unsupported
+from fuzzgen.emulator.machine import Machine
+from fuzzgen.emulator.memory import marks_of
+from fuzzgen.emulator.orchestration.statements import parse_entry
+from fuzzgen.emulator.orchestration.values import EntryArguments
+from fuzzgen.emulator.pto.builder import Kernel
+from fuzzgen.emulator.pto.parser import parse_module
+from fuzzgen.emulator.tensors import Tensor
+
+
+class _KernelFiles:
+    """Parses each `.pto` file once, when the orchestration first names it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._modules: dict[str, list[Kernel]] = {}
+
+    def _module(self, file: str) -> list[Kernel]:
+        if file not in self._modules:
+            self._modules[file] = parse_module(Source.read(self._folder, file))
+        return self._modules[file]
+
+    def find(self, name: str, core: str) -> Sequence[Kernel]:
+        for file in (f"kernels/{core or 'aiv'}/{name}.pto", f"kernels/{name}.pto")[:: 1 if core else -1]:
+            if os.path.isfile(self._folder / file):  # noqa: PTH113 (Path.is_file raises for a long name)
+                kernels = self._module(file)
+                if core and len(kernels) != 1:
+                    raise Malformed(f"{file} holds {len(kernels)} functions, not one")
+                return kernels
+        raise Unsupported(f"the kernel {name[:80]} has no `.pto` file. Compile with skip_ptoas=True.")
+
+
+def _orchestration(folder: Path) -> Source:
+    files = sorted((folder / "orchestration").glob("*.cpp"))
+    if len(files) == 1:
+        return Source.read(folder, f"orchestration/{files[0].name}")
+    if (folder / "next_levels").is_dir():
+        raise Unsupported("a program with several orchestrations. Run each folder in next_levels/.")
+    place = Place(Source("orchestration", ()), 0)
+    raise Malformed(f"expected one `.cpp` file in {folder / 'orchestration'}, found {len(files)}", place)
+
+
+def _check_written(machine: Machine, tensor: Tensor) -> None:
+    if not tensor.input_of and np.count_nonzero(tensor.storage.shadow):
+        marks = marks_of(tensor.window().shadow)
+        first = np.argwhere(marks)[0]
+        raise machine.origins.fault(
+            int(marks[tuple(first)]),
+            f"the result reaches {np.count_nonzero(marks)} elements of the output {tensor.storage.name}, "
+            f"first {first.tolist()}",
+        )
+
+
+def run(output_dir: str | os.PathLike[str], *args: object) -> Cost:
+    """Run the program that `ir.compile(..., skip_ptoas=True)` wrote to `output_dir`.
+
+    `args` are the entry's arguments in order: NumPy arrays or torch tensors, which are updated in place, and
+    numbers for scalars. Raises `Fault`, `Unsupported` or `Malformed` for the emitted code, and `ValueError`
+    for arguments that do not fit the entry.
+    """
+    folder = Path(output_dir)
+    machine = Machine()
+    with np.errstate(all="ignore"):
+        entry = parse_entry(_orchestration(folder), _KernelFiles(folder).find)
+        bound, scalars = bind(read_parameters(folder), args)
+        entry(machine, EntryArguments([argument.tensor for argument in bound], scalars))
+    for argument in bound:
+        argument.copy_back()
+    for argument in bound:
+        _check_written(machine, argument.tensor)
+    return Cost(machine.instructions, machine.bytes_moved, machine.peak_memory)

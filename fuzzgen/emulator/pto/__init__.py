@@ -1,0 +1,1 @@
+"""Turns `.pto` text into kernels: flat lists of steps over numbered slots."""

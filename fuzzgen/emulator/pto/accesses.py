@@ -1,0 +1,183 @@
+"""Lines that read or write data: `ins(...) outs(...)` instructions, and single elements."""
+
+import inspect
+import re
+from functools import cache, partial
+
+import numpy as np
+
+from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
+from fuzzgen.emulator.instructions import INSTRUCTIONS
+from fuzzgen.emulator.instructions.moves import element
+from fuzzgen.emulator.instructions.rules import Scalar, scalar_operand
+from fuzzgen.emulator.instructions.table import Instruction
+from fuzzgen.emulator.machine import Core
+from fuzzgen.emulator.memory import Storage, Unwritten, Window
+from fuzzgen.emulator.numeric import DTYPES, dtype_named, is_integer, item
+from fuzzgen.emulator.pto.builder import Builder, attributes_in, form, names_in, read, types_in
+from fuzzgen.emulator.pto.handles import POINTER
+from fuzzgen.emulator.pto.scalars import fitter
+from fuzzgen.emulator.tensors import Tensor
+from fuzzgen.emulator.tiles import tile_type
+
+_ATTRIBUTES = re.compile(r"\{[^{}]*\}")
+_NAMES = {name for name, _ in INSTRUCTIONS}
+_ARRAY = r"!pto\.local_array<(\d{1,6})x(\w+)>"
+
+
+def _kind(type: str) -> str:
+    if type.startswith("!pto.tile_buf"):
+        return "T"
+    if type.startswith("!pto.partition_tensor_view"):
+        return "P"
+    return "s" if type in DTYPES else "?"
+
+
+@cache
+def _keywords(function: Instruction) -> set[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return {parameter.name for parameter in parameters if parameter.default is not parameter.empty}
+
+
+_BY_KINDS = {(name, kinds.replace("i", "s")): (kinds, run) for (name, kinds), run in INSTRUCTIONS.items()}
+
+
+def _emit(
+    builder: Builder, names: list[str], types: list[str], inputs: int, attributes: dict[str, str]
+) -> None:
+    slots = builder.use_all(names, types)
+    kinds = "".join([_kind(type) for type in types])
+    found = _BY_KINDS.get((builder.place.instruction, f"{kinds[:inputs]}>{kinds[inputs:]}"))
+    if found is None:
+        raise Unsupported("this form of the instruction")
+    signature, function = found
+    addresses = [position for position, kind in enumerate(signature[:inputs]) if kind == "i"]
+    if any(not is_integer(DTYPES[types[position]]) for position in addresses):
+        raise Fault(FaultKind.TYPE, "an offset is not an integer")
+    address_slots = [slots[position] for position in addresses]
+    if attributes:
+        if unknown := sorted(attributes.keys() - _keywords(function)):
+            raise Unsupported(f"the attribute {unknown[0]}")
+        function = partial(function, **attributes)
+
+    def step(core: Core) -> None:
+        if address_slots:
+            core.known(address_slots)
+        core.machine.instructions += 1
+        values = core.values
+        function(core, *[values[slot] for slot in slots])
+
+    builder.emit(step)
+
+
+def _operands(builder: Builder, text: str) -> tuple[list[str], list[str]]:
+    operands, _, annotation = text.partition(" : ")
+    names = names_in(operands)
+    if len(names) != operands.count(",") + 1:
+        raise Malformed("an operand is missing")
+    return names, types_in(annotation) or [builder.find(name).type for name in names]
+
+
+@form(" ".join(_NAMES), r"ins\(([^()]*)\) outs\(([^()]*)\)((?: \{[^{}]*\})?)")
+def _instruction(builder: Builder, ins: str, outs: str, trailing: str) -> None:
+    attributes = attributes_in(trailing) if trailing else {}
+    if inner := _ATTRIBUTES.search(ins):
+        attributes |= attributes_in(inner.group())
+        ins = ins[: inner.start()].rstrip(", ") + ins[inner.end() :].removesuffix(', "row"')
+    (in_names, in_types), (out_names, out_types) = _operands(builder, ins), _operands(builder, outs)
+    _emit(builder, in_names + out_names, in_types + out_types, len(in_names), attributes)
+
+
+@form('"pto.ttri"', r"\(NAME, NAME\) (\{[^{}]*\}) : \(TYPE, TYPE\) -> \(\)")
+def _generic_triangle(builder: Builder, diagonal: str, dst: str, attributes: str, *types: str) -> None:
+    builder.place = builder.place._replace(instruction="pto.ttri")
+    _emit(builder, [diagonal, dst], list(types), 1, attributes_in(attributes))
+
+
+def _read_scalar(core: Core, window: Window) -> Scalar:
+    core.machine.instructions += 1
+    core.scalar_reads += 1
+    values, marks = core.read(window)
+    return item(values) if marks is None else Unwritten(int(marks[0]))
+
+
+def _write_scalar(core: Core, window: Window, value: Scalar) -> None:
+    core.machine.instructions += 1
+    core.write(window, *scalar_operand(value, window.values.dtype))
+
+
+def _same_element(container: str, scalar: str) -> None:
+    if dtype_named(container) != dtype_named(scalar):
+        raise Fault(FaultKind.TYPE, f"a scalar of {scalar} for an element of {container}")
+
+
+@form("pto.tgetval", r"ins\(NAME, NAME : TYPE, index\) outs : TYPE")
+def _get_from_tile(builder: Builder, name: str, index: str, type: str, scalar_type: str) -> None:
+    if tile_type(type).dtype != dtype_named(scalar_type):
+        raise Fault(FaultKind.TYPE, f"a scalar of {scalar_type} from a tile of {tile_type(type).dtype}")
+    source, slots, result = builder.use(name, type), builder.indices(index), builder.result(scalar_type)
+
+    def step(core: Core) -> None:
+        core.values[result] = _read_scalar(core, element(core.values[source], *core.known(slots)))
+
+    builder.emit(step)
+
+
+@form("pto.load_scalar", r"NAME\[NAME\] : TYPE -> TYPE")
+def _load_scalar(builder: Builder, name: str, index: str, type: str, scalar_type: str) -> None:
+    _same_element(read(POINTER, type)[0], scalar_type)
+    source, slots, result = builder.use(name, type), builder.indices(index), builder.result(scalar_type)
+    fit = fitter(scalar_type)
+
+    def step(core: Core) -> None:
+        tensor = core.values[source].element(*core.known(slots))
+        value = _read_scalar(core, core.machine.access(core.task, "reads", tensor))
+        core.values[result] = value if isinstance(value, Unwritten) else fit(value)
+
+    builder.emit(step)
+
+
+@form("pto.store_scalar", r"NAME, NAME\[NAME\] : TYPE, TYPE")
+def _store_scalar(builder: Builder, value: str, name: str, index: str, type: str, scalar_type: str) -> None:
+    _same_element(read(POINTER, type)[0], scalar_type)
+    source, target, slots = builder.use(value, scalar_type), builder.use(name, type), builder.indices(index)
+
+    def step(core: Core) -> None:
+        tensor = core.values[target].element(*core.known(slots))
+        _write_scalar(core, core.machine.access(core.task, "writes", tensor), core.values[source])
+
+    builder.emit(step)
+
+
+@form("pto.declare_local_array", "-> TYPE")
+def _declare_array(builder: Builder, type: str) -> None:
+    length, element_type = read(_ARRAY, type)
+    count, dtype, result = int(length), dtype_named(element_type), builder.result(type)
+
+    def step(core: Core) -> None:
+        storage = Storage("a local array", np.zeros(count * dtype.itemsize, np.uint8), written=False)
+        core.values[result] = Tensor(storage, 0, dtype, [count], [1])
+
+    builder.emit(step)
+
+
+@form("pto.local_array_get", r"NAME\[NAME\] : TYPE -> TYPE")
+def _get_from_array(builder: Builder, name: str, index: str, type: str, scalar_type: str) -> None:
+    _same_element(read(_ARRAY, type)[1], scalar_type)
+    source, slots, result = builder.use(name, type), builder.indices(index), builder.result(scalar_type)
+
+    def step(core: Core) -> None:
+        core.values[result] = _read_scalar(core, core.values[source].element(*core.known(slots)).window())
+
+    builder.emit(step)
+
+
+@form("pto.local_array_set", r"NAME\[NAME\], NAME : TYPE, TYPE")
+def _set_in_array(builder: Builder, name: str, index: str, value: str, type: str, scalar_type: str) -> None:
+    _same_element(read(_ARRAY, type)[1], scalar_type)
+    target, slots, source = builder.use(name, type), builder.indices(index), builder.use(value, scalar_type)
+
+    def step(core: Core) -> None:
+        _write_scalar(core, core.values[target].element(*core.known(slots)).window(), core.values[source])
+
+    builder.emit(step)

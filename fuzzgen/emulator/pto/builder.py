@@ -1,0 +1,141 @@
+"""A kernel under construction: its names in scope, its steps, and the table of line forms that add to it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
+from fuzzgen.emulator.machine import Step
+
+NAME = r"%[\w$.\-]+"
+TYPE = r"!pto\.\w+<[^<>]*>|[\w!.]+"
+names_in = re.compile(NAME).findall
+types_in = re.compile(TYPE).findall
+_ATTRIBUTE = re.compile(r"\b(\w+) = (?:#[\w.]+<(?:\w+ )?)?([\w\-]+)")
+
+
+def attributes_in(text: str) -> dict[str, str]:
+    """`rmode = #pto<round_mode RINT>` gives `{"rmode": "RINT"}`."""
+    return dict(_ATTRIBUTE.findall(text))
+
+
+class Value(NamedTuple):
+    slot: int
+    type: str
+
+
+class Extent(NamedTuple):
+    """A dimension of a tensor parameter, as a `make_tensor_view` states it."""
+
+    pointer: int
+    axis: int
+    slot: int
+
+
+@dataclass
+class Kernel:
+    name: str
+    arch: str
+    is_cube: bool
+    parameters: list[tuple[str, Value]] = field(default_factory=list)
+    initial: list[Any] = field(default_factory=list)
+    """What each slot holds at the start: constants, and None elsewhere."""
+    steps: list[Step] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    extents: list[Extent] = field(default_factory=list)
+    formulas: dict[int, tuple[str, int, int]] = field(default_factory=dict)
+    """The operation and operands behind each slot that binary arithmetic fills."""
+
+
+class Builder:
+    def __init__(self, kernel: Kernel, place: Place) -> None:
+        self.kernel = kernel
+        self.place = place
+        self.results: Sequence[str] = ()
+        """The names left of `=` on the current line."""
+        self.regions: list[Any] = []
+        self._visible: dict[str, Value] = {}
+        self._scopes: list[list[str]] = [[]]
+
+    def open_scope(self) -> None:
+        self._scopes.append([])
+
+    def close_scope(self) -> None:
+        for name in self._scopes.pop():
+            del self._visible[name]
+
+    def new_slot(self, initial: Any = None) -> int:
+        self.kernel.initial.append(initial)
+        return len(self.kernel.initial) - 1
+
+    def define(self, name: str, type: str, slot: int | None = None) -> int:
+        if name in self._visible:
+            raise Fault(FaultKind.SCOPE, f"{name} is defined twice")
+        slot = self.new_slot() if slot is None else slot
+        self._visible[name] = Value(slot, type)
+        self._scopes[-1].append(name)
+        return slot
+
+    def result(self, type: str, slot: int | None = None) -> int:
+        if len(self.results) != 1:
+            raise Malformed(f"it has one result, not {len(self.results)}")
+        name, self.results = self.results[0], ()
+        return self.define(name, type, slot)
+
+    def find(self, name: str) -> Value:
+        if name not in self._visible:
+            raise Fault(FaultKind.SCOPE, f"{name} is not defined here")
+        return self._visible[name]
+
+    def use(self, name: str, type: str) -> int:
+        value = self.find(name)
+        if value.type != type:
+            raise Fault(FaultKind.TYPE, f"{name} is defined as {value.type} but used as {type}")
+        return value.slot
+
+    def use_all(self, names: Sequence[str], types: Sequence[str]) -> list[int]:
+        if len(names) != len(types):
+            raise Malformed(f"{len(names)} operands but {len(types)} types")
+        return [self.use(name, type) for name, type in zip(names, types, strict=True)]
+
+    def indices(self, text: str) -> list[int]:
+        return [self.use(name, "index") for name in names_in(text)]
+
+    def emit(self, step: Step) -> None:
+        self.kernel.steps.append(step)
+        self.kernel.places.append(self.place)
+
+    @property
+    def position(self) -> int:
+        """The number of the next step."""
+        return len(self.kernel.steps)
+
+
+Form = Callable[..., None]
+"""Takes the builder and the groups of its pattern."""
+FORMS: dict[str, tuple[str, Form]] = {}
+
+
+def form(operations: str, pattern: str) -> Callable[[Form], Form]:
+    """Define how the text after each of `operations` reads. In `pattern`, NAME and TYPE capture one each."""
+
+    def define(function: Form) -> Form:
+        for operation in operations.split():
+            FORMS[operation] = (pattern, function)
+        return function
+
+    return define
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern.replace("NAME", f"({NAME})").replace("TYPE", f"({TYPE})"))
+
+
+def read(pattern: str, text: str) -> tuple[str, ...]:
+    match = _compiled(pattern).fullmatch(text)
+    if match is None:
+        raise Malformed("its operands are not in the form that this operation takes")
+    return match.groups("")

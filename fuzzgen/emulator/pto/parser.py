@@ -1,0 +1,105 @@
+"""Reads a `.pto` module line by line, and hands each operation to its form."""
+
+import re
+from collections.abc import Iterator
+
+from fuzzgen.emulator.errors import EmulatorError, Malformed, Place, Source, Unsupported
+from fuzzgen.emulator.machine import ARCHITECTURES
+from fuzzgen.emulator.numeric import dtype_named
+from fuzzgen.emulator.pto import accesses, control, handles, pipes, scalars
+from fuzzgen.emulator.pto.builder import FORMS, NAME, Builder, Kernel, read
+
+__all__ = ["accesses", "parse_module", "pipes", "scalars"]  # importing these modules defines their forms
+
+_MODULE = re.compile(r'module attributes \{pto\.target_arch = "(\w+)"\} \{')
+_FUNCTION = re.compile(r"func\.func @([\w$.]+)\(([^()]*)\)(?: attributes \{([^{}]*)\})? \{")
+_OPERATION = re.compile(rf'(?:({NAME}(?:, {NAME})*) = )?("?[\w^][\w.]*"?) ?')
+_DIALECTS = ("pto.", '"pto.', "arith.", "math.", "scf.", "func.", "builtin.", "memref.", "cf.")
+_LINE_LIMIT = 20_000
+
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    """The lines that hold code, without their source locations."""
+    for number, line in enumerate(source.lines, 1):
+        text = line.partition(' loc("')[0].strip()
+        if len(text) > _LINE_LIMIT:
+            raise Malformed(f"a line of more than {_LINE_LIMIT} characters", Place(source, number))
+        # The operands of `initialize_pipe`, which are not needed, go on in a line of their own.
+        if text and not text.startswith(("//", "(gm_slot_buffer")):
+            yield number, text
+
+
+def _open_function(text: str, arch: str, place: Place) -> Builder:
+    if text.startswith("func.func private"):
+        raise Unsupported("calls to external functions")
+    match = _FUNCTION.fullmatch(text)
+    if match is None:
+        raise Malformed("expected `func.func @name(...) {`")
+    name, parameters, attributes = match.groups("")
+    builder = Builder(Kernel(name, arch, is_cube="<cube>" in attributes), place)
+    for parameter in parameters.split(", ") if parameters else ():
+        parameter_name, type = read("NAME: TYPE", parameter)
+        dtype_named(read(handles.POINTER, type)[0] if type.startswith("!pto.ptr") else type)
+        builder.define(parameter_name, type)
+        builder.kernel.parameters.append((parameter_name, builder.find(parameter_name)))
+    return builder
+
+
+def _add_operation(builder: Builder, text: str) -> None:
+    match = _OPERATION.match(text)
+    if match is None:
+        raise Malformed("expected an operation")
+    results, operation = match.groups()
+    builder.place = Place(builder.place.source, builder.place.line, operation)
+    if operation not in FORMS:
+        if operation.startswith(_DIALECTS):
+            raise Unsupported("this operation is not modelled")
+        raise Malformed("not an operation")
+    builder.results = results.split(", ") if results else ()
+    pattern, add = FORMS[operation]
+    add(builder, *read(pattern, text[match.end() :]))
+    if builder.results:
+        raise Malformed("it has no result")
+
+
+def _read_body(builder: Builder, source: Source, lines: Iterator[tuple[int, str]]) -> None:
+    try:
+        for number, text in lines:
+            builder.place = Place(source, number)
+            if text == "}" and not builder.regions:
+                return
+            if text.startswith("}"):
+                control.close_brace(builder, text)
+            elif text != "return" or builder.regions:
+                _add_operation(builder, text)
+        raise Malformed(f"the file ends inside @{builder.kernel.name}")
+    except EmulatorError as error:
+        error.locate(builder.place)
+        raise
+
+
+def parse_module(source: Source) -> list[Kernel]:
+    lines = _lines(source)
+    number, text = next(lines, (1, ""))
+    kernels = []
+    try:
+        header = _MODULE.fullmatch(text)
+        if header is None:
+            raise Malformed('expected `module attributes {pto.target_arch = "..."} {`')
+        if header[1] not in ARCHITECTURES:
+            raise Unsupported(f"the architecture {header[1]}")
+        for number, text in lines:
+            if text == "}":
+                break
+            builder = _open_function(text, header[1], Place(source, number))
+            _read_body(builder, source, lines)
+            kernels.append(builder.kernel)
+        else:
+            raise Malformed("the file ends inside the module", Place(source, len(source.lines)))
+        number, text = next(lines, (number, ""))
+        if text:
+            raise Malformed("text after the end of the module")
+    except EmulatorError as error:
+        error.locate(Place(source, number))
+        raise
+    return kernels

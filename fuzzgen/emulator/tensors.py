@@ -1,0 +1,62 @@
+"""Tensors in global memory: flat storage, and strided views that start somewhere in it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
+from fuzzgen.emulator.memory import Storage, Window
+from fuzzgen.emulator.numeric import DType
+
+# Far above any tensor that is worth emulating, and it keeps a wrong extent from exhausting the host.
+ELEMENT_LIMIT = 1 << 28
+RANK_LIMIT = 8
+
+
+def dense_strides(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def check_size(shape: Sequence[int]) -> None:
+    if len(shape) > RANK_LIMIT or math.prod([extent or 1 for extent in shape]) > ELEMENT_LIMIT:
+        raise Unsupported(f"a tensor of more than {ELEMENT_LIMIT} elements or {RANK_LIMIT} dimensions")
+
+
+@dataclass(slots=True)
+class Tensor:
+    """A view of `storage`, from byte `start`. Orchestration code may assign to its fields."""
+
+    storage: Storage
+    start: int
+    dtype: DType
+    shapes: list[int]
+    strides: list[int]
+    manual_dep: bool = False
+    """The runtime does not order tasks by this tensor."""
+    input_of: str = ""
+    """What declares it read-only, if anything does."""
+
+    def relaid(self, shapes: list[int], strides: list[int], start: int | None = None) -> "Tensor":
+        start = self.start if start is None else start
+        return Tensor(self.storage, start, self.dtype, shapes, strides, False, self.input_of)
+
+    def part(self, offsets: Sequence[int], sizes: list[int]) -> "Tensor":
+        if not len(offsets) == len(sizes) == len(self.shapes):
+            raise Fault(FaultKind.TYPE, f"{len(sizes)} dimensions of a tensor that has {len(self.shapes)}")
+        start = self.start
+        if 0 not in sizes:
+            for offset, size, extent, stride in zip(offsets, sizes, self.shapes, self.strides, strict=True):
+                if offset < 0 or size < 0 or offset + size > extent:
+                    where = f"{sizes} at {list(offsets)} of {self.storage.name}"
+                    raise Fault(FaultKind.OUT_OF_BOUNDS, f"{where}, seen as {self.shapes}")
+                start += offset * stride * self.dtype.itemsize
+        return self.relaid(sizes, list(self.strides), start)
+
+    def element(self, index: int) -> "Tensor":
+        """The element that lies `index` elements after the start."""
+        return self.relaid([1], [1], self.start + index * self.dtype.itemsize)
+
+    def window(self) -> Window:
+        check_size(self.shapes)
+        shapes = [max(extent, 0) for extent in self.shapes]
+        return self.storage.window(self.start, self.dtype, shapes or [1], self.strides or [1])
