@@ -1,0 +1,79 @@
+"""`fuzzgen judge`."""
+
+import math
+from pathlib import Path
+
+import click
+
+from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.judge import document, history, report, selftest
+from fuzzgen.judge.rules import RULES, THRESHOLD, judge
+from fuzzgen.judge.side import gather
+
+_PATH = click.Path(path_type=Path)
+_REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": document.judgement_json}
+
+
+@click.command("judge")
+@click.option("--old", multiple=True, type=_PATH, help="Results before the change, or a folder of them.")
+@click.option("--new", multiple=True, type=_PATH, help="Results after it. Repeat either for more runs.")
+@click.option("--rule", type=click.Choice(RULES, case_sensitive=False), default="auto", show_default=True)
+@click.option("--threshold", default=THRESHOLD, show_default=True, help="A case is slow below this speedup.")
+@click.option(
+    "--min-count",
+    type=click.IntRange(min=1),
+    help="Slow cases that make a regression.  [default: 2 under tilelang, else 1]",
+)
+@click.option("--metric", help="Another of the recorded metrics, such as compile_time.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 on a regression, 3 if nothing was compared.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(_REPORTS), case_sensitive=False),
+    default="text",
+    show_default=True,
+)
+@click.option("--plot", type=_PATH, help="Draw the speedups in this .png, .svg or .pdf file.")
+@click.option("--self-test", is_flag=True, help="Judge three scenarios with known answers.")
+def command(
+    old: tuple[Path, ...],
+    new: tuple[Path, ...],
+    rule: str,
+    threshold: float,
+    min_count: int | None,
+    metric: str | None,
+    fail_on_regression: bool,
+    form: str,
+    plot: Path | None,
+    self_test: bool,
+) -> None:
+    """Compare the latencies of runs: by default, the two newest comparable ones under ./runs."""
+    if not 0 < threshold < math.inf:
+        raise InputError(f"--threshold {threshold}: it must be a speedup above 0, such as {THRESHOLD}")
+    if self_test:
+        reports, right = zip(*selftest.scenarios(threshold, min_count), strict=True)
+        click.echo("\n".join([*reports, f"self-test {'passed' if all(right) else 'FAILED'}"]))
+        raise SystemExit(0 if all(right) else 1)
+
+    old_runs, new_runs = history.choose(old, new, metric)
+    if not old_runs:
+        side = gather(new_runs)
+        click.echo(
+            document.baseline_json(side) if form == "json" else report.as_baseline(side, form != "text")
+        )
+        if plot:
+            click.echo(f"{plot}: not drawn, because one run has no speedups", err=True)
+        if fail_on_regression:
+            raise NothingMeasured("there is no earlier run to compare with. Name one with --old.")
+        return
+
+    judgement = judge(old_runs, new_runs, rule, threshold, min_count)
+    if plot:
+        from fuzzgen.judge.plot import write_plot
+
+        write_plot(judgement, plot)
+    click.echo(_REPORTS[form](judgement))
+    if fail_on_regression and judgement.regression:
+        raise SystemExit(1)
+    if fail_on_regression and judgement.nothing_compared:
+        raise NothingMeasured("no case in common has a latency on both sides")

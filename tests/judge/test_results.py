@@ -1,0 +1,78 @@
+import json
+import math
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fuzzgen.errors import InputError
+from fuzzgen.judge import results
+from fuzzgen.judge.document import judgement_json
+from fuzzgen.judge.report import as_markdown, as_text
+from fuzzgen.judge.results import read_run
+from fuzzgen.judge.rules import judge
+from fuzzgen.judge.run import Metric
+from tests.judge.samples import CYCLES, ours, save
+
+
+def test_both_tilelang_forms_are_read_whatever_other_keys_there_are(tmp_path):
+    document = {"results": {"a": 0.5, "b": {"latency": 2, "note": "x"}}, "cases": 2, "metrics": []}
+    assert read_run(save(tmp_path / "r.json", document)).measured == {"a": 0.5, "b": 2}
+
+
+def test_our_results_give_the_main_metric_or_the_chosen_one(tmp_path):
+    path = save(tmp_path / "r.json", ours({"a": 8162}, {"b": "crash"}))
+    main, other = read_run(path), read_run(path, "compile_time")
+    assert (main.measured, main.metric, main.failures) == ({"a": 8162}, CYCLES, {"b": "crash"})
+    assert (other.measured, other.metric) == ({"a": 0.2}, Metric("compile_time", "s"))
+    with pytest.raises(InputError, match="Choose from: compile_time, modelled_cycles"):
+        read_run(path, "power")
+
+
+@pytest.mark.parametrize("value", [None, True, "fast", [1], {}, 10**400])
+def test_what_is_no_number_is_no_latency(tmp_path, value):
+    assert math.isnan(read_run(save(tmp_path / "r.json", {"results": {"a": value}})).measured["a"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_results_are_read_as_windows_saves_them(tmp_path, encoding):
+    (tmp_path / "r").write_bytes('{"results":\r\n {"矩阵乘法": 1e-4}}'.encode(encoding))
+    assert read_run(tmp_path / "r").measured == {"矩阵乘法": 1e-4}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"results":\n {', "r.json:2:3: not valid JSON"),
+        ("[]", 'the key "results"'),
+        ('{"results": [1]}', '"results" must be an object'),
+        ('{"results": {}, "failures": [1]}', '"failures" must be an object'),
+        ('{"results": {}, "format": 2}', "format 2 is newer"),
+        (" " * 100, "larger than the limit"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, monkeypatch, text, cause):
+    monkeypatch.setattr(results, "SIZE_LIMIT", 99)
+    (tmp_path / "r.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_run(tmp_path / "r.json")
+
+
+KEYS = st.sampled_from(["a", "b\ud800|", "latency", "metrics", "status", "verdict", "unit", "commit"])
+LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | KEYS
+VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=4)
+DOCUMENTS = st.fixed_dictionaries(
+    {"results": st.dictionaries(KEYS, st.floats() | VALUES)},
+    optional=dict.fromkeys(["failures", "cases", "metrics", "metric", "unit", "git", "format"], VALUES),
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(st.lists(DOCUMENTS, min_size=2, max_size=2), st.sampled_from([1, 3]))
+def test_any_json_gives_a_report_or_a_message(tmp_path_factory, documents, repeats):
+    path = tmp_path_factory.getbasetemp() / "any.json"
+    with suppress(InputError):
+        judgement = judge(*([read_run(save(path, document))] * repeats for document in documents))
+        assert as_text(judgement).encode() and as_markdown(judgement).encode()
+        json.loads(judgement_json(judgement), parse_constant=pytest.fail)
