@@ -1,0 +1,65 @@
+"""Reading a model's inputs from its `*inputmeta*.yml`."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fuzzgen.board.yamlfile import read_yaml
+from fuzzgen.errors import InputError
+from fuzzgen.files import MEBIBYTE
+
+BYTE_LIMIT = 256 * MEBIBYTE
+_LIST_LIMIT = 1024
+_RANK_LIMIT = 16
+
+
+@dataclass(frozen=True)
+class Port:
+    lid: str
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+def read_ports(path: Path) -> list[Port]:
+    """Every port of every database, in the file's order."""
+    meta = _member(read_yaml(path), "input_meta")
+    ports: list[Port] = []
+    for number, database in enumerate(_entries(meta, "databases", f"{path}: input_meta")):
+        place = f"{path}: input_meta.databases[{number}]"
+        listed = _entries(database, "ports", place)
+        ports += [_port(port, f"{place}.ports[{at}]") for at, port in enumerate(listed)]
+    if sum(port.size for port in ports) > BYTE_LIMIT:
+        raise InputError(f"{path}: the inputs are larger than the limit of {BYTE_LIMIT // MEBIBYTE} MiB")
+    return ports
+
+
+def _member(holder: Any, key: str) -> Any:
+    pairs = holder.items() if isinstance(holder, dict) else ()
+    return next((value for name, value in pairs if isinstance(name, str) and name.lower() == key), None)
+
+
+def _entries(holder: Any, key: str, place: str) -> list[Any]:
+    entries = _member(holder, key)
+    if not isinstance(entries, list) or not 0 < len(entries) <= _LIST_LIMIT:
+        raise InputError(f"{place}.{key} must be a list of 1 to {_LIST_LIMIT} entries")
+    return entries
+
+
+def _port(entry: Any, place: str) -> Port:
+    lid, shape = _member(entry, "lid"), _member(entry, "shape")
+    if not isinstance(lid, str | int):
+        raise InputError(f"{place}.lid must name the input")
+    if not isinstance(shape, list) or not 0 < len(shape) <= _RANK_LIMIT:
+        raise InputError(
+            f"{place}.shape must be a list of 1 to {_RANK_LIMIT} sizes, such as [1, 3, 224, 224]"
+        )
+    for axis, size in enumerate(shape):
+        if type(size) is not int or size < 1:
+            raise InputError(
+                f"{place}.shape[{axis}] must be a whole number above 0: the size that was compiled"
+            )
+    return Port(str(lid), tuple(shape))

@@ -1,0 +1,72 @@
+"""`fuzzgen bench`."""
+
+import sys
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from fuzzgen.board.bench import bench
+from fuzzgen.board.models import find_variants
+from fuzzgen.board.profile import DEFAULT, load_profile
+from fuzzgen.board.rpc import Address, Client
+from fuzzgen.board.table import Table
+from fuzzgen.errors import InputError
+
+_DAY = 86_400
+
+
+@click.command("bench", context_settings={"show_default": True})
+@click.option("--host", envvar="FUZZGEN_HOST", show_envvar=True, metavar="HOST:PORT", help="The board.")
+@click.option(
+    "--models_dir",
+    "--models-dir",
+    type=click.Path(path_type=Path),
+    default="models_test",
+    help="Holds a folder for each model.",
+)
+@click.option(
+    "--output_csv",
+    "--output-csv",
+    type=click.Path(path_type=Path, dir_okay=False, writable=True),
+    default="results.csv",
+    help="Replaced once the board has answered.",
+)
+@click.option("--runs", type=click.IntRange(1, 100_000), default=3, help="Inferences for each row.")
+@click.option("--timeout", default=120.0, help="Seconds that one call may take, the upload of a model too.")
+@click.option("--profile", type=click.Path(path_type=Path), help="Changes to the default protocol profile.")
+@click.option("--show-profile", is_flag=True, help="Print the default profile.")
+def command(
+    host: str | None,
+    models_dir: Path,
+    output_csv: Path,
+    runs: int,
+    timeout: float,
+    profile: Path | None,
+    show_profile: bool,
+) -> None:
+    """Time every quantisation of every model in a folder on a board."""
+    if show_profile:
+        click.echo(DEFAULT.read_text(encoding="utf-8"), nl=False)
+        return
+    if not host:
+        raise InputError("name the board with --host HOST:PORT, or in FUZZGEN_HOST")
+    if not 0 < timeout <= _DAY:
+        raise InputError(f"--timeout {timeout}: it must be above 0 and at most {_DAY} seconds")
+    address, protocol, variants = Address.parse(host), load_profile(profile), find_variants(models_dir)
+
+    failed = 0
+    console = Console(stderr=True)
+    columns = [*Progress.get_default_columns(), MofNCompleteColumn()]
+    progress = Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty())
+    with Client(address, timeout) as client, progress:
+        outcomes = bench(variants, client, protocol, runs, Table(output_csv))
+        for outcome in progress.track(outcomes, len(variants), description="Timing"):
+            if outcome.failure:
+                failed += 1
+                console.out(f"failed: {outcome.variant}: {outcome.failure}", highlight=False)
+        left = "" if client.answered else f", so {output_csv} is as it was"
+    click.echo(f"{len(variants) - failed} of {len(variants)} timed{left or f', in {output_csv}'}")
+    if failed:
+        raise SystemExit(1)
