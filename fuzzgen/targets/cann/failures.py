@@ -9,7 +9,11 @@ from fuzzgen.targets.driver import Failure, Verdict
 
 _NO_SUCH_OP_IN_CALCULATOR = "FB200A"
 _NO_SUCH_OP_IN_COST_MODEL = "F92001"
-_BACK_END = {("pypto._controller", "function"), ("pypto.cost_model", "_cost_model_run_once_data_from_host")}
+_BACK_END = {
+    ("pypto._controller", "function"): "code generation",  # It compiles as it leaves this block.
+    ("pypto.cost_model", "_cost_model_run_once_data_from_host"): "cost model",
+}
+"""The functions that raise once the program is traced, and the stage to blame if no pass was running."""
 _LINES_SHOWN = 12
 _SYMPTOM_WORDS = 14
 
@@ -29,10 +33,10 @@ def of_compile(error: Exception, journal: Journal, log: str) -> Failure:
     # After a refusal the wheel compiles what it has traced so far, and a failure there would hide the first.
     chain = _chain(error)
     first = chain[-1]
-    text = str(first)
-    if _from_back_end(first) and journal.unfinished == CHECKER:
+    text, back_end = str(first), _back_end_stage(first)
+    if back_end and journal.unfinished == CHECKER:
         return of_interpreter(text, early=not journal.reached_passes)
-    if not (_from_back_end(first) and journal.reached_passes):
+    if not (back_end and journal.reached_passes):
         text = f"{type(first).__name__}: {text}"
         return Failure(Verdict.REJECTED, _gist(text), _culprit(chain) + _readable(text))
     if _NO_SUCH_OP_IN_COST_MODEL in text:
@@ -42,7 +46,7 @@ def of_compile(error: Exception, journal: Journal, log: str) -> Failure:
     # A pass that gives up raises only this. Its first logged error is the cause, and the rest follow from it.
     if "Run pass failed" in text and (logged := _LOGGED_ERROR.findall(log)):
         text = "\n".join(logged)
-    stage = journal.unfinished or ("cost model" if "simulation" in text.lower() else "code generation")
+    stage = journal.unfinished or back_end
     return Failure(Verdict.CRASH, f"{stage}: {_gist(text)}", _readable(text), stage)
 
 
@@ -66,17 +70,17 @@ def _chain(error: BaseException) -> list[BaseException]:
     return [error, *(_chain(error.__context__) if error.__context__ else [])]
 
 
-def _from_back_end(error: BaseException) -> bool:
-    """Whether it came once the program was traced: the wheel compiles as it leaves its `function` block."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return bool(frames) and (frames[-1].f_globals.get("__name__"), frames[-1].f_code.co_name) in _BACK_END
+def _back_end_stage(error: BaseException) -> str | None:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return _BACK_END.get((frame.f_globals.get("__name__", ""), frame.f_code.co_name))
 
 
 def _culprit(chain: list[BaseException]) -> str:
     """The expression or statement that the front end blames, if it blames one."""
     for error in reversed(chain):
         if isinstance(node := getattr(error, "node", None), ast.AST):
-            return f"In `{ast.unparse(node).partition(chr(10))[0]}`: "
+            first_line, _, _ = ast.unparse(node).partition("\n")
+            return f"In `{first_line}`: "
     return ""
 
 

@@ -71,7 +71,7 @@ class Wheel:
         if subject.platform is not None:
             raise Failure(Verdict.ERROR, "no such platform", "The cann target runs only on the CPU.")
         gc.disable()  # A collection would touch, and so copy, every page that the parent filled.
-        self._set_environment(Path.cwd())
+        self._set_environment(Path())  # Relative, since the wheel puts paths into shell commands unquoted.
         if goal is Goal.DEVICE_CODE:
             # The wheel writes out device code only if it sees a CANN installation. It reads nothing there.
             Path("include/pto").mkdir(parents=True, exist_ok=True)

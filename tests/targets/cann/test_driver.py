@@ -104,12 +104,22 @@ def prepared():
 def run(prepared, tmp_path):
     """Takes one step in a forked child, as the runner does, and gives its result or its `Failure`."""
 
-    def run(step, program):
+    def run(step, program, prefix=None):
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-            result = child.submit(take_step, step, program, tempfile.mkdtemp(dir=tmp_path)).result()
+            result = child.submit(
+                take_step, step, program, tempfile.mkdtemp(prefix=prefix, dir=tmp_path)
+            ).result()
         return Failure(**result) if isinstance(result, dict) and "verdict" in result else result
 
     return run
+
+
+@pytest.fixture
+def failing_compiler(monkeypatch, tmp_path):
+    script = tmp_path / "g++"
+    script.write_text("#!/bin/sh\necho out of luck\nexit 1\n")
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
 
 
 def unary(body, expected=X, **more):
@@ -215,6 +225,20 @@ def test_values_that_only_the_run_before_the_passes_gets_wrong_pass(run):
     assert program.wrong(run("execute", program).tensors) == []
 
 
+def test_a_throw_before_the_passes_counts_only_if_the_values_end_up_wrong(run):
+    body = """
+        tail = pypto.view(x, [8, 16], [0, 0], valid_shape=[5, 16])
+        pypto.assemble(pypto.cumsum(tail, 1), [0, 0], o)
+    """
+    ones = np.ones((5, 16), np.float16)
+    right, wrong = (Program(body, {"x": ones, "o": 0 * ones}, {"o": o}) for o in (ones.cumsum(1), ones))
+    assert right.wrong(run("execute", right).tensors) == []
+    failure = run("execute", wrong)
+    assert failure.verdict is Verdict.CRASH
+    assert "throws before the passes" in failure.symptom
+    assert run("locate", wrong) == "front end"
+
+
 def test_a_program_that_is_wrong_as_written_is_laid_to_the_front_end(run):
     assert run("locate", unary("o[:] = x * x", 2 * X)) == "front end"
 
@@ -264,6 +288,17 @@ def test_inspect_generates_device_code(run, tmp_path):
     assert run("inspect", oversized(128)).verdict is Verdict.CRASH
 
 
+def test_inspect_sees_a_failure_that_comes_after_the_passes(run, failing_compiler):
+    program = unary("o[:] = x + x", 2 * X)
+    assert program.wrong(run("execute", program).tensors) == []
+    failure = run("inspect", program)
+    assert (failure.verdict, failure.stage) == (Verdict.CRASH, "code generation")
+
+
+def test_a_scratch_folder_may_have_a_space_in_its_path(run):
+    assert run("measure", unary("o[:] = x + x"), prefix="two words")[MODELLED_CYCLES][0] > 0
+
+
 def test_modelled_cycles_tell_one_op_from_nine_and_repeat(run):
     one, again, nine = (
         run("measure", unary(f"o[:] = {'pypto.exp(' * count}x{')' * count}")) for count in (1, 1, 9)
@@ -291,11 +326,7 @@ def test_a_missing_compiler_is_named_with_what_to_install(monkeypatch, tmp_path)
     assert not (tmp_path / "cache").exists()
 
 
-def test_a_failed_build_shows_its_log_and_caches_nothing(monkeypatch, tmp_path):
-    broken = tmp_path / "g++"
-    broken.write_text("#!/bin/sh\necho out of luck\nexit 1\n")
-    broken.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+def test_a_failed_build_shows_its_log_and_caches_nothing(failing_compiler, monkeypatch, tmp_path):
     monkeypatch.setenv("FUZZGEN_CACHE", str(tmp_path / "cache"))
     with pytest.raises(NothingMeasured, match="out of luck"):
         build.ensure_built()
