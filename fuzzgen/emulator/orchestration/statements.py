@@ -245,9 +245,9 @@ def parse_entry(source: Source, find_kernels: FindKernels) -> Callable[[Machine,
     try:
         body = parser.function()
     except RecursionError:
-        raise Malformed("nested too deeply", tokens.place) from None
+        raise Malformed("nested too deeply", tokens.last_place) from None
     except EmulatorError as error:
-        error.locate(tokens.place)
+        error.locate(tokens.last_place)
         raise
 
     def execute(machine: Machine, arguments: EntryArguments) -> None:

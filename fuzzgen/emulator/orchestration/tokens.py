@@ -51,6 +51,10 @@ class Tokens:
         return Place(self.source, self._lines[self._position])
 
     @property
+    def last_place(self) -> Place:
+        return Place(self.source, self._lines[max(self._position - 1, 0)])
+
+    @property
     def after_next(self) -> str:
         return self._texts[self._position + 1]
 
