@@ -1,0 +1,162 @@
+"""Parses and compiles a module with the installed compiler, keeping the IR after each pass."""
+
+import tempfile
+import time
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pypto import backend, ir
+from pypto.pypto_core import passes
+from pypto.runtime import RunConfig
+
+from fuzzgen.errors import InputError
+from fuzzgen.targets.driver import Subject
+from fuzzgen.targets.pl.failures import ENTRY, codegen_failure, front_end_failure, pass_failure
+from fuzzgen.targets.pl.tensors import as_torch
+
+BACKENDS = ("a2a3", "a5")
+PLANNERS = ("PYPTO", "DSA_RP")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A program as the front end leaves it, and how it is to be compiled."""
+
+    program: Any
+    backend: str
+    planner: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A program as a pass leaves it, and the properties that the pass declares."""
+
+    stage: str
+    program: Any
+    required: Any
+    produced: Any
+
+
+@dataclass
+class Trace:
+    """Follows the pipeline. The IR is immutable, so a snapshot costs one reference."""
+
+    snapshots: list[Snapshot] = field(default_factory=list)
+    stage: str | None = None
+    """The pass that began last. A pass that another one calls counts as part of its caller."""
+    _depth: int = 0
+
+    def before(self, step: Any, _program: Any) -> None:
+        if self._depth == 0:
+            self.stage = step.get_name()
+        self._depth += 1
+
+    def after(self, step: Any, program: Any) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            required, produced = step.get_required_properties(), step.get_produced_properties()
+            self.snapshots.append(Snapshot(step.get_name(), program, required, produced))
+
+
+@dataclass(frozen=True)
+class Build:
+    folder: Path
+    compiled: Any
+    seconds: float
+    """CPU time of the passes and of code generation."""
+
+    def emitted(self) -> str:
+        files = [*sorted(self.folder.glob("**/*.pto")), *sorted(self.folder.glob("orchestration/*.cpp"))]
+        return "\n".join(
+            f"// file: {file.relative_to(self.folder).as_posix()}\n{file.read_text(encoding='utf-8')}"
+            for file in files
+        )
+
+
+def parse(subject: Subject) -> Source:
+    """Run the front end. An error in which the compiler has no part is the module's own, and passes on."""
+    try:
+        module = subject.load()
+        target, planner = _setting(module, "BACKEND", BACKENDS), _setting(module, "PLANNER", PLANNERS)
+        if hasattr(module, "Program"):
+            return Source(module.Program, target, planner)
+        if not hasattr(getattr(module, ENTRY, None), "lower"):
+            raise InputError(f"{module.__file__}: neither a `Program` class nor a @pl.jit function `{ENTRY}`")
+        arguments = map(as_torch, subject.arguments().values())
+        return Source(_specialise(getattr(module, ENTRY), arguments, target), target, planner)
+    except Exception as error:
+        if _involves_compiler(error):
+            raise front_end_failure(error) from None
+        raise
+
+
+def build(source: Source, trace: Trace | None = None, platform: str | None = None) -> Build:
+    """Compile into a new folder under the working one. Only a `platform` needs the assembler."""
+    trace = trace or Trace()
+    folder = Path(tempfile.mkdtemp(prefix="build-", dir=Path.cwd()))
+    instrument = passes.CallbackInstrument(before_pass=trace.before, after_pass=trace.after)
+    # The back end is global to the process and can be set only once.
+    backend.reset_for_testing()
+    start = time.process_time()
+    try:
+        with passes.PassContext([instrument], memory_planner=passes.MemoryPlanner[source.planner]):
+            compiled = ir.compile(
+                source.program,
+                output_dir=str(folder),
+                platform=platform or source.backend,
+                skip_ptoas=platform is None,
+                dump_passes=False,
+                emit_source_loc=False,
+            )
+    except (OSError, MemoryError):
+        # A full disk or the memory cap says nothing about the pass that met it.
+        raise
+    except Exception as error:
+        if any(name.startswith("pypto.backend") for name in _modules(error)):
+            report = folder / "report" / "codegen_errors.txt"
+            text = report.read_text(encoding="utf-8") if report.exists() else str(error)
+            raise codegen_failure(text) from None
+        raise (pass_failure(error, trace.stage) if trace.stage else front_end_failure(error)) from None
+    return Build(folder, compiled, time.process_time() - start)
+
+
+class _Specialised(Exception):
+    """Ends the pipeline before its first pass."""
+
+
+def _specialise(entry: Any, arguments: Iterable[Any], target: str) -> Any:
+    """@pl.jit has no public way to stop after the front end, so take what its first pass is handed."""
+    programs = []
+
+    def stop(_step: Any, program: Any) -> None:
+        programs.append(program)
+        raise _Specialised
+
+    backend.reset_for_testing()
+    with suppress(_Specialised), passes.PassContext([passes.CallbackInstrument(before_pass=stop)]):
+        entry.lower(*arguments, config=RunConfig(platform=target))
+    return programs[0]
+
+
+def _setting(module: ModuleType, name: str, choices: tuple[str, ...]) -> str:
+    value = getattr(module, name, None)
+    if value not in choices:
+        raise InputError(f"{module.__file__}: {name} is {value!r}. Use {' or '.join(map(repr, choices))}.")
+    return str(value)
+
+
+def _involves_compiler(error: Exception) -> bool:
+    # A name that the language has lost, such as a dtype in an annotation, fails in the module's own frame.
+    owner = error.obj if isinstance(error, AttributeError) else None
+    names = [*_modules(error), getattr(owner, "__module__", None) or getattr(owner, "__name__", "")]
+    return not isinstance(error, MemoryError) and any(name.partition(".")[0] == "pypto" for name in names)
+
+
+def _modules(error: Exception) -> list[str]:
+    """The modules that the error passed through."""
+    return [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]

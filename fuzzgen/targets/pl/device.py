@@ -1,0 +1,96 @@
+"""Runs and times a case on a device or simulator, through the assembler and PyPTO's runtime."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from pypto import runtime
+from pypto.backend._ptoas_locate import find_ptoas_binary
+
+from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
+from fuzzgen.targets.pl.compiler import BACKENDS, Build, Source, build, parse
+from fuzzgen.targets.pl.failures import failure
+from fuzzgen.targets.pl.probe import probe
+from fuzzgen.targets.pl.tensors import Arguments, as_torch, tensors_of
+
+PLATFORMS = tuple(backend + suffix for backend in BACKENDS for suffix in ("sim", ""))
+DEVICE_TIME = Metric("device_time", "us", deterministic=False)
+ROUNDS = 20
+WARM_UP_ROUNDS = 3
+
+T = TypeVar("T")
+Launch = Callable[[Any, list[Any], Any], T]
+"""Takes the compiled program, its arguments and a `RunConfig`."""
+
+
+def execute(subject: Subject, platform: str) -> Execution:
+    """Without metrics: the first would be taken for the latency wherever `measure` gives none."""
+    arguments = subject.arguments()
+    built, _ = _run(subject, platform, arguments, _call)
+    return Execution(tensors_of(arguments), emitted=built.emitted())
+
+
+def measure(subject: Subject, platform: str) -> Mapping[Metric, tuple[float, ...]]:
+    # A simulator reports 0, which is no latency.
+    if platform in PLATFORMS and platform not in BACKENDS:
+        return {}
+    _, times = _run(subject, platform, subject.arguments(), _benchmark)
+    return {DEVICE_TIME: times} if times else {}
+
+
+def _call(compiled: Any, arguments: list[Any], config: Any) -> None:
+    compiled(*arguments, config=config)
+
+
+def _benchmark(compiled: Any, arguments: list[Any], config: Any) -> tuple[float, ...]:
+    stats = runtime.benchmark(compiled, arguments, rounds=ROUNDS, warmup=WARM_UP_ROUNDS, config=config)
+    return tuple(float(time) for time in stats.device_wall_us if time > 0)
+
+
+def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T]) -> tuple[Build, T]:
+    _require_tools(platform)
+    source = parse(subject)
+    if source.backend != platform.removesuffix("sim"):
+        # The back ends differ in buffer sizes and dtypes, so the program may be invalid on the other.
+        message = f"the case is for the {source.backend} back end, and the platform is {platform}"
+        raise Failure(Verdict.INCONCLUSIVE, "made for another back end", message)
+
+    def attempt(source: Source, arguments: Arguments) -> tuple[Build, T]:
+        built = build(source, platform=platform)
+        config = runtime.RunConfig(platform=platform, device_id=subject.device)
+        try:
+            return built, launch(built.compiled, [as_torch(value) for value in arguments.values()], config)
+        except Exception as error:
+            raise failure(Verdict.CRASH, "run failed", str(error), "runtime") from None
+
+    try:
+        return attempt(source, arguments)
+    except Failure as of_case:
+        # A missing device or toolchain raises the same classes as a bad kernel. Only a good one can tell.
+        try:
+            attempt(*probe(source.backend))
+        except Failure as of_probe:
+            raise NothingMeasured(
+                f"platform {platform}, device {subject.device}, cannot run even a smallest program: "
+                f"{of_probe.message}\nThe case itself ended with: {of_case.message}"
+            ) from None
+        raise
+
+
+def _require_tools(platform: str) -> None:
+    if platform not in PLATFORMS:
+        raise InputError(f"unknown platform {platform!r}. Use one of {', '.join(PLATFORMS)}.")
+    way_out = "Without a platform, cases run on the emulator."
+    if find_ptoas_binary() is None:
+        raise NothingMeasured(
+            f"platform {platform} needs the assembler ptoas: put it on PATH, or set PTOAS_ROOT to the folder "
+            f"that holds it. {way_out}"
+        )
+    try:
+        importlib.import_module("pypto.runtime.device_runner")
+    except (ImportError, OSError) as error:
+        raise NothingMeasured(
+            f"platform {platform} needs PyPTO's runtime, which does not load ({error}). "
+            f"PyPTO's README says how to install it. {way_out}"
+        ) from None

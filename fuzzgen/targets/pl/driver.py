@@ -1,0 +1,88 @@
+"""The driver for `pl`. The modules that it calls import the compiler, so it imports them only on use."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from fuzzgen.errors import NothingMeasured
+from fuzzgen.targets.driver import Execution, Metric, Subject
+
+# A user's own settings would change what is checked, what is emitted and where it is written.
+ENVIRONMENT = {
+    "PYPTO_VERIFY_LEVEL": "basic",
+    "PYPTO_WARNING_LEVEL": "pre_pipeline",
+    "PYPTO_LOG_LEVEL": "error",
+    "PYPTO_EMIT_PTO_LOC": "0",
+    "PYPTO_EMIT_DEBUG_RUNNER": "0",
+    "PYPTO_COMPILE_PROFILING": "0",
+    "PYPTO_PROG_BUILD_DIR": "build_output",
+    "PTO_BACKTRACE": "0",
+    # A fork keeps only the thread that called it, and the workers already fill the cores.
+    "PYPTO_CODEGEN_MAX_WORKERS": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class PlDriver:
+    def prepare(self) -> None:
+        os.environ.update(ENVIRONMENT)
+        try:
+            import pypto.language
+        except ImportError as error:
+            raise NothingMeasured(
+                f"the pl compiler is not installed ({error}). Build github.com/hw-native-sys/pypto as its "
+                "README says, in an environment without the pypto of PyPI, which is the cann target."
+            ) from None
+        import torch
+
+        torch.set_num_threads(1)
+        pypto.set_log_level(pypto.LogLevel.ERROR)
+        # Each failed function is logged with its C++ traceback, and then raised as well.
+        logging.getLogger("pypto").setLevel(logging.CRITICAL)
+        _warm_up()
+
+    def execute(self, subject: Subject) -> Execution:
+        from fuzzgen.targets.pl import compiler, device, emulation
+
+        if subject.platform is not None:
+            return device.execute(subject, subject.platform)
+        return emulation.emulate(compiler.build(compiler.parse(subject)), subject.arguments())
+
+    def inspect(self, subject: Subject) -> None:
+        from fuzzgen.targets.pl import checks, compiler
+
+        _, history = checks.build_verified(compiler.parse(subject))
+        checks.check_round_trips(history)
+
+    def locate(self, subject: Subject) -> str | None:
+        from fuzzgen.targets.pl.locating import locate
+
+        return locate(subject)
+
+    def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
+        from fuzzgen.targets.pl import device
+
+        return {} if subject.platform is None else device.measure(subject, subject.platform)
+
+
+def _warm_up() -> None:
+    """Pay once for the imports and tables of a first compile, which each child would pay for again."""
+    from pypto import backend
+
+    from fuzzgen.targets.pl import compiler, device, emulation, locating, probe  # noqa: F401
+
+    home = Path.cwd()
+    # If the compiler cannot take even this program, the cases report that, each with its stage.
+    with tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch, suppress(Exception):
+        os.chdir(scratch)
+        try:
+            source, arguments = probe.probe(compiler.BACKENDS[0])
+            emulation.emulate(compiler.build(source), arguments)
+        finally:
+            os.chdir(home)
+    backend.reset_for_testing()

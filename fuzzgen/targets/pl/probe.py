@@ -1,0 +1,28 @@
+"""A smallest program that is known to be right, for warming a worker and for testing a platform."""
+
+import numpy as np
+import pypto.language as pl
+
+from fuzzgen.targets.pl.compiler import PLANNERS, Source
+from fuzzgen.targets.pl.tensors import Arguments
+
+_TENSOR = "pl.Tensor[[8, 8], pl.FP32]"
+_TEXT = f"""
+@pl.program
+class Probe:
+    @pl.function(type=pl.FunctionType.InCore)
+    def double(self, a: {_TENSOR}, out: pl.Out[{_TENSOR}]) -> {_TENSOR}:
+        x = pl.load(a, [0, 0], [8, 8])
+        out = pl.store(pl.add(x, x), [0, 0], out)
+        return out
+
+    @pl.function(type=pl.FunctionType.Orchestration)
+    def main(self, a: {_TENSOR}, out: pl.Out[{_TENSOR}]) -> {_TENSOR}:
+        out = self.double(a, out)
+        return out
+"""
+
+
+def probe(backend: str) -> tuple[Source, Arguments]:
+    arguments: Arguments = {"a": np.ones((8, 8), np.float32), "out": np.zeros((8, 8), np.float32)}
+    return Source(pl.parse_program(_TEXT), backend, PLANNERS[0]), arguments

@@ -1,0 +1,55 @@
+"""Runs the IR between passes on values, through PyPTO's `torch_codegen`, to see where it turns wrong."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+from unittest import mock
+
+from fuzzgen.targets.driver import Subject
+from fuzzgen.targets.pl.failures import ENTRY
+from fuzzgen.targets.pl.tensors import as_torch, tensors_of
+
+# A snapshot takes tens of milliseconds, unless a pass has broken the end of a loop.
+CPU_SECONDS = 0.5
+
+# In its package, the module is hidden by a function of the same name.
+_codegen = import_module("pypto.debug.torch_codegen")
+
+
+def gives_right_values(program: Any, subject: Subject) -> bool | None:
+    """None if `torch_codegen` cannot run the program, which is common and says nothing about it."""
+    arguments = subject.arguments()
+    namespace: dict[str, Any] = {}
+    try:
+        with mock.patch.object(_codegen.TorchCodegen, "visit_yield_stmt", _yield_at_once):
+            code = _codegen.torch_codegen(program)
+        with _cpu_limit(CPU_SECONDS):
+            exec(code, namespace)
+            namespace[ENTRY](*map(as_torch, arguments.values()))
+    except Exception:
+        return None
+    return subject.agrees(tensors_of(arguments))
+
+
+def _yield_at_once(codegen: Any, statement: Any) -> None:
+    """`torch_codegen` assigns carried values one by one, so it would get every swap wrong on its own."""
+    pairs = list(zip(codegen._yield_targets, statement.value, strict=False))
+    if pairs:
+        values = [codegen._visit_expr_str(value) for _, value in pairs]
+        codegen._emit(f"{', '.join(target for target, _ in pairs)} = {', '.join(values)}")
+
+
+@contextmanager
+def _cpu_limit(seconds: float) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise TimeoutError
+
+    previous = signal.signal(signal.SIGVTALRM, expire)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)

@@ -1,0 +1,116 @@
+"""The path to a platform, with the real compiler, and stand-ins for the assembler and the runtime's core."""
+
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.targets.driver import Failure, Metric, Verdict
+from tests.targets.pl.programs import module, subject
+
+RUNTIME = "pypto.runtime.device_runner"
+
+
+@pytest.fixture
+def assembler(driver, tmp_path, monkeypatch):
+    """Refuses `pto.tmul`, and makes an empty kernel of anything else."""
+    script = tmp_path / "ptoas"
+    script.write_text(
+        "#!/bin/sh\n"
+        'if grep -q pto.tmul "$1"; then echo "$1:3:1: error: cannot assemble" >&2; exit 1; fi\n'
+        'echo "// empty" > "$3"\n'
+    )
+    script.chmod(0o755)
+    monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
+
+
+@pytest.fixture
+def runtime(assembler, monkeypatch):
+    """Device 3 subtracts, or faults on `pto.tdiv`. There is no other device."""
+
+    def compile_and_assemble(folder, _platform):
+        assert (folder / "kernel_config.py").exists()
+        return "".join(file.read_text() for file in folder.glob("ptoas/*.pto")), "runtime", {}
+
+    def execute_on_device(code, tensors, _platform, _runtime, device, **_options):
+        if device != 3 or "pto.tdiv" in code:
+            raise RuntimeError("the core faulted with code 507" if device == 3 else "no such device")
+        tensors[-1].copy_(tensors[0] - tensors[1])
+
+    core = SimpleNamespace(compile_and_assemble=compile_and_assemble, execute_on_device=execute_on_device)
+    monkeypatch.setitem(sys.modules, RUNTIME, core)
+
+
+@pytest.mark.parametrize("step", ["execute", "measure"])
+def test_without_the_assembler_nothing_is_measured(driver, forked, tmp_path, monkeypatch, step):
+    monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
+    with pytest.raises(NothingMeasured, match="needs the assembler ptoas"):
+        forked(getattr(driver, step), subject(tmp_path, module(), platform="a2a3"))
+
+
+def test_without_the_runtime_nothing_is_measured(driver, forked, assembler, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, RUNTIME, None)
+    with pytest.raises(NothingMeasured, match="needs PyPTO's runtime"):
+        forked(driver.execute, subject(tmp_path, module(), platform="a2a3sim"))
+
+
+def test_without_the_device_nothing_is_measured(driver, forked, runtime, tmp_path):
+    with pytest.raises(NothingMeasured, match=r"device 0, cannot run even a smallest.*no such device"):
+        forked(driver.execute, subject(tmp_path, module(), platform="a2a3"))
+
+
+def test_an_unknown_platform_is_refused(driver, forked, tmp_path):
+    with pytest.raises(InputError, match="Use one of a2a3sim, a2a3, a5sim, a5"):
+        forked(driver.execute, subject(tmp_path, module(), platform="a7"))
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_the_runtime_writes_the_outputs(driver, forked, runtime, tmp_path, jit):
+    case = subject(tmp_path, module(jit=jit, backend="a5"), platform="a5sim", device=3)
+    execution = forked(driver.execute, case)
+    assert case.agrees(execution.tensors)
+    assert "pto.tsub" in execution.emitted
+    assert execution.metrics == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict", "stage", "symptom"),
+    [
+        (module("z = pl.mul(x, y)"), Verdict.CRASH, "assembler", "assembly failed: cannot assemble"),
+        (module("z = pl.div(x, y)"), Verdict.CRASH, "runtime", "run failed: the core faulted with code"),
+        (module(backend="a5"), Verdict.INCONCLUSIVE, None, "made for another back end"),
+    ],
+    ids=["assembler", "runtime", "back end"],
+)
+def test_on_a_working_platform_a_failure_is_the_cases(
+    driver, forked, runtime, tmp_path, text, verdict, stage, symptom
+):
+    with pytest.raises(Failure) as raised:
+        forked(driver.execute, subject(tmp_path, text, platform="a2a3", device=3))
+    assert (raised.value.verdict, raised.value.stage, raised.value.symptom) == (verdict, stage, symptom)
+
+
+def test_a_failure_that_the_cpu_does_not_show_is_below_the_compiler(driver, forked, tmp_path):
+    assert forked(driver.locate, subject(tmp_path, module(), platform="a2a3")) == "assembler or runtime"
+
+
+@pytest.mark.parametrize(
+    ("platform", "times", "metrics"),
+    [
+        ("a2a3", [7.5, 8.0], {Metric("device_time", "us", False): (7.5, 8.0)}),
+        ("a2a3", [0.0, 0.0], {}),
+        ("a2a3sim", [0.0, 0.0], {}),
+    ],
+)
+def test_device_times_are_the_latency_unless_they_are_zero(
+    driver, forked, runtime, tmp_path, monkeypatch, platform, times, metrics
+):
+    from pypto.runtime import BenchmarkStats
+
+    def benchmark(_compiled, _arguments, *, rounds, warmup, config):
+        assert (config.platform, config.device_id) == (platform, 3)
+        return BenchmarkStats(device_wall_us=times, rounds=rounds, warmup=warmup)
+
+    monkeypatch.setattr("pypto.runtime.benchmark", benchmark)
+    assert forked(driver.measure, subject(tmp_path, module(), platform=platform, device=3)) == metrics
