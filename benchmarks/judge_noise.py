@@ -5,6 +5,7 @@ python benchmarks/judge_noise.py --speed
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -54,19 +55,20 @@ def print_rates(trials):
 
 
 def print_speed():
-    print("| Results a side | Seconds, best of 5 |\n| --: | --: |")
+    print("| Results a side | Seconds, best of 5 | CPU seconds |\n| --: | --: | --: |")
     for count in [40, 10_000, 100_000]:
         with tempfile.TemporaryDirectory() as folder:
             for side in ["old", "new"]:
                 results = {f"case_{number}": {"latency": 1.0 + number} for number in range(count)}
                 Path(folder, f"{side}.json").write_text(json.dumps({"results": results}))
             command = [sys.executable, "-m", "fuzzgen", "judge", "--old", "old.json", "--new", "new.json"]
-            seconds = []
+            seconds, cpu_before = [], sum(os.times()[2:4])
             for _ in range(5):
                 start = time.perf_counter()
                 subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
                 seconds.append(time.perf_counter() - start)
-        print(f"| {count:,} | {min(seconds):.2f} |", flush=True)
+        cpu = (sum(os.times()[2:4]) - cpu_before) / len(seconds)
+        print(f"| {count:,} | {min(seconds):.2f} | {cpu:.2f} |", flush=True)
 
 
 @click.command(help=__doc__)

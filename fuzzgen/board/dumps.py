@@ -14,7 +14,8 @@ from fuzzgen.oracle.compare import Comparison, Difference
 
 _FORMAT = 1
 _NOTE = "Numeric closeness to the reference is not task accuracy."
-_PIECE_BYTES = 1 << 18
+_PIECE = 8192
+"""Elements compared at once. More are slower: they leave the CPU cache and wake BLAS threads."""
 _LARGEST = 1e140
 """Beyond this, a sum of squares could overflow float64."""
 
@@ -79,13 +80,14 @@ def _compare(output: Output, dump: Path, array: Array, atol: float, rtol: float)
 
 def _pieces(output: Output, dump: Path) -> Iterator[NDArray[Any]]:
     """The values in row-major order, without the padding: several whole rows, or a part of a long one."""
-    batch = max(1, _PIECE_BYTES // output.stride)
+    limit = _PIECE * output.dtype.itemsize
+    batch = max(1, limit // output.stride)
     try:
         with dump.open("rb") as file:
             for row in range(0, output.rows, batch):
                 rows = min(batch, output.rows - row)
-                for start in range(0, output.row_bytes, _PIECE_BYTES):
-                    width = min(_PIECE_BYTES, output.row_bytes - start)
+                for start in range(0, output.row_bytes, limit):
+                    width = min(limit, output.row_bytes - start)
                     file.seek(row * output.stride + start)
                     data = file.read((rows - 1) * output.stride + width)
                     raw = np.ndarray((rows, width), np.uint8, data, strides=(output.stride, 1)).ravel()

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fuzzgen.board.yamlfile import read_yaml
 from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE
+from fuzzgen.files import MEBIBYTE, read_text
+from fuzzgen.yamlfile import parse_yaml
 
 BYTE_LIMIT = 256 * MEBIBYTE
 _LIST_LIMIT = 1024
@@ -26,7 +26,7 @@ class Port:
 
 def read_ports(path: Path) -> list[Port]:
     """Every port of every database, in the file's order."""
-    meta = _member(read_yaml(path), "input_meta")
+    meta = _member(parse_yaml(read_text(path, MEBIBYTE), path), "input_meta")
     ports: list[Port] = []
     for number, database in enumerate(_entries(meta, "databases", f"{path}: input_meta")):
         place = f"{path}: input_meta.databases[{number}]"
@@ -58,7 +58,7 @@ def _port(entry: Any, place: str) -> Port:
             f"{place}.shape must be a list of 1 to {_RANK_LIMIT} sizes, such as [1, 3, 224, 224]"
         )
     for axis, size in enumerate(shape):
-        if type(size) is not int or size < 1:
+        if isinstance(size, bool) or not isinstance(size, int) or size < 1:
             raise InputError(
                 f"{place}.shape[{axis}] must be a whole number above 0: the size that was compiled"
             )

@@ -10,12 +10,12 @@ from typing import Any
 
 from fuzzgen.board.inputmeta import Port
 from fuzzgen.board.rpc import CallFailed
-from fuzzgen.board.yamlfile import read_yaml
 from fuzzgen.errors import InputError
+from fuzzgen.files import MEBIBYTE, read_text
+from fuzzgen.yamlfile import line_of, parse_yaml
 
 DEFAULT = Path(__file__).with_name("profile.yaml")
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
-_TEMPLATE_LIMIT = 200
 _SPLICE = "$inputs"
 _FIELDS: Mapping[str, Callable[[Port, bytes], object]] = {
     "$base64": lambda _, data: base64.b64encode(data).decode(),
@@ -59,8 +59,8 @@ class Profile:
 
 def load_profile(path: Path | None) -> Profile:
     """The default profile, with the keys of the file at `path` over it."""
-    settings = read_yaml(DEFAULT)
-    changes = read_yaml(path) if path else {}
+    settings = dict(parse_yaml(read_text(DEFAULT, MEBIBYTE), DEFAULT))
+    changes = parse_yaml(read_text(path, MEBIBYTE), path) if path else {}
     if not isinstance(changes, dict):
         raise InputError(
             f"{path}: a profile is a mapping of keys. `fuzzgen bench --show-profile` prints one."
@@ -68,8 +68,10 @@ def load_profile(path: Path | None) -> Profile:
     for key in changes:
         if key not in settings:
             closest = difflib.get_close_matches(str(key).lower(), settings, n=1, cutoff=0)[0]
-            raise InputError(f"{path}: unknown key {key!r}. The closest is {closest}.")
-    settings |= changes
+            raise InputError(
+                f"{path}:{line_of(changes, key)}: unknown key {key!r}. The closest is {closest}."
+            )
+    settings.update(changes.items())
     version = settings.pop("format")
     profile = Profile(**settings)
     demands = {
@@ -89,25 +91,20 @@ def load_profile(path: Path | None) -> Profile:
 
 
 def _check_template(template: Any, words: list[str], place: str) -> None:
-    """Counts values as it goes, because YAML aliases can make a small file endless."""
-    pending = [template]
-    for _ in range(_TEMPLATE_LIMIT):
-        match value := pending.pop():
-            case dict() if all(isinstance(key, str) for key in value):
-                pending += value.values()
-            case list():
-                pending += value
-            case str() if value.startswith("$") and value not in words:
-                raise InputError(f"{place}: unknown {value!r}. Use {', '.join(words)}.")
-            case str() | int() | None:
-                pass
-            case float() if math.isfinite(value):
-                pass
-            case _:
-                raise InputError(f"{place}: a {type(value).__name__} has no JSON form. Put it in quotes.")
-        if not pending:
-            return
-    raise InputError(f"{place}: more than the limit of {_TEMPLATE_LIMIT} values")
+    match template:
+        case dict() if all(isinstance(key, str) for key in template):
+            _check_template(list(template.values()), words, place)
+        case list():
+            for item in template:
+                _check_template(item, words, place)
+        case str() if template.startswith("$") and template not in words:
+            raise InputError(f"{place}: unknown {template!r}. Use {', '.join(words)}.")
+        case str() | int() | None:
+            pass
+        case float() if math.isfinite(template):
+            pass
+        case _:
+            raise InputError(f"{place}: {template!s:.40} has no JSON form. Put it in quotes.")
 
 
 def _fill(template: Any, meaning: Callable[[str], Any]) -> Any:

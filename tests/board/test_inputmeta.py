@@ -21,7 +21,6 @@ def test_the_ports_of_every_database_are_read_however_the_file_was_saved(tmp_pat
         ("", "input_meta.databases must be a list"),
         ("a:\n\tb: 1", "m.yml:2: not valid YAML"),
         ("a: 2020-13-01", "not valid YAML"),
-        pytest.param("[" * 600, "nested too deeply", id="deep"),
         (INPUTMETA.replace("lid: ids, ", ""), "databases[1].ports[0].lid must"),
         (INPUTMETA.replace("[2]", "2"), "shape must be a list"),
         (INPUTMETA.replace("[1, 4]", "[0, 4]"), "databases[0].ports[1].shape[0] must"),

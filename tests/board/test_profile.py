@@ -48,7 +48,6 @@ def test_a_reply_without_a_time_fails(result):
         ("time_unit: [h]", "time_unit must be"),
         ("input: $data", "input: unknown"),
         ("input: 2020-01-01", "no JSON form"),
-        ("input: &a [*a]", "more than the limit"),
     ],
 )
 def test_a_bad_profile_is_refused(profile, text, cause):

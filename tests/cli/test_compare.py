@@ -89,10 +89,10 @@ def test_every_type_is_read_and_matched_by_name():
     assert len(report()["outputs"]) == 12
 
 
-@pytest.mark.parametrize("piece", [8, 24, 64, 1 << 18])
+@pytest.mark.parametrize("piece", [2, 6, 16, 8192])
 @pytest.mark.parametrize("store", [np.ascontiguousarray, np.asfortranarray, lambda a: a.astype(">f8")])
 def test_the_size_of_a_piece_and_the_layout_of_the_reference_change_nothing(monkeypatch, piece, store):
-    monkeypatch.setattr(dumps, "_PIECE_BYTES", piece)
+    monkeypatch.setattr(dumps, "_PIECE", piece)
     values = np.arange(105, dtype="<f4").reshape(3, 5, 7)
     np.savez("ref.npz", y=store(values))
     Path("log").write_text(f"output index=0 name=y {dump(values + (values == 103))} type=0 dims=3,5,7")

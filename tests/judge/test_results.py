@@ -35,7 +35,7 @@ def test_what_is_no_number_is_no_latency(tmp_path, value):
     assert math.isnan(read_run(save(tmp_path / "r.json", {"results": {"a": value}})).measured["a"])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_results_are_read_as_windows_saves_them(tmp_path, encoding):
     (tmp_path / "r").write_bytes('{"results":\r\n {"矩阵乘法": 1e-4}}'.encode(encoding))
     assert read_run(tmp_path / "r").measured == {"矩阵乘法": 1e-4}
