@@ -86,3 +86,6 @@ def _warm_up() -> None:
         finally:
             os.chdir(home)
     backend.reset_for_testing()
+    # The first C++ exception loads the library's symbols for its traceback, which outlasts several compiles.
+    with suppress(ValueError):
+        backend.get_backend_type()

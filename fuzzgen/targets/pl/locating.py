@@ -29,16 +29,15 @@ def locate(subject: Subject) -> str | None:
 def _locate(subject: Subject, source: Source) -> str | None:
     """A check that fails raises, with its stage."""
     built, history = build_verified(source)
-    fault = None
+    fault, inconclusive = None, False
     try:
-        if subject.agrees(emulate(built, subject.arguments()).tensors):
-            check_round_trips(history)
-            return BELOW_THE_COMPILER if subject.platform else None
+        shows = not subject.agrees(emulate(built, subject.arguments()).tensors)
     except Failure as failure:
-        if failure.verdict is Verdict.INCONCLUSIVE:
-            check_round_trips(history)
-            return None
-        fault = failure.__cause__
+        fault, inconclusive = failure.__cause__, failure.verdict is Verdict.INCONCLUSIVE
+        shows = not inconclusive
+    if not shows:
+        check_round_trips(history)
+        return BELOW_THE_COMPILER if subject.platform and not inconclusive else None
 
     in_orchestration = isinstance(fault, Fault) and fault.file.endswith(".cpp")
     # Before the snapshots, because a gap in `torch_codegen` can blame a pass, and this evidence cannot.

@@ -156,11 +156,12 @@ def test_the_swap_miscompile_gives_wrong_values_and_is_located(driver, forked, t
 
 
 def test_a_fault_is_a_mismatch_with_the_emitted_line(driver, failure_of, tmp_path):
-    failure = failure_of(
-        driver.execute, subject(tmp_path, module("z = pl.create_tile([16, 16], dtype=pl.FP32)"))
-    )
+    body = "t = pl.create_tile([16, 16], dtype=pl.FP32)\nz = pl.add(pl.sub(t, x), y)"
+    failure = failure_of(driver.execute, subject(tmp_path, module(body)))
     assert failure.verdict is Verdict.MISMATCH
-    assert "unwritten" in failure.symptom and "pto.tstore" in failure.emitted
+    assert failure.symptom == "unwritten value in pto.tsub"
+    assert failure.message.startswith("kernels/aiv/kernel.pto:")
+    assert "pto.tsub" in failure.emitted.splitlines()[-1]
 
 
 def test_what_the_emulator_lacks_is_inconclusive(driver, failure_of, edit_emitted, tmp_path):

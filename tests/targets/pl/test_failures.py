@@ -2,8 +2,11 @@ import textwrap
 
 import pytest
 
+from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place, Source, Unsupported
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl import failures
+
+PLACE = Place(Source("kernels/aiv/k.pto", ["pto.tsort32 ins(%x)"]), 1, "pto.tsort32")
 
 
 class InternalError(RuntimeError):
@@ -129,3 +132,18 @@ def test_a_round_trip_failure_is_known_by_its_reason():
     assert (failure.verdict, failure.stage) == (Verdict.CRASH, "InitMemRef")
     assert failure.symptom == "round trip: Kwargs mismatch"
     assert "body[2]" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("error", "verdict", "symptom"),
+    [
+        (Fault(FaultKind.OVERLAP, "bytes 0 to 64", PLACE), Verdict.MISMATCH, "overlap in pto.tsort"),
+        (Unsupported("mode 3 of %x", PLACE), Verdict.INCONCLUSIVE, "unsupported in pto.tsort: mode of"),
+        (Malformed("no result", PLACE), Verdict.INCONCLUSIVE, "malformed in pto.tsort: no result"),
+    ],
+)
+def test_of_the_emulators_errors_only_a_fault_is_a_mismatch(error, verdict, symptom):
+    failure = failures.emulator_failure(error)
+    assert (failure.verdict, failure.symptom) == (verdict, symptom)
+    assert failure.message.startswith("kernels/aiv/k.pto:1: ") and "\n" not in failure.message
+    assert failure.emitted.endswith("pto.tsort32 ins(%x)")
