@@ -4,7 +4,7 @@ import ctypes
 import json
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,11 @@ def read_parameters(folder: Path) -> list[Parameter]:
             raise Malformed(f"not valid JSON: {error}") from None
         if not isinstance(meta, dict) or not isinstance(meta.get("params"), list):
             raise Malformed("it has no list of `params`")
-        return [_parameter(entry) for entry in meta["params"]]
+        parameters = [_parameter(entry) for entry in meta["params"]]
+    # An entry that marks no output at all says nothing about which tensors it leaves alone.
+    if all(parameter.is_input for parameter in parameters):
+        return [replace(parameter, is_input=False) for parameter in parameters]
+    return parameters
 
 
 def _view_of_torch(name: str, tensor: Any) -> Array:

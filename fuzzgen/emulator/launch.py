@@ -84,7 +84,7 @@ def _arguments(kernel: Kernel, launch: Launch, block: int, lane: int) -> list[An
         if type != "index":
             raise Fault(FaultKind.TYPE, f"{kernel.name} gets no argument for a parameter of type {type}")
         values[slot] = _dynamic_extent(kernel, slot, values)
-        if values[slot] is None:
+        if values[slot] is None and slot in kernel.used:
             raise Unsupported(f"an index parameter of {kernel.name} that no argument or shape gives")
     return values
 

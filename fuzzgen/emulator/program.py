@@ -31,7 +31,8 @@ class _KernelFiles:
         return self._modules[file]
 
     def find(self, name: str, core: str) -> Sequence[Kernel]:
-        for file in (f"kernels/{core or 'aiv'}/{name}.pto", f"kernels/{name}.pto")[:: 1 if core else -1]:
+        # A group has its file one level up, unless all that it holds is one vector kernel.
+        for file in (f"kernels/{name}.pto", f"kernels/{core or 'aiv'}/{name}.pto"):
             if os.path.isfile(self._folder / file):  # noqa: PTH113 (Path.is_file raises for a long name)
                 kernels = self._module(file)
                 if core and len(kernels) != 1:

@@ -40,17 +40,23 @@ class Tensor:
         start = self.start if start is None else start
         return Tensor(self.storage, start, self.dtype, shapes, strides, False, self.input_of)
 
-    def part(self, offsets: Sequence[int], sizes: list[int]) -> "Tensor":
+    def part(self, offsets: Sequence[int], sizes: list[int], folding: bool = False) -> "Tensor":
+        """With `folding`, a middle dimension may run on into the one before it, as kernels let it."""
         if not len(offsets) == len(sizes) == len(self.shapes):
             raise Fault(FaultKind.TYPE, f"{len(sizes)} dimensions of a tensor that has {len(self.shapes)}")
-        start = self.start
-        if 0 not in sizes:
-            for offset, size, extent, stride in zip(offsets, sizes, self.shapes, self.strides, strict=True):
-                if offset < 0 or size < 0 or offset + size > extent:
-                    where = f"{sizes} at {list(offsets)} of {self.storage.name}"
-                    raise Fault(FaultKind.OUT_OF_BOUNDS, f"{where}, seen as {self.shapes}")
-                start += offset * stride * self.dtype.itemsize
-        return self.relaid(sizes, list(self.strides), start)
+        if 0 in sizes:
+            return self.relaid(sizes, list(self.strides))
+        first = excess = 0
+        inside = True
+        for axis, (offset, size, stride) in enumerate(zip(offsets, sizes, self.strides, strict=True)):
+            over = offset + size - self.shapes[axis]
+            inside &= offset >= 0 and size > 0 and (over <= 0 or (folding and 0 < axis < len(sizes) - 1))
+            first += offset * stride
+            excess += over * stride
+        if not inside or excess > 0:
+            where = f"{sizes} at {list(offsets)} of {self.storage.name}"
+            raise Fault(FaultKind.OUT_OF_BOUNDS, f"{where}, seen as {self.shapes}")
+        return self.relaid(sizes, list(self.strides), self.start + first * self.dtype.itemsize)
 
     def element(self, index: int) -> "Tensor":
         """The element that lies `index` elements after the start."""

@@ -18,6 +18,12 @@ _TILE_TYPE = re.compile(
 _FRACTAL_LINES = 16
 _SIZE_LIMIT = 1 << 24
 
+Shape = tuple[int, int]
+
+
+def smaller(a: Shape, b: Shape) -> Shape:
+    return min(a[0], b[0]), min(a[1], b[1])
+
 
 @dataclass(frozen=True, eq=False)
 class TileType:
@@ -75,7 +81,7 @@ class Tile:
     type: TileType
     storage: Storage
     address: int
-    valid: tuple[int, int]
+    valid: Shape
     layout: TileType
     row: int = 0
     col: int = 0
@@ -86,7 +92,7 @@ class Tile:
         return self.type.dtype
 
     @property
-    def shape(self) -> tuple[int, int]:
+    def shape(self) -> Shape:
         """The physical extents, as far as they lie inside the tile that this is a part of."""
         return (
             max(min(self.type.rows, self.layout.rows - self.row), 0),
@@ -108,7 +114,7 @@ class Tile:
             offset = self.col * layout.rows + self.row
         return self.address + offset * layout.dtype.itemsize
 
-    def window(self, shape: tuple[int, int], row: int = 0, col: int = 0) -> Window:
+    def window(self, shape: Shape, row: int = 0, col: int = 0) -> Window:
         layout = self.layout
         whole = self._whole
         if whole is None:

@@ -1,4 +1,4 @@
-"""Real output of hw-native-sys/pypto at e2d0f78ae for a2a3, each folder beside the `program.txt` behind it."""
+"""Real output of hw-native-sys/pypto at e2d0f78ae for a2a3, for the `program.txt` in each folder."""
 
 from pathlib import Path
 

@@ -39,7 +39,8 @@ def test_an_integer_wraps_at_its_width(tmp_path):
 
 @pytest.mark.parametrize(("trips", "expected"), [(0, 5), (1, 9), (2, 5), (3, 9)])
 def test_carried_values_swap_all_at_once(tmp_path, trips, expected):
-    lines = f"""%r, %s = scf.for %i = %c0 to %c{trips} step %c1 iter_args(%p = %c5, %q = %c9) -> (index, index) {{
+    carried = "iter_args(%p = %c5, %q = %c9) -> (index, index)"
+    lines = f"""%r, %s = scf.for %i = %c0 to %c{trips} step %c1 {carried} {{
         scf.yield %q, %p : index, index
         }}"""
     assert kernel_result(tmp_path, lines) == expected

@@ -123,6 +123,32 @@ def test_a_result_may_not_overwrite_what_is_still_needed(tmp_path, k, name, sour
         k.run(tmp_path)
 
 
+def test_a_remainder_on_a2a3_may_replace_its_divisor_but_not_its_dividend(tmp_path, k):
+    operands = [k.tile(0), k.tile(256), k.tile(512)]
+    k.op("trem", operands, operands[1])
+    k.run(tmp_path)
+    k.op("trem", operands, operands[0])
+    with fault("overlap", "pto.trem"):
+        k.run(tmp_path)
+
+
+def test_the_middle_dimension_of_a_partition_may_fold_but_not_leave_the_view(tmp_path, k):
+    view = "!pto.tensor_view<?x?x?xf32>"
+    k.add(f"%w = pto.make_tensor_view %arg0, shape = [%c2, %c3, %c8], strides = [%c24, %c8, %c1] : {view}")
+    part = f"sizes = [%c1, %c6, %c8] : {view} -> !pto.partition_tensor_view<1x6x8xf32>"
+    k.add(f"%p = pto.partition_view %w, offsets = [%c0, %c0, %c0], {part}")
+    k.run(tmp_path)
+    k.add(f"%q = pto.partition_view %w, offsets = [%c0, %c1, %c0], {part}")
+    with fault("out of bounds"):
+        k.run(tmp_path)
+
+
+def test_an_entry_that_marks_no_output_may_write_any_tensor(copying):
+    out = np.zeros_like(X)
+    run_entry(copying, copy("t0", "t1"), X.copy(), out, outputs=0)
+    np.testing.assert_array_equal(out, X)
+
+
 def test_a_cast_in_place_may_narrow_but_not_widen(tmp_path, k):
     narrow = k.op("tcvt", [k.tile(0, 8, 16)], k.tile(0, 8, 16, dtype="f16"))
     k.run(tmp_path)

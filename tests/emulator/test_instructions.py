@@ -182,7 +182,8 @@ def test_two_vector_cores_each_get_their_half_from_the_cube_and_send_it_back(tmp
     vector.add(f"pto.tpush_to_aic({vector.op('tneg', ['%half'], half)} : {vector.types[half]}) {{split = 1}}")
     write_module(tmp_path / "kernels" / "g.pto", cube, vector)
     body = """// Group g: MixedKernels (AIC + AIV lanes)
-        CoreTaskArgs p; p.add_input(t0); p.add_output(t1); MixedKernels m = {0, 1, 1}; rt_submit_task(m, p);"""
+        CoreTaskArgs p; p.add_input(t0); p.add_output(t1);
+        MixedKernels m = {0, 1, 1}; rt_submit_task(m, p);"""
     run_entry(tmp_path, body, x, out)
     np.testing.assert_array_equal(out, -x)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from fuzzgen.emulator.instructions.table import instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Marks, Window, merge
 from fuzzgen.emulator.numeric import ROUNDINGS, Array, convert, is_integer
-from fuzzgen.emulator.tiles import Tile
+from fuzzgen.emulator.tiles import Shape, Tile, smaller
 
 Formula = Callable[..., Array]
 _BLOCK_BYTES = 32
@@ -74,10 +75,13 @@ def _define(
     formula: Formula,
     *,
     bitwise: bool = False,
-    scratch: bool = False,
-    in_place: tuple[str, ...] = ("a2a3", "a5"),
+    scratch: Literal["", "row", "tile"] = "",
+    reread: int = 0,
 ) -> None:
-    """`scratch` makes the last input a scratch tile. `in_place` lists where a source may be the result."""
+    """With `scratch`, the last input is a scratch tile of which that much is used.
+
+    On a2a3 the result may not replace the first `reread` sources, which are needed after it is begun.
+    """
 
     def execute(core: Core, *operands: Tile | Scalar, precisionType: str = "") -> None:
         *sources, dst = operands
@@ -87,17 +91,17 @@ def _define(
             integers(dst)
         result = dst.window(dst.valid)
         windows, inputs = [result], []
-        for source in sources:
+        for position, source in enumerate(sources):
             if isinstance(source, Tile):
                 same_type(dst, source)
                 window = source.window(dst.valid)
-                (in_step if core.arch in in_place else apart)(result, window)
+                (apart if position < reread and core.arch == "a2a3" else in_step)(result, window)
                 windows.append(window)
                 inputs.append(core.read(window))
             else:
                 inputs.append(scalar_operand(source, dst.type.dtype))
         if isinstance(temporary, Tile):
-            use_scratch(core, temporary, *windows)
+            use_scratch(core, temporary, *windows, used=(1, dst.valid[1]) if scratch == "row" else dst.valid)
         _compute(core, formula, dst, result, *inputs)
 
     instruction(f"t{name}", *[f"{inputs}>T" for inputs in signatures.split()])(execute)
@@ -113,20 +117,20 @@ for _name, _formula in _BITWISE.items():
 _define("not", "T", np.invert, bitwise=True)
 _define("shls", "Ts", np.left_shift, bitwise=True)
 _define("shrs", "Ts", np.right_shift, bitwise=True)
-_define("ands", "Ts", np.bitwise_and, bitwise=True, in_place=())
-_define("ors", "Ts", np.bitwise_or, bitwise=True, in_place=())
-_define("xor", "TTT", np.bitwise_xor, bitwise=True, scratch=True)
-_define("xors", "TsT", np.bitwise_xor, bitwise=True, scratch=True, in_place=("a5",))
-_define("recip", "T", _in_float64(np.reciprocal), in_place=("a5",))
-_define("rsqrt", "T", _in_float64(lambda x: 1 / np.sqrt(x)), in_place=("a5",))
-_define("rsqrt", "TT", _in_float64(lambda x: 1 / np.sqrt(x)), scratch=True, in_place=("a5",))
-_define("fmod", "TT", np.fmod, in_place=("a5",))
-_define("fmods", "Ts", np.fmod, in_place=("a5",))
-# a2a3 puts quotient * divisor in the destination, and then reads both sources again.
-_define("rem", "TTT", np.remainder, scratch=True, in_place=("a5",))
-_define("rems", "TsT", np.remainder, scratch=True, in_place=("a5",))
+_define("ands", "Ts", np.bitwise_and, bitwise=True, reread=1)
+_define("ors", "Ts", np.bitwise_or, bitwise=True, reread=1)
+_define("xor", "TTT", np.bitwise_xor, bitwise=True, scratch="tile")
+_define("xors", "TsT", np.bitwise_xor, bitwise=True, scratch="tile", reread=1)
+_define("recip", "T", _in_float64(np.reciprocal), reread=1)
+_define("rsqrt", "T", _in_float64(lambda x: 1 / np.sqrt(x)), reread=1)
+_define("rsqrt", "TT", _in_float64(lambda x: 1 / np.sqrt(x)), scratch="tile", reread=1)
+_define("fmod", "TT", np.fmod, reread=2)
+_define("fmods", "Ts", np.fmod, reread=1)
+# a2a3 puts quotient * divisor in the destination, and then subtracts that from the dividend.
+_define("rem", "TTT", np.remainder, scratch="row", reread=1)
+_define("rems", "TsT", np.remainder, scratch="row", reread=1)
 _define("lrelu", "Ts", _leaky)
-_define("prelu", "TTT", _leaky, scratch=True, in_place=("a5",))
+_define("prelu", "TTT", _leaky, scratch="tile", reread=2)
 _define("addc", "TTT", lambda a, b, c: a + b + c)
 _define("subc", "TTT", lambda a, b, c: a - b + c)
 _define("addsc", "TsT", lambda a, b, c: a + b + c)
@@ -156,7 +160,7 @@ def _partial(formula: Formula, core: Core, a: Tile, b: Tile, dst: Tile) -> None:
     marks = np.zeros(dst.valid, np.uint8)
     filled = np.zeros(dst.valid, bool)
     for source in (a, b):
-        rows, cols = min(source.valid[0], dst.valid[0]), min(source.valid[1], dst.valid[1])
+        rows, cols = smaller(source.valid, dst.valid)
         part, window = np.s_[:rows, :cols], source.window((rows, cols))
         in_step(dst.window((rows, cols)), window)
         new, new_marks = core.read(window)
@@ -169,7 +173,7 @@ def _partial(formula: Formula, core: Core, a: Tile, b: Tile, dst: Tile) -> None:
     core.write(result, values, marks)
 
 
-def _row_vector(core: Core, vector: Tile, result: Window, shape: tuple[int, int]) -> tuple[Array, Marks]:
+def _row_vector(core: Core, vector: Tile, result: Window, shape: Shape) -> tuple[Array, Marks]:
     """One value for each row, or in a row-major tile one 32-byte block that repeats along the row."""
     rows, cols = shape
     width = _BLOCK_BYTES // vector.dtype.itemsize if vector.type.row_major and vector.valid[1] > 1 else 1

@@ -10,7 +10,7 @@ from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Marks, ScatteredWindow, Window, merge
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.tensors import Tensor
-from fuzzgen.emulator.tiles import Tile
+from fuzzgen.emulator.tiles import Shape, Tile
 
 # The first column that a pattern takes, and the distance to the next.
 _PATTERNS = {
@@ -24,13 +24,13 @@ _PATTERNS = {
 }
 
 
-def _indices(core: Core, tile: Tile, shape: tuple[int, int]) -> tuple[Array, Marks]:
+def _indices(core: Core, tile: Tile, shape: Shape) -> tuple[Array, Marks]:
     integers(tile)
     values, marks = core.read(tile.window(shape))
     return values.astype(np.int64), marks
 
 
-def _targets(core: Core, tile: Tile, shape: tuple[int, int], flat: Window) -> Window:
+def _targets(core: Core, tile: Tile, shape: Shape, flat: Window) -> Window:
     """Where a scatter writes."""
     indices, marks = _indices(core, tile, shape)
     if marks is not None:
@@ -74,7 +74,7 @@ def _scatter(core: Core, src: Tile, index: Tile, dst: Tile) -> None:
     core.write(targets, *core.read(source))
 
 
-def _pattern(name: str) -> tuple[int, int]:
+def _pattern(name: str) -> Shape:
     if name not in _PATTERNS:
         raise Unsupported(f"the mask pattern {name!r}")
     return _PATTERNS[name]

@@ -18,7 +18,7 @@ from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Marks, Window, merge
 from fuzzgen.emulator.numeric import Array, DType, convert, is_integer
 from fuzzgen.emulator.tensors import Tensor
-from fuzzgen.emulator.tiles import Tile
+from fuzzgen.emulator.tiles import Shape, Tile, smaller
 
 _PAD_ZERO, _PAD_MAX = 1, 2
 
@@ -36,7 +36,7 @@ def _reshaped(values: Array, marks: Marks, shape: tuple[int, ...]) -> tuple[Arra
     return values.reshape(shape), None if marks is None else marks.reshape(shape)
 
 
-def _as_matrix(part: Tensor, tile: Tile) -> tuple[int, int]:
+def _as_matrix(part: Tensor, tile: Tile) -> Shape:
     """The leading dimensions of a tensor fold into the rows of a tile."""
     rows, cols = math.prod(part.shapes[:-1]), part.shapes[-1]
     if 1 in tile.valid and math.prod(tile.valid) == rows * cols:
@@ -78,18 +78,14 @@ def _copy(core: Core, src: Tile, source: Window, dst: Tile, result: Window) -> N
         core.write(result, *read_as(core, src, source, dst.dtype))
 
 
-def _smaller(a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
-    return min(a[0], b[0]), min(a[1], b[1])
-
-
 @instruction("tmov", "T>T")
 def _move(core: Core, src: Tile, dst: Tile) -> None:
     if src.type.space == "mat":
-        shape = _smaller(src.shape, dst.shape)  # whole fractals, valid or not
+        shape = smaller(src.shape, dst.shape)  # whole fractals, valid or not
     elif src.type.space == "acc":
         shape = src.valid
     else:
-        shape = _smaller(src.valid, dst.valid)
+        shape = smaller(src.valid, dst.valid)
     _copy(core, src, src.window(shape), dst, dst.window(shape))
 
 

@@ -6,7 +6,7 @@ from fuzzgen.emulator.errors import Fault, FaultKind
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import NEVER_WRITTEN, Marks, ScatteredWindow, Unwritten, Window, shadow_of
 from fuzzgen.emulator.numeric import Array, DType, Number, fit, is_integer
-from fuzzgen.emulator.tiles import Tile
+from fuzzgen.emulator.tiles import Shape, Tile, smaller
 
 Scalar = Number | Unwritten
 
@@ -74,11 +74,14 @@ def in_step(result: Window, source: Window) -> None:
         )
 
 
-def use_scratch(core: Core, scratch: Tile | None, *operands: Window) -> None:
-    """Leave `scratch` without a value, after checking that `operands` are clear of it. a5 uses registers."""
+def use_scratch(core: Core, scratch: Tile | None, *operands: Window, used: Shape | None = None) -> None:
+    """Leave `scratch` without a value, after checking that `operands` are clear of it. a5 uses registers.
+
+    `used` is the corner that the instruction is sure to write, if that is not the whole tile.
+    """
     if scratch is None or core.arch == "a5":
         return
-    window = scratch.window(scratch.shape)
+    window = scratch.window(smaller(scratch.shape, used or scratch.shape))
     if any(_overlap(window, operand) for operand in operands):
         raise Fault(FaultKind.OVERLAP, "the scratch tile overlaps another operand")
     window.put(window.get()[0], shadow_of(np.array(NEVER_WRITTEN), window))

@@ -12,7 +12,7 @@ from fuzzgen.emulator.instructions.table import instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Marks, Window, merge
 from fuzzgen.emulator.numeric import Array
-from fuzzgen.emulator.tiles import Tile
+from fuzzgen.emulator.tiles import Shape, Tile
 
 _COMPARISONS: dict[str, np.ufunc] = {
     "eq": np.equal,
@@ -24,7 +24,7 @@ _COMPARISONS: dict[str, np.ufunc] = {
 }
 
 
-def _mask_bytes(mask: Tile, shape: tuple[int, int]) -> Window:
+def _mask_bytes(mask: Tile, shape: Shape) -> Window:
     rows, cols = shape
     size = mask.dtype.itemsize
     count = -(-cols // 8)

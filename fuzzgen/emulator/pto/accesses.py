@@ -14,7 +14,7 @@ from fuzzgen.emulator.instructions.table import Instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Storage, Unwritten, Window
 from fuzzgen.emulator.numeric import DTYPES, dtype_named, is_integer, item
-from fuzzgen.emulator.pto.builder import Builder, attributes_in, form, names_in, read, types_in
+from fuzzgen.emulator.pto.builder import Builder, attributes_in, form, names_in, pattern, read, types_in
 from fuzzgen.emulator.pto.handles import POINTER
 from fuzzgen.emulator.pto.scalars import fitter
 from fuzzgen.emulator.tensors import Tensor
@@ -22,7 +22,7 @@ from fuzzgen.emulator.tiles import tile_type
 
 _ATTRIBUTES = re.compile(r"\{[^{}]*\}")
 _NAMES = {name for name, _ in INSTRUCTIONS}
-_ARRAY = r"!pto\.local_array<(\d{1,6})x(\w+)>"
+_ARRAY = pattern(r"!pto\.local_array<(\d{1,6})x(\w+)>")
 
 
 def _kind(type: str) -> str:

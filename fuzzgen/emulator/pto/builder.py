@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
@@ -44,6 +43,7 @@ class Kernel:
     """What each slot holds at the start: constants, and None elsewhere."""
     steps: list[Step] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
+    used: set[int] = field(default_factory=set)
     extents: list[Extent] = field(default_factory=list)
     formulas: dict[int, tuple[str, int, int]] = field(default_factory=dict)
     """The operation and operands behind each slot that binary arithmetic fills."""
@@ -93,6 +93,7 @@ class Builder:
         value = self.find(name)
         if value.type != type:
             raise Fault(FaultKind.TYPE, f"{name} is defined as {value.type} but used as {type}")
+        self.kernel.used.add(value.slot)
         return value.slot
 
     def use_all(self, names: Sequence[str], types: Sequence[str]) -> list[int]:
@@ -115,27 +116,32 @@ class Builder:
 
 Form = Callable[..., None]
 """Takes the builder and the groups of its pattern."""
-FORMS: dict[str, tuple[str, Form]] = {}
+FORMS: dict[str, tuple[re.Pattern[str], Form]] = {}
 
 
-def form(operations: str, pattern: str) -> Callable[[Form], Form]:
-    """Define how the text after each of `operations` reads. In `pattern`, NAME and TYPE capture one each."""
+def pattern(text: str) -> re.Pattern[str]:
+    """A regular expression in which NAME and TYPE capture one each.
+
+    Call it at import: a process that is forked for one run would spend longer here than on the run.
+    """
+    return re.compile(text.replace("NAME", f"({NAME})").replace("TYPE", f"({TYPE})"))
+
+
+def form(operations: str, operands: str) -> Callable[[Form], Form]:
+    """Define what each of `operations` does, and the pattern of the text after it."""
 
     def define(function: Form) -> Form:
-        for operation in operations.split():
-            FORMS[operation] = (pattern, function)
+        FORMS.update(dict.fromkeys(operations.split(), (pattern(operands), function)))
         return function
 
     return define
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern.replace("NAME", f"({NAME})").replace("TYPE", f"({TYPE})"))
-
-
-def read(pattern: str, text: str) -> tuple[str, ...]:
-    match = _compiled(pattern).fullmatch(text)
+def read(expected: re.Pattern[str], text: str) -> tuple[str, ...]:
+    match = expected.fullmatch(text)
     if match is None:
         raise Malformed("its operands are not in the form that this operation takes")
     return match.groups("")
+
+
+TYPED_NAME = pattern("NAME ?: TYPE")

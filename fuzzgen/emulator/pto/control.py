@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fuzzgen.emulator import machine
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
 from fuzzgen.emulator.machine import Core
-from fuzzgen.emulator.pto.builder import Builder, form, names_in, read, types_in
+from fuzzgen.emulator.pto.builder import TYPED_NAME, Builder, form, names_in, read, types_in
 
 
 @dataclass
@@ -147,7 +147,7 @@ def _condition(builder: Builder, condition: str, names: str, types: str) -> None
 @form("^bb0", r"\(([^()]*)\):")
 def _block_arguments(builder: Builder, text: str) -> None:
     region = _current(builder, "do")
-    arguments = [read("NAME ?: TYPE", argument) for argument in text.split(", ")]
+    arguments = [read(TYPED_NAME, argument) for argument in text.split(", ")]
     if [type for _, type in arguments] != region.types:
         raise Fault(FaultKind.TYPE, f"its arguments are not ({', '.join(region.types)})")
     for (name, type), slot in zip(arguments, region.passed, strict=True):

@@ -5,20 +5,18 @@ from dataclasses import replace
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.numeric import dtype_named
-from fuzzgen.emulator.pto.builder import Builder, Extent, attributes_in, form, read
+from fuzzgen.emulator.pto.builder import Builder, Extent, attributes_in, form, pattern, read
 from fuzzgen.emulator.tensors import Tensor
-from fuzzgen.emulator.tiles import Tile, TileType, tile_type
+from fuzzgen.emulator.tiles import Shape, Tile, TileType, tile_type
 
 _LIST = r"\[([^\[\]]*)\]"
-POINTER = r"!pto\.ptr<([\w!.]+)>"
+POINTER = pattern(r"!pto\.ptr<([\w!.]+)>")
+_VIEW, _PARTITION = (
+    pattern(rf"!pto\.{kind}tensor_view<(?:[?\d]+x)+([\w!.]+)>") for kind in ("", "partition_")
+)
 
 
-def element_type(view_type: str, kind: str) -> str:
-    """The last part of `!pto.KIND<?x16xf32>`."""
-    return read(rf"!pto\.{kind}<(?:[?\d]+x)+([\w!.]+)>", view_type)[0]
-
-
-def valid_shape(type: TileType, rows: int, cols: int) -> tuple[int, int]:
+def valid_shape(type: TileType, rows: int, cols: int) -> Shape:
     """The extents that the type fixes, and otherwise the given ones. Below zero is as empty as zero."""
     fixed_rows, fixed_cols = type.valid
     rows, cols = rows if fixed_rows is None else fixed_rows, cols if fixed_cols is None else fixed_cols
@@ -107,7 +105,7 @@ def _tensor_view(builder: Builder, name: str, shape: str, strides: str, attribut
     layout = attributes_in(attributes).get("layout", "nd")
     if layout not in ("nd", "dn"):
         raise Unsupported(f"the tensor layout {layout}")
-    element = element_type(type, "tensor_view")
+    (element,) = read(_VIEW, type)
     dtype_named(element)
     pointer = builder.use(name, f"!pto.ptr<{element}>")
     extents, steps = builder.indices(shape), builder.indices(strides)
@@ -124,14 +122,15 @@ def _tensor_view(builder: Builder, name: str, shape: str, strides: str, attribut
 
 @form("pto.partition_view", rf"NAME, offsets = {_LIST}, sizes = {_LIST} : TYPE -> TYPE")
 def _partition(builder: Builder, name: str, offsets: str, sizes: str, source_type: str, type: str) -> None:
-    if element_type(source_type, "tensor_view") != element_type(type, "partition_tensor_view"):
+    if read(_VIEW, source_type) != read(_PARTITION, type):
         raise Fault(FaultKind.TYPE, "a partition has the element type of its tensor")
     source, starts, extents = builder.use(name, source_type), builder.indices(offsets), builder.indices(sizes)
     result = builder.result(type)
 
     def step(core: Core) -> None:
         view: Tensor = core.values[source]
-        core.values[result] = view.part(core.known(starts), [max(size, 0) for size in core.known(extents)])
+        shape = [max(size, 0) for size in core.known(extents)]
+        core.values[result] = view.part(core.known(starts), shape, folding=True)
 
     builder.emit(step)
 

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from fuzzgen.emulator.errors import EmulatorError, Malformed, Place, Source, Unsupported
 from fuzzgen.emulator.machine import ARCHITECTURES
 from fuzzgen.emulator.numeric import dtype_named
-from fuzzgen.emulator.pto import accesses, control, handles, pipes, scalars
-from fuzzgen.emulator.pto.builder import FORMS, NAME, Builder, Kernel, read
-
-__all__ = ["accesses", "parse_module", "pipes", "scalars"]  # importing these modules defines their forms
+from fuzzgen.emulator.pto import control, handles
+from fuzzgen.emulator.pto.builder import FORMS, NAME, TYPED_NAME, Builder, Kernel, read
 
 _MODULE = re.compile(r'module attributes \{pto\.target_arch = "(\w+)"\} \{')
 _FUNCTION = re.compile(r"func\.func @([\w$.]+)\(([^()]*)\)(?: attributes \{([^{}]*)\})? \{")
@@ -38,7 +36,7 @@ def _open_function(text: str, arch: str, place: Place) -> Builder:
     name, parameters, attributes = match.groups("")
     builder = Builder(Kernel(name, arch, is_cube="<cube>" in attributes), place)
     for parameter in parameters.split(", ") if parameters else ():
-        parameter_name, type = read("NAME: TYPE", parameter)
+        parameter_name, type = read(TYPED_NAME, parameter)
         dtype_named(read(handles.POINTER, type)[0] if type.startswith("!pto.ptr") else type)
         builder.define(parameter_name, type)
         builder.kernel.parameters.append((parameter_name, builder.find(parameter_name)))
