@@ -91,9 +91,7 @@ def _bind_tensor(parameter: Parameter, shape: list[int], argument: object) -> Bo
     both_integers = given.dtype.kind in "iub" and is_integer(dtype) and given.dtype.isnative
     if given.dtype != dtype and not (both_integers and given.itemsize == dtype.itemsize):
         raise ValueError(f"{name} takes elements of {dtype}, not {given.dtype}")
-    if given.ndim != len(shape) or any(
-        0 <= want != got for want, got in zip(shape, given.shape, strict=True)
-    ):
+    if given.ndim != len(shape) or any(0 <= want != got for want, got in zip(shape, given.shape, strict=True)):
         raise ValueError(f"{name} takes the shape {shape}, not {list(given.shape)}")
     if not (parameter.is_input or given.flags.writeable):
         raise ValueError(f"{name} is an output, but the array is read-only")

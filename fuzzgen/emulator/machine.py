@@ -112,13 +112,19 @@ class Core:
             raise
         return True
 
-    def memory(self, space: str) -> Storage:
+    def memory(self, space: str, end: int) -> Storage:
+        """An on-chip memory that is about to be used up to byte `end`."""
         if space not in self._memories:
             if space not in _CAPACITY_KIB[self.arch]:
                 raise Unsupported(f"the {space} memory")
             data = np.zeros(_CAPACITY_KIB[self.arch][space] << 10, np.uint8)
-            self._memories[space] = Storage(f"the {space} memory", data, written=False)
-        return self._memories[space]
+            self._memories[space] = Storage(f"the {space} memory", data, written=True)
+        storage, used = self._memories[space], self.high_water.get(space, 0)
+        # Marking all of it at the start would touch more pages than a small kernel does.
+        if end > used:
+            storage.shadow[used:end] = NEVER_WRITTEN
+            self.high_water[space] = end
+        return storage
 
     def mark(self) -> int:
         """The mark for unwritten values that the current instruction is the first to read."""

@@ -124,9 +124,7 @@ class Storage:
         steps = [stride * size if extent > 1 else size for extent, stride in zip(shape, strides, strict=True)]
         end = start + size + sum([(extent - 1) * step for extent, step in zip(shape, steps, strict=True)])
         if start < 0 or end > self.data.size or min(steps) < 0:
-            raise Fault(
-                FaultKind.OUT_OF_BOUNDS, f"bytes {start} to {end} of {self.name}, which has {self.data.size}"
-            )
+            raise Fault(FaultKind.OUT_OF_BOUNDS, f"bytes {start} to {end} of {self.name}, which has {self.data.size}")
         return Window(
             np.ndarray(shape, dtype, self.data, start, steps),
             np.ndarray(shape, _SHADOW_TYPES[size], self.shadow, start, steps),

@@ -59,9 +59,7 @@ def _compare(core: Core, a: Tile, b: Tile | Scalar, dst: Tile, cmpMode: str = "e
 def _choose(core: Core, mask: Tile, a: Tile, b: Tile | Scalar, dst: Tile) -> tuple[Array, Marks]:
     result, packed = dst.window(dst.valid), _mask_bytes(mask, dst.valid)
     apart(result, packed, "the mask")
-    chosen, unknown = (
-        np.unpackbits(bits, axis=1, count=dst.valid[1], bitorder="little") for bits in packed.get()
-    )
+    chosen, unknown = (np.unpackbits(bits, axis=1, count=dst.valid[1], bitorder="little") for bits in packed.get())
     core.machine.bytes_moved += packed.values.nbytes
     (yes, yes_marks), (no, no_marks) = _operand(core, a, dst, result), _operand(core, b, dst, result)
     marks = unknown * np.uint8(core.mark()) if unknown.any() else None

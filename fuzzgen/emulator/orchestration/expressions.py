@@ -65,9 +65,7 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
     return True
 
 
-def check_count(
-    name: str, function: Callable[..., Any], implicit: int, arguments: Sequence[Evaluate]
-) -> None:
+def check_count(name: str, function: Callable[..., Any], implicit: int, arguments: Sequence[Evaluate]) -> None:
     if not _takes(function, implicit + len(arguments)):
         raise Unsupported(f"{name} with {len(arguments)} arguments")
 

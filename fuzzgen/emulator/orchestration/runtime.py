@@ -62,9 +62,7 @@ def _bits(value: object) -> int:
 
 
 def create_info(name: str, shape: object, rank: object, dtype: object, manual_dep: object = 0) -> CreateInfo:
-    return CreateInfo(
-        name.removesuffix("_ci"), integers(shape, rank), expect(dtype, np.dtype), bool(manual_dep)
-    )
+    return CreateInfo(name.removesuffix("_ci"), integers(shape, rank), expect(dtype, np.dtype), bool(manual_dep))
 
 
 def _allocate(info: CreateInfo) -> Tensor:
@@ -89,18 +87,14 @@ def submit(name: str, kernels: Sequence[Kernel], state: State, arguments: object
     task = state.machine.ordering.submit(name, state.place, () if state.manual_scope else declared, explicit)
     if kernels:
         tensors = [
-            replace(tensor, input_of=tensor.input_of or f"the task {name}")
-            if direction == "input"
-            else tensor
+            replace(tensor, input_of=tensor.input_of or f"the task {name}") if direction == "input" else tensor
             for direction, tensor in declared
         ]
         run_task(state.machine, Launch(task, kernels, tensors, given.scalars, given.blocks))
     return Outputs(TaskId(task), created)
 
 
-def submit_mixed(
-    name: str, kernels: Sequence[Kernel], state: State, ids: object, arguments: object
-) -> Outputs:
+def submit_mixed(name: str, kernels: Sequence[Kernel], state: State, ids: object, arguments: object) -> Outputs:
     cube, *vectors = (id != _NO_KERNEL for id in integers(ids, 3))
     cubes = [kernel for kernel in kernels if kernel.is_cube]
     others = [kernel for kernel in kernels if not kernel.is_cube]
@@ -141,9 +135,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "to_u64": lambda state, value: _bits(value),
     "always_assert": _assert,
     "PTO2TaskId::invalid": lambda state: TaskId(),
-    "alloc_tensors": lambda state, *infos: Outputs(
-        TaskId(), [_allocate(expect(i, CreateInfo)) for i in infos]
-    ),
+    "alloc_tensors": lambda state, *infos: Outputs(TaskId(), [_allocate(expect(i, CreateInfo)) for i in infos]),
     "rt_submit_dummy_task": partial(submit, "a barrier", ()),
 }
 # These take a type in angle brackets, which comes first.

@@ -42,9 +42,7 @@ def _keywords(function: Instruction) -> set[str]:
 _BY_KINDS = {(name, kinds.replace("i", "s")): (kinds, run) for (name, kinds), run in INSTRUCTIONS.items()}
 
 
-def _emit(
-    builder: Builder, names: list[str], types: list[str], inputs: int, attributes: dict[str, str]
-) -> None:
+def _emit(builder: Builder, names: list[str], types: list[str], inputs: int, attributes: dict[str, str]) -> None:
     slots = builder.use_all(names, types)
     kinds = "".join([_kind(type) for type in types])
     found = _BY_KINDS.get((builder.place.instruction, f"{kinds[:inputs]}>{kinds[inputs:]}"))

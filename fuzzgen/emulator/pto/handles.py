@@ -11,9 +11,7 @@ from fuzzgen.emulator.tiles import Shape, Tile, TileType, tile_type
 
 _LIST = r"\[([^\[\]]*)\]"
 POINTER = pattern(r"!pto\.ptr<([\w!.]+)>")
-_VIEW, _PARTITION = (
-    pattern(rf"!pto\.{kind}tensor_view<(?:[?\d]+x)+([\w!.]+)>") for kind in ("", "partition_")
-)
+_VIEW, _PARTITION = (pattern(rf"!pto\.{kind}tensor_view<(?:[?\d]+x)+([\w!.]+)>") for kind in ("", "partition_"))
 
 
 def valid_shape(type: TileType, rows: int, cols: int) -> Shape:
@@ -39,10 +37,8 @@ def _allocate(builder: Builder, address: str, rows: str, cols: str, type_text: s
 
     def step(core: Core) -> None:
         start, valid_rows, valid_cols = core.known(slots)
-        if start + size > core.high_water.get(space, 0):
-            core.high_water[space] = start + size
         valid = valid_shape(type, valid_rows, valid_cols)
-        core.values[result] = Tile(type, core.memory(space), start, valid, type)
+        core.values[result] = Tile(type, core.memory(space, start + size), start, valid, type)
 
     builder.emit(step)
 
@@ -68,9 +64,7 @@ def _subview(builder: Builder, name: str, *operands: str) -> None:
         down, across, *given = core.known(slots)
         inherited = min(parent.valid[0] - down, type.rows), min(parent.valid[1] - across, type.cols)
         valid = valid_shape(type, *(given or inherited))
-        core.values[result] = replace(
-            parent, type=type, valid=valid, row=parent.row + down, col=parent.col + across
-        )
+        core.values[result] = replace(parent, type=type, valid=valid, row=parent.row + down, col=parent.col + across)
 
     builder.emit(step)
 
@@ -82,9 +76,8 @@ def _reshape(builder: Builder, name: str, source_type: str, result_type: str) ->
 
     def step(core: Core) -> None:
         tile: Tile = core.values[source]
-        core.values[result] = Tile(
-            type, tile.storage, tile.start, valid_shape(type, type.rows, type.cols), type
-        )
+        core.memory(type.space, tile.start + type.size)
+        core.values[result] = Tile(type, tile.storage, tile.start, valid_shape(type, type.rows, type.cols), type)
 
     builder.emit(step)
 
