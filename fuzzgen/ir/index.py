@@ -1,0 +1,101 @@
+"""Integer expressions over loop indices and runtime scalars: offsets, bounds and conditions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Operator = Literal["+", "-", "*", "//", "%", "min", "max"]
+Relation = Literal["<", "<=", ">", ">=", "==", "!="]
+
+
+@dataclass(frozen=True, slots=True)
+class Arith:
+    """`//` and `%` round towards minus infinity, as in Python."""
+
+    op: Operator
+    left: Index
+    right: Index
+
+
+Index: TypeAlias = int | str | Arith
+"""A constant, the name of a scalar, or arithmetic on those."""
+
+Scalar: TypeAlias = float | Index
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    op: Relation
+    left: Index
+    right: Index
+
+
+_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "min": min,
+    "max": max,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "//": 2, "%": 2}
+
+
+def arith(op: Operator, left: Index, right: Index) -> Index:
+    """`left op right`, folded where that is plain."""
+    if isinstance(left, int) and isinstance(right, int) and (right or op not in ("//", "%")):
+        return _FUNCTIONS[op](left, right)
+    if (op, right) in (("+", 0), ("-", 0), ("*", 1), ("//", 1)):
+        return left
+    if (op, left) in (("+", 0), ("*", 1)):
+        return right
+    return 0 if op == "*" and 0 in (left, right) else Arith(op, left, right)
+
+
+def value_of(index: Index | Condition, scalars: Mapping[str, float]) -> int:
+    if isinstance(index, int):
+        return index
+    if isinstance(index, str):
+        return int(scalars[index])
+    return _FUNCTIONS[index.op](value_of(index.left, scalars), value_of(index.right, scalars))
+
+
+def parts(index: Scalar | Condition) -> Iterator[Scalar | Condition]:
+    """The expression and everything inside it."""
+    yield index
+    if isinstance(index, Arith | Condition):
+        yield from parts(index.left)
+        yield from parts(index.right)
+
+
+def variables(index: Scalar | Condition) -> list[str]:
+    if isinstance(index, Arith | Condition):
+        return variables(index.left) + variables(index.right)
+    return [index] if isinstance(index, str) else []
+
+
+def substitute(index: Index, values: Mapping[str, Index]) -> Index:
+    if isinstance(index, Arith):
+        return arith(index.op, substitute(index.left, values), substitute(index.right, values))
+    return values.get(index, index) if isinstance(index, str) else index
+
+
+def spell(index: Scalar | Condition, namespace: str = "", outer: int = 0) -> str:
+    """As Python. `namespace` goes before `min` and `max`."""
+    if not isinstance(index, Arith | Condition):
+        return str(index)
+    if index.op in ("min", "max"):
+        return f"{namespace}{index.op}({spell(index.left, namespace)}, {spell(index.right, namespace)})"
+    level = _PRECEDENCE.get(index.op, 0)
+    text = f"{spell(index.left, namespace, level)} {index.op} {spell(index.right, namespace, level + 1)}"
+    return f"({text})" if level < outer else text

@@ -1,0 +1,96 @@
+"""The lossless JSON form of a case, and the name that its content gives it."""
+
+import hashlib
+import json
+import math
+import re
+from dataclasses import MISSING, fields, is_dataclass, replace
+from enum import Enum
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from fuzzgen.errors import InputError
+from fuzzgen.ir.nodes import Case
+
+FORMAT = 1
+MAX_BYTES = 4 << 20
+_MAX_DEPTH = 60
+_MAX_INTEGER = 1 << 32
+
+
+@cache
+def _defaults(node: type) -> dict[str, Any]:
+    return {field.name: field.default for field in fields(node)}
+
+
+_hints = cache(get_type_hints)
+
+
+def _members(node: Any) -> dict[str, Any]:
+    kind: type = type(node)
+    members = {"node": kind.__name__}
+    for name, default in _defaults(kind).items():
+        value = getattr(node, name)
+        if default is MISSING or value != default:
+            members[name] = value
+    return members
+
+
+def to_json(case: Case) -> str:
+    return json.dumps({"format": FORMAT, **_members(case)}, default=_members, separators=(",", ":"))
+
+
+def case_name(case: Case) -> str:
+    """A safe identifier that ends in a hash of the program, so that equal names mean equal programs."""
+    program = to_json(replace(case, label="", description=""))
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", case.label).strip("_")[:60] or "case"
+    return f"{stem}_{hashlib.sha256(program.encode()).hexdigest()[:10]}"
+
+
+def from_json(data: object, place: object) -> Case:
+    """The case in parsed JSON. This checks its form; the verifier checks its meaning."""
+    if not isinstance(data, dict) or "format" not in data:
+        raise InputError(f"{place}: not a fuzzgen case: it has no format number")
+    if data["format"] != FORMAT:
+        raise InputError(f"{place}: case format {data['format']!r:.20} is not {FORMAT}. Upgrade fuzzgen.")
+    members = {key: value for key, value in data.items() if key != "format"}
+    case: Case = _decode(members, Case, f"{place}: case", 0)
+    return case
+
+
+def _decode(data: Any, hint: Any, path: str, depth: int) -> Any:
+    if depth > _MAX_DEPTH:
+        raise InputError(f"{path:.200}: nested more than {_MAX_DEPTH} deep")
+    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    for option in options:
+        origin = get_origin(option)
+        if origin is tuple and isinstance(data, list):
+            item = get_args(option)[0]
+            return tuple(_decode(each, item, f"{path}[{i}]", depth + 1) for i, each in enumerate(data))
+        if origin is Literal and data in get_args(option):
+            return data
+        if origin is not None:
+            continue
+        if is_dataclass(option) and isinstance(option, type):
+            if isinstance(data, dict) and data.get("node") == option.__name__:
+                return _decode_node(data, option, path, depth)
+        elif issubclass(option, Enum):
+            if data in list(option):
+                return option(data)
+        elif type(data) is option:
+            if option in (int, float) and not abs(data) < (_MAX_INTEGER if option is int else math.inf):
+                raise InputError(f"{path}: the number is out of range")
+            return data
+    expected = " or ".join(getattr(option, "__name__", str(option)) for option in options)
+    raise InputError(f"{path}: expected {expected}, found {json.dumps(data):.60}")
+
+
+def _decode_node(data: dict[str, Any], node: Any, path: str, depth: int) -> Any:
+    defaults = _defaults(node)
+    for key in data.keys() - defaults.keys() - {"node"}:
+        raise InputError(f"{path}: unknown key {key!r:.40}")
+    for key in (key for key, default in defaults.items() if default is MISSING and key not in data):
+        raise InputError(f"{path}: the key {key!r} is missing")
+    given = (key for key in defaults if key in data)
+    return node(**{key: _decode(data[key], _hints(node)[key], f"{path}.{key}", depth + 1) for key in given})

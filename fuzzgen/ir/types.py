@@ -1,0 +1,82 @@
+"""Element types, and the types of on-chip values."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+from typing import TypeAlias
+
+from fuzzgen.ir.index import Index
+
+Shape: TypeAlias = tuple[int, ...]
+
+
+class Invalid(Exception):
+    """A program breaks a rule. The generator and the reducer catch this and try something else."""
+
+
+def require(holds: object, rule: str) -> None:
+    if not holds:
+        raise Invalid(rule)
+
+
+class DType(str, Enum):
+    FP32 = "FP32"
+    FP16 = "FP16"
+    BF16 = "BF16"
+    INT32 = "INT32"
+    MASK = "MASK"
+    """The result of a comparison. Its packing is the target's, so it only feeds a select."""
+
+    @property
+    def size(self) -> int:
+        return 2 if self in HALVES else 4
+
+
+HALVES = frozenset({DType.FP16, DType.BF16})
+FLOATS = HALVES | {DType.FP32}
+NUMBERS = FLOATS | {DType.INT32}
+
+
+class Space(str, Enum):
+    VECTOR = "vector"
+    MATRIX = "matrix"
+    """Holds the operands of the cube unit."""
+    ACCUMULATOR = "accumulator"
+
+
+@dataclass(frozen=True, slots=True)
+class Tile:
+    shape: Shape
+    dtype: DType
+    valid: tuple[Index, ...] | None = None
+    """The leading part that holds data, where that is not all of it."""
+    space: Space = Space.VECTOR
+    marked: bool = False
+    """A compiler may keep padding or a layout in this value's type, so it cannot share a name with another."""
+
+    @property
+    def extent(self) -> tuple[Index, ...]:
+        return self.valid or self.shape
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.size
+
+    def fits(self, other: "Tile") -> bool:
+        """Whether the two can be operands of one elementwise op."""
+        return (
+            self.shape == other.shape
+            and self.dtype is other.dtype
+            and self.valid == other.valid
+            and self.space is other.space
+        )
+
+
+class Number(str, Enum):
+    """The type of a scalar."""
+
+    INDEX = "index"
+    FLOAT = "float"
+
+
+Type: TypeAlias = Tile | Number

@@ -1,0 +1,110 @@
+"""Error rules. A spread says how the operands' errors reach the result; a rounding, what the op may add."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from fuzzgen.ir.types import require
+from fuzzgen.ops.numbers import Array, Bounded, Format
+
+Function: TypeAlias = Callable[..., Array]
+Spread: TypeAlias = Callable[[Function, Array, Sequence[Bounded]], Array | float]
+"""From the op's function, its result and its operands, of which at least one is inexact."""
+Rounding: TypeAlias = Callable[[Bounded, Sequence[Bounded], Format], Array | None]
+"""From the result with its spread, the operands, and the result's format. None means that it adds nothing."""
+
+
+def _errors(operands: Sequence[Bounded]) -> list[Array]:
+    return [np.zeros_like(each.value) if each.error is None else each.error for each in operands]
+
+
+def added(_: Function, result: Array, operands: Sequence[Bounded]) -> Array | float:
+    """For functions whose slope in each operand is at most 1."""
+    first, *rest = (each.error for each in operands if each.error is not None)
+    return sum(rest, first)
+
+
+def alike(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
+    """For functions that only move or add up elements: the errors go where the values go."""
+    return function(*_errors(operands))
+
+
+def monotone(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
+    """For functions that rise in all operands, or fall in all: the ends of the intervals give the ends."""
+    low, high = function(*(x.low for x in operands)), function(*(x.high for x in operands))
+    return np.maximum(np.abs(low - result), np.abs(high - result))
+
+
+def product(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
+    """For functions that rise with each operand's magnitude and multiply or add them."""
+    return function(*(x.largest for x in operands)) - function(*(np.abs(x.value) for x in operands))
+
+
+def quotient(_: Function, result: Array, operands: Sequence[Bounded]) -> Array:
+    x, y = operands
+    return (x.slack + np.abs(result) * y.slack) / (np.abs(y.value) - y.slack)
+
+
+def settled(function: Function, result: Array, operands: Sequence[Bounded]) -> float:
+    """For step functions, which are used only where the bounds cannot flip the result."""
+    x, *rest = operands
+    for first, others in ((x.low, [y.high for y in rest]), (x.high, [y.low for y in rest])):
+        require((function(first, *others) == result).all(), "an error could flip the result")
+    return 0.0
+
+
+def exact_only(_: Function, result: Array, operands: Sequence[Bounded]) -> float:
+    require(all(each.error is None for each in operands), "the op needs exact operands")
+    return 0.0
+
+
+def nothing(result: Bounded, operands: Sequence[Bounded], format: Format) -> None:
+    """The result is one of the operands' values, or is as representable as they are."""
+
+
+def ulps(count: float, of: Function | None = None) -> Rounding:
+    """`of` gives the size that the ulps are taken of, for ops whose error does not shrink with their result."""
+
+    def rounding(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array:
+        size = result.largest if of is None else result.largest + of(*(x.largest for x in operands))
+        return size * (count * format.epsilon) + format.floor
+
+    return rounding
+
+
+def rounded_once(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array | None:
+    """An IEEE operation in any rounding mode: exact where the result is representable."""
+    if not format.epsilon or (result.error is None and format.holds(result.value)):
+        return None
+    return result.largest * format.epsilon + format.floor
+
+
+def summed(total: Function, terms: Callable[..., int]) -> Rounding:
+    """A sum in any order. `total` adds up the magnitudes of the terms, and `terms` counts them."""
+
+    def rounding(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array | None:
+        size = total(*(x.largest for x in operands))
+        if not format.epsilon:
+            require(size.max() < format.limit, "a partial sum is too large")
+            return None
+        if result.error is None and _sums_are_exact(size, operands, format):
+            return None
+        # Each addition rounds to nearest, so it is off by at most half an ulp of a partial sum.
+        share = max(terms(*(x.value for x in operands)), 2) * format.epsilon / 2
+        require(share < 0.5, "too many terms for this format")
+        return size * (share / (1 - share)) + format.floor
+
+    return rounding
+
+
+def _sums_are_exact(size: Array, operands: Sequence[Bounded], format: Format) -> bool:
+    """Whether all terms are multiples of one power of two, and small enough that no partial sum is rounded."""
+    scale = 1
+    for operand in operands:
+        fitting = (bits for bits in (0, 2, 4, 6) if not np.fmod(operand.value, 2.0**-bits).any())
+        bits = None if operand.value.flat[0] * 64 % 1 else next(fitting, None)
+        if bits is None:
+            return False
+        scale <<= bits
+    return bool(size.max() * scale <= 2 ** (format.fraction_bits + 1))

@@ -1,0 +1,199 @@
+"""Type rules, one for each shape of op."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from fuzzgen.ir.index import Index
+from fuzzgen.ir.nodes import Apply
+from fuzzgen.ir.rules import Form
+from fuzzgen.ir.scope import check_window
+from fuzzgen.ir.types import HALVES, NUMBERS, DType, Shape, Space, Tile, require
+
+_Rule = Callable[[Apply, Sequence[Tile]], Tile]
+
+
+def _vector(name: str, arity: int, rule: _Rule, *takes: str, view: bool = False, consumes: bool = False) -> Form:
+    def checked(node: Apply, tiles: Sequence[Tile]) -> Tile:
+        require(all(tile.space is Space.VECTOR for tile in tiles), "a vector op takes vector tiles")
+        return rule(node, tiles)
+
+    return Form(name, arity, checked, frozenset(takes), view, consumes)
+
+
+def _resized(tile: Tile, shape: Shape, extent: tuple[Index, ...] | None = None) -> Tile:
+    return replace(tile, shape=shape, valid=None if extent == shape else extent)
+
+
+def _whole(*tiles: Tile, rank: int | None = None) -> None:
+    require(all(tile.valid is None for tile in tiles), "this op takes no tail")
+    require(all(rank in (None, len(tile.shape)) for tile in tiles), "this op takes another rank")
+    require(all(tile.dtype is tiles[0].dtype for tile in tiles), "operands have one dtype")
+
+
+def _same(_: Apply, tiles: Sequence[Tile]) -> Tile:
+    require(all(tile.fits(tiles[0]) for tile in tiles[1:]), "operands have one type")
+    return tiles[0]
+
+
+def reduced(tile: Tile, axis: int) -> Tile:
+    """The type of a reduction of `tile` along `axis`, which counts from the end."""
+    require(len(tile.shape) > 1 and tile.shape[-1] > 1 and tile.shape[axis] > 1, "nothing to reduce or expand")
+    shape, extent = list(tile.shape), list(tile.extent)
+    shape[axis] = extent[axis] = 1
+    return _resized(tile, tuple(shape), tuple(extent))
+
+
+def _expanded(axis: int) -> _Rule:
+    def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
+        require(reduced(tiles[0], axis).fits(tiles[1]), "the vector does not span the tile")
+        return tiles[0]
+
+    return rule
+
+
+UNARY = _vector("elementwise", 1, _same)
+BINARY = _vector("elementwise", 2, _same)
+TERNARY = _vector("elementwise", 3, _same)
+SCALAR = _vector("elementwise", 1, _same, "scalar")
+ROWWISE = _vector("rowwise", 1, _same)
+ROW_REDUCE = _vector("row_reduce", 1, lambda _, tiles: reduced(tiles[0], -1))
+COLUMN_REDUCE = _vector("column_reduce", 1, lambda _, tiles: reduced(tiles[0], -2))
+ROW_EXPAND = _vector("row_expand", 2, _expanded(-1))
+COLUMN_EXPAND = _vector("column_expand", 2, _expanded(-2))
+
+
+def _slice(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    _whole(*tiles)
+    check_window(node.offsets, node.shape, tiles[0].shape)
+    return _resized(tiles[0], node.shape)
+
+
+def _assemble(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    _whole(*tiles)
+    check_window(node.offsets, tiles[1].shape, tiles[0].shape)
+    return tiles[0]
+
+
+def _reshape(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    _whole(*tiles)
+    require(math.prod(node.shape) == math.prod(tiles[0].shape), "a reshape keeps the number of elements")
+    return _resized(tiles[0], node.shape)
+
+
+def _transpose(_: Apply, tiles: Sequence[Tile]) -> Tile:
+    _whole(*tiles)
+    require(len(tiles[0].shape) > 1, "a transpose takes two axes")
+    *batch, rows, columns = tiles[0].shape
+    return replace(tiles[0], shape=(*batch, columns, rows), marked=True)
+
+
+def _joined(axis: int) -> _Rule:
+    def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
+        _whole(*tiles, rank=2)
+        first, second = tiles[0].shape, tiles[1].shape
+        require(first[1 - axis] == second[1 - axis], "joined tiles agree in the other axis")
+        return _resized(tiles[0], (first[0], first[1] + second[1]) if axis else (first[0] + second[0], first[1]))
+
+    return rule
+
+
+def _fillpad(_: Apply, tiles: Sequence[Tile]) -> Tile:
+    require(tiles[0].valid, "only a tail is padded")
+    return replace(tiles[0], valid=None, marked=True)
+
+
+def _against_padded(_: Apply, tiles: Sequence[Tile]) -> Tile:
+    require(tiles[1].valid and tiles[0].fits(replace(tiles[1], valid=None)), "a tile and a tail of its shape")
+    return tiles[0]
+
+
+def _trim(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    _whole(*tiles)
+    check_window((0,) * len(node.offsets), node.offsets, tiles[0].shape)
+    require(node.offsets != tiles[0].shape, "a whole tile has no valid shape")
+    return replace(tiles[0], valid=node.offsets, marked=True)
+
+
+def _full(node: Apply, _: Sequence[Tile]) -> Tile:
+    return Tile(node.shape, node.dtype or DType.FP32)
+
+
+ALIAS = Form("alias", 1, _same, view=True)
+SLICE = _vector("slice", 1, _slice, "shape", "offsets", view=True)
+ASSEMBLE = _vector("assemble", 2, _assemble, "offsets", consumes=True)
+RESHAPE = _vector("reshape", 1, _reshape, "shape", view=True)
+TRANSPOSE = _vector("transpose", 1, _transpose, view=True)
+CONCAT = _vector("concat", 2, _joined(1))
+STACK = _vector("stack", 2, _joined(0))
+FILLPAD = _vector("fillpad", 1, _fillpad)
+PADDED = _vector("padded", 2, _against_padded)
+TRIM = _vector("trim", 1, _trim, "offsets", view=True)
+"""Its `offsets` are where the valid part ends."""
+FULL = _vector("full", 0, _full, "scalar", "shape", "dtype")
+
+
+def _cast(name: str, sources: frozenset[DType], results: frozenset[DType]) -> Form:
+    def rule(node: Apply, tiles: Sequence[Tile]) -> Tile:
+        require(tiles[0].dtype in sources and node.dtype in results, "no such cast")
+        return replace(tiles[0], dtype=node.dtype or DType.FP32)
+
+    return _vector(name, 1, rule, "dtype")
+
+
+_FP32 = frozenset({DType.FP32})
+WIDEN = _cast("cast", NUMBERS - _FP32, _FP32)
+NARROW = _cast("cast", _FP32, HALVES)
+TO_INTEGER = _cast("cast", HALVES | _FP32, frozenset({DType.INT32}))
+
+
+def _compare(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    return replace(_same(node, tiles), dtype=DType.MASK)
+
+
+def _select(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    require(_compare(node, tiles[:2]).fits(tiles[2]), "the mask does not span the operands")
+    return tiles[0]
+
+
+def _indexed(_: Apply, tiles: Sequence[Tile]) -> Tile:
+    *data, index = tiles
+    _whole(*data, rank=2)
+    spans = index.dtype is DType.INT32 and index.valid is None and index.shape == data[-1].shape
+    require(spans and index.shape[0] == data[0].shape[0], "the index does not span the operand")
+    return data[0]
+
+
+COMPARE = _vector("compare", 2, _compare)
+COMPARE_SCALAR = _vector("compare", 1, _compare, "scalar")
+SELECT = _vector("select", 3, _select)
+GATHER = _vector("gather", 2, _indexed)
+SCATTER = _vector("scatter", 3, _indexed, consumes=True)
+
+
+def matmul(left_transposed: bool, right_transposed: bool, accumulates: bool) -> Form:
+    def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
+        left, right = tiles[-2:]
+        require(left.space is right.space is Space.MATRIX, "a matmul takes cube operands")
+        _whole(left, right, rank=len(left.shape))
+        m, k = left.shape[:-3:-1] if left_transposed else left.shape[-2:]
+        depth, n = right.shape[:-3:-1] if right_transposed else right.shape[-2:]
+        require(k == depth and left.shape[:-2] == right.shape[:-2], "matmul operands do not agree")
+        result = Tile((*left.shape[:-2], m, n), DType.FP32, space=Space.ACCUMULATOR)
+        require(not accumulates or tiles[0] == result, "the accumulator has another type")
+        return result
+
+    name = "matmul_acc" if accumulates else "matmul"
+    return Form(name, 3 if accumulates else 2, rule, consumes=accumulates)
+
+
+def _moved(source: Space, destination: Space) -> Form:
+    def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
+        require(tiles[0].space is source, "the tile is in another memory")
+        return replace(tiles[0], space=destination, marked=True)
+
+    return Form("move", 1, rule, view=True)
+
+
+TO_VECTOR = _moved(Space.ACCUMULATOR, Space.VECTOR)
+TO_MATRIX = _moved(Space.VECTOR, Space.MATRIX)

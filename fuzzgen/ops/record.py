@@ -1,0 +1,77 @@
+"""The record that defines an op."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fuzzgen.ir.rules import Form
+from fuzzgen.ir.types import DType, Shape, require
+from fuzzgen.ops.bounds import Function, Rounding, Spread, nothing
+from fuzzgen.ops.numbers import FORMATS, Bounded, Format
+
+
+@dataclass(frozen=True)
+class Domain:
+    """What an operand must be, whatever its error, and the real ops that can make it so."""
+
+    holds: Callable[[Bounded], object]
+    repair: tuple[tuple[str, float | None], ...] = ()
+    """Names of ops with their constants, applied in turn."""
+
+
+# The margin keeps the result's bound near the operand's, and keeps reciprocals from overflowing.
+POSITIVE = Domain(lambda x: (x.value - 8 * x.slack).min() > 1e-9, (("abs", None), ("adds", 1.0)))
+NONZERO = Domain(lambda x: (np.abs(x.value) - 8 * x.slack).min() > 1e-9, POSITIVE.repair)
+
+
+def within(limit: float) -> Domain:
+    return Domain(lambda x: x.largest.max() <= limit, (("mins", limit / 2), ("maxs", -limit / 2)))
+
+
+@dataclass(frozen=True)
+class Site:
+    """What an op's statement says besides its operands, with indices worked out."""
+
+    shape: Shape
+    """Of the result."""
+    offsets: Shape
+    format: Format
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    form: Form
+    evaluate: Function
+    """On float64 arrays: the tile operands and then the scalar."""
+    torch: str
+    """The same in PyTorch, with the placeholders of a spelling table."""
+    spread: Spread
+    rounding: Rounding = nothing
+    domain: tuple[Domain | None, ...] = ()
+    """For the operands in order."""
+    feature: str | None = None
+    """The switch that lets the generator draw it. None is always on."""
+    sited: bool = False
+    """`evaluate` takes a `Site` first."""
+
+    def apply(self, operands: Sequence[Bounded], dtype: DType, shape: Shape, offsets: Shape = ()) -> Bounded:
+        """The result with its bound. Raises `Invalid` outside the op's domain."""
+        for domain, operand in zip(self.domain, operands, strict=False):
+            require(domain is None or domain.holds(operand), "an operand is outside the op's domain")
+        format = FORMATS[dtype]
+        function = partial(self.evaluate, Site(shape, offsets, format)) if self.sited else self.evaluate
+        value = function(*[each.value for each in operands])
+        error = None
+        if any(each.error is not None for each in operands):
+            spread = self.spread(function, value, operands)
+            if not isinstance(spread, float) and spread.any():
+                error = spread if spread.shape == value.shape else np.broadcast_to(spread, value.shape)
+        own = self.rounding(Bounded(value, error), operands, format)
+        if own is not None:
+            error = own if error is None else error + own
+        result = Bounded(value, error)
+        require(result.largest.max() < format.limit, "a result is too large")
+        return result

@@ -1,0 +1,53 @@
+"""The expected outputs of a whole case, and the tolerances that follow from their bounds."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fuzzgen.ir.nodes import Case
+from fuzzgen.ir.types import Type, require
+from fuzzgen.ops.numbers import Array, Bounded
+from fuzzgen.oracle.machine import Machine, Memory
+
+
+def evaluate(case: Case, types: Mapping[str, Type]) -> dict[str, Bounded]:
+    """Raises `Invalid`."""
+    memory = {tensor.name: Memory.of(tensor) for tensor in case.tensors}
+    machine = Machine(types, memory, {kernel.name: kernel for kernel in case.kernels})
+    with np.errstate(all="ignore"):
+        machine.run(case.main, {argument.name: argument.value for argument in case.arguments})
+    return results(case, memory)
+
+
+def results(case: Case, memory: Mapping[str, Memory]) -> dict[str, Bounded]:
+    outputs = {each.name: Bounded(memory[each.name].value, memory[each.name].error) for each in case.results}
+    for name, output in outputs.items():
+        require(np.isfinite(output.value).all(), f"{name} is not written whole")
+    return outputs
+
+
+def plain_tolerance(expected: Array, atol: float, rtol: float) -> Array:
+    return atol + rtol * np.abs(expected)
+
+
+def tolerance(case: Case, expected: Bounded) -> Array | float:
+    """For each element. The case's own `atol` and `rtol` override the bound."""
+    if case.atol is None and case.rtol is None:
+        return expected.slack
+    return plain_tolerance(expected.value, case.atol or 0.0, case.rtol or 0.0)
+
+
+def covering_tolerances(case: Case, outputs: Mapping[str, Bounded]) -> tuple[float, float]:
+    """One `atol` and one `rtol` that allow every element its bound, for checkers that take no more."""
+    if case.atol is not None or case.rtol is not None:
+        return case.atol or 0.0, case.rtol or 0.0
+    inexact = [(np.abs(each.value), each.error) for each in outputs.values() if each.error is not None]
+    # Relative to the mean too, or a result near zero would decide the figure.
+    rtol = _round_up(max((float((error / (size + size.mean() + 1e-300)).max()) for size, error in inexact), default=0))
+    atol = max((float((error - rtol * size).max()) for size, error in inexact), default=0)
+    return _round_up(atol), rtol
+
+
+def _round_up(number: float) -> float:
+    """To two digits."""
+    return float(f"{number * 1.06:.1e}") if number > 0 else 0.0

@@ -1,0 +1,78 @@
+"""The first values of a case's tensors, and the Python expressions that draw the same ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, get_args
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fuzzgen.contracts import Contract, ContractError
+from fuzzgen.ir.nodes import Fill, Tensor
+from fuzzgen.ir.types import DType, Invalid, Shape, require
+from fuzzgen.ops.numbers import Array
+
+NUMPY_DTYPES: dict[DType, Any] = {
+    DType.FP32: np.float32,
+    DType.FP16: np.float16,
+    DType.BF16: ml_dtypes.bfloat16,
+    DType.INT32: np.int32,
+}
+CONTRACTS = {contract.__name__: contract for contract in get_args(Contract)}
+
+# NumPy has frozen this generator's stream, so a stored case draws the same values in every later version.
+# Seeding one again is twenty times cheaper than making a new one.
+_STREAM = np.random.RandomState()
+
+
+@dataclass(frozen=True)
+class _Kind:
+    draw: Callable[..., ArrayLike]
+    source: str
+    arity: int = 0
+
+
+_SEEDED = "np.random.RandomState({seed})"
+_KINDS = {
+    "normal": _Kind(lambda shape: _STREAM.standard_normal(shape), _SEEDED + ".standard_normal({shape})"),
+    "range": _Kind(lambda shape: _STREAM.random_sample(shape), _SEEDED + ".random_sample({shape})"),
+    "halves": _Kind(lambda shape, count: np.full(shape, count / 2), "np.full({shape}, {0} / 2)", 1),
+    "integers": _Kind(
+        lambda shape, low, high: _STREAM.randint(low, high, shape), _SEEDED + ".randint({0}, {1}, {shape})", 2
+    ),
+}
+
+
+def contract_fill(contract: Contract, seed: int) -> Fill:
+    return Fill(type(contract).__name__, seed, tuple(getattr(contract, each.name) for each in fields(contract)))
+
+
+def draw(tensor: Tensor) -> Array:
+    """As float64, already rounded to the tensor's dtype."""
+    assert tensor.fill
+    values = _draw(tensor.fill, tensor.shape).astype(np.float32)
+    return values.astype(NUMPY_DTYPES[tensor.dtype], copy=False).astype(np.float64)
+
+
+def _draw(fill: Fill, shape: Shape) -> NDArray[Any]:
+    require(fill.seed >= 0, "a seed is not negative")
+    try:
+        if fill.kind in CONTRACTS:
+            return np.asarray(CONTRACTS[fill.kind](*fill.args).draw(np.random.default_rng(fill.seed), shape))
+        kind = _KINDS.get(fill.kind)
+        if kind is None or len(fill.args) != kind.arity:
+            raise Invalid(f"no such way to fill a tensor: {fill.kind!r:.40}")
+        _STREAM.seed(fill.seed)
+        return np.asarray(kind.draw(shape, *fill.args))
+    except (ContractError, TypeError, ValueError) as error:
+        raise Invalid(f"{fill.kind} cannot fill a tensor: {error}") from None
+
+
+def source(tensor: Tensor) -> str:
+    """An expression for a NumPy array of the values before rounding. It needs nothing of fuzzgen."""
+    fill = tensor.fill
+    assert fill
+    if fill.kind in CONTRACTS:
+        return f"np.array({_draw(fill, tensor.shape).tolist()})"
+    return _KINDS[fill.kind].source.format(*fill.args, seed=fill.seed, shape=tensor.shape)
