@@ -1,0 +1,1 @@
+"""Configs: what kinds of case to generate, and how many."""

@@ -1,0 +1,144 @@
+"""The keys of a config entry, with their defaults and limits."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from fuzzgen.ir.scope import MAX_ELEMENTS
+from fuzzgen.ir.types import Shape
+from fuzzgen.traits.features import FEATURES, GROUPS
+
+MAX_CASES = 1_000_000
+MAX_KERNELS = 16
+MAX_OPS = 500
+MAX_SEED = 2**63 - 1
+ROW_ELEMENTS = 8
+"""FP32 elements in the 32 bytes that a tile's rows are a multiple of."""
+
+
+def closest(word: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid spelling."""
+    return f"Did you mean {difflib.get_close_matches(word.lower(), list(valid), 1, 0)[0]!r}?"
+
+
+def _named(*valid: str) -> BeforeValidator:
+    def check(value: Any) -> str:
+        name = str(value).strip().lower()
+        if name not in valid:
+            raise ValueError(f"{value!r:.40} is not one of {', '.join(valid)}. {closest(name[:40], valid)}")
+        return name
+
+    return BeforeValidator(check)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number, not true or false")
+    return value
+
+
+def _as_span(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) != 2:
+        raise ValueError("expected a number, or [low, high]")
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _within(limit: int) -> AfterValidator:
+    def check(span: tuple[int, int]) -> tuple[int, int]:
+        if not 1 <= span[0] <= span[1] <= limit:
+            raise ValueError(f"expected 1 <= low <= high <= {limit}, found {list(span)}")
+        return span
+
+    return AfterValidator(check)
+
+
+def _shape(shape: Shape) -> Shape:
+    if not 1 <= len(shape) <= 3 or min(shape) < 1:
+        raise ValueError("a shape has one to three positive extents")
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise ValueError(f"{list(shape)} has more than the limit of {MAX_ELEMENTS} elements")
+    return shape
+
+
+def _switches(value: Any) -> frozenset[str]:
+    """A name, a list of names, or a mapping from names to true and false, applied in order."""
+    if not isinstance(value, dict):
+        value = dict.fromkeys(map(str, value if isinstance(value, list | frozenset) else [value]), True)
+    known = {"all": FEATURES, **GROUPS, **{feature: (feature,) for feature in FEATURES}}
+    on: set[str] = set()
+    for key, switch in value.items():
+        name = str(key).lower()
+        if name not in known:
+            raise ValueError(f"there is no feature {key!r:.40}. {closest(name[:40], known)}")
+        if not isinstance(switch, bool):
+            raise ValueError(f"{name} takes true or false")
+        on = on.union(known[name]) if switch else on.difference(known[name])
+    return frozenset(on)
+
+
+Whole = Annotated[int, BeforeValidator(_number)]
+Real = Annotated[float, BeforeValidator(_number), Field(ge=0, allow_inf_nan=False)]
+Probability = Annotated[Real, Field(le=1)]
+Span = Annotated[tuple[Whole, Whole], BeforeValidator(_as_span)]
+ValidShape = Annotated[tuple[Whole, ...], AfterValidator(_shape)]
+Init = Literal["constant", "random", "normal", "range", "ones", "zeros"]
+
+
+class Entry(BaseModel):
+    """docs/config.md describes each key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    name: str = Field(min_length=1, max_length=200)
+    description: str = Field("", max_length=2000)
+    seed: Whole = Field(0, ge=0, le=MAX_SEED)
+    num_instances: Whole = Field(1, ge=1, le=MAX_CASES)
+    mode: Annotated[str, _named("sequential", "branching", "mixed")] = "sequential"
+    num_kernels: Annotated[Span, _within(MAX_KERNELS)] = (3, 3)
+    num_ops_range: Annotated[Span, _within(MAX_OPS)] = (3, 7)
+    shape: ValidShape | None = (128, 128)
+    """None, written `any`, draws a small shape for each case."""
+    input_shapes_list: tuple[Annotated[tuple[ValidShape, ...], Field(min_length=1, max_length=8)], ...] = ()
+    tensor_init_type: Annotated[Init, _named("constant", "random", "normal", "range", "ones", "zeros")] = "random"
+    numerics: Annotated[str, _named("derived", "exact")] = "derived"
+    atol: Real | None = None
+    rtol: Real | None = None
+    enable_advanced_ops: bool = False
+    enable_for_loop: bool = False
+    for_loop_probability: Probability = 0.6
+    max_for_loop_iterations: Whole = Field(4, ge=1, le=64)
+    enable_if_else: bool = False
+    if_else_probability: Probability = 0.6
+    max_depth: Whole = Field(2, ge=1, le=4)
+    depth_decay: Probability = 0.5
+    features: Annotated[frozenset[str], BeforeValidator(_switches)] = frozenset()
+    backend: Annotated[str, _named("any", "a2a3", "a5")] = "any"
+    planner: Annotated[str, _named("any", "pypto", "dsa_rp")] = "any"
+
+    @field_validator("shape", mode="before")
+    @classmethod
+    def _any_shape(cls, value: Any) -> Any:
+        return None if str(value).lower() == "any" else value
+
+    @property
+    def always_on(self) -> frozenset[str]:
+        """The features of the `enable_` keys, which every case may use. It draws a subset of the others."""
+        return frozenset(
+            GROUPS["advanced_ops"] * self.enable_advanced_ops
+            + ("for_loop",) * self.enable_for_loop
+            + ("if_index", "if_data") * self.enable_if_else
+        )
+
+    def objection(self, shape: Shape) -> str | None:
+        """Why the hardware cannot hold tiles of this shape, with the nearest shapes that it can."""
+        column = len(shape) == 2 and shape[1] == 1
+        length = shape[0 if column else -1]
+        if length % ROW_ELEMENTS == 0 or ("tails" in self.features and length > ROW_ELEMENTS):
+            return None
+        below = length // ROW_ELEMENTS * ROW_ELEMENTS
+        nearest = " or ".join(str(each) for each in (below, below + ROW_ELEMENTS) if each)
+        kind = "column" if column else "row"
+        return f"an FP32 {kind} of {length} is {4 * length} bytes, not a multiple of 32. Use {nearest}."
