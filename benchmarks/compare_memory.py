@@ -35,9 +35,7 @@ def measure(folder):
     """Seconds and peak megabytes. With `--atol 0`, a misread element fails the run."""
     arguments = "compare --reference ref.npz --log log --prefix out --output report.json --atol 0"
     start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "fuzzgen", *arguments.split()], cwd=folder, stdout=subprocess.PIPE
-    )
+    child = subprocess.Popen([sys.executable, "-m", "fuzzgen", *arguments.split()], cwd=folder, stdout=subprocess.PIPE)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise click.ClickException("fuzzgen compare failed")
@@ -63,9 +61,7 @@ def main(megabytes):
         print("| Reference | Seconds | Peak memory, MB |\n| --- | --: | --: |")
         for label, (shape, column_major, compression) in layouts.items():
             write_reference(folder / "ref.npz", shape, rows, column_major, compression)
-            fields = (
-                f"bytes={rows * ROW_BYTES} stride={4 * shape[-1]} type=0 dims={','.join(map(str, shape))}"
-            )
+            fields = f"bytes={rows * ROW_BYTES} stride={4 * shape[-1]} type=0 dims={','.join(map(str, shape))}"
             (folder / "log").write_text(f"output index=0 name=y {fields}\n")
             seconds, peak = measure(folder)
             print(f"| {label} | {seconds:.1f} | {peak:.0f} |", flush=True)

@@ -8,7 +8,7 @@ from typing import Any
 from fuzzgen.errors import InputError
 
 MEBIBYTE = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030"]
 
 
 def shipped(folder: str) -> Path:
@@ -29,9 +29,9 @@ def read_text(path: Path, limit: int) -> str:
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit / MEBIBYTE:g} MiB")
     decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if decoded is None:
-        raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.")
-    return str(decoded).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    # Any bytes are valid in a one-byte encoding, so that can only be the last resort.
+    text = data.decode("cp1252", errors="replace") if decoded is None else str(decoded)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str, place: object) -> Any:

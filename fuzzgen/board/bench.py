@@ -22,9 +22,7 @@ class Outcome:
     failure: str | None = None
 
 
-def bench(
-    variants: Sequence[Variant], client: Client, profile: Profile, runs: int, table: Table
-) -> Iterator[Outcome]:
+def bench(variants: Sequence[Variant], client: Client, profile: Profile, runs: int, table: Table) -> Iterator[Outcome]:
     """One outcome for each variant, given once its row is on the disk."""
     board = _Board(client, profile)
     for done, variant in enumerate(variants):

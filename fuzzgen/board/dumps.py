@@ -20,9 +20,7 @@ _LARGEST = 1e140
 """Beyond this, a sum of squares could overflow float64."""
 
 
-def compare_dumps(
-    reference: Path, log: Path, prefix: str, atol: float | None, rtol: float | None
-) -> dict[str, Any]:
+def compare_dumps(reference: Path, log: Path, prefix: str, atol: float | None, rtol: float | None) -> dict[str, Any]:
     """The report. Everything that can be refused without reading the values is refused first."""
     outputs, arrays = read_outputs(log), read_arrays(reference)
     dumps = {output.name: Path(f"{prefix}_{output.index}.bin") for output in outputs}

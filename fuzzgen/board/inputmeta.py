@@ -54,12 +54,8 @@ def _port(entry: Any, place: str) -> Port:
     if not isinstance(lid, str | int):
         raise InputError(f"{place}.lid must name the input")
     if not isinstance(shape, list) or not 0 < len(shape) <= _RANK_LIMIT:
-        raise InputError(
-            f"{place}.shape must be a list of 1 to {_RANK_LIMIT} sizes, such as [1, 3, 224, 224]"
-        )
+        raise InputError(f"{place}.shape must be a list of 1 to {_RANK_LIMIT} sizes, such as [1, 3, 224, 224]")
     for axis, size in enumerate(shape):
         if isinstance(size, bool) or not isinstance(size, int) or size < 1:
-            raise InputError(
-                f"{place}.shape[{axis}] must be a whole number above 0: the size that was compiled"
-            )
+            raise InputError(f"{place}.shape[{axis}] must be a whole number above 0: the size that was compiled")
     return Port(str(lid), tuple(shape))

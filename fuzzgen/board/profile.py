@@ -62,15 +62,11 @@ def load_profile(path: Path | None) -> Profile:
     settings = dict(parse_yaml(read_text(DEFAULT, MEBIBYTE), DEFAULT))
     changes = parse_yaml(read_text(path, MEBIBYTE), path) if path else {}
     if not isinstance(changes, dict):
-        raise InputError(
-            f"{path}: a profile is a mapping of keys. `fuzzgen bench --show-profile` prints one."
-        )
+        raise InputError(f"{path}: a profile is a mapping of keys. `fuzzgen bench --show-profile` prints one.")
     for key in changes:
         if key not in settings:
             closest = difflib.get_close_matches(str(key).lower(), settings, n=1, cutoff=0)[0]
-            raise InputError(
-                f"{path}:{line_of(changes, key)}: unknown key {key!r}. The closest is {closest}."
-            )
+            raise InputError(f"{path}:{line_of(changes, key)}: unknown key {key!r}. The closest is {closest}.")
     settings.update(changes.items())
     version = settings.pop("format")
     profile = Profile(**settings)

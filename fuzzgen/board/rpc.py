@@ -132,9 +132,7 @@ class Client:
         seconds = min(self._timeout, _CONNECT_SECONDS)
         try:
             # With a socket of our own, neither a proxy setting nor a redirect can lead to another host.
-            plain = self._open.enter_context(
-                socket.create_connection((self.address.host, self.address.port), seconds)
-            )
+            plain = self._open.enter_context(socket.create_connection((self.address.host, self.address.port), seconds))
             plain.settimeout(None)
             opening = connect(
                 self.address.url,

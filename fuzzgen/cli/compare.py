@@ -21,9 +21,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--output", required=True, type=_PATH, help="The JSON report. It must not exist yet.")
 @click.option("--atol", type=float, help="Exit 1 if an element is further than this from its reference.")
 @click.option("--rtol", type=float, help="Allow each element this share of its reference as well.")
-def command(
-    reference: Path, log: Path, prefix: str, output: Path, atol: float | None, rtol: float | None
-) -> None:
+def command(reference: Path, log: Path, prefix: str, output: Path, atol: float | None, rtol: float | None) -> None:
     """Compare raw device outputs with a reference, in float64."""
     for option, tolerance in [("--atol", atol), ("--rtol", rtol)]:
         if tolerance is not None and not 0 <= tolerance < math.inf:

@@ -58,9 +58,7 @@ def command(
     old_runs, new_runs = history.choose(old, new, metric)
     if not old_runs:
         side = gather(new_runs)
-        click.echo(
-            document.baseline_json(side) if form == "json" else report.as_baseline(side, form != "text")
-        )
+        click.echo(document.baseline_json(side) if form == "json" else report.as_baseline(side, form != "text"))
         if plot:
             click.echo(f"{plot}: not drawn, because one run has no speedups", err=True)
         if fail_on_regression:

@@ -81,7 +81,5 @@ def _sources(row_map: Tensor, top_k: int, rows: int, *, by_column: bool) -> Tens
     outside = ((flat < DROPPED) | (flat >= rows)).nonzero()
     if len(outside):
         place = int(outside[0])
-        raise ValueError(
-            f"expanded_src_to_dst_row[{place}] is {int(flat[place])}, neither -1 nor in [0, {rows})"
-        )
+        raise ValueError(f"expanded_src_to_dst_row[{place}] is {int(flat[place])}, neither -1 nor in [0, {rows})")
     return flat.reshape(top_k, -1).T if by_column else flat.reshape(-1, top_k)

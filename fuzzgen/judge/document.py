@@ -27,10 +27,7 @@ def judgement_json(judgement: Judgement) -> str:
         only_old=judgement.only_old,
         only_new=judgement.only_new,
         dropped=sorted(judgement.old.dropped | judgement.new.dropped),
-        cases=[
-            {"name": row.name, "old": row.old, "new": row.new, **_speedup(row.speedup)}
-            for row in judgement.rows
-        ],
+        cases=[{"name": row.name, "old": row.old, "new": row.new, **_speedup(row.speedup)} for row in judgement.rows],
     )
 
 

@@ -121,9 +121,7 @@ def _facts(judgement: Judgement, quote: _Quote) -> list[str]:
         "only in old": judgement.only_old,
         "only in new": judgement.only_new,
     }
-    return facts + [
-        f"{label} ({len(names)}): {_some(names, quote)}" for label, names in lists.items() if names
-    ]
+    return facts + [f"{label} ({len(names)}): {_some(names, quote)}" for label, names in lists.items() if names]
 
 
 def _some(names: Sequence[str], quote: _Quote) -> str:

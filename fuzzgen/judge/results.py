@@ -38,8 +38,7 @@ def _parse_results(document: Any, path: Path, wanted: str | None) -> Run:
         {name: _latency(result, extra) for name, result in _section(document, "results", path).items()},
         metric,
         failures={
-            name: _text(failure, "status") or "failed"
-            for name, failure in _section(document, "failures", path).items()
+            name: _text(failure, "status") or "failed" for name, failure in _section(document, "failures", path).items()
         },
         passed=passed if cases else None,
         target=_text(document, "target"),

@@ -133,8 +133,7 @@ def _against_noise(names: list[str], old: Side, new: Side, threshold: float) -> 
 
 def _by_run(names: list[str], side: Side) -> list[list[float]]:
     return [
-        [latency if usable(latency := run.measured.get(name, 0)) else math.nan for name in names]
-        for run in side.runs
+        [latency if usable(latency := run.measured.get(name, 0)) else math.nan for name in names] for run in side.runs
     ]
 
 

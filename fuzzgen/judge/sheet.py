@@ -43,9 +43,7 @@ def parse_sheet(text: str, path: Path, wanted: str | None) -> Run:
         if line <= header_line or row == header:
             continue
         if any(row[len(header) :]):
-            raise InputError(
-                f"{path}:{line}: more cells than the header has. Quote a cell that holds a comma."
-            )
+            raise InputError(f"{path}:{line}: more cells than the header has. Quote a cell that holds a comma.")
         model, quantisation, time = (row[at] if at < len(row) else "" for at in columns)
         if not quantisation and (not time or _title(model) in _TOTALS):
             continue  # An empty row, a remark, or a total below the table.
@@ -54,9 +52,7 @@ def parse_sheet(text: str, path: Path, wanted: str | None) -> Run:
         # `bench` puts an apostrophe before a name that looks like a formula, and a spreadsheet may drop it.
         name = "/".join(cell.removeprefix("'") for cell in (model, quantisation))
         if name in cells:
-            raise InputError(
-                f"{path}:{line}: {name!r} is also on line {cells[name][0]}. Keep one run a file."
-            )
+            raise InputError(f"{path}:{line}: {name!r} is also on line {cells[name][0]}. Keep one run a file.")
         cells[name] = line, re.sub(r"[\s'\u2019]", "", time).lower().removesuffix("ms")
 
     mark = _decimal_mark(list(cells.values()), delimiter, path)

@@ -52,8 +52,6 @@ class Subject:
     """Executes the module's file. That runs the compiler's front end, so it may raise."""
     arguments: Callable[[], dict[str, NDArray[Any] | int | float]]
     """Fresh copies of the entry's arguments, in order, with outputs poisoned."""
-    outputs: tuple[str, ...]
-    """The tensors that the program may write. The others must not change."""
     agrees: Callable[[Tensors], bool]
     """Whether these final tensors match the golden."""
     platform: str | None = None

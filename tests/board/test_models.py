@@ -12,9 +12,7 @@ def put(path, text="1"):
 
 
 def test_quantisations_come_in_the_known_order_and_then_by_name(tmp_path):
-    add_model(
-        tmp_path, "net_fp16", **dict.fromkeys(["pcq", "fp16", "asymi8", "dfpi16", "symi8", "asymu8"], "1")
-    )
+    add_model(tmp_path, "net_fp16", **dict.fromkeys(["pcq", "fp16", "asymi8", "dfpi16", "symi8", "asymu8"], "1"))
     found = [variant.quantisation for variant in find_variants(tmp_path)]
     assert found == ["asymu8", "symi8", "dfpi16", "fp16", "asymi8", "pcq"]
 

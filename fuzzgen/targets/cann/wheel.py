@@ -56,7 +56,9 @@ class Wheel:
 
                 torch.set_num_threads(1)
                 self._tap = Tap(libraries.tap)
-                import pypto
+                # The import would turn on every library's debug messages.
+                with mock.patch("logging.basicConfig"):
+                    import pypto
 
                 ctypes.CDLL(str(libraries.calculator), mode=ctypes.RTLD_GLOBAL)
             except (ImportError, OSError) as error:
@@ -64,9 +66,7 @@ class Wheel:
         pypto._utils.BuildOnlineManager().calculator_loaded = True
         _warm_up()
 
-    def compile(
-        self, subject: Subject, arguments: Mapping[str, Any], goal: Goal, watch: int = AT_END
-    ) -> None:
+    def compile(self, subject: Subject, arguments: Mapping[str, Any], goal: Goal, watch: int = AT_END) -> None:
         """Compile `main` in the working directory. Raises `Failure`."""
         if subject.platform is not None:
             raise Failure(Verdict.ERROR, "no such platform", "The cann target runs only on the CPU.")

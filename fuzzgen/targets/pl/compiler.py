@@ -73,8 +73,7 @@ class Build:
     def emitted(self) -> str:
         files = [*sorted(self.folder.glob("**/*.pto")), *sorted(self.folder.glob("orchestration/*.cpp"))]
         return "\n".join(
-            f"// file: {file.relative_to(self.folder).as_posix()}\n{file.read_text(encoding='utf-8')}"
-            for file in files
+            f"// file: {file.relative_to(self.folder).as_posix()}\n{file.read_text(encoding='utf-8')}" for file in files
         )
 
 

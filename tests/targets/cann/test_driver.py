@@ -30,9 +30,7 @@ def wheel_is_installed():
         return False
 
 
-pytestmark = pytest.mark.skipif(
-    not wheel_is_installed(), reason="needs the wheel: pip install 'fuzzgen[cann]'"
-)
+pytestmark = pytest.mark.skipif(not wheel_is_installed(), reason="needs the wheel: pip install 'fuzzgen[cann]'")
 
 DTYPES = {"float32": "FP32", "float16": "FP16", "bfloat16": "BF16", "int32": "INT32"}
 X = np.random.default_rng(0).normal(size=(32, 32)).astype(np.float32)
@@ -82,9 +80,7 @@ class Program:
             spec.loader.exec_module(module)
             return module
 
-        return Subject(
-            load, lambda: dict(self.arguments), tuple(self.expected), lambda got: not self.wrong(got)
-        )
+        return Subject(load, lambda: dict(self.arguments), lambda got: not self.wrong(got))
 
 
 def take_step(step, program, folder):
@@ -106,9 +102,7 @@ def run(prepared, tmp_path):
 
     def run(step, program, prefix=None):
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-            result = child.submit(
-                take_step, step, program, tempfile.mkdtemp(prefix=prefix, dir=tmp_path)
-            ).result()
+            result = child.submit(take_step, step, program, tempfile.mkdtemp(prefix=prefix, dir=tmp_path)).result()
         return Failure(**result) if isinstance(result, dict) and "verdict" in result else result
 
     return run
@@ -159,9 +153,7 @@ def test_two_tiny_constants_taken_for_one_are_caught(run):
 
 def partial_store(suffix):
     expected = np.concatenate([2 * X[:24], -X[24:]])
-    return Program(
-        f"t = x * 2.0\no[0:24, :] = t[0:24, :]{suffix}", {"x": X, "o": -X}, {"o": expected}, "16, 32"
-    )
+    return Program(f"t = x * 2.0\no[0:24, :] = t[0:24, :]{suffix}", {"x": X, "o": -X}, {"o": expected}, "16, 32")
 
 
 def test_a_store_that_runs_past_its_slice_is_caught(run):
@@ -208,9 +200,7 @@ def test_steps_of_different_branches_run_in_program_order(run):
 
 
 def test_a_clobbered_input_shows(run):
-    program = unary(
-        "for _ in pypto.loop(1):\n    o[:] = x + x\nfor _ in pypto.loop(1):\n    x[:] = o + o", 2 * X
-    )
+    program = unary("for _ in pypto.loop(1):\n    o[:] = x + x\nfor _ in pypto.loop(1):\n    x[:] = o + o", 2 * X)
     assert program.wrong(run("execute", program).tensors) == ["x"]
 
 
@@ -300,9 +290,7 @@ def test_a_scratch_folder_may_have_a_space_in_its_path(run):
 
 
 def test_modelled_cycles_tell_one_op_from_nine_and_repeat(run):
-    one, again, nine = (
-        run("measure", unary(f"o[:] = {'pypto.exp(' * count}x{')' * count}")) for count in (1, 1, 9)
-    )
+    one, again, nine = (run("measure", unary(f"o[:] = {'pypto.exp(' * count}x{')' * count}")) for count in (1, 1, 9))
     assert next(iter(one)) == MODELLED_CYCLES
     assert one == again
     assert 0 < one[MODELLED_CYCLES][0] < nine[MODELLED_CYCLES][0]

@@ -81,4 +81,4 @@ def subject(folder, text, *, arguments=arguments, golden=lambda a, b, **_: a - b
     def agrees(tensors):
         return np.array_equal(tensors["out"], golden(**arguments()))
 
-    return Subject(load, arguments, ("out",), agrees, **options)
+    return Subject(load, arguments, agrees, **options)

@@ -83,9 +83,7 @@ def test_the_runtime_writes_the_outputs(driver, forked, runtime, tmp_path, jit):
     ],
     ids=["assembler", "runtime", "back end"],
 )
-def test_on_a_working_platform_a_failure_is_the_cases(
-    driver, forked, runtime, tmp_path, text, verdict, stage, symptom
-):
+def test_on_a_working_platform_a_failure_is_the_cases(driver, forked, runtime, tmp_path, text, verdict, stage, symptom):
     with pytest.raises(Failure) as raised:
         forked(driver.execute, subject(tmp_path, text, platform="a2a3", device=3))
     assert (raised.value.verdict, raised.value.stage, raised.value.symptom) == (verdict, stage, symptom)

@@ -101,9 +101,7 @@ def test_without_the_compiler_nothing_can_be_measured(tmp_path):
 
 
 def test_preparing_is_silent_and_leaves_no_file_thread_or_back_end(driver, tmp_path):
-    after = (
-        "import os, pypto; print(len(os.listdir('/proc/self/task')), pypto.backend.is_backend_configured())"
-    )
+    after = "import os, pypto; print(len(os.listdir('/proc/self/task')), pypto.backend.is_backend_configured())"
     result = run_python(f"{PREPARE}; {after}", tmp_path)
     assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == (b"1 False\n", b"", [])
 
@@ -225,9 +223,7 @@ def test_a_right_program_passes_inspection_and_has_no_bad_stage(driver, forked, 
     assert forked(driver.locate, case) is None
 
 
-def test_a_pass_that_breaks_the_ir_is_blamed_before_a_later_one_trips(
-    driver, forked, failure_of, add_pass, tmp_path
-):
+def test_a_pass_that_breaks_the_ir_is_blamed_before_a_later_one_trips(driver, forked, failure_of, add_pass, tmp_path):
     add_pass("Faulty", drop_first_load)
     case = subject(tmp_path, module())
     assert failure_of(driver.execute, case).stage != "Faulty"
@@ -237,9 +233,7 @@ def test_a_pass_that_breaks_the_ir_is_blamed_before_a_later_one_trips(
     assert forked(driver.locate, case) == "Faulty"
 
 
-def test_a_round_trip_that_fails_only_in_the_middle_is_found(
-    driver, forked, failure_of, monkeypatch, tmp_path
-):
+def test_a_round_trip_that_fails_only_in_the_middle_is_found(driver, forked, failure_of, monkeypatch, tmp_path):
     from pypto.ir import printer
 
     original = printer.python_print
@@ -288,8 +282,6 @@ def test_no_stage_is_blamed_if_no_snapshot_was_ever_right(driver, forked, tmp_pa
         (("add_input(ext_b)", "add_input(undeclared)"), "orchestration codegen"),
     ],
 )
-def test_below_the_last_pass_the_evidence_picks_the_stage(
-    driver, forked, edit_emitted, tmp_path, edit, stage
-):
+def test_below_the_last_pass_the_evidence_picks_the_stage(driver, forked, edit_emitted, tmp_path, edit, stage):
     edit_emitted(*edit)
     assert forked(driver.locate, subject(tmp_path, module())) == stage

@@ -103,9 +103,7 @@ def test_a_verifier_report_is_known_by_its_first_error():
 
 def test_a_codegen_symptom_does_not_move_with_the_word_wrapping():
     symptoms = {
-        failures.codegen_failure(
-            codegen_report("k", f"no buffer for '{name}' in a loop-carried value")
-        ).symptom
+        failures.codegen_failure(codegen_report("k", f"no buffer for '{name}' in a loop-carried value")).symptom
         for name in ("x", "a_much_longer_name")
     }
     assert symptoms == {"codegen failed: no buffer for in loop-carried value"}

@@ -1,0 +1,66 @@
+"""`fuzzgen emit`."""
+
+import shlex
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from fuzzgen.cli import options
+from fuzzgen.config.load import load_config
+from fuzzgen.config.model import MAX_CASES
+from fuzzgen.emit.folder import replace_modules
+from fuzzgen.emit.module import harness_text, module_text
+from fuzzgen.generate.case import generate
+from fuzzgen.known.entries import load_known
+from fuzzgen.targets.registry import choose
+
+
+@click.command()
+@click.option("--config", "config_name", required=True, metavar="FILE", help="A file, or `multi` or `all`.")
+@click.option("--out", type=click.Path(path_type=Path), default="generated", show_default=True)
+@options.target
+@options.seed
+@click.option("--count", type=click.IntRange(1, MAX_CASES), help="Cases in all, spread over the entries.")
+@click.option("--harness", is_flag=True, help="Write modules for PyPTO's own tests/st harness.")
+@options.no_known
+def command(
+    config_name: str,
+    out: Path,
+    target: str,
+    seed: int | None,
+    count: int | None,
+    harness: bool,
+    no_known: bool,
+) -> None:
+    """Generate cases and write them as pytest modules."""
+    config, compiler = load_config(config_name).reseeded(seed), choose(target)
+    if harness and not compiler.harness:
+        raise click.UsageError(f"--harness is for the pl target, not {compiler.name}. Add --target pl.")
+    avoid = load_known(compiler.name, bugs=not no_known).avoid
+    total = count or config.count
+    words = ["fuzzgen", "emit", "--config", config_name, "--target", compiler.name]
+    words += ["--seed", str(seed)] * (seed is not None) + ["--harness"] * harness + ["--no-known"] * no_known
+    ops: Counter[str] = Counter()
+    features: Counter[str] = Counter()
+    names: set[str] = set()
+
+    def modules() -> Iterator[tuple[str, str]]:
+        for number in options.progress(range(total), total, "Generating"):
+            entry, instance = config.place(number)
+            program = generate(entry, instance, compiler, avoid)
+            ops.update(program.ops)
+            features.update(program.features)
+            names.add(program.name)
+            again = shlex.join([*words, "--count", str(number + 1)])
+            origin = f"Seed {entry.seed}. It is the last case of: {again}"
+            yield program.name, (harness_text if harness else module_text)(program, origin)
+
+    for path in replace_modules(out, modules()):
+        click.echo(f"kept {path}: it is not as fuzzgen wrote it", err=True)
+    click.echo(f"Wrote {len(names)} {compiler.name} modules to {out}. Cases with each:")
+    for title, counts in (("ops", ops), ("features", features)):
+        cells = " ".join(f"{name}:{number}" for name, number in sorted(counts.items())) or "none"
+        click.echo(textwrap.fill(cells, 100, initial_indent=f"{title:10}", subsequent_indent=" " * 10))

@@ -1,0 +1,40 @@
+"""Options and terminal output that several commands share."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import click
+
+from fuzzgen.config.model import MAX_SEED
+
+T = TypeVar("T")
+
+
+seed = click.option("--seed", type=click.IntRange(0, MAX_SEED), help="Instead of the config's seed.")
+no_known = click.option("--no-known", is_flag=True, help="Neither steer round known bugs nor excuse them.")
+jobs = click.option("--jobs", "-j", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
+timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=120.0,
+    show_default=True,
+    help="Seconds for each step of a case.",
+)
+target = click.option(
+    "--target",
+    type=click.Choice(["auto", "pl", "cann"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="auto is the installed compiler, or pl if there is none.",
+)
+
+
+def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """With a bar on stderr, if that is a terminal."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        items = track(items, label, total, console=Console(stderr=True), transient=True)
+    return iter(items)

@@ -1,0 +1,58 @@
+"""`fuzzgen run`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from fuzzgen.cli import options
+from fuzzgen.errors import NothingMeasured
+from fuzzgen.known.entries import load_known
+from fuzzgen.runner.batch import find_modules, run_locally
+from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.results import summary, write_results
+from fuzzgen.runner.runner import Options
+from fuzzgen.runner.workers import cores
+from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.registry import installed_version, require_installed
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@options.jobs
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Instead of runs/<id>/results.json.")
+@options.timeout
+@click.option("--no-latency", is_flag=True, help="Check values only.")
+@options.no_known
+@click.option("--platform", type=click.Choice(["a2a3sim", "a5sim", "a2a3", "a5"]), help="A simulator or device.")
+@click.option("--device", type=click.IntRange(0), default=0, help="The device's number.")
+def command(
+    paths: tuple[Path, ...],
+    jobs: int | None,
+    output: Path | None,
+    timeout: float,
+    no_latency: bool,
+    no_known: bool,
+    platform: str | None,
+    device: int,
+) -> None:
+    """Run generated modules on the compiler."""
+    modules, target = find_modules(paths)
+    require_installed(target)
+    settings = Options(timeout, not no_latency, platform=platform, device=device)
+    known = load_known(target.name, bugs=not no_known)
+    # Cases that share one device would spoil each other's times.
+    running = run_locally(list(modules.values()), settings, known, jobs or (1 if platform else cores()))
+    outcomes: dict[str, Outcome] = {}
+    for outcome, (name, path) in zip(options.progress(running, len(modules), "Running"), modules.items(), strict=True):
+        outcomes[name] = outcome
+        if outcome.verdict is not Verdict.PASS:
+            advice = f"\nto shrink it: fuzzgen reduce {shlex.quote(str(path))}" * (outcome.verdict in FAILING)
+            click.echo(f"{path}\n{outcome.story()}{advice}\n")
+    saved = write_results(outcomes, target.name, installed_version(), output)
+    click.echo(f"{summary(outcomes)}. Results: {saved}")
+    verdicts = {outcome.verdict for outcome in outcomes.values()}
+    if verdicts == {Verdict.INCONCLUSIVE}:
+        raise NothingMeasured("every case was inconclusive")
+    if verdicts & {*FAILING, Verdict.ERROR}:
+        raise SystemExit(1)

@@ -1,0 +1,1 @@
+"""Turns cases into test modules, and reads them back."""

@@ -1,0 +1,1 @@
+"""Known bugs and checker limits, as data."""

@@ -1,0 +1,87 @@
+"""Reads and writes known-bugs files, and says which entry explains a failure. docs/known-bugs.md has the format."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from fuzzgen.errors import InputError
+from fuzzgen.files import MEBIBYTE, read_json, shipped, write_json
+from fuzzgen.traits.case import Trigger, triggers
+
+FORMAT = 1
+LOCAL_FILE = Path("known_bugs.json")
+"""Read from the working folder, beside the shipped entries."""
+_Traits = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=1)]
+
+
+class KnownBug(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str = Field(pattern=r"^[A-Za-z0-9_-]{1,80}$")
+    title: str
+    kind: Literal["bug", "checker_limit"] = "bug"
+    target: str
+    compiler: str
+    """The version on which it was seen."""
+    triggers: tuple[_Traits, ...] = Field(min_length=1)
+    failures: tuple[re.Pattern[str], ...] = Field(min_length=1)
+    """Searched for in `verdict: symptom`."""
+    evidence: str = ""
+    case: dict[str, Any] | str | None = None
+    """A reproducer, or the path of one from the file's folder."""
+
+    @property
+    def trigger_sets(self) -> list[Trigger]:
+        return [frozenset(trigger) for trigger in self.triggers]
+
+    def present_in(self, kernels: Iterable[frozenset[str]]) -> bool:
+        return any(triggers(trigger, traits) for traits in kernels for trigger in self.trigger_sets)
+
+    def causes(self, failure: str) -> bool:
+        return any(pattern.search(failure) for pattern in self.failures)
+
+
+class _File(BaseModel):
+    format: Literal[1]
+    entries: list[KnownBug]
+
+
+@dataclass(frozen=True)
+class Known:
+    entries: tuple[KnownBug, ...] = ()
+
+    @property
+    def avoid(self) -> list[Trigger]:
+        return [trigger for entry in self.entries for trigger in entry.trigger_sets]
+
+    def suspects(self, kernels: Sequence[frozenset[str]], failure: str) -> Iterator[KnownBug]:
+        return (entry for entry in self.entries if entry.causes(failure) and entry.present_in(kernels))
+
+
+def read_entries(path: Path) -> list[KnownBug]:
+    try:
+        return _File.model_validate(read_json(path, 64 * MEBIBYTE)).entries
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, error['loc'])) or 'top level'}: {error['msg']}") from None
+
+
+def add_entry(path: Path, entry: KnownBug) -> None:
+    """An entry with the same id is replaced."""
+    entries = [each for each in (read_entries(path) if path.exists() else []) if each.id != entry.id]
+    dumped = [each.model_dump(mode="json", exclude_defaults=True) for each in (*entries, entry)]
+    write_json(path, {"format": FORMAT, "entries": dumped})
+
+
+def known_files() -> list[Path]:
+    return sorted((shipped("configs") / "known").glob("*.json")) + [LOCAL_FILE] * LOCAL_FILE.exists()
+
+
+def load_known(target: str, bugs: bool = True) -> Known:
+    """The target's checker limits, and its bugs unless those are turned off."""
+    entries = (entry for path in known_files() for entry in read_entries(path) if entry.target == target)
+    return Known(tuple(entry for entry in entries if bugs or entry.kind == "checker_limit"))

@@ -1,0 +1,97 @@
+"""A generated module as a pytest file with one test."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from fuzzgen.emit.module import Module, read_module
+from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
+from fuzzgen.known.entries import load_known
+from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.plugin import PROPERTY
+from fuzzgen.runner.results import summary, write_results
+from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.registry import installed_version
+
+_known = cache(load_known)
+
+
+class GeneratedFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        yield GeneratedTest.from_parent(self, name=self.path.stem)
+
+
+class GeneratedTest(pytest.Item):
+    _outcome: Outcome
+    _edited: bool
+
+    def setup(self) -> None:
+        """The case runs here, because only what fails in a set-up is an error to pytest."""
+        try:
+            module = read_module(self.path)
+        except InputError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        try:
+            self._outcome = self._check(module)
+        except FuzzgenError as error:
+            self._stop(error)
+        self.user_properties.append((PROPERTY, [module.name, module.target.name, self._outcome.to_json()]))
+        if self._outcome.verdict is Verdict.ERROR:
+            pytest.fail(self._outcome.story(), pytrace=False)
+
+    def _check(self, module: Module) -> Outcome:
+        given = self.config.option
+        timeout = given.fuzz_timeout or Options.timeout
+        options = Options(timeout, not given.fuzz_no_latency, platform=given.fuzz_platform, device=given.fuzz_device)
+        capture = self.config.pluginmanager.get_plugin("capturemanager")
+        # The first use may build for a minute or warn, and the user should see that as it happens.
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            runner = runner_for(module.target.name)
+        try:
+            job = Job.of_module(module)
+        except InputError as error:
+            return Outcome(Verdict.ERROR, "unreadable case", str(error))
+        self._edited = job.program is None
+        return runner.check(job, options, _known(module.target.name, not given.fuzz_no_known))
+
+    def _stop(self, error: FuzzgenError) -> None:
+        """What is wrong holds for every case, so it is said once."""
+        message = f"fuzzgen: {error}"
+        if hasattr(self.config, "workerinput"):
+            self.session.shouldfail = message
+            pytest.skip("the run was stopped")
+        pytest.exit(message, error.exit_status)
+
+    def runtest(self) -> None:
+        outcome = self._outcome
+        if outcome.verdict is Verdict.KNOWN:
+            pytest.xfail(f"known bug {outcome.known}")
+        if outcome.verdict is Verdict.INCONCLUSIVE:
+            pytest.skip(f"inconclusive: {outcome.message or outcome.symptom}")
+        if outcome.verdict in FAILING:
+            advice = f"to shrink it: fuzzgen reduce {shlex.quote(str(self.path))}"
+            note = "The module was edited, so its own ATOL and RTOL apply." if self._edited else advice
+            pytest.fail(f"{outcome.story()}\n{note}", pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def save(session: pytest.Session, records: Sequence[tuple[str, str, dict[str, Any]]]) -> str:
+    """Writes the results file, and gives the line that closes the run."""
+    outcomes = {name: Outcome.from_json(outcome) for name, _, outcome in records}
+    target = records[0][1]
+    try:
+        path = write_results(outcomes, target, installed_version(), session.config.option.fuzz_results)
+    except InputError as error:
+        session.exitstatus = error.exit_status
+        return f"fuzzgen: {error}"
+    if all(outcome.verdict is Verdict.INCONCLUSIVE for outcome in outcomes.values()):
+        session.exitstatus = session.exitstatus or NothingMeasured.exit_status
+    return f"fuzzgen: {summary(outcomes)}. Results: {path}"

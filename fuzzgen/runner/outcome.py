@@ -1,0 +1,66 @@
+"""What running one case gave, as data and as the story that a failing test tells."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from fuzzgen.targets.driver import Failure, Verdict
+
+FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
+"""The verdicts that blame the compiler."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    metric: str
+    unit: str
+    deterministic: bool
+    samples: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    symptom: str = ""
+    message: str = ""
+    stage: str | None = None
+    emitted: str = ""
+    picture: tuple[str, ...] = ()
+    """Where the first wrong tensor differs, a string for each band of rows: 0 is no element, 9 is all."""
+    known: str | None = None
+    """The id of the known-bugs entry that explains it."""
+    latency: Measurement | None = None
+    others: tuple[Measurement, ...] = ()
+
+    @classmethod
+    def of(cls, failure: Failure) -> "Outcome":
+        return cls(failure.verdict, failure.symptom, failure.message, failure.stage, failure.emitted)
+
+    @property
+    def failure(self) -> str:
+        """Equal for two cases that fail in the same way."""
+        return f"{self.verdict.value}: {self.symptom}"
+
+    def story(self) -> str:
+        lines = [self.failure, self.message]
+        if self.stage:
+            lines.append(f"first bad stage: {self.stage}")
+        if self.known:
+            lines.append(f"matches the known-bugs entry {self.known}")
+        return "\n".join(filter(None, lines))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"verdict": self.verdict.value}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Outcome":
+        def measurement(each: Mapping[str, Any]) -> Measurement:
+            return Measurement(each["metric"], each["unit"], each["deterministic"], tuple(each["samples"]))
+
+        typed = {
+            "verdict": Verdict(data["verdict"]),
+            "picture": tuple(data["picture"]),
+            "latency": data["latency"] and measurement(data["latency"]),
+            "others": tuple(map(measurement, data["others"])),
+        }
+        return cls(**{**data, **typed})

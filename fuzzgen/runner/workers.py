@@ -1,0 +1,38 @@
+"""A pool of worker processes on this machine."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+
+from fuzzgen.runner.isolate import abandon_children, die_with_parent
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def local_workers(jobs: int) -> Iterator[Executor]:
+    """On leaving, work in progress is dropped and no worker is left."""
+    before = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start, (os.getpid(),))
+    try:
+        yield pool
+    finally:
+        for worker in set(multiprocessing.active_children()) - before:
+            worker.terminate()
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(parent: int) -> None:
+    def stop(*_: object) -> None:
+        abandon_children()
+        os._exit(1)
+
+    # Ctrl-C reaches the whole foreground group, and only the command itself should act on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, stop)
+    die_with_parent(parent, signal.SIGTERM)

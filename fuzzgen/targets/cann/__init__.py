@@ -1,0 +1,1 @@
+"""The `cann` target: the `pypto` wheel on PyPI."""

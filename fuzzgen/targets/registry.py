@@ -1,0 +1,44 @@
+"""The targets by name, and which one is installed. Nothing here imports a compiler."""
+
+from functools import cache
+from importlib import metadata, util
+from pathlib import Path
+
+from fuzzgen.errors import NothingMeasured
+from fuzzgen.targets.cann.target import CANN
+from fuzzgen.targets.pl.target import PL
+from fuzzgen.targets.target import Target
+
+TARGETS = {target.name: target for target in (PL, CANN)}
+
+
+@cache
+def installed() -> Target | None:
+    spec = util.find_spec("pypto")
+    folders = [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
+    return next((each for each in TARGETS.values() for folder in folders if (folder / each.marker).exists()), None)
+
+
+@cache
+def installed_version() -> str:
+    try:
+        return metadata.version("pypto")
+    except metadata.PackageNotFoundError:
+        return "source"
+
+
+def choose(name: str) -> Target:
+    """`auto` is the installed one. Emitting needs no compiler, so without one it is `pl`."""
+    return (installed() or PL) if name == "auto" else TARGETS[name]
+
+
+def require_installed(target: Target) -> None:
+    present = installed()
+    if present is target:
+        return
+    message = f"these cases need the {target.name} compiler, which is not installed. {target.how_to_install}"
+    if present:
+        message += f" Or emit them again with `--target {present.name}`, which is."
+    elif target is not CANN:
+        message += f" The quickest way to a compiler is the other target. {CANN.how_to_install} Then emit again."
+    raise NothingMeasured(message)
