@@ -50,9 +50,13 @@ class Format:
     looseness: float
     """A generated value's bound is at most this share of its typical size, or it would hide wrong results."""
 
+    def ulp(self, values: Array) -> Array:
+        # `frexp` gives zero the exponent of a half.
+        exponent = np.frexp(np.maximum(np.abs(values), 2.0**self.min_exponent))[1] - 1
+        return np.asarray(np.ldexp(1.0, exponent - self.fraction_bits))
+
     def round(self, values: Array, to_integer: Callable[[Array], Array] = np.rint) -> Array:
-        exponent = np.maximum(np.frexp(values)[1] - 1, self.min_exponent)
-        step = np.ldexp(1.0, exponent - self.fraction_bits)
+        step = self.ulp(values)
         return np.asarray(to_integer(values / step) * step)
 
     def holds(self, values: Array) -> bool:

@@ -188,5 +188,6 @@ def _constant(number: float, dtype: DType) -> Bounded:
     format = FORMATS[dtype]
     require(abs(number) < format.limit, "a constant is too large")
     value = np.array(float(number))
-    error = np.abs(format.round(value) - value)
+    # An array, since a bare float as a spread stands for no error at all.
+    error = np.array(abs(format.round(value) - value))
     return Bounded(value, error if error else None)
