@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any, TypeVar
 
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
@@ -23,6 +24,7 @@ _ADDRESS = re.compile(
 )
 _CONNECT_SECONDS = 10.0
 _CLOSE_SECONDS = 1.0
+_PING_SECONDS = 60.0
 _RECONNECT_PAUSE = 0.5
 """Lets a server that is restarting listen again."""
 _REPLY_LIMIT = 256 * MEBIBYTE
@@ -63,10 +65,10 @@ class Address:
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str, lowest_port: int = 1) -> "Address":
         match = _ADDRESS.fullmatch(text.strip())
-        if match is None or not 0 < int(match["port"]) < 1 << 16:
-            raise InputError(f"{text!r} is not HOST:PORT, or [IPV6]:PORT, with a port from 1 to 65535")
+        if match is None or not lowest_port <= int(match["port"]) < 1 << 16:
+            raise InputError(f"{text!r} is not HOST:PORT, or [IPV6]:PORT, with a port from {lowest_port} to 65535")
         return cls(match["ipv6"] or match["host"], int(match["port"]))
 
     def __str__(self) -> str:
@@ -80,11 +82,14 @@ class Address:
 class Client:
     """One call at a time, each within `timeout` seconds. Entering the client connects it."""
 
-    def __init__(self, address: Address, timeout: float) -> None:
+    def __init__(self, address: Address, timeout: float, token: str | None = None, pings: bool = False) -> None:
+        """`pings` notices a dead server early. They are off by default: a small server answers none while it works."""
         self.address = address
         self.answered = False
         """Whether the server has replied to any call, with a result or an error."""
         self._timeout = timeout
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._ping_seconds = _PING_SECONDS if pings else None
         self._last_id = 0
         self._link: ClientConnection | None = None
         self._open = ExitStack()
@@ -141,12 +146,16 @@ class Client:
                 close_timeout=_CLOSE_SECONDS,
                 max_size=_REPLY_LIMIT,
                 compression=None,
-                ping_interval=None,  # A small server answers no ping while it works.
+                additional_headers=self._headers,
+                ping_interval=self._ping_seconds,
+                ping_timeout=self._ping_seconds,
             )
             self._link = self._open.enter_context(opening)
         except (OSError, ValueError, WebSocketException) as error:
             self._disconnect()
             cause = getattr(error, "strerror", None) or error
+            if isinstance(error, InvalidStatus) and error.response.status_code == HTTPStatus.UNAUTHORIZED:
+                cause = "the server refused the token" if self._headers else "the server wants a token"
             raise Unreachable(f"cannot connect to {self.address.url}: {cause}") from None
         return self._link
 

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import click
 
+from fuzzgen.board.protocol import TOKEN_VARIABLE, read_token
+from fuzzgen.board.remote import Remote, refuse_edited
+from fuzzgen.board.rpc import Address
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.known.entries import load_known
@@ -26,6 +29,8 @@ from fuzzgen.targets.registry import installed_version, require_installed
 @options.no_known
 @click.option("--platform", type=click.Choice(["a2a3sim", "a5sim", "a2a3", "a5"]), help="A simulator or device.")
 @click.option("--device", type=click.IntRange(0), default=0, help="The device's number.")
+@click.option("--host", metavar="HOST:PORT", help="Run them on a `fuzzgen serve`.")
+@click.option("--token-file", type=click.Path(path_type=Path), help=f"The host's token, instead of {TOKEN_VARIABLE}.")
 def command(
     paths: tuple[Path, ...],
     jobs: int | None,
@@ -35,21 +40,31 @@ def command(
     no_known: bool,
     platform: str | None,
     device: int,
+    host: str | None,
+    token_file: Path | None,
 ) -> None:
     """Run generated modules on the compiler."""
     modules, target = find_modules(paths)
-    require_installed(target)
+    files = list(modules.values())
     settings = Options(timeout, not no_latency, platform=platform, device=device)
     known = load_known(target.name, bugs=not no_known)
     # Cases that share one device would spoil each other's times.
-    running = run_locally(list(modules.values()), settings, known, jobs or (1 if platform else cores()))
+    jobs = jobs or (1 if platform else None)
+    if host is None:
+        require_installed(target)
+        running, compiler = run_locally(files, settings, known, jobs or cores()), installed_version()
+    else:
+        address, token = Address.parse(host), read_token(token_file)
+        refuse_edited(files)
+        remote = Remote(address, token, target.name)
+        running, compiler = remote.run(files, settings, known, jobs or remote.server.jobs), remote.server.compiler
     outcomes: dict[str, Outcome] = {}
     for outcome, (name, path) in zip(options.progress(running, len(modules), "Running"), modules.items(), strict=True):
         outcomes[name] = outcome
         if outcome.verdict is not Verdict.PASS:
             advice = f"\nto shrink it: fuzzgen reduce {shlex.quote(str(path))}" * (outcome.verdict in FAILING)
             click.echo(f"{path}\n{outcome.story()}{advice}\n")
-    saved = write_results(outcomes, target.name, installed_version(), output)
+    saved = write_results(outcomes, target.name, compiler, output)
     click.echo(f"{summary(outcomes)}. Results: {saved}")
     verdicts = {outcome.verdict for outcome in outcomes.values()}
     if verdicts == {Verdict.INCONCLUSIVE}:

@@ -1,0 +1,63 @@
+"""What a server's worker does with one request: verify the case, lower it and run it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from fuzzgen.board.protocol import Code, Request
+from fuzzgen.emit.module import module_text
+from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.files import parse_json
+from fuzzgen.program import program_from_json
+from fuzzgen.runner.isolate import isolated
+from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.runner import Job, Options, Runner, runner_for
+from fuzzgen.targets.driver import Failure, Verdict
+
+VERIFY_SECONDS = 60.0
+_VERIFY_MEMORY = 2 << 30
+
+
+@dataclass
+class Refusal(Exception):
+    """Becomes a JSON-RPC error."""
+
+    code: Code
+    message: str
+
+
+def _check(runner: Runner, job: Job, options: Options) -> object:
+    return runner.check(job, options).to_json()
+
+
+def _locate(runner: Runner, job: Job, options: Options) -> object:
+    return runner.located(job, options, Outcome(Verdict.MISMATCH)).stage
+
+
+METHODS: dict[str, Callable[[Runner, Job, Options], object]] = {"check": _check, "locate": _locate}
+"""Locating is a call of its own, because only the client knows which failures its known bugs excuse."""
+
+
+def perform(method: str, request: Request, target: str) -> object:
+    """The method's result. Raises `Refusal`."""
+    try:
+        # Verifying evaluates the case, so a stranger's loops and shapes get the caps too.
+        job = isolated(partial(_lower, request, target), VERIFY_SECONDS, _VERIFY_MEMORY)
+    except Failure as failure:
+        explained = failure.symptom == InputError.__name__
+        unfinished = f"request: the case could not be verified within the server's limits: {failure.symptom}"
+        raise Refusal(Code.BAD_CASE, failure.message if explained else unfinished) from None
+    options = Options(request.timeout, request.latency, locate=False, platform=request.platform, device=request.device)
+    try:
+        return METHODS[method](runner_for(target), job, options)
+    except InputError as error:
+        raise Refusal(Code.BAD_OPTIONS, str(error)) from None
+    except NothingMeasured as error:
+        raise Refusal(Code.CANNOT_RUN, str(error)) from None
+
+
+def _lower(request: Request, target: str) -> Job:
+    program = program_from_json(parse_json(request.case, "request"), "request")
+    if program.target.name != target:
+        raise InputError(f"request: the case is for {program.target.name}, and this server has {target}")
+    return Job(request.name or program.name, module_text(program, "Lowered by fuzzgen serve."), program)
