@@ -12,7 +12,8 @@ from fuzzgen.cli import options
 from fuzzgen.config.load import load_config
 from fuzzgen.config.model import MAX_CASES
 from fuzzgen.emit.folder import replace_modules
-from fuzzgen.emit.module import harness_text, module_text
+from fuzzgen.emit.harness import harness_text
+from fuzzgen.emit.module import module_text
 from fuzzgen.generate.case import generate
 from fuzzgen.known.entries import load_known
 from fuzzgen.targets.registry import choose

@@ -70,12 +70,6 @@ def module_text(program: Program, origin: str) -> str:
     return seal(f"{text}CASE = {to_json(program.case)!r}\n")
 
 
-def harness_text(program: Program, origin: str) -> str:
-    """A module for the compiler's own test harness, which needs nothing of fuzzgen."""
-    assert program.target.harness
-    return seal(template(program.target.harness).render(module_context(program, origin), name=program.name))
-
-
 def seal(text: str) -> str:
     """With a last line by which an untouched file can be told."""
     return f'{text}DIGEST = "{hashlib.sha256(text.encode()).hexdigest()[:16]}"\n'
