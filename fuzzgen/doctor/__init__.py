@@ -1,0 +1,1 @@
+"""What is installed, and what the installed compiler still takes."""

@@ -1,0 +1,102 @@
+"""Runs the probes and the known bugs' reproducers, and sorts what they give."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from enum import Enum
+from functools import partial
+from pathlib import Path
+
+from fuzzgen.doctor.features import FeatureProbe, feature_probes
+from fuzzgen.doctor.ops import OpProbe, op_probes
+from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.files import read_json
+from fuzzgen.ir.serial import MAX_BYTES
+from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries
+from fuzzgen.program import program_from_json
+from fuzzgen.runner.outcome import FAILING
+from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.runner.workers import local_workers
+from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.target import Target
+
+
+class State(Enum):
+    """The values are the report's headings."""
+
+    TAKEN = "Ops and features that pass"
+    DRIFTED = "Drift: ops and features that the compiler no longer takes"
+    FAILING = "Ops and features that fail in another way"
+    EXPLAINED = "Ops and features whose failure a known-bugs entry explains"
+    UNCHECKED = "Ops and features that could not be checked"
+    PRESENT = "Known-bugs entries that still hold"
+    FIXED = "Known-bugs entries that this compiler has fixed"
+    CHANGED = "Known-bugs entries whose reproducer now fails in another way"
+    UNTRIED = "Known-bugs entries that could not be checked"
+
+
+@dataclass(frozen=True)
+class Result:
+    subject: str
+    state: State
+    detail: str = ""
+
+
+Check = Callable[[], Result]
+
+
+def plan(target: Target, timeout: float) -> list[Check]:
+    known = load_known(target.name)
+    probes: list[OpProbe | FeatureProbe] = [*op_probes(target), *feature_probes(target, known.avoid)]
+    entries = [(entry, file) for file in known_files() for entry in read_entries(file) if entry.target == target.name]
+    return [
+        *(partial(check_probe, probe, target.name, known, timeout) for probe in probes),
+        *(partial(check_entry, entry, file, timeout) for entry, file in entries),
+    ]
+
+
+def run_checks(checks: Sequence[Check], jobs: int) -> Iterator[Result]:
+    with local_workers(jobs) as workers:
+        try:
+            for future in [workers.submit(check) for check in checks]:
+                yield future.result()
+        except BrokenProcessPool:
+            raise NothingMeasured("a worker was killed, perhaps for want of memory. Try fewer --jobs.") from None
+
+
+def check_probe(probe: OpProbe | FeatureProbe, target: str, known: Known, timeout: float) -> Result:
+    runner = runner_for(target)
+    program = probe.program(runner.target)
+    if program is None:
+        return Result(str(probe), State.UNCHECKED, "no small program has it")
+    options = Options(timeout, latency=False, locate=False, inspect=False)
+    outcome = runner.check(Job.of_program(program), options, known)
+    if outcome.verdict is Verdict.PASS:
+        return Result(str(probe), State.TAKEN)
+    if outcome.known:
+        return Result(str(probe), State.EXPLAINED, outcome.known)
+    if outcome.verdict is Verdict.REJECTED:
+        return Result(str(probe), State.DRIFTED, outcome.message)
+    return Result(str(probe), State.FAILING if outcome.verdict in FAILING else State.UNCHECKED, outcome.failure)
+
+
+def check_entry(entry: KnownBug, file: Path, timeout: float) -> Result:
+    if entry.case is None:
+        return Result(entry.id, State.UNTRIED, "it has no reproducer")
+    try:
+        if isinstance(entry.case, str):
+            path = file.parent / entry.case
+            program = program_from_json(read_json(path, MAX_BYTES), path)
+        else:
+            program = program_from_json(entry.case, file)
+    except InputError as error:
+        return Result(entry.id, State.UNTRIED, str(error))
+    if program.target.name != entry.target:
+        return Result(entry.id, State.UNTRIED, f"its reproducer is for {program.target.name}")
+    # Some bugs show only in the dear checks or in measuring. The runner gets to those only if the case passes.
+    outcome = runner_for(entry.target).check(Job.of_program(program), Options(timeout, locate=False, inspect=True))
+    if outcome.verdict is Verdict.PASS:
+        return Result(entry.id, State.FIXED, f"{entry.title} (seen on {entry.compiler})")
+    if entry.causes(outcome.failure):
+        return Result(entry.id, State.PRESENT)
+    return Result(entry.id, State.CHANGED if outcome.verdict in FAILING else State.UNTRIED, outcome.failure)

@@ -1,0 +1,50 @@
+"""A small program for each feature, from the generator."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fuzzgen.config.model import Entry
+from fuzzgen.errors import InputError
+from fuzzgen.generate.case import generate
+from fuzzgen.ir.walk import statement_count
+from fuzzgen.program import Program
+from fuzzgen.targets.target import Target
+from fuzzgen.traits.case import Trigger
+from fuzzgen.traits.features import FEATURES
+
+_DRAWS = 40
+_ENOUGH = 3
+
+
+@dataclass(frozen=True)
+class FeatureProbe:
+    feature: str
+    avoid: tuple[Trigger, ...]
+
+    def __str__(self) -> str:
+        return f"feature {self.feature}"
+
+    def program(self, target: Target) -> Program | None:
+        """With no other feature if it can show alone, and clear of known bugs unless it is itself their trigger."""
+        for avoid in dict.fromkeys((self.avoid, ())):
+            for features in (self.feature, "all"):
+                if found := self._draw(target, features, avoid):
+                    return min(found, key=lambda program: statement_count(program.case))
+        return None
+
+    def _draw(self, target: Target, features: str, avoid: Sequence[Trigger]) -> list[Program]:
+        tiny = {"name": self.feature, "features": features, "shape": "any", "num_kernels": 1, "num_ops_range": (1, 3)}
+        entry = Entry.model_validate(tiny)
+        found: list[Program] = []
+        for instance in range(_DRAWS):
+            with suppress(InputError):
+                program = generate(entry, instance, target, avoid, focus=[self.feature])
+                found += [program] * (self.feature in program.features)
+            if len(found) == _ENOUGH:
+                break
+        return found
+
+
+def feature_probes(target: Target, avoid: Sequence[Trigger]) -> list[FeatureProbe]:
+    return [FeatureProbe(feature, tuple(avoid)) for feature in FEATURES if feature not in target.lacks]

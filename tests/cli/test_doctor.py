@@ -1,0 +1,131 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+from fuzzgen.cli import doctor, main
+from fuzzgen.doctor import checks, installation
+from fuzzgen.doctor.ops import OpProbe
+from fuzzgen.ir.serial import to_json
+from fuzzgen.known.entries import KnownBug, add_entry
+from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.probes import elementwise_probe
+from fuzzgen.targets.cann import build
+from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.registry import TARGETS, installed
+
+PL = TARGETS["pl"]
+OUTCOMES = {
+    "add": Outcome(Verdict.PASS),
+    "sub": Outcome(Verdict.REJECTED, "refused", "there is no sub"),
+    "mul": Outcome(Verdict.CRASH, "died"),
+    "div": Outcome(Verdict.KNOWN, "refused", known="old-div"),
+    "maximum": Outcome(Verdict.INCONCLUSIVE, "not modelled"),
+}
+
+
+@pytest.fixture(autouse=True)
+def stand_in_compiler(tmp_path, monkeypatch):
+    def check(job, options, known=None):
+        (op,) = job.program.ops
+        return Outcome(Verdict.CRASH, "round trip") if op == "minimum" and options.inspect else OUTCOMES[op]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(doctor, "installed", lambda: PL)
+    for module in (doctor, checks):
+        monkeypatch.setattr(module, "runner_for", lambda _: SimpleNamespace(target=PL, check=check))
+    monkeypatch.setattr(checks, "feature_probes", lambda *_: [])
+    monkeypatch.setattr(checks, "op_probes", lambda _: [])
+    monkeypatch.setattr(checks, "known_files", list)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["doctor", "-j1", *arguments])
+
+
+def listed(result, state):
+    section = result.output.partition(f"\n{state.value}: ")[2].partition("\n\n")[0]
+    return [line.strip() for line in section.splitlines()[1:]]
+
+
+def test_without_a_compiler_it_says_how_to_get_one(monkeypatch):
+    monkeypatch.setattr(doctor, "installed", lambda: None)
+    result = run()
+    assert result.exit_code == 3 and all(each.how_to_install in result.output for each in TARGETS.values())
+
+
+@pytest.mark.parametrize(("version", "untested"), [(PL.tested, False), ("9.9", True)])
+def test_an_untested_version_is_named_as_such(monkeypatch, version, untested):
+    monkeypatch.setattr(installation, "installed_version", lambda: version)
+    result = run("--quick")
+    assert result.exit_code == 0 and ("untested" in result.output) == untested and "self-test" not in result.output
+
+
+def test_a_missing_tool_means_that_nothing_can_run(monkeypatch):
+    monkeypatch.setattr(doctor, "installed", lambda: TARGETS["cann"])
+    monkeypatch.setattr(build, "status", lambda: build.Status(Path("cache"), False, ("g++ is not installed.",)))
+    result = run("--quick")
+    assert result.exit_code == 3 and "g++ is not installed." in result.output and "not built" in result.output
+
+
+def test_the_assembler_and_devices_are_found(tmp_path, monkeypatch):
+    monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
+    monkeypatch.setattr(installation, "_DEVICES", tmp_path)
+    assert "no ptoas in PTOAS_ROOT" in run("--quick").output
+    for name in ("ptoas.sh", "davinci3", "davinci_manager"):
+        Path(name).touch(0o755)
+    output = run("--quick").output
+    assert f"{tmp_path}/ptoas.sh\n" in output and " davinci3\n" in output
+
+
+def test_only_an_unexplained_refusal_is_drift(monkeypatch):
+    monkeypatch.setattr(checks, "op_probes", lambda _: [OpProbe(op, "a5", "function") for op in OUTCOMES])
+    result = run()
+    assert result.exit_code == 1
+    assert listed(result, checks.State.DRIFTED) == ["op sub (function, a5): there is no sub"]
+    assert listed(result, checks.State.FAILING) == ["op mul (function, a5): crash: died"]
+    assert listed(result, checks.State.EXPLAINED) == ["op div (function, a5): old-div"]
+    assert listed(result, checks.State.UNCHECKED) == ["op maximum (function, a5): inconclusive: not modelled"]
+
+
+def test_an_entry_is_fixed_only_if_its_reproducer_passes_every_check(monkeypatch):
+    file = Path("known/bugs.json")
+    monkeypatch.setattr(checks, "known_files", lambda: [file])
+    cases = {op: json.loads(to_json(elementwise_probe(PL, op).case)) for op in ("add", "sub", "mul", "minimum")}
+    for name, case in {**cases, "beside": "add.json", "lost": "lost.json", "bare": None}.items():
+        fields = {"title": "T", "compiler": "0.0", "triggers": [["x"]], "failures": ["crash"]}
+        add_entry(file, KnownBug(id=name, target="pl", case=case, **fields))
+    Path("known/add.json").write_text(json.dumps(cases["add"]))
+    result = run()
+    assert result.exit_code == 0 and f"{checks.State.PRESENT.value}: 2" in result.output
+    assert listed(result, checks.State.FIXED) == ["add: T (seen on 0.0)", "beside: T (seen on 0.0)"]
+    assert listed(result, checks.State.CHANGED) == ["sub: rejected: refused"]
+    assert [line.partition(":")[0] for line in listed(result, checks.State.UNTRIED)] == ["lost", "bare"]
+
+
+DRIFTING = """
+from dataclasses import replace
+from fuzzgen.cli import main
+from fuzzgen.doctor import checks
+from fuzzgen.targets.registry import installed
+
+for limits in installed().limits.values():
+    for rows in limits.rows.values():
+        rows["exp"] = replace(rows["exp"], text=rows["exp"].text.replace(".exp(", ".gone("))
+every = checks.op_probes(installed())
+checks.op_probes = lambda _: [each for each in every if each.op in ("exp", "abs") and each.style == "function"]
+checks.feature_probes = checks.known_files = lambda *_: []
+main(["doctor", "-j1"])
+"""
+
+
+@pytest.mark.skipif(installed() is None, reason="needs a compiler")
+def test_a_spelling_that_the_real_compiler_lacks_is_drift():
+    finished = subprocess.run([sys.executable, "-c", DRIFTING], capture_output=True, text=True)
+    drifted = listed(SimpleNamespace(output=finished.stdout), checks.State.DRIFTED)
+    assert [line.split()[1] for line in drifted] == ["exp"], finished.stdout + finished.stderr
+    assert finished.returncode == 1 and f"{checks.State.TAKEN.value}: 1" in finished.stdout
