@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
+
+.PHONY: run test lint unit wheel
+
+run: $(VENV)/.run
+	$(BIN)/fuzzgen emit --config configs/multi.yaml
+	$(BIN)/pytest generated/
+	$(BIN)/fuzzgen judge
+
+test: lint unit wheel
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: $(VENV)/.test
+	$(BIN)/pytest -n 2
+
+wheel: $(VENV)/.run
+	bash .ci/check-wheel $(BIN)/python
+
+# torch goes first and alone: as another package's dependency, pip may pick a newer build with gigabytes of CUDA.
+$(VENV)/.run: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) --constraint constraints.txt --editable '.[cann]'
+	touch $@
+
+$(VENV)/.test: $(VENV)/.run
+	$(INSTALL) --constraint constraints.txt --editable '.[cann,cluster,dev]'
+	touch $@
