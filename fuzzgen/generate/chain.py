@@ -20,6 +20,8 @@ def grow(b: Builder, x: str, ops: int, first: Sequence[Move] = ()) -> str:
     """A value of `x`'s type that depends on it, after about `ops` more ops. `first` are moves to try anyway."""
     draft, rng = b.draft, b.draft.rng
     others = set(b.unread) - {x}
+    # Even if it has been read before, or a fork could leave the result independent of it.
+    b.unread += [x] * (x not in b.unread)
     goal = draft.counts["ops"] + ops
     planned = [*first, *(move for move in draft.moves if ops > 1 and _opens_block(b, move))]
     free = [move for move in draft.moves if move.chance is None]

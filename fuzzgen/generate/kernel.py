@@ -12,7 +12,7 @@ from fuzzgen.ir.nodes import Call, Kernel, Loop, LoopKind, Role, Rows, ScalarPar
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Number, Shape, require
 from fuzzgen.ir.verify import check_kernel_limits
-from fuzzgen.ir.walk import tensors_read, tensors_written, use_counts
+from fuzzgen.ir.walk import defined, tensors_read, tensors_written, use_counts, walk
 from fuzzgen.ops import FORMS
 
 _TILE_ELEMENTS = 2048
@@ -55,6 +55,7 @@ class OpenKernel:
     def finish(self, pattern: str = "") -> Call:
         draft, body = self.root.draft, tuple(self.root.statements)
         read, written, uses = tensors_read(body), tensors_written(body), use_counts(body)
+        require(all(uses[name] for each in walk(body) for name in defined(each)), "a value reaches no output")
         tensors = [
             replace(tensor, fill=None, role=_role(tensor, name in written))
             for name, tensor in draft.tensors.items()

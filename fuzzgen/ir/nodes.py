@@ -212,6 +212,8 @@ class Case:
     description: str = ""
     atol: float | None = None
     rtol: float | None = None
+    thorough: bool = False
+    """It always gets the dear checks, which other cases get only as a sample."""
 
     @property
     def parameters(self) -> tuple[Tensor, ...]:

@@ -53,6 +53,7 @@ class Limits:
     jumps: bool
     float_scalars: bool
     """Scalars can hold a float that is known only at run time."""
+    scalar_writes: bool
     floors: bool
     """Its `//` and `%` are defined for a negative left side."""
     tiled_updates: bool

@@ -188,6 +188,7 @@ class Scope:
             require(tensor.role is Role.INPUT, "scalars are read from inputs")
             self.define(access.name, number)
         else:
+            require(self.limits.scalar_writes, "this target writes no single element")
             require(self.number(access.scalar) is number, "a write does not convert")
 
     def _apply(self, node: Apply) -> None:

@@ -67,8 +67,8 @@ class Op:
         error = None
         if any(each.error is not None for each in operands):
             spread = self.spread(function, value, operands)
-            if not isinstance(spread, float) and spread.any():
-                error = spread if spread.shape == value.shape else np.broadcast_to(spread, value.shape)
+            if np.count_nonzero(spread):
+                error = np.asarray(spread) if np.shape(spread) == value.shape else np.broadcast_to(spread, value.shape)
         own = self.rounding(Bounded(value, error), operands, format)
         if own is not None:
             error = own if error is None else error + own

@@ -37,6 +37,7 @@ _SEEDED = "np.random.RandomState({seed})"
 _KINDS = {
     "normal": _Kind(lambda shape: _STREAM.standard_normal(shape), _SEEDED + ".standard_normal({shape})"),
     "range": _Kind(lambda shape: _STREAM.random_sample(shape), _SEEDED + ".random_sample({shape})"),
+    "positions": _Kind(lambda shape: np.indices(shape)[-1], "np.indices({shape})[-1]"),
     "halves": _Kind(lambda shape, count: np.full(shape, count / 2), "np.full({shape}, {0} / 2)", 1),
     "integers": _Kind(
         lambda shape, low, high: _STREAM.randint(low, high, shape), _SEEDED + ".randint({0}, {1}, {shape})", 2

@@ -111,6 +111,7 @@ class Runner:
 
     def _go_deeper(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         sampled = zlib.crc32(job.name.encode(errors="replace")) % self.target.inspect_every == 0
+        sampled |= bool(job.program and job.program.case.thorough)
         if sampled if options.inspect is None else options.inspect:
             self._step(job, options, lambda subject, _: self._driver.inspect(subject))
         if not options.latency:

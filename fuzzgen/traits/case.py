@@ -42,6 +42,8 @@ def _call_traits(case: Case) -> dict[str, set[str]]:
                 if any(arguments.intersection(variables(scalar)) for scalar in statement.scalars):
                     traits.add("entry_scalars")
                 for name, parameter in zip(statement.tensors, kernel.tensors, strict=True):
+                    if name != parameter.name:
+                        traits.add("renamed_argument")
                     if name in scratch:
                         traits.add("reads_scratch" if parameter.role is Role.INPUT else "writes_scratch")
                         if parameter.role is not Role.INPUT and "call_branch" not in inside:

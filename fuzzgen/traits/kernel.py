@@ -62,6 +62,8 @@ class _Reader:
         self.maker: dict[str, str] = {}
         """What made each tile: `load`, an op's form, `carry`, `result` or `merge`."""
         self.depth: dict[str, int] = {}
+        self.loops = 0
+        self.loops_before: dict[str, int] = {}
         self.indices: set[str] = set()
         self.tiling: Retile | None = None
 
@@ -109,6 +111,7 @@ class _Reader:
         tile = self.types[name]
         assert isinstance(tile, Tile)
         self.maker[name], self.depth[name] = maker, len(inside)
+        self.loops_before[name] = self.loops
         self.spaces.add(tile.space)
         self.found.update(f"{maker}@{place}" for place in inside)
         if tile.dtype not in (DType.FP32, DType.MASK):
@@ -126,6 +129,8 @@ class _Reader:
         self.found.add(f"{self.maker[name]}>{user}")
         if self.depth[name] < len(inside):
             self.found.add(f"outer>{user}")
+        if self.loops_before[name] < self.loops and isinstance(tile := self.types[name], Tile) and tile.valid:
+            self.found.add("tail_crosses_loop")
 
     def _apply(self, node: Apply, inside: tuple[str, ...]) -> None:
         op = OPS[node.op]
@@ -161,11 +166,14 @@ class _Reader:
 
     def _loop(self, loop: Loop, inside: tuple[str, ...], after: Block) -> None:
         self.indices.add(loop.index)
+        self.loops += 1
         place = "loop" if loop.carries else "grid"
         self.found.update(f"{place}@{outer}" for outer in inside)
         self.found.add("for_loop" if loop.carries else "grid")
         if loop.kind != "range":
             self.found.add(_FEATURE_OF_LOOP[loop.kind])
+        if loop.start != 0:
+            self.found.add(f"{loop.kind}:late_start")
         count = trips(loop)
         if count is None or count < 2:
             self.found.add({None: "runtime_trips", 0: "zero_trips", 1: "one_trip"}[count])
@@ -212,6 +220,8 @@ class _Reader:
         self.block(branch.orelse, (*inside, "if"))
         if len(branch.merges) > 1:
             self.found.add("if_results")
+        if any(len({getattr(merge, arm) for merge in branch.merges}) < len(branch.merges) for arm in ("then", "orelse")):
+            self.found.add("shared_yield")
         if not branch.then or not branch.orelse:
             self.found.add("empty_branch")
         for merge in branch.merges:

@@ -10,7 +10,7 @@ from fuzzgen.generate.draft import Draft
 from fuzzgen.generate.stages.rows import each, load_row, row_source, where_live
 from fuzzgen.generate.stages.vector import Request, Stage
 from fuzzgen.ir.index import Index, arith
-from fuzzgen.ir.nodes import Carry, If, Loop, Merge, Store, Tensor, Write
+from fuzzgen.ir.nodes import Carry, Fill, If, Loop, Merge, Store, Tensor, Write
 from fuzzgen.ir.types import DType, require
 
 
@@ -87,8 +87,10 @@ def re_routing(draft: Draft, request: Request) -> Tensor:
     ranks, experts = 2, draft.rng.randint(2, 3)
     table = draft.indices((ranks, experts), Counts(count))
     output = request.result(draft)
-    index, totals = draft.output((count,), DType.INT32), draft.output((experts,), DType.INT32)
+    index, totals = draft.output((count,), DType.INT32), draft.output((1, experts), DType.INT32)
     scales = draft.input((count,), DType.FP32), draft.output((count,), DType.FP32)
+    # Without scalar writes, single elements travel as tiles, and an index is taken from a list of all of them.
+    positions = None if draft.limits.scalar_writes else draft.input((count,), DType.INT32, Fill("positions"))
     arriving = {(rank, expert): root.read(table, rank, expert) for rank in range(ranks) for expert in range(experts)}
     leaving = {cell: arriving[cell] for cell in sorted(arriving, key=lambda cell: cell[::-1])}
     for cell, size in leaving.items():
@@ -96,13 +98,16 @@ def re_routing(draft: Draft, request: Request) -> Tensor:
         with each(root, 0, size) as (b, i):
             source, destination = arith("+", start, i), arith("+", end, i)
             b.add(Store(load_row(b, tokens, source), output.name, (destination, 0)))
-            b.add(Write(source, index.name, (destination,)))
-            if draft.limits.float_scalars:
-                b.add(Write(b.read(scales[0], source), scales[1].name, (destination,)))
+            if positions:
+                for origin, to in ((positions, index), scales):
+                    b.add(Store(b.load(origin, (source,), (1,)), to.name, (destination,)))
             else:
-                b.add(Store(b.load(scales[0], (source,), (1,)), scales[1].name, (destination,)))
-    for expert in range(experts):
-        root.add(Write(_total([arriving[rank, expert] for rank in range(ranks)]), totals.name, (expert,)))
+                b.add(Write(source, index.name, (destination,)))
+                b.add(Write(b.read(scales[0], source), scales[1].name, (destination,)))
+    if positions:
+        root.add(Store(root.apply("add", load_row(root, table, 0), load_row(root, table, 1)), totals.name, (0, 0)))
+    for expert in range(0 if positions else experts):
+        root.add(Write(_total([arriving[rank, expert] for rank in range(ranks)]), totals.name, (0, expert)))
     draft.main.append(kernel.finish("moe_re_routing"))
     return output
 

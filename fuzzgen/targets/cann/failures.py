@@ -62,7 +62,10 @@ def of_interpreter(text: str, *, early: bool = False) -> Failure:
         symptom = f"the calculator has no {op} ({_NO_SUCH_OP_IN_CALCULATOR})"
         return Failure(Verdict.INCONCLUSIVE, symptom, f"PyPTO's interpreter cannot evaluate {op}.")
     message = f"PyPTO's interpreter could not run {op} {when}: {_readable(cause)}"
-    return Failure(Verdict.CRASH, f"{op} throws {when}: {_gist(cause)}", message, emitted=_readable(emitted))
+    # Operands of the wrong extent fail in whichever op meets them first.
+    unequal = "must match the size" in cause
+    symptom = f"operands differ in extent {when}" if unequal else f"{op} throws {when}: {_gist(cause)}"
+    return Failure(Verdict.CRASH, symptom, message, emitted=_readable(emitted))
 
 
 def _chain(error: BaseException) -> list[BaseException]:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from fuzzgen.ir.nodes import Apply, Block, Case, If, Kernel, Load, Loop, Retile, Statement, Store, Write
+from fuzzgen.ir.nodes import Apply, Block, Case, If, Kernel, Load, Loop, Retile, Statement, Store
 from fuzzgen.ir.scope import FRACTAL
-from fuzzgen.ir.types import DType, Shape, Space, Tile, Type
+from fuzzgen.ir.types import DType, Shape, Space, Type
 from fuzzgen.ir.walk import defined, tensors_read, tensors_written, use_counts
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.cann.spelling import ROWS
@@ -54,15 +54,11 @@ class CannPrinter(Printer):
         if isinstance(statement, Load | Store):
             name = statement.name if isinstance(statement, Load) else statement.value
             return self.tiling(name) + super().statement(statement)
-        if isinstance(statement, Write):
-            return self._set_tile([Tile((1,) * len(statement.offsets), DType.INT32)]) + super().statement(statement)
         return super().statement(statement)
 
     def tiling(self, *names: str, whole_rows: bool = False) -> str:
         """The line that sets a vector tile for these values, unless it is set already."""
-        return self._set_tile([self.tile(name) for name in names], whole_rows)
-
-    def _set_tile(self, tiles: Sequence[Tile], whole_rows: bool = False) -> str:
+        tiles = [self.tile(name) for name in names]
         multiple = 32 // min(tile.dtype.size for tile in tiles)
         columns = max(tile.shape[-1] for tile in tiles) if whole_rows else self._tiling.columns
         columns = _round_up(columns, multiple)

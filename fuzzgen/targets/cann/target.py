@@ -14,6 +14,8 @@ _LIMITS = Limits(
     capacity={},
     jumps=False,
     float_scalars=False,
+    # It has them, but the interpreter writes a zero for each.
+    scalar_writes=False,
     floors=False,
     # One graph may not both view and assemble a tensor.
     tiled_updates=False,

@@ -24,6 +24,8 @@ _SPAN = re.compile(r"\s*\[[^\[\]\n]*:\d+:\d+\]")
 _VERIFIER = re.compile(r"ERROR - (?P<rule>\w+)\n\s*Message: (?P<message>.*)")
 _FUNCTION_REPORT = re.compile(r"^  \[(?P<name>\w+)\]\n(?P<text>.*?)(?=\n={72}\n|\Z)", re.DOTALL | re.M)
 _OP = re.compile(r"(?:pl|tile|tensor|system|pto|arith|scf)(?:\.\w+)+")
+_BYSTANDER = re.compile(r"The operator \S+(?= requires)")
+"""An operand of the wrong type is refused by whichever op meets it first."""
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1")
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>")
 
@@ -76,18 +78,18 @@ def round_trip_failure(error: Exception, stage: str) -> Failure:
 
 def emulator_failure(error: Fault | Unsupported | Malformed) -> Failure:
     """Text that does not parse is inconclusive: the emulator's grammar is narrower than the assembler's."""
-    instruction = plain_words(error.instruction)
-    symptom = f"{error.label} in {instruction}" if instruction else error.label
     message = _clean(str(error).removesuffix(error.excerpt))
     if isinstance(error, Fault):
-        return Failure(Verdict.MISMATCH, symptom, message, emitted=error.excerpt)
-    symptom = f"{symptom}: {plain_words(error.detail)}"
+        # Without the instruction: a bad address or name shows in whichever one happens to use it.
+        return Failure(Verdict.MISMATCH, error.label, message, emitted=error.excerpt)
+    place = f" in {plain_words(error.instruction)}" if error.instruction else ""
+    symptom = f"{error.label}{place}: {plain_words(error.detail)}"
     return Failure(Verdict.INCONCLUSIVE, symptom, message, emitted=error.excerpt)
 
 
 def failure(verdict: Verdict, kind: str, text: str, stage: str | None) -> Failure:
     message = _clean(text)
-    gist = plain_words(message.partition("\n")[0])
+    gist = plain_words(_BYSTANDER.sub("An operator", message.partition("\n")[0]))
     if len(message) > MESSAGE_CHARACTERS:
         message = message[:MESSAGE_CHARACTERS] + "..."
     return Failure(verdict, f"{kind}: {gist}" if gist else kind, f"{kind}: {message}", stage)

@@ -21,6 +21,7 @@ def _limits(tile: dict[str, Row], tensor: dict[str, Row], vector: int, accumulat
         },
         jumps=True,
         float_scalars=True,
+        scalar_writes=True,
         floors=True,
         tiled_updates=True,
         retiles=False,

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from fuzzgen.ir.index import Arith, Scalar
-from fuzzgen.ir.nodes import Apply, Call, Case, If, Jump, Kernel, Loop, Role, Statement, Tensor
+from fuzzgen.ir.index import Arith, Condition, Scalar, spell, substitute
+from fuzzgen.ir.nodes import Apply, Call, Case, If, Jump, Kernel, Loop, Read, Role, Statement, Tensor
 from fuzzgen.ir.rules import Row
-from fuzzgen.ir.types import DType, Number, Type
+from fuzzgen.ir.types import HALVES, DType, Number, Type
 from fuzzgen.ir.walk import rename, walk
 from fuzzgen.targets.pl.limits import LIMITS
 from fuzzgen.targets.pl.names import share_names
@@ -24,6 +24,16 @@ class PlPrinter(Printer):
         self.on_tensors = False
         self.loops: list[Loop] = []
         self._rows: Mapping[str, Row] = {}
+        statements = (each for body in (case.main, *(kernel.body for kernel in case.kernels)) for each in walk(body))
+        read = (each.name for each in statements if isinstance(each, Read) and types[each.name] is Number.INDEX)
+        self._as_indices = {name: f"pl.cast({name}, pl.INDEX)" for name in read}
+
+    def index(self, index: Scalar | Condition) -> str:
+        """The compiler takes a variable of type INDEX to be non-negative, so what is read stays INT32 until used."""
+        if isinstance(index, Condition):
+            plain = isinstance(index.left, str) and isinstance(index.right, int)
+            return spell(index) if plain else f"{self.index(index.left)} {index.op} {self.index(index.right)}"
+        return super().index(index if isinstance(index, float) else substitute(index, self._as_indices))
 
     def body(self, kernel: Kernel) -> str:
         self.on_tensors = kernel.style != "function"
@@ -62,7 +72,7 @@ class PlPrinter(Printer):
         kernel = self.case.kernel(call.kernel)
         bound, arguments = [], list(call.tensors)
         for parameter, value in zip(kernel.scalars, call.scalars, strict=True):
-            if kernel.style == "scope" or isinstance(value, Arith):
+            if kernel.style == "scope" or isinstance(value, Arith) or value in self._as_indices:
                 name = parameter.name if kernel.style == "scope" else self.temporary()
                 bound.append((name, parameter.type, self.index(value)))
                 value = name
@@ -78,6 +88,9 @@ class PlPrinter(Printer):
 
     def scalar(self, node: Apply) -> str:
         value: Scalar | None = node.scalar
+        if isinstance(value, float) and self.on_tensors and node.args and self.tile(node.args[0]).dtype in HALVES:
+            # A bare literal is FP32, and a tensor-level op would promote its result to that.
+            return f"pl.const({value}, {self.dtype(self.tile(node.args[0]).dtype)})"
         if isinstance(value, int | float) or self.types.get(str(value)) is Number.FLOAT:
             return super().scalar(node)
         # An index is no operand of a tile op, and has no cast to a float.

@@ -157,7 +157,7 @@ def test_a_fault_is_a_mismatch_with_the_emitted_line(driver, failure_of, tmp_pat
     body = "t = pl.create_tile([16, 16], dtype=pl.FP32)\nz = pl.add(pl.sub(t, x), y)"
     failure = failure_of(driver.execute, subject(tmp_path, module(body)))
     assert failure.verdict is Verdict.MISMATCH
-    assert failure.symptom == "unwritten value in pto.tsub"
+    assert failure.symptom == "unwritten value"
     assert failure.message.startswith("kernels/aiv/kernel.pto:")
     assert "pto.tsub" in failure.emitted.splitlines()[-1]
 

@@ -135,7 +135,7 @@ def test_a_round_trip_failure_is_known_by_its_reason():
 @pytest.mark.parametrize(
     ("error", "verdict", "symptom"),
     [
-        (Fault(FaultKind.OVERLAP, "bytes 0 to 64", PLACE), Verdict.MISMATCH, "overlap in pto.tsort"),
+        (Fault(FaultKind.OVERLAP, "bytes 0 to 64", PLACE), Verdict.MISMATCH, "overlap"),
         (Unsupported("mode 3 of %x", PLACE), Verdict.INCONCLUSIVE, "unsupported in pto.tsort: mode of"),
         (Malformed("no result", PLACE), Verdict.INCONCLUSIVE, "malformed in pto.tsort: no result"),
     ],

@@ -1,0 +1,147 @@
+"""A campaign's folder: everything needed to go on after a stop, and to write the report."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from fuzzgen.campaign.essence import explains
+from fuzzgen.campaign.finding import Evidence, Finding, read_finding, write_finding
+from fuzzgen.campaign.triage import Copy
+from fuzzgen.campaign.trial import Trial
+from fuzzgen.errors import InputError
+from fuzzgen.files import MEBIBYTE, read_json, write_text
+from fuzzgen.ir.serial import to_json
+from fuzzgen.known.entries import Known
+from fuzzgen.targets.driver import Verdict
+
+STATE_FILE = "campaign.json"
+
+
+class Settings(BaseModel):
+    """What must be the same for a command to go on with a campaign."""
+
+    target: str
+    config: str
+    """A hash of its entries."""
+    no_known: bool
+
+
+class State(BaseModel):
+    """The contents of campaign.json."""
+
+    format: Literal[1] = 1
+    settings: Settings
+    compiler: str = ""
+    seconds: float = 0.0
+    issued: int = 0
+    pending: dict[int, tuple[str, ...]] = Field(default_factory=dict)
+    """The cases that were handed out and have not come back, each with its focus."""
+    verdicts: Counter[str] = Field(default_factory=Counter)
+    set_aside: int = 0
+    """Failures that were not reduced, since their like kept reducing to old findings."""
+    fruitless: Counter[str] = Field(default_factory=Counter)
+    known_hits: Counter[str] = Field(default_factory=Counter)
+    features: Counter[str] = Field(default_factory=Counter)
+    ops: Counter[str] = Field(default_factory=Counter)
+    pairs: Counter[str] = Field(default_factory=Counter)
+
+    @property
+    def done(self) -> int:
+        return sum(self.verdicts.values())
+
+
+def pair_key(pair: tuple[str, ...]) -> str:
+    return "+".join(sorted(pair))
+
+
+@dataclass
+class Folder:
+    path: Path
+    state: State
+    findings: dict[str, Finding]
+
+    @classmethod
+    def read(cls, path: Path) -> "Folder":
+        file = path / STATE_FILE
+        if not file.exists():
+            raise InputError(f"{path}: not a campaign folder: it has no {STATE_FILE}")
+        try:
+            state = State.model_validate(read_json(file, 16 * MEBIBYTE))
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            raise InputError(f"{file}: {'.'.join(map(str, error['loc'])) or 'top level'}: {error['msg']}") from None
+        findings = [read_finding(each.parent) for each in path.glob("findings/[!.]*/finding.json")]
+        return cls(path, state, {each.id: each for each in sorted(findings, key=lambda each: each.found_after)})
+
+    @classmethod
+    def open(cls, path: Path, settings: Settings) -> "Folder":
+        """The campaign that is there, or a new one."""
+        if not (path / STATE_FILE).exists():
+            return cls(path, State(settings=settings), {})
+        folder = cls.read(path)
+        for key, words in (("target", "target"), ("config", "config or seed"), ("no_known", "--no-known")):
+            if getattr(folder.state.settings, key) != getattr(settings, key):
+                raise InputError(f"{path}: the campaign there was started with another {words}. Give another --out.")
+        return folder
+
+    def save(self) -> None:
+        write_text(self.path / STATE_FILE, self.state.model_dump_json() + "\n")
+
+    def finding_path(self, name: str) -> Path:
+        return self.path / "findings" / name
+
+    def record(self, trial: Trial, known: Known) -> None:
+        """`known` holds the entries that are not findings of this campaign."""
+        state, result, verdict = self.state, trial.result, trial.verdict
+        if isinstance(result, Evidence):
+            is_new = self._add(result, trial.compiler)
+            state.fruitless[trial.failure] = 0 if is_new else state.fruitless[trial.failure] + 1
+        elif isinstance(result, Copy) and result.of in self.findings:
+            self._count_copy(self.findings[result.of])
+        elif isinstance(result, Copy):
+            state.known_hits[result.of] += 1
+            is_limit = any(entry.id == result.of and entry.kind != "bug" for entry in known.entries)
+            verdict = Verdict.INCONCLUSIVE if is_limit else Verdict.KNOWN
+        elif verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
+            state.set_aside += 1
+        state.compiler = trial.compiler
+        state.verdicts[verdict.value] += 1
+        state.features.update(trial.features)
+        state.ops.update(trial.ops)
+        state.pairs.update(map(pair_key, combinations(trial.features, 2)))
+        del state.pending[trial.number]
+
+    def _add(self, evidence: Evidence, compiler: str) -> bool:
+        """Whether it is new. A variant of a finding is kept in that finding's folder."""
+        alike = [each for each in self.findings.values() if each.resembles(evidence.outcome)]
+        general = next((each for each in alike if explains(each.needs, evidence.needs)), None)
+        if finding := self.findings.get(evidence.id, general):
+            self._add_variant(finding, evidence)
+            return False
+        path = self.finding_path(evidence.id)
+        new = self.findings[evidence.id] = write_finding(path, evidence, compiler, self.state.seconds)
+        special = [each for each in alike if explains(new.needs, each.needs)]
+        for old in special:
+            new.absorb(old.failures, old.triggers)
+            new.copies += old.copies + 1
+            new.found_after = min(new.found_after, old.found_after)
+            new.save(path)
+            (path / "variants").mkdir(exist_ok=True)
+            self.finding_path(old.id).rename(path / "variants" / old.id)
+            del self.findings[old.id]
+        return not special
+
+    def _add_variant(self, finding: Finding, evidence: Evidence) -> None:
+        if evidence.trigger and evidence.trigger not in finding.triggers:
+            name = f"variants/{len(finding.triggers)}.json"
+            write_text(self.finding_path(finding.id) / name, to_json(evidence.reduced) + "\n")
+        finding.absorb([evidence.outcome.failure], [evidence.trigger])
+        self._count_copy(finding)
+
+    def _count_copy(self, finding: Finding) -> None:
+        finding.copies += 1
+        finding.save(self.finding_path(finding.id))

@@ -1,0 +1,15 @@
+"""`fuzzgen report`."""
+
+from pathlib import Path
+
+import click
+
+from fuzzgen.campaign.report import write_report
+from fuzzgen.campaign.state import Folder
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def command(folder: Path) -> None:
+    """Write a campaign's report page again."""
+    click.echo(write_report(Folder.read(folder)))
