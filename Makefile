@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
+# Most installed files are never imported, so compiling them all ahead is wasted time.
+PINNED := --no-compile --constraint constraints.txt
 
 .PHONY: run test lint unit wheel
 
@@ -28,9 +30,9 @@ wheel: $(VENV)/.run
 $(VENV)/.run: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(INSTALL) torch==2.13.0
-	$(INSTALL) --constraint constraints.txt --editable '.[cann]'
+	$(INSTALL) $(PINNED) --editable '.[cann]'
 	touch $@
 
 $(VENV)/.test: $(VENV)/.run
-	$(INSTALL) --constraint constraints.txt --editable '.[cann,cluster,dev]'
+	$(INSTALL) $(PINNED) --editable '.[cann,cluster,dev]'
 	touch $@
