@@ -8,7 +8,8 @@ from typing import Any
 from fuzzgen.errors import InputError
 
 MEBIBYTE = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+_NARROW_ENCODINGS = ["utf_8", "gb18030"]
 
 
 def shipped(folder: str) -> Path:
@@ -28,7 +29,9 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit / MEBIBYTE:g} MiB")
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    # Almost any even number of bytes is valid UTF-16, but real UTF-16 has a zero byte in each ASCII character.
+    encodings = _WIDE_ENCODINGS if b"\0" in data else _NARROW_ENCODINGS
+    decoded = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
     # Any bytes are valid in a one-byte encoding, so that can only be the last resort.
     text = data.decode("cp1252", errors="replace") if decoded is None else str(decoded)
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,5 +1,6 @@
 """Parses YAML that people write, keeping each key's line for error messages."""
 
+import unicodedata
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -12,11 +13,14 @@ _MAX_VALUES = 200_000
 
 
 def parse_yaml(text: str, place: object) -> Any:
+    # Text pasted from a web page or typed on macOS looks like plain text, so it should read the same.
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
     try:
         document = YAML().load(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise InputError(f"{place}:{mark.line + 1}: not valid YAML: {error.problem:.200}") from None
+        advice = ". Indent with spaces, not tabs." * ("'\\t'" in str(error.problem))
+        raise InputError(f"{place}:{mark.line + 1}: not valid YAML: {error.problem!s:.200}{advice}") from None
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError, RecursionError) as error:
         raise InputError(f"{place}: not valid YAML: {error!s:.200}") from None
     pending = [document]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os.path import exists, isfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -13,8 +14,24 @@ from fuzzgen.files import MEBIBYTE, read_text, shipped
 from fuzzgen.yamlfile import line_of, parse_yaml
 
 _ALIASES = {"num_ops": "num_ops_range"}
-_Located = dict[str, tuple[Any, int]]
-"""Each key's value and line."""
+_MAX_BYTES = MEBIBYTE // 4
+"""The YAML parser is slow, and a config is written by hand."""
+_CAUSES = {
+    "missing": "this key is required",
+    "tuple_type": "expected a list in brackets",
+    "string_type": "expected text. Put it in quotes.",
+}
+"""For the errors that pydantic words in Python's terms."""
+
+
+class _Setting(NamedTuple):
+    value: Any
+    line: int
+    key: str
+    """As it was written."""
+
+
+_Located = dict[str, _Setting]
 
 
 @dataclass(frozen=True)
@@ -48,11 +65,12 @@ def load_config(name: str) -> Config:
     """`name` is a path, or the bare name of a shipped config."""
     ready = {path.stem: path for path in sorted(shipped("configs").glob("*.yaml"))}
     path = Path(name)
-    if not path.is_file():
-        if name not in ready and not path.exists():
+    # Unlike pathlib's, these answer False for a name that the system refuses, such as one that is too long.
+    if not isfile(path):  # noqa: PTH113
+        if name not in ready and not exists(path):  # noqa: PTH110
             raise InputError(f"{name}: no such file, and not a shipped config ({', '.join(ready)})")
         path = ready.get(name, path)
-    document = parse_yaml(read_text(path, MEBIBYTE), path)
+    document = parse_yaml(read_text(path, _MAX_BYTES), path)
     entries = tuple(_entries(document, path))
     config = Config(entries)
     if not entries:
@@ -68,7 +86,7 @@ def _entries(document: Any, path: Path) -> Iterator[Entry]:
     if isinstance(document, dict):
         top = _keys(document, path, 1, also="cases")
         if "cases" in top:
-            items, line = top.pop("cases")
+            items, line, _ = top.pop("cases")
             defaults = top
             if not isinstance(items, list):
                 raise InputError(f"{path}:{line}: cases: expected a list of entries")
@@ -78,7 +96,7 @@ def _entries(document: Any, path: Path) -> Iterator[Entry]:
         keys = defaults | _keys(item, path, line)
         entry = _entry(keys, path, line)
         if entry.name in names:
-            raise InputError(f"{path}:{keys['name'][1]}: name: {entry.name!r} is used twice")
+            raise InputError(f"{path}:{keys['name'].line}: name: {entry.name!r} is used twice")
         names.add(entry.name)
         yield entry
 
@@ -94,25 +112,28 @@ def _keys(mapping: Any, path: Path, line: int, also: str = "name") -> _Located:
             raise InputError(f"{path}:{at}: unknown key {written!r:.60}. {closest(key[:60], valid)}")
         key = _ALIASES.get(key, key)
         if key in keys:
-            raise InputError(f"{path}:{at}: {written}: repeats {key} of line {keys[key][1]}")
-        keys[key] = (value, at)
+            raise InputError(f"{path}:{at}: {written}: repeats {key} of line {keys[key].line}")
+        keys[key] = _Setting(value, at, str(written))
     return keys
 
 
 def _entry(keys: _Located, path: Path, line: int) -> Entry:
     try:
-        entry = Entry(**{key: value for key, (value, _) in keys.items() if value is not None})
+        entry = Entry(**{key: each.value for key, each in keys.items() if each.value is not None})
     except ValidationError as errors:
         error = errors.errors()[0]
         key = str(error["loc"][0])
-        cause = "this key is required" if error["type"] == "missing" else error["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path}:{keys[key][1] if key in keys else line}: {key}: {cause}") from None
+        cause = _CAUSES.get(error["type"], error["msg"].removeprefix("Value error, "))
+        setting = keys.get(key, _Setting(None, line, key))
+        raise InputError(f"{path}:{setting.line}: {setting.key}: {cause}") from None
     listed = [("input_shapes_list", shape) for shapes in entry.input_shapes_list for shape in shapes]
     shapes = listed + ([("shape", entry.shape)] if entry.shape else [])
+    if len(entry.input_shapes_list) >= entry.num_kernels[1] and "shape" not in keys:
+        shapes = listed  # No kernel falls back on the default shape.
     for key, shape in shapes:
         objection = entry.objection(shape)
-        if len(shape) != len(shapes[0][1]) and key in keys:
+        if len(shape) != len(shapes[0][1]):
             objection = f"its rank is not that of {list(shapes[0][1])}. The shapes of an entry have one rank."
         if objection:
-            raise InputError(f"{path}:{keys[key][1]}: {key} {list(shape)}: {objection}")
+            raise InputError(f"{path}:{keys[key].line if key in keys else line}: {key} {list(shape)}: {objection}")
     return entry

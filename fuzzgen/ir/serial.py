@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import reprlib
 from dataclasses import MISSING, fields, is_dataclass, replace
 from enum import Enum
 from functools import cache
@@ -53,18 +54,24 @@ def from_json(data: object, place: object) -> Case:
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(f"{place}: not a fuzzgen case: it has no format number")
     if data["format"] != FORMAT:
-        raise InputError(f"{place}: case format {data['format']!r:.20} is not {FORMAT}. Upgrade fuzzgen.")
+        raise InputError(f"{place}: case format {reprlib.repr(data['format']):.20} is not {FORMAT}. Upgrade fuzzgen.")
     members = {key: value for key, value in data.items() if key != "format"}
     case: Case = _decode(members, Case, f"{place}: case", 0)
     return case
 
 
+@cache
+def _options(hint: Any) -> tuple[tuple[Any, Any], ...]:
+    """The types that a hint allows, each with its generic origin."""
+    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    return tuple((option, get_origin(option)) for option in options)
+
+
 def _decode(data: Any, hint: Any, path: str, depth: int) -> Any:
     if depth > _MAX_DEPTH:
         raise InputError(f"{path:.200}: nested more than {_MAX_DEPTH} deep")
-    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    for option in options:
-        origin = get_origin(option)
+    options = _options(hint)
+    for option, origin in options:
         if origin is tuple and isinstance(data, list):
             item = get_args(option)[0]
             return tuple(_decode(each, item, f"{path}[{i}]", depth + 1) for i, each in enumerate(data))
@@ -82,8 +89,8 @@ def _decode(data: Any, hint: Any, path: str, depth: int) -> Any:
             if option in (int, float) and not abs(data) < (_MAX_INTEGER if option is int else math.inf):
                 raise InputError(f"{path}: the number is out of range")
             return data
-    expected = " or ".join(getattr(option, "__name__", str(option)) for option in options)
-    raise InputError(f"{path}: expected {expected}, found {json.dumps(data):.60}")
+    expected = " or ".join(getattr(option, "__name__", str(option)) for option, _ in options)
+    raise InputError(f"{path}: expected {expected}, found {reprlib.repr(data):.60}")
 
 
 def _decode_node(data: dict[str, Any], node: Any, path: str, depth: int) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from fuzzgen.contracts import Contract, ContractError
 from fuzzgen.ir.nodes import Fill, Tensor
 from fuzzgen.ir.types import DType, Invalid, Shape, require
-from fuzzgen.ops.numbers import Array
+from fuzzgen.ops.numbers import FORMATS, Array
 
 NUMPY_DTYPES: dict[DType, Any] = {
     DType.FP32: np.float32,
@@ -52,6 +52,8 @@ def contract_fill(contract: Contract, seed: int) -> Fill:
 def draw(tensor: Tensor) -> Array:
     """As float64, already rounded to the tensor's dtype."""
     assert tensor.fill
+    limit = min(FORMATS[tensor.dtype].limit, FORMATS[DType.INT32].limit)
+    require(all(abs(each) < limit for each in tensor.fill.args), f"the first values of {tensor.name} are too large")
     values = _draw(tensor.fill, tensor.shape).astype(np.float32)
     return values.astype(NUMPY_DTYPES[tensor.dtype], copy=False).astype(np.float64)
 

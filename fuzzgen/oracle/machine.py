@@ -37,6 +37,7 @@ Frame: TypeAlias = dict[str, Any]
 MAX_WORK = 400_000_000
 """Elements computed for one case, with each statement counted as `_STATEMENT_WORK` more: a few seconds."""
 _STATEMENT_WORK = 2000
+_LARGEST_WRITE = FORMATS[DType.INT32].limit
 
 
 @dataclass
@@ -123,7 +124,9 @@ class Machine:
                 frame[name] = self.memory[tensor].read(_values(offsets, frame), (1,) * len(offsets)).value.item()
             case Write(scalar, tensor, offsets) if not self.dry:
                 self.work.add(1)
-                element = np.full((1,) * len(offsets), float(_scalar(scalar, frame)))
+                number = _scalar(scalar, frame)
+                require(abs(number) < _LARGEST_WRITE, "a written scalar is too large")
+                element = np.full((1,) * len(offsets), float(number))
                 self.memory[tensor].write(_values(offsets, frame), Bounded(element))
             case Rows(name, tensor):
                 frame[name] = len(self.memory[tensor].value)
@@ -188,6 +191,5 @@ def _constant(number: float, dtype: DType) -> Bounded:
     format = FORMATS[dtype]
     require(abs(number) < format.limit, "a constant is too large")
     value = np.array(float(number))
-    # An array, since a bare float as a spread stands for no error at all.
-    error = np.array(abs(format.round(value) - value))
+    error = np.abs(format.round(value) - value)
     return Bounded(value, error if error else None)

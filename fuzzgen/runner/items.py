@@ -1,7 +1,7 @@
 """A generated module as a pytest file with one test."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from fuzzgen.emit.module import Module, read_module
 from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
 from fuzzgen.known.entries import load_known
 from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.plugin import PROPERTY
+from fuzzgen.runner.plugin import PROPERTY, STOP_PROPERTY
 from fuzzgen.runner.results import summary, write_results
 from fuzzgen.runner.runner import Job, Options, runner_for
 from fuzzgen.targets.driver import Verdict
@@ -64,6 +64,7 @@ class GeneratedTest(pytest.Item):
         """What is wrong holds for every case, so it is said once."""
         message = f"fuzzgen: {error}"
         if hasattr(self.config, "workerinput"):
+            self.user_properties.append((STOP_PROPERTY, error.exit_status))
             self.session.shouldfail = message
             pytest.skip("the run was stopped")
         pytest.exit(message, error.exit_status)
@@ -83,10 +84,12 @@ class GeneratedTest(pytest.Item):
         return self.path, 0, self.name
 
 
-def save(session: pytest.Session, records: Sequence[tuple[str, str, dict[str, Any]]]) -> str:
-    """Writes the results file, and gives the line that closes the run."""
-    outcomes = {name: Outcome.from_json(outcome) for name, _, outcome in records}
-    target = records[0][1]
+def save(session: pytest.Session, records: Mapping[str, tuple[str, str, dict[str, Any]]]) -> str:
+    """Takes each test's case name, target and outcome. Writes the results file, and gives the run's last line."""
+    outcomes: dict[str, Outcome] = {}
+    for test, (name, _, outcome) in sorted(records.items()):
+        outcomes[test.partition("::")[0] if name in outcomes else name] = Outcome.from_json(outcome)
+    _, target, _ = next(iter(records.values()))
     try:
         path = write_results(outcomes, target, installed_version(), session.config.option.fuzz_results)
     except InputError as error:

@@ -69,7 +69,9 @@ def _git() -> dict[str, Any]:
     """Of the working folder."""
 
     def ask(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], capture_output=True, text=True, check=True).stdout.strip()
+        # Without the flag, `status` rewrites the index, and may get in the way of the user's own git.
+        command = ["git", "--no-optional-locks", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=True).stdout.strip()
 
     try:
         return {
