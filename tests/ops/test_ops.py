@@ -1,0 +1,124 @@
+"""Each op's two definitions against each other, and the error rules."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from benchmarks.oracle import run_golden
+from fuzzgen.ir.nodes import Apply, Load, Role, Store, Tensor
+from fuzzgen.ir.types import DType, Invalid, Space, Tile
+from fuzzgen.ops import OPS
+from fuzzgen.ops.numbers import FORMATS, Bounded
+from fuzzgen.oracle.inputs import NUMPY_DTYPES
+from fuzzgen.oracle.machine import Machine
+from tests.cases import case_of
+
+SQUARE = (16, 16)
+TILES = [
+    Tile(SQUARE, DType.FP32),
+    Tile((16, 1), DType.FP32),
+    Tile((1, 16), DType.FP32),
+    Tile(SQUARE, DType.FP32, (5, 16)),
+    Tile(SQUARE, DType.INT32),
+    Tile(SQUARE, DType.MASK),
+    Tile(SQUARE, DType.FP32, space=Space.MATRIX),
+    Tile(SQUARE, DType.FP32, space=Space.ACCUMULATOR),
+]
+BITWISE = ("and", "or", "xor", "shl", "shr")
+FIELDS = {
+    "slice": {"shape": (8, 8), "offsets": (3, 8)},
+    "reshape": {"shape": (8, 32)},
+    "assemble": {"offsets": (0, 3)},
+    "trim": {"offsets": (5, 8)},
+    "full": {"shape": SQUARE, "dtype": DType.FP32},
+}
+
+
+def statement_for(op):
+    """A well-typed use of the op: the statement, and the types of its operands and result."""
+    names = tuple(f"v{n}" for n in range(op.form.arity))
+    scalar = {"scalar": 2 if op.name.startswith(BITWISE) else 0.5} if "scalar" in op.form.takes else {}
+    dtypes = [DType.FP32, DType.FP16, DType.INT32] if op.form.name == "cast" else [None]
+    for tiles, dtype in product(product(TILES, repeat=op.form.arity), dtypes):
+        node = Apply("v9", op.name, names, **{"dtype": dtype, **scalar, **FIELDS.get(op.name, {})})
+        try:
+            return node, dict(zip(names, tiles, strict=True)) | {"v9": op.form.rule(node, tiles)}
+        except Invalid:
+            continue
+    raise AssertionError(f"add operands for {op.name} to TILES or FIELDS")
+
+
+def values_for(op, tile, rng):
+    if tile.dtype is DType.MASK:
+        return rng.integers(0, 2, tile.extent).astype(float)
+    if tile.dtype is DType.INT32:
+        order = rng.permutation(256).reshape(SQUARE) if op.name.endswith("flat") else rng.random(SQUARE).argsort()
+        return order.astype(float)
+    if op.name.startswith(BITWISE):
+        return rng.integers(0, 8, tile.extent).astype(float)
+    # Every other column holds halves, which are ties for comparisons and for rounding.
+    values = rng.uniform(-3, 3, tile.extent).astype(np.float32).astype(float)
+    values[:, ::2] = np.floor(values[:, ::2]) + 0.5
+    return np.abs(values) if any(each and not each.holds(Bounded(values)) for each in op.domain) else values
+
+
+@pytest.mark.parametrize("op", OPS.values(), ids=OPS)
+def test_the_torch_expression_agrees_with_the_numpy_one(op):
+    node, types = statement_for(op)
+    rng = np.random.default_rng(0)
+    frame = {name: Bounded(values_for(op, types[name], rng)) for name in node.args}
+    Machine(types, {}, {}).step(node, frame)
+    expected = frame["v9"].value
+
+    inputs = {f"x{name}0": frame[name].value for name in node.args}
+    arguments = inputs | {"out0": np.full(expected.shape, np.nan)}
+    roles = dict.fromkeys(inputs, Role.INPUT) | {"out0": Role.OUTPUT}
+    tensors = tuple(Tensor(name, each.shape, DType.FP32, roles[name]) for name, each in arguments.items())
+    loads = [Load(name, f"x{name}0", (0, 0), frame[name].value.shape) for name in node.args]
+    # A mask cannot be loaded, so a comparison makes it.
+    masks = [name for name in node.args if types[name].dtype is DType.MASK]
+    loads += [Apply(name, "gts", (name,), 0.5) for name in masks]
+    case = case_of(*loads, node, Store("v9", "out0", (0, 0)), tensors=tensors)
+    np.testing.assert_allclose(run_golden(case, types, arguments)["out0"], expected, rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", [DType.FP32, DType.FP16, DType.BF16])
+def test_a_format_rounds_as_numpy_does(dtype):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=1000) * 10.0 ** rng.integers(-9, 4, 1000)
+    values = np.append(values if dtype is DType.FP32 else values.astype(np.float32), 0.0)
+    assert np.array_equal(FORMATS[dtype].round(values), values.astype(NUMPY_DTYPES[dtype]).astype(float))
+
+
+def row(*values, error=None):
+    array = np.array([values], float)
+    return Bounded(array, error and np.full_like(array, error))
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "dtype", "rule"),
+    [
+        ("floor", [row(0.999, error=0.01)], DType.FP32, "could flip"),
+        ("to_int_rint", [row(0.499, error=0.01)], DType.INT32, "could flip"),
+        ("eq", [row(1, error=0.01), row(1.001)], DType.MASK, "could flip"),
+        ("and", [row(1, error=0.01), row(1)], DType.INT32, "exact operands"),
+        ("log", [row(0.01, error=0.01)], DType.FP32, "domain"),
+        ("div", [row(1), row(0)], DType.FP32, "domain"),
+        ("exp", [row(100)], DType.FP32, "domain"),
+        ("shl", [row(1), row(40)], DType.INT32, "domain"),
+        ("mul", [row(300), row(300)], DType.FP16, "too large"),
+        ("row_sum", [row(5e6, -5e6)], DType.INT32, "partial sum"),
+        ("row_sum", [row(*[0.3] * 200)], DType.BF16, "too many terms"),
+        ("gather", [row(1, 2), row(0, 2)], DType.FP32, "out of range"),
+        ("scatter", [row(1, 2), row(3, 4), row(0, 0)], DType.FP32, "repeat"),
+    ],
+)
+def test_an_op_is_refused_where_no_bound_would_hold(op, operands, dtype, rule):
+    with pytest.raises(Invalid, match=rule):
+        OPS[op].apply(operands, dtype, (1, 1))
+
+
+def test_a_sum_is_exact_only_while_every_partial_sum_is():
+    assert OPS["row_sum"].apply([row(1, 2.25, -7)], DType.FP16, (1, 1)).error is None
+    assert OPS["row_sum"].apply([row(2048, 1, -2048)], DType.FP16, (1, 1)).error.item() >= 1
