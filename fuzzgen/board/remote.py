@@ -81,9 +81,8 @@ class Remote:
             outcome = self._outcome(self._call("check", request))
             if outcome.verdict not in FAILING:
                 return outcome
-            if entry := next(known.suspects(case.traits, outcome.failure), None):
-                verdict = Verdict.KNOWN if entry.kind == "bug" else Verdict.INCONCLUSIVE
-                return replace(outcome, verdict=verdict, known=entry.id, message=f"{entry.title}\n{outcome.message}")
+            if excused := outcome.excused(case.traits, known):
+                return excused
             if outcome.stage is None and outcome.verdict is not Verdict.TIMEOUT:
                 return replace(outcome, stage=self._call("locate", request))
             return outcome

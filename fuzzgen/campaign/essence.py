@@ -9,6 +9,7 @@ from fuzzgen.traits.features import FEATURES
 
 _EVERYWHERE = re.compile(
     r"(\b(load|elementwise|store|init|next|yield|result|merge|carry|reused)\b|[>:])+|(?!if@|loop@|store@if).*@.*"
+    r"|range:(?!late).*"
 )
 """Traits that hold of nearly any kernel that has the features: plain values in plain places."""
 _INCIDENTAL = frozenset(
@@ -17,7 +18,9 @@ _INCIDENTAL = frozenset(
     | {"empty_branch", "several_carries", "call_loop:range", "grid", "if@grid", "loop@grid", "index_arithmetic"}
 )
 """The reducer is often left with these as mere scaffolding: a branch needs some condition, a loop some bounds."""
-_STRUCTURAL = frozenset({"if", "close_constants", "returns_reordered", "column_tile", "shared_init", "shared_next", "shared_yield"})
+_STRUCTURAL = frozenset(
+    {"if", "close_constants", "returns_reordered", "column_tile", "shared_init", "shared_next", "shared_yield"}
+)
 _IMPLIED = frozenset({"stored_view", "view_of_view"})
 _GENERAL = frozenset({"for_loop", "if"})
 
@@ -31,13 +34,14 @@ def notable(program: Program) -> list[frozenset[str]]:
 
 def trigger_of(program: Program) -> frozenset[str]:
     """Recognises further copies, and is narrow enough to leave other programs alone."""
-    traits = max(notable(program), key=len)
-    return traits - _INCIDENTAL or traits
+    traits, everything = max(zip(notable(program), program.traits, strict=True), key=lambda each: len(each[0]))
+    # A bare loop or branch is in half of all programs, so there every detail has to count.
+    return everything if traits - _INCIDENTAL <= _GENERAL else traits - _INCIDENTAL
 
 
 def outline(trigger: Iterable[str]) -> list[str]:
     """The part of a trigger that variants of one bug share, and a person would name it by."""
-    return sorted(trait for trait in trigger if trait in _STRUCTURAL or (trait in FEATURES and trait not in _IMPLIED))
+    return sorted(_STRUCTURAL.union(FEATURES).intersection(trigger) - _IMPLIED - _INCIDENTAL)
 
 
 def explains(smaller: Iterable[str], larger: Iterable[str]) -> bool:

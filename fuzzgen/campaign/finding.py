@@ -9,22 +9,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from fuzzgen import __version__
 from fuzzgen.campaign.essence import outline, trigger_of
 from fuzzgen.emit.module import bare_text, module_text
 from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE, read_json, write_json, write_text
+from fuzzgen.files import read_json, write_json, write_text
 from fuzzgen.ir import serial
 from fuzzgen.ir.nodes import Case
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.known.entries import KnownBug
 from fuzzgen.program import Program, program_from_json, validate
+from fuzzgen.records import read_model
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.templating import template
 
+FORMAT = 1
+"""Of a campaign's folder, findings included."""
 _VAGUE = re.compile(r"^died|throws|differ in extent")
 _EMITTED_LINES = 80
 _EMITTED_WIDTH = 150
@@ -83,7 +86,7 @@ class Finding(BaseModel):
     signature: str
     target: str
     compiler: str
-    outcome: dict[str, Any]
+    outcome: Outcome
     flaky: bool
     needs: list[str]
     failures: list[str]
@@ -95,13 +98,9 @@ class Finding(BaseModel):
     """Seconds into the campaign."""
     copies: int = 0
 
-    @property
-    def result(self) -> Outcome:
-        return Outcome.from_json(self.outcome)
-
     def resembles(self, outcome: Outcome) -> bool:
         """One bad address may show as wrong values or as a fault, and a stage is not always found."""
-        own = self.result
+        own = self.outcome
         return own.verdict is outcome.verdict and (own.stage == outcome.stage or None in (own.stage, outcome.stage))
 
     def absorb(self, failures: Iterable[str], triggers: Iterable[list[str]]) -> None:
@@ -120,17 +119,11 @@ class Finding(BaseModel):
         )
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "finding.json", self.model_dump())
+        write_json(folder / "finding.json", self.model_dump(mode="json"))
 
 
 def read_finding(folder: Path) -> Finding:
-    path = folder / "finding.json"
-    try:
-        finding = Finding.model_validate(read_json(path, 16 * MEBIBYTE))
-        Outcome.from_json(finding.outcome)
-    except (ValidationError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: not a finding of this version of fuzzgen: {error!s:.300}") from None
-    return finding
+    return read_model(folder / "finding.json", Finding, FORMAT)
 
 
 def read_case(path: Path) -> Program:
@@ -145,7 +138,7 @@ def write_finding(folder: Path, evidence: Evidence, compiler: str, found_after: 
         signature=evidence.signature,
         target=program.case.target,
         compiler=compiler,
-        outcome=outcome.to_json(),
+        outcome=outcome,
         flaky=evidence.flaky,
         needs=evidence.needs,
         failures=[outcome.failure],

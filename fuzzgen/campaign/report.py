@@ -31,7 +31,9 @@ def write_report(folder: Folder) -> Path:
     page = template("report/report.html.j2").render(
         version=__version__,
         state=folder.state,
-        findings=[_shown(folder, finding) for finding in sorted(folder.findings.values(), key=lambda each: each.found_after)],
+        findings=[
+            _shown(folder, finding) for finding in sorted(folder.findings.values(), key=lambda each: each.found_after)
+        ],
         groups={group: [name for name in names if name not in target.lacks] for group, names in GROUPS.items()},
         ops=sorted({op for limits in target.limits.values() for rows in limits.rows.values() for op in rows}),
     )
@@ -42,7 +44,7 @@ def write_report(folder: Folder) -> Path:
 
 def _shown(folder: Folder, finding: Finding) -> dict[str, object]:
     path = folder.finding_path(finding.id)
-    reduced, original, outcome = read_case(path / "reduced.json"), read_case(path / "original.json"), finding.result
+    reduced, original, outcome = read_case(path / "reduced.json"), read_case(path / "original.json"), finding.outcome
     return {
         "finding": finding,
         "outcome": outcome,

@@ -6,16 +6,17 @@ from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from fuzzgen.campaign.essence import explains
-from fuzzgen.campaign.finding import Evidence, Finding, read_finding, write_finding
+from fuzzgen.campaign.essence import explains, outline
+from fuzzgen.campaign.finding import FORMAT, Evidence, Finding, read_finding, write_finding
 from fuzzgen.campaign.triage import Copy
 from fuzzgen.campaign.trial import Trial
 from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE, read_json, write_text
+from fuzzgen.files import write_text
 from fuzzgen.ir.serial import to_json
 from fuzzgen.known.entries import Known
+from fuzzgen.records import read_model
 from fuzzgen.targets.driver import Verdict
 
 STATE_FILE = "campaign.json"
@@ -69,11 +70,7 @@ class Folder:
         file = path / STATE_FILE
         if not file.exists():
             raise InputError(f"{path}: not a campaign folder: it has no {STATE_FILE}")
-        try:
-            state = State.model_validate(read_json(file, 16 * MEBIBYTE))
-        except ValidationError as errors:
-            error = errors.errors()[0]
-            raise InputError(f"{file}: {'.'.join(map(str, error['loc'])) or 'top level'}: {error['msg']}") from None
+        state = read_model(file, State, FORMAT)
         findings = [read_finding(each.parent) for each in path.glob("findings/[!.]*/finding.json")]
         return cls(path, state, {each.id: each for each in sorted(findings, key=lambda each: each.found_after)})
 
@@ -139,7 +136,10 @@ class Folder:
         if evidence.trigger and evidence.trigger not in finding.triggers:
             name = f"variants/{len(finding.triggers)}.json"
             write_text(self.finding_path(finding.id) / name, to_json(evidence.reduced) + "\n")
-        finding.absorb([evidence.outcome.failure], [evidence.trigger])
+        # What two reduced cases of one bug do not have in common, the bug does not need.
+        common = [sorted(set(evidence.trigger) & set(trigger)) for trigger in finding.triggers]
+        wider = [trigger for trigger in common if explains(outline(trigger), evidence.trigger)]
+        finding.absorb([evidence.outcome.failure], [min(wider, key=len, default=evidence.trigger)])
         self._count_copy(finding)
 
     def _count_copy(self, finding: Finding) -> None:

@@ -21,10 +21,7 @@ def moe_re_routing(
     expert_of_block = torch.arange(experts, device=counts.device).repeat(ranks)
     # A stable sort by expert keeps the ranks, and the tokens of a block, in order.
     index = expert_of_block.repeat_interleave(counts.flatten().long()).argsort(stable=True)
-    if per_token_scales is None:
-        scales = tokens.new_zeros(len(tokens), dtype=torch.float32)
-    else:
-        scales = per_token_scales[index]
+    scales = tokens.new_zeros(len(tokens), dtype=torch.float32) if per_token_scales is None else per_token_scales[index]
     return tokens[index], scales, index.int(), counts.sum(dim=0, dtype=counts.dtype)
 
 

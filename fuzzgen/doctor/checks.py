@@ -1,7 +1,6 @@
 """Runs the probes and the known bugs' reproducers, and sorts what they give."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -9,14 +8,14 @@ from pathlib import Path
 
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.ops import OpProbe, op_probes
-from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.errors import InputError
 from fuzzgen.files import read_json
 from fuzzgen.ir.serial import MAX_BYTES
 from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries
 from fuzzgen.program import program_from_json
 from fuzzgen.runner.outcome import FAILING
 from fuzzgen.runner.runner import Job, Options, runner_for
-from fuzzgen.runner.workers import local_workers
+from fuzzgen.runner.workers import in_order
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target
 
@@ -56,12 +55,11 @@ def plan(target: Target, timeout: float) -> list[Check]:
 
 
 def run_checks(checks: Sequence[Check], jobs: int) -> Iterator[Result]:
-    with local_workers(jobs) as workers:
-        try:
-            for future in [workers.submit(check) for check in checks]:
-                yield future.result()
-        except BrokenProcessPool:
-            raise NothingMeasured("a worker was killed, perhaps for want of memory. Try fewer --jobs.") from None
+    return in_order(_result, checks, jobs)
+
+
+def _result(check: Check) -> Result:
+    return check()
 
 
 def check_probe(probe: OpProbe | FeatureProbe, target: str, known: Known, timeout: float) -> Result:

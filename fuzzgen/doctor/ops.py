@@ -123,7 +123,7 @@ def _pools(rows: Mapping[str, Row], loads: list[_Value]) -> Iterator[list[_Value
 def _applications(op: str, row: Row, pool: Iterable[_Value]) -> Iterator[_Value]:
     """Those that its type rule allows."""
     form = FORMS[op]
-    keys = sorted(form.takes - {"scalar"})
+    keys = [key for key in ("dtype", "offsets", "shape") if getattr(form.takes, key)]
     for operands, values in product(product(pool, repeat=form.arity), product(*(_FIELDS[key] for key in keys))):
         node = Apply("", op, **dict(zip(keys, values, strict=True)))
         try:
@@ -132,7 +132,7 @@ def _applications(op: str, row: Row, pool: Iterable[_Value]) -> Iterator[_Value]
             continue
         first = operands[0].tile if operands else tile
         if first.dtype in row.dtypes and len(first.shape) in row.ranks:
-            scalar = (2 if first.dtype is DType.INT32 else 2.0) if "scalar" in form.takes else None
+            scalar = (2 if first.dtype is DType.INT32 else 2.0) if form.takes.scalar else None
             yield _Value(tile, replace(node, scalar=scalar), operands)
 
 

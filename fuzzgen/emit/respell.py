@@ -16,8 +16,11 @@ from fuzzgen.ir.walk import blocks, walk
 from fuzzgen.program import Program
 
 _NAME = re.compile(r"\b[a-z]+[0-9]+\b")
+_STAYS = re.compile(r"yield_|\.tensor|create_tensor")
+"""A yield binds names, and a tensor that is filled later needs one."""
 _TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 _OPERATORS = {"+": cst.Add(), "-": cst.Subtract(), "*": cst.Multiply(), "/": cst.Divide()}
+_NEVER_RESPELLED = (cst.Parameters, cst.Annotation, cst.Decorator, cst.TrailingWhitespace, cst.Return)
 _PARENTHESES = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
 
 
@@ -40,15 +43,23 @@ def _assignment(line: cst.CSTNode) -> tuple[str, cst.BaseExpression] | None:
 
 
 class _Respelling(cst.CSTTransformer):
+    skips: tuple[type[cst.CSTNode], ...] = (cst.List, cst.Attribute, cst.AssignTarget, cst.Comma)
+    """What it need not look into. Visiting a node costs more than parsing it."""
+
     def __init__(self, program: Program, text: str) -> None:
         super().__init__()
         self.program = program
         self.spellings = program.target.spellings
         self.text = text
 
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return not isinstance(node, _NEVER_RESPELLED + self.skips)
+
 
 class NestedCalls(_Respelling):
     """A value that only the next statement reads is written in its place."""
+
+    skips = (cst.SimpleStatementLine,)
 
     def leave_IndentedBlock(self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock) -> cst.BaseSuite:
         mentions = Counter(_NAME.findall(self.text))
@@ -57,14 +68,8 @@ class NestedCalls(_Respelling):
             before, here = _assignment(lines[-1]) if lines else None, _assignment(line)
             if before and here and mentions[before[0]] == 2 and isinstance(before[1], cst.Call):
                 call = here[1]
-                places = (
-                    [arg for arg in call.args if _dotted(arg.value) == before[0]] if isinstance(call, cst.Call) else []
-                )
-                if places and not any(
-                    _dotted(each.func).endswith(("yield_", "tensor"))
-                    for each in (before[1], call)
-                    if isinstance(each, cst.Call)
-                ):
+                places = [arg for arg in getattr(call, "args", ()) if _dotted(arg.value) == before[0]]
+                if places and not _STAYS.search(_dotted(before[1].func) + _dotted(getattr(call, "func", call))):
                     lines.pop()
                     line = cst.ensure_type(line.deep_replace(places[0].value, before[1]), cst.SimpleStatementLine)
             lines.append(line)
@@ -112,6 +117,8 @@ class Keywords(_Respelling):
 class Annotations(_Respelling):
     """Each plain tile that is bound once gets its type written out."""
 
+    skips = (cst.SimpleStatementLine,)
+
     def __init__(self, program: Program, text: str) -> None:
         super().__init__(program, text)
         kernels = (kernel for kernel in program.case.kernels if kernel.style == "function")
@@ -130,6 +137,8 @@ class Annotations(_Respelling):
 
 class ReusedNames(_Respelling):
     """Sibling scopes and separate kernels use the same names for values of the same type."""
+
+    skips = (cst.Attribute, cst.Comma)
 
     def __init__(self, program: Program, text: str) -> None:
         super().__init__(program, text)

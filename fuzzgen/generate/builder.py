@@ -1,7 +1,6 @@
 """A block under construction. It refuses a statement that is invalid, or that would hide wrong results."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,10 +8,10 @@ import numpy as np
 
 from fuzzgen.generate.draft import Draft
 from fuzzgen.ir.index import Index, Scalar, arith, value_of
-from fuzzgen.ir.nodes import Apply, Load, Loop, Read, Role, Statement, Store, Tensor
+from fuzzgen.ir.nodes import Apply, If, Load, Loop, Read, Role, Statement, Store, Tensor
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Invalid, Number, Shape, Space, Tile, require
-from fuzzgen.ir.walk import blocks, defined, operands, use_counts, walk
+from fuzzgen.ir.walk import defined, operands, use_counts, walk
 from fuzzgen.ops import OPS
 from fuzzgen.ops.bounds import nothing
 from fuzzgen.ops.numbers import FORMATS, Bounded
@@ -83,14 +82,15 @@ class Builder:
 
     def add(self, statement: Statement, evaluated: bool = False) -> None:
         """`evaluated` is for a loop whose body has run already, in all its trips."""
-        if blocks(statement):
+        compound = isinstance(statement, Loop | If)
+        if compound:
             self._forget_inner_names(statement)
         self.scope.check(statement)
         if not evaluated:
             machine = Machine(self.draft.types, self.draft.memory, {}, dry=self.dry)
             for lane in self.lanes:
                 machine.step(statement, lane)
-        read = use_counts((statement,)) if blocks(statement) else operands(statement)
+        read = use_counts((statement,)) if compound else operands(statement)
         self.unread = [name for name in self.unread if name not in read]
         for name in defined(statement):
             self.pool.append(name)
@@ -144,12 +144,13 @@ class Builder:
 
     def _check_telling(self, result: Bounded, operands: Sequence[Bounded], op: str) -> None:
         value = result.value
-        require(value.size == 1 or value.min() < value.max(), "the result is constant")
-        noise = 0.0 if OPS[op].rounding is nothing else 8 * result.slack
+        require(value.flat[0] != value.flat[-1] or value.size == 1 or np.ptp(value), "the result is constant")
+        exact = result.error is None or OPS[op].rounding is nothing
+        noise = 0.0 if exact else 8 * result.slack
         for operand in operands:
             if operand.value.shape == value.shape:
-                changed = np.count_nonzero(np.abs(value - operand.value) > noise)
-                require(changed > _LOOSE_SHARE * value.size, "the op changes next to nothing")
+                changed = value != operand.value if exact else np.abs(value - operand.value) > noise
+                require(np.count_nonzero(changed) > _LOOSE_SHARE * value.size, "the op changes next to nothing")
 
     def load(
         self,
@@ -182,17 +183,20 @@ class Builder:
         """Stores the value in an output of its own."""
         tile = self.tile(name)
         partial = self.skippable or tile.valid is not None
-        require(self.may_output and (not partial or self.draft.has("partial_output")), "no such output here")
+        require(
+            self.may_output and (not partial or self.draft.has("partial_output", "break", "continue")),
+            "no such output here",
+        )
         shape, offsets = self.stacked(tile.shape, moving=True)
         output = self.draft.output(shape, tile.dtype, Role.INOUT if partial else Role.OUTPUT)
         self.add(Store(name, output.name, offsets))
 
     def like(self, tile: Tile) -> list[str]:
-        types = self.draft.types
+        types, visible = self.draft.types, self.scope.visible
         return [
             name
             for name in self.pool
-            if isinstance(other := types[name], Tile) and other.fits(tile) and name in self.scope.visible
+            if ((other := types[name]) is tile or (isinstance(other, Tile) and other.fits(tile))) and name in visible
         ]
 
     def partner(self, name: str) -> str:
@@ -204,14 +208,15 @@ class Builder:
             return rng.choice(unread or others)
         return self.fresh(tile)
 
-    @contextmanager
-    def undoing(self) -> Iterator[None]:
+    def attempt(self, build: Callable[[], str]) -> str | None:
+        """The value that it builds. If it breaks a rule instead, nothing of it is left."""
         statements, pool, unread = len(self.statements), len(self.pool), list(self.unread)
-        visible, owned = set(self.scope.visible), set(self.scope.owned)
+        visible, owned = self.scope.visible.copy(), self.scope.owned.copy()
+        undo = self.draft.checkpoint()
         try:
-            with self.draft.undoing():
-                yield
+            return build()
         except Invalid:
+            undo()
             del self.statements[statements:], self.pool[pool:]
             self.unread, self.scope.visible, self.scope.owned = unread, visible, owned
-            raise
+            return None

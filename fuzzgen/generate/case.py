@@ -25,10 +25,12 @@ from fuzzgen.traits.case import Trigger, traits_by_kernel, triggers
 from fuzzgen.traits.features import RESPELLINGS
 
 _CASE_TRIES = 40
-_STAGE_TRIES = 8
+_STAGE_TRIES = 5
 _PLAIN = Stage(plain_stage, ())
 _STAGE_WEIGHT = 3.0
 """Against 1 for the plain stage, until the case has one."""
+_COMMON = frozenset({"for_loop", *RESPELLINGS})
+"""Letting one of these go does not help: other features make loops too, and respellings are already fixed."""
 _CUBE = ("matmul", "matmul_loop", "matmul_branch", "matmul_transposed", "matmul_batch", "mixed_kernel")
 _BY_ROWS = ("gather_rows", "scatter_rows", "segments", "moe_finalize", "moe_re_routing")
 
@@ -54,8 +56,8 @@ class _Author:
     ) -> None:
         policy = draw_policy(rng, entry, target, focus)
         backend = _option(rng, entry.backend, list(target.limits))
-        moves = [move for move in MOVES if not move.features or not policy.on.isdisjoint(move.features)]
-        self.draft = Draft(rng, policy, target.limits[backend], moves)
+        self.draft = Draft(rng, policy, target.limits[backend], MOVES)
+        self.draft.forgo(trait for trigger in avoid if len(trigger) == 1 for trait in trigger)
         self.entry, self.avoid = entry, avoid
         self.options = Case(
             entry.name,
@@ -65,7 +67,7 @@ class _Author:
             (),
             backend=backend,
             planner=_option(rng, entry.planner, target.planners),
-            respellings=tuple(name for name in RESPELLINGS if name in policy.on),
+            respellings=tuple(name for name in RESPELLINGS if self.draft.has(name)),
             description=entry.description,
             atol=entry.atol,
             rtol=entry.rtol,
@@ -128,21 +130,24 @@ class _Author:
     def _stage(self, request: Request, merging: bool) -> Tensor:
         draft = self.draft
         stages = [_PLAIN, *(stage for stage in STAGES if not merging and draft.has(*stage.features))]
-        weights = [self._weight(stage) for stage in stages]
         for _ in range(_STAGE_TRIES):
-            (stage,) = draft.rng.choices(stages, weights)
+            (stage,) = draft.rng.choices(stages, [self._weight(stage) for stage in stages])
             with suppress(Invalid):
                 return self._build(stage, request)
-            weights[stages.index(stage)] /= 2
+            draft.refusals[stage.build.__name__] += 1
         return self._build(_PLAIN, request)
 
     def _build(self, stage: Stage, request: Request) -> Tensor:
         draft, earlier = self.draft, len(self.draft.kernels)
-        with draft.undoing():
+        undo = draft.checkpoint()
+        try:
             result = stage.build(draft, request)
             if self.avoid:
                 case = self._case()
                 self._steer(traits_by_kernel(case, draft.types, case.kernels[earlier:]))
+        except Invalid:
+            undo()
+            raise
         draft.counts[stage.build.__name__] += 1
         return result
 
@@ -150,11 +155,16 @@ class _Author:
         if not stage.features:
             return 1.0
         leaning = max(self.draft.policy.weights.get(feature, 0.0) for feature in stage.features)
-        return _STAGE_WEIGHT * stage.weight * leaning / (1 + 4 * self.draft.counts[stage.build.__name__])
+        made, refused = (counts[stage.build.__name__] for counts in (self.draft.counts, self.draft.refusals))
+        return _STAGE_WEIGHT * stage.weight * leaning / (1 + 4 * made + 2 * refused)
 
     def _steer(self, kernels: Sequence[frozenset[str]]) -> None:
-        hit = any(triggers(trigger, traits) for traits in kernels for trigger in self.avoid)
-        require(not hit, "every kernel drawn had the trigger of a known bug")
+        for trigger in self.avoid:
+            if any(triggers(trigger, traits) for traits in kernels):
+                # Drawing again from the same features would mostly give the same trigger.
+                culprits = sorted(trigger & self.draft.policy.on - _COMMON)
+                self.draft.forgo(self.draft.rng.sample(culprits, min(len(culprits), 1)))
+                raise Invalid("every kernel drawn had the trigger of a known bug")
 
     def _case(self) -> Case:
         draft = self.draft

@@ -1,8 +1,8 @@
 """Grows a value by random moves, and folds in whatever they leave unread, so that every value reaches an output."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from fuzzgen.generate.builder import Builder
 from fuzzgen.generate.draft import Move
@@ -12,33 +12,38 @@ from fuzzgen.ops.casts import MODES
 _FORK = 0.15
 """How often a move starts from an older value, which makes the chain a graph."""
 _TRIES = 4
+_NESTING = 2
+"""Moves grow values of their own. From this depth on they get plain ops only, or a kernel would never end."""
 _FEATURE_WEIGHT = 3.0
 """Against 1 for a plain op, and only until the move has been made: the rest of the case is there for the others."""
 
 
-def grow(b: Builder, x: str, ops: int, first: Sequence[Move] = ()) -> str:
-    """A value of `x`'s type that depends on it, after about `ops` more ops. `first` are moves to try anyway."""
+def grow(b: Builder, x: str, ops: int, first: Sequence[Move] = (), joining: Sequence[str] = ()) -> str:
+    """A value of `x`'s type that depends on it, after about `ops` more ops.
+
+    `first` are moves to try anyway, and `joining` are unread values that the result must depend on too.
+    """
     draft, rng = b.draft, b.draft.rng
-    others = set(b.unread) - {x}
+    others = set(b.unread) - {x, *joining}
     # Even if it has been read before, or a fork could leave the result independent of it.
     b.unread += [x] * (x not in b.unread)
     goal = draft.counts["ops"] + ops
+    if not ops and not first:
+        return x
     planned = [*first, *(move for move in draft.moves if ops > 1 and _opens_block(b, move))]
-    free = [move for move in draft.moves if move.chance is None]
+    free = [move for move in draft.moves if move.chance is None and (draft.nesting < _NESTING or move.is_flat)]
     weights = [_weight(b, move) for move in free]
     tile = b.tile(x)
     for _ in range(_TRIES * (ops + len(planned))):
-        pending = [name for name in b.like(tile) if name in b.unread and name not in others and name != x]
-        left = goal - draft.counts["ops"] - len(pending)
+        left = goal - draft.counts["ops"] - len(set(b.unread) - others - {x})
         if planned and (first or left <= len(planned) or rng.random() < 0.5):
             move = planned.pop(0)
-            x = next(filter(None, (_attempt(b, move, x) for _ in range(_TRIES))), x)
+            x = next(filter(None, (_attempt(b, move, x) for _ in range(2))), x)
         elif left > 0:
             (move,) = rng.choices(free, weights)
             source = rng.choice(b.like(tile)) if left > 1 and rng.random() < _FORK else x
-            if result := _attempt(b, move, source):
-                x = result
-                weights[free.index(move)] = _weight(b, move)
+            x = _attempt(b, move, source) or x
+            weights[free.index(move)] = _weight(b, move)
         else:
             break
     return fold(b, x, [name for name in b.like(tile) if name in b.unread and name not in others])
@@ -46,7 +51,7 @@ def grow(b: Builder, x: str, ops: int, first: Sequence[Move] = ()) -> str:
 
 def _opens_block(b: Builder, move: Move) -> bool:
     entry = b.draft.policy.entry
-    if move.chance is None or b.depth >= entry.max_depth:
+    if move.chance is None or b.depth >= entry.max_depth or b.draft.nesting > b.depth:
         return False
     return bool(b.draft.rng.random() < getattr(entry, move.chance) * entry.depth_decay**b.depth)
 
@@ -54,15 +59,22 @@ def _opens_block(b: Builder, move: Move) -> bool:
 def _weight(b: Builder, move: Move) -> float:
     if not move.features:
         return move.weight
-    leaning = max(b.draft.policy.weights.get(feature, 0.0) for feature in move.features)
-    return move.weight * leaning * _FEATURE_WEIGHT / (1 + 3 * b.draft.counts[move.build.__name__])
+    draft, name = b.draft, move.build.__name__
+    leaning = max(draft.policy.weights.get(feature, 0.0) for feature in move.features)
+    return move.weight * leaning * _FEATURE_WEIGHT / (1 + 3 * draft.counts[name]) / (1 + draft.refusals[name] ** 2)
 
 
 def _attempt(b: Builder, move: Move, x: str) -> str | None:
-    with suppress(Invalid), b.undoing():
-        b.draft.counts[move.build.__name__] += 1
-        return move.build(b, x)
-    return None
+    draft = b.draft
+    draft.nesting += 1
+    # Counted first, so that it does not draw itself for its own values.
+    draft.counts[move.build.__name__] += 1
+    result = b.attempt(lambda: move.build(b, x))
+    draft.nesting -= 1
+    if result is None:
+        draft.counts[move.build.__name__] -= 1
+        draft.refusals[move.build.__name__] += 1
+    return result
 
 
 def combine(b: Builder, x: str, y: str) -> str:
@@ -70,8 +82,8 @@ def combine(b: Builder, x: str, y: str) -> str:
     ops = ["add", "sub", "mul"]
     ops[:2] = b.draft.rng.sample(ops[:2], 2)
     for op in ops:
-        with suppress(Invalid), b.undoing():
-            return b.compute(op, x, y)
+        if result := b.attempt(partial(b.compute, op, x, y)):
+            return result
     raise Invalid("the values cannot be combined")
 
 

@@ -1,8 +1,7 @@
 """The case under construction: its tensors, their contents, and a way to take back what did not work out."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING, Any
@@ -31,6 +30,11 @@ class Move:
     chance: str | None = None
     """The config key that says how often a block has one, for moves that open a block of their own."""
 
+    @property
+    def is_flat(self) -> bool:
+        """It adds ops on the value's own type, and no more."""
+        return self.features in ((), ("functions",))
+
 
 @dataclass
 class Draft:
@@ -44,7 +48,11 @@ class Draft:
     kernels: dict[str, Kernel] = field(default_factory=dict)
     arguments: dict[str, Argument] = field(default_factory=dict)
     main: list[Statement] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    """Of names by prefix, of ops, and of the moves and stages made."""
+    refusals: Counter[str] = field(default_factory=Counter)
+    """How often each move did not work out. Unlike the counts, this is never taken back."""
+    nesting: int = 0
     looseness: float = 0.0
     """That of the coarsest format used so far, whose errors later values inherit."""
 
@@ -53,6 +61,11 @@ class Draft:
 
     def maybe(self, feature: str, chance: float = 0.5) -> bool:
         return feature in self.policy.on and self.rng.random() < chance
+
+    def forgo(self, features: Iterable[str]) -> None:
+        """For the rest of the case."""
+        self.policy = self.policy.without(features)
+        self.moves = [move for move in self.moves if not move.features or self.has(*move.features)]
 
     def name(self, prefix: str) -> str:
         self.counts[prefix] += 1
@@ -104,18 +117,17 @@ class Draft:
     def reset(self, tensor: Tensor) -> None:
         self.memory[tensor.name] = Memory.of(tensor)
 
-    @contextmanager
-    def undoing(self) -> Iterator[None]:
-        """If the body raises, what it added is gone and its names are free again."""
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back all that is added from now on, and frees its names."""
         growing: list[dict[str, Any]] = [self.types, self.tensors, self.memory, self.kernels, self.arguments]
-        sizes = [len(each) for each in growing]
+        sizes = list(map(len, growing))
         counts, looseness, statements = self.counts.copy(), self.looseness, len(self.main)
-        try:
-            yield
-        except Exception:
+
+        def undo() -> None:
             for table, size in zip(growing, sizes, strict=True):
                 while len(table) > size:
                     table.popitem()
             self.counts, self.looseness = counts, looseness
             del self.main[statements:]
-            raise
+
+        return undo

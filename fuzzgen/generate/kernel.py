@@ -93,7 +93,7 @@ def choose_tile(draft: Draft, shapes: Sequence[Shape], dtype: DType, split: bool
     """A tile for the first shape that fits in the others. With `split` it takes several trips to cover."""
     whole, rng = shapes[0], draft.rng
     bounded = bool(draft.limits.capacity)
-    split |= draft.maybe("parallel", 0.8) or rng.random() < 0.15
+    split |= draft.maybe("parallel", 0.8) or draft.maybe("while_loop") or rng.random() < 0.15
     tails = draft.maybe("tails", 0.8)
     budget = _TILE_ELEMENTS if bounded else math.prod(whole)
     tile: list[int] = []
@@ -156,6 +156,8 @@ def cover(
 def _grid_kind(b: Builder, stop: Index) -> LoopKind:
     if b.draft.maybe("parallel", 0.8):
         return "parallel"
+    if b.draft.maybe("while_loop"):
+        return "while"
     if b.draft.maybe("pipeline", 0.3):
         return "pipeline"
     return "unroll" if isinstance(stop, int) and stop <= 4 and b.draft.maybe("unroll", 0.3) else "range"

@@ -21,6 +21,10 @@ class Policy:
     weights: dict[str, float]
     """How strongly the case leans to each feature that is on."""
 
+    def without(self, features: Iterable[str]) -> "Policy":
+        on = self.on - (frozenset(features) - self.entry.always_on)
+        return Policy(self.entry, on, {feature: weight for feature, weight in self.weights.items() if feature in on})
+
     @property
     def exact(self) -> bool:
         return self.entry.numerics == "exact"

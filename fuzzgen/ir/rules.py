@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fuzzgen.ir.nodes import Apply, LoopKind, Style
 from fuzzgen.ir.types import DType, Space, Tile
 
 
-@dataclass(frozen=True)
+class Takes(NamedTuple):
+    """Which of its optional fields an op's statement has."""
+
+    scalar: bool = False
+    shape: bool = False
+    offsets: bool = False
+    dtype: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Form:
     """The type rule that a family of ops shares."""
 
@@ -15,8 +25,7 @@ class Form:
     arity: int
     rule: Callable[[Apply, Sequence[Tile]], Tile]
     """Raises `Invalid`."""
-    takes: frozenset[str] = frozenset()
-    """Which of `scalar`, `shape`, `offsets` and `dtype` the statement has."""
+    takes: Takes = Takes()  # noqa: RUF009
     view: bool = False
     """The result may share the first operand's memory."""
     consumes: bool = False
@@ -40,7 +49,7 @@ class Row:
     """A compiler that tiles by itself must not split the last axis."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Limits:
     """What one back end of one compiler allows."""
 

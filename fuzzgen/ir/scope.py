@@ -73,10 +73,10 @@ class Scope:
     def child(self) -> "Scope":
         return replace(self, visible=set(self.visible), owned=set(self.owned))
 
-    def define(self, name: str, type_: Type, owned: bool = False) -> None:
+    def define(self, name: str, type_: Type, owned: bool = False, checked: bool = False) -> None:
         check_name(name)
         require(name not in self.types and name not in self.tensors, f"{name} is defined twice")
-        if isinstance(type_, Tile):
+        if not checked and isinstance(type_, Tile):
             self._check_tile(type_)
         self.types[name] = type_
         self.visible.add(name)
@@ -196,14 +196,8 @@ class Scope:
         if row is None:
             raise Invalid(f"this target has no op {node.op!r:.40} here")
         form = self.forms[node.op]
-        given = {
-            "scalar": node.scalar is not None,
-            "shape": node.shape,
-            "offsets": node.offsets,
-            "dtype": node.dtype,
-        }
-        takes = {name for name, present in given.items() if present}
-        require(len(node.args) == form.arity and takes == form.takes, "an op has the wrong operands")
+        given = (node.scalar is not None, bool(node.shape), bool(node.offsets), node.dtype is not None)
+        require(len(node.args) == form.arity and given == form.takes, "an op has the wrong operands")
         tiles = [self.tile(name) for name in node.args]
         result = form.rule(node, tiles)
         first = tiles[0] if tiles else result
@@ -219,7 +213,7 @@ class Scope:
             self._consume(node.args[0])
         if form.view:
             self.owned.discard(node.args[0])
-        self.define(node.name, result, owned=not form.view)
+        self.define(node.name, result, owned=not form.view, checked=bool(tiles) and result is first)
 
     def _consume(self, name: str) -> None:
         require(name in self.owned, f"{name} is overwritten but may share its memory")

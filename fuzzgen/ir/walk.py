@@ -23,6 +23,8 @@ from fuzzgen.ir.nodes import (
     Write,
 )
 
+_COMPOUND = (Loop, If)
+
 
 def blocks(statement: Statement) -> tuple[Block, ...]:
     if isinstance(statement, Loop):
@@ -34,8 +36,9 @@ def walk(block: Block) -> Iterator[Statement]:
     """Every statement, in the order of the text."""
     for statement in block:
         yield statement
-        for inner in blocks(statement):
-            yield from walk(inner)
+        if type(statement) in _COMPOUND:
+            for inner in blocks(statement):
+                yield from walk(inner)
 
 
 def statement_count(case: Case) -> int:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE, read_json, shipped, write_json
+from fuzzgen.files import shipped, write_json
+from fuzzgen.records import read_model
 from fuzzgen.traits.case import Trigger, triggers
 
 FORMAT = 1
@@ -30,6 +30,8 @@ class KnownBug(BaseModel):
     triggers: tuple[_Traits, ...] = Field(min_length=1)
     failures: tuple[re.Pattern[str], ...] = Field(min_length=1)
     """Searched for in `verdict: symptom`."""
+    steer: bool = True
+    """False where the trigger is much wider than the bug, so that avoiding it would cost more than it saves."""
     evidence: str = ""
     case: dict[str, Any] | str | None = None
     """A reproducer, or the path of one from the file's folder."""
@@ -56,18 +58,14 @@ class Known:
 
     @property
     def avoid(self) -> list[Trigger]:
-        return [trigger for entry in self.entries for trigger in entry.trigger_sets]
+        return [trigger for entry in self.entries if entry.steer for trigger in entry.trigger_sets]
 
     def suspects(self, kernels: Sequence[frozenset[str]], failure: str) -> Iterator[KnownBug]:
         return (entry for entry in self.entries if entry.causes(failure) and entry.present_in(kernels))
 
 
 def read_entries(path: Path) -> list[KnownBug]:
-    try:
-        return _File.model_validate(read_json(path, 64 * MEBIBYTE)).entries
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, error['loc'])) or 'top level'}: {error['msg']}") from None
+    return read_model(path, _File, FORMAT).entries
 
 
 def add_entry(path: Path, entry: KnownBug) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.nodes import Apply
-from fuzzgen.ir.rules import Form
+from fuzzgen.ir.rules import Form, Takes
 from fuzzgen.ir.scope import check_window
 from fuzzgen.ir.types import HALVES, NUMBERS, DType, Shape, Space, Tile, require
 
@@ -18,7 +18,7 @@ def _vector(name: str, arity: int, rule: _Rule, *takes: str, view: bool = False,
         require(all(tile.space is Space.VECTOR for tile in tiles), "a vector op takes vector tiles")
         return rule(node, tiles)
 
-    return Form(name, arity, checked, frozenset(takes), view, consumes)
+    return Form(name, arity, checked, Takes(**dict.fromkeys(takes, True)), view, consumes)
 
 
 def _resized(tile: Tile, shape: Shape, extent: tuple[Index, ...] | None = None) -> Tile:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -186,6 +187,7 @@ def _scalar(scalar: Scalar, frame: Frame) -> float:
     return frame[scalar] if isinstance(scalar, str) else value_of(scalar, frame)
 
 
+@lru_cache(maxsize=1024)
 def _constant(number: float, dtype: DType) -> Bounded:
     """A compiler may round a constant to the operand's dtype, or keep it wider."""
     format = FORMATS[dtype]

@@ -1,9 +1,10 @@
 """What running one case gave, as data and as the story that a failing test tells."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from fuzzgen.known.entries import Known
 from fuzzgen.targets.driver import Failure, Verdict
 
 FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
@@ -40,6 +41,14 @@ class Outcome:
     def failure(self) -> str:
         """Equal for two cases that fail in the same way."""
         return f"{self.verdict.value}: {self.symptom}"
+
+    def excused(self, kernels: Sequence[frozenset[str]], known: Known) -> "Outcome | None":
+        """As `known` or `inconclusive`, if an entry explains it in a case with these traits."""
+        entry = next(known.suspects(kernels, self.failure), None)
+        if entry is None:
+            return None
+        verdict = Verdict.KNOWN if entry.kind == "bug" else Verdict.INCONCLUSIVE
+        return replace(self, verdict=verdict, known=entry.id, message=f"{entry.title}\n{self.message}")
 
     def story(self) -> str:
         lines = [self.failure, self.message]

@@ -97,9 +97,8 @@ class Runner:
             outcome = Outcome.of(failure)
         if outcome.verdict not in FAILING:
             return outcome
-        if known and job.program and (entry := next(known.suspects(job.program.traits, outcome.failure), None)):
-            verdict = Verdict.KNOWN if entry.kind == "bug" else Verdict.INCONCLUSIVE
-            return replace(outcome, verdict=verdict, known=entry.id, message=f"{entry.title}\n{outcome.message}")
+        if known and job.program and (excused := outcome.excused(job.program.traits, known)):
+            return excused
         return self.located(job, options, outcome) if options.locate else outcome
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:

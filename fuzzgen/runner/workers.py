@@ -3,11 +3,16 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
+from fuzzgen.errors import NothingMeasured
 from fuzzgen.runner.isolate import abandon_children, die_with_parent
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def cores() -> int:
@@ -25,6 +30,14 @@ def local_workers(jobs: int) -> Iterator[Executor]:
         for worker in set(multiprocessing.active_children()) - before:
             worker.terminate()
         pool.shutdown(cancel_futures=True)
+
+
+def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
+    with local_workers(min(jobs, len(items) or 1)) as workers:
+        try:
+            yield from workers.map(function, items)
+        except BrokenExecutor:
+            raise NothingMeasured("a worker was killed, perhaps for want of memory. Try fewer --jobs.") from None
 
 
 def _start(parent: int) -> None:

@@ -1,12 +1,12 @@
 """Recognises the traits of one kernel. docs/known-bugs.md lists the vocabulary."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations, pairwise
 
 from fuzzgen.ir.index import Arith, parts, variables
 from fuzzgen.ir.nodes import Apply, Block, If, Jump, Kernel, Load, Loop, Read, Retile, Role, Store, Write
 from fuzzgen.ir.types import DType, Space, Tile, Type
-from fuzzgen.ir.walk import defined, expressions, tensors_read, trips, use_counts
+from fuzzgen.ir.walk import defined, expressions, tensors_read, trips, use_counts, walk
 from fuzzgen.ops import OPS
 
 VIEWS = frozenset({"slice", "reshape", "transpose"})
@@ -64,6 +64,7 @@ class _Reader:
         self.depth: dict[str, int] = {}
         self.loops = 0
         self.loops_before: dict[str, int] = {}
+        self.parts_of_computed: set[str] = set()
         self.indices: set[str] = set()
         self.tiling: Retile | None = None
 
@@ -85,6 +86,10 @@ class _Reader:
                 case Store():
                     self._used(statement.value, "store", inside)
                     self.found.update(f"store@{place}" for place in inside)
+                    if len(statement.offsets) == 1:
+                        self.found.add("rank1_store")
+                    if statement.value in self.parts_of_computed:
+                        self.found.add("computed>view>store")
                     if self.maker[statement.value] in VIEWS:
                         self.found.add("stored_view")
                 case Read() | Write():
@@ -139,6 +144,12 @@ class _Reader:
             self._used(name, form, inside)
         self._made(node.name, form, inside)
         self.found.add(f"op:{node.op}")
+        source = node.args[0] if node.args else ""
+        if (form in ("slice", "trim") and self.maker[source] != "load") or (
+            op.form.view and source in self.parts_of_computed
+        ):
+            self.parts_of_computed.add(node.name)
+            self.found.add(f"computed>{form}")
         if feature := op.feature or _FEATURE_OF_FORM.get(form):
             self.found.add(feature)
         if form in VIEWS and self.maker[node.args[0]] in VIEWS:
@@ -169,9 +180,12 @@ class _Reader:
         self.loops += 1
         place = "loop" if loop.carries else "grid"
         self.found.update(f"{place}@{outer}" for outer in inside)
-        self.found.add("for_loop" if loop.carries else "grid")
+        if not loop.carries:
+            self.found.add("grid")
         if loop.kind != "range":
             self.found.add(_FEATURE_OF_LOOP[loop.kind])
+        if any(isinstance(each, Loop) for each in walk(loop.body)) and loop.kind != "range":
+            self.found.add(f"loop@{loop.kind}")
         if loop.start != 0:
             self.found.add(f"{loop.kind}:late_start")
         count = trips(loop)
@@ -186,31 +200,35 @@ class _Reader:
         for carry in loop.carries:
             self._made(carry.result, "result", inside)
         if loop.carries:
-            self._carries(loop, inside, after)
+            found = set(self._carries(loop, inside, after))
+            self.found |= found | {f"{loop.kind}:{trait}" for trait in found}
 
-    def _carries(self, loop: Loop, inside: tuple[str, ...], after: Block) -> None:
+    def _carries(self, loop: Loop, inside: tuple[str, ...], after: Block) -> Iterator[str]:
         names = [carry.name for carry in loop.carries]
+        yield "for_loop"
         if "loop" in inside:
-            self.found.add("nested_loops")
+            yield "nested_loops"
         if len(names) > 1:
-            self.found.add("several_carries")
+            yield "several_carries"
         if len({carry.init for carry in loop.carries}) < len(names):
-            self.found.add("shared_init")
+            yield "shared_init"
         if len({carry.next for carry in loop.carries}) < len(names):
-            self.found.add("shared_next")
+            yield "shared_next"
+        for jump in (each for each in loop.body if isinstance(each, Jump)):
+            yield jump.kind if list(jump.values) == names else f"{jump.kind}_assigns"
         within, later = use_counts(loop.body), use_counts(after)
         for carry in loop.carries:
             if carry.next == carry.name or self.depth[carry.next] <= len(inside):
-                self.found.add("carry_pass")
+                yield "carry_pass"
             elif carry.next in names:
-                self.found.add("carry_swap" if len(names) == 2 else "carry_rotate")
+                yield "carry_swap" if len(names) == 2 else "carry_rotate"
             if within[carry.init]:
-                self.found |= {"init_reuse", "init_read_inside"}
+                yield from ("init_reuse", "init_read_inside")
             if later[carry.init]:
-                self.found |= {"init_reuse", "init_read_after"}
+                yield from ("init_reuse", "init_read_after")
             made = [n for n, each in enumerate(loop.body) if carry.next in defined(each)]
             if made and use_counts(loop.body[made[0] + 1 :])[carry.name]:
-                self.found.add("carry_outlives_next")
+                yield "carry_outlives_next"
 
     def _branch(self, branch: If, inside: tuple[str, ...]) -> None:
         self.found.add("if")
@@ -220,7 +238,9 @@ class _Reader:
         self.block(branch.orelse, (*inside, "if"))
         if len(branch.merges) > 1:
             self.found.add("if_results")
-        if any(len({getattr(merge, arm) for merge in branch.merges}) < len(branch.merges) for arm in ("then", "orelse")):
+        if any(
+            len({getattr(merge, arm) for merge in branch.merges}) < len(branch.merges) for arm in ("then", "orelse")
+        ):
             self.found.add("shared_yield")
         if not branch.then or not branch.orelse:
             self.found.add("empty_branch")

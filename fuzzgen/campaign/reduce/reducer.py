@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from fuzzgen.campaign.essence import notable
+from fuzzgen.campaign.essence import notable, outline
 from fuzzgen.campaign.reduce import details, structure
 from fuzzgen.campaign.reduce.tidy import renumbered, settled, tidy
 from fuzzgen.ir.nodes import Case
@@ -109,10 +109,11 @@ class Reduction:
 
 
 def without(program: Program, unwanted: Sequence[Trigger]) -> Program | None:
-    """The largest case, one edit away, that has none of these triggers."""
+    """The largest case, one edit away, that has none of these triggers and still has every other feature."""
+    others = set(outline(frozenset().union(*program.traits))).difference(*unwanted)
     cases = {to_json(case): case for each in PASSES for case in map(tidy, each(program))}
     for case in sorted(cases.values(), key=statement_count, reverse=True):
         candidate = settled(case)
         if candidate and not any(has(candidate, trigger) for trigger in unwanted):
-            return candidate
+            return candidate if others <= frozenset().union(*candidate.traits) else None
     return None

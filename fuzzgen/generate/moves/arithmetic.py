@@ -6,7 +6,8 @@ from fuzzgen.generate.builder import Builder
 from fuzzgen.generate.chain import combine, few
 from fuzzgen.generate.draft import Move
 from fuzzgen.generate.scalars import constant
-from fuzzgen.ir.rules import Form
+from fuzzgen.ir.nodes import Style
+from fuzzgen.ir.rules import Form, Limits
 from fuzzgen.ir.types import DType, require
 from fuzzgen.ops import OPS, forms
 from fuzzgen.ops.record import Op
@@ -17,25 +18,22 @@ _TWINS = ((1e-7, 3e-7), (2e-6, 2.4e-6), (1e-3, 1.0004e-3), (1.0001, 1.0002), (10
 
 
 @cache
-def _of_form(form: Form) -> list[Op]:
-    return [op for op in OPS.values() if op.form is form]
+def _offered(
+    limits: Limits, style: Style, dtype: DType, shapes: tuple[Form, ...], features: tuple[str | None, ...]
+) -> list[Op]:
+    ops = (OPS[name] for name, row in limits.rows[style].items() if dtype in row.dtypes)
+    return [op for op in ops if op.form in shapes and op.feature in features]
 
 
 def pick(b: Builder, x: str, *shapes: Form, features: tuple[str | None, ...] = (None,)) -> Op:
     """An op of one of these forms and features that the target has for `x`'s dtype."""
-    rows, dtype = b.scope.limits.rows[b.scope.style], b.tile(x).dtype
-    ops = [
-        op
-        for form in shapes
-        for op in _of_form(form)
-        if op.feature in features and op.name in rows and dtype in rows[op.name].dtypes
-    ]
+    ops = _offered(b.scope.limits, b.scope.style, b.tile(x).dtype, shapes, features)
     require(ops, "the target has no such op")
     return b.draft.rng.choice(ops)
 
 
 def with_operands(b: Builder, op: Op, x: str) -> str:
-    if "scalar" in op.form.takes:
+    if op.form.takes.scalar:
         return b.compute(op.name, x, scalar=constant(b, b.tile(x).dtype))
     operands = [x]
     if op.form.arity == 2:

@@ -97,8 +97,21 @@ def loops(b: Builder, x: str) -> str:
     return loop(b, x) if b.draft.maybe("loop_sequence", 0.8) else x
 
 
+def skipping(b: Builder, x: str) -> str:
+    """A loop that carries nothing, and whose jump decides which tiles of an output of its own it writes."""
+    draft = b.draft
+    header = Loop(draft.name("i"), 0, count := draft.rng.randint(2, 4), 1, ())
+    body = replace(b, dry=True, skippable=True).inside(header, count)
+    kind = draft.rng.choice([each for each in _JUMPS if draft.has(each)])
+    jump = Jump(kind, condition(body, header.index))
+    body.emit(grow(body, x, 1))
+    body.statements.insert(len(body.statements) * (kind == "break" and draft.rng.random() < 0.6), jump)
+    b.add(replace(header, body=tuple(body.statements)))
+    return x
+
+
 _FEATURES = (
     *("for_loop", "carry_swap", "carry_rotate", "carry_pass", "init_reuse", "zero_trips", "one_trip"),
     *("loop_sequence", "nested_loops", *_KINDS, *_JUMPS),
 )
-MOVES = [Move(loops, _FEATURES, chance="for_loop_probability")]
+MOVES = [Move(loops, _FEATURES, chance="for_loop_probability"), Move(skipping, _JUMPS, 0.7)]

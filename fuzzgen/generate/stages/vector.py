@@ -72,7 +72,8 @@ def chain_over(request: Request, output: Tensor) -> Callable[[Builder, Place], N
         for vector in (name for name in tiles if name not in whole):
             axis = "row" if b.tile(vector).shape[-1] == 1 else "col"
             x = b.apply(f"{axis}_{b.draft.rng.choice(('add', 'sub', 'mul'))}_by", x, vector)
-        x = grow(b, x, request.ops - len(tiles) + 1) if request.ops >= len(tiles) else x
+        # The ops that will join the other inputs count too.
+        x = grow(b, x, max(request.ops - len(tiles) + len(whole), 0), joining=whole)
         x = fold(b, x, [name for name in b.like(b.tile(x)) if name in b.unread])
         b.add(Store(convert(b, x, output.dtype), output.name, place.offsets))
 

@@ -49,7 +49,7 @@ class CannDriver:
         """Finds the loop body whose compile spoils the result, then the pass within it."""
         by_body = self._watch(subject, AFTER_EACH_BODY)
         if by_body.unfinished is not None:
-            return None if by_body.unfinished == CHECKER else by_body.unfinished
+            return "the interpreter, not a pass" if by_body.unfinished == CHECKER else by_body.unfinished
         culprit = _first_to_stay_wrong(subject, by_body.replays)
         if culprit is None:
             return None

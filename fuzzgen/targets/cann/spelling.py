@@ -77,7 +77,7 @@ ROWS = {
     "hypot": _row("pypto.hypot({x}, {y})", FLOATS),
     "clone": Row("pypto.clone({x})", NUMBERS),
     "softmax": _row("pypto.softmax({x}, -1)", FP32),
-    "cumsum": _row("pypto.cumsum({x}, -1)", NUMBERS, tails=False),
+    "cumsum": _row("pypto.cumsum({x}, -1)", FLOATS, tails=False),
     "select": _row("pypto.where({z}, {x}, {y})", FLOATS),
     "alias": Row("{x}", frozenset(DType)),
     "slice": Row("pypto.view({x}, {shape}, {offsets})", NUMBERS),

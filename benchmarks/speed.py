@@ -1,0 +1,176 @@
+"""The speed figures of docs/speed.md.
+
+python benchmarks/speed.py [--nnsmith PYTHON] [PART...]
+
+The parts `share` and `jobs` use the installed compiler, so run them once in each compiler's environment.
+"""
+
+import json
+import multiprocessing
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from functools import wraps
+from pathlib import Path
+from unittest import mock
+
+import click
+
+from fuzzgen.campaign.trial import Ticket, run_trial
+from fuzzgen.config.load import load_config
+from fuzzgen.config.model import Entry
+from fuzzgen.emit.module import module_text
+from fuzzgen.generate.case import generate
+from fuzzgen.ir.nodes import Apply
+from fuzzgen.ir.walk import walk
+from fuzzgen.known.entries import load_known
+from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.targets.registry import TARGETS, installed
+
+HERE = Path(__file__).parent
+INSIDE_THE_COMPILER = {
+    "cann": ["fuzzgen.targets.cann.wheel.Wheel.compile"],
+    "pl": [
+        f"fuzzgen.targets.pl.{name}"
+        for name in ("compiler.parse", "compiler.build", "checks.build_verified", "checks.check_round_trips")
+    ],
+}
+
+
+def cpu():
+    """Of this process and of the children that have ended."""
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def fuzzgen(folder, *arguments):
+    """Wall seconds, CPU seconds and peak megabytes of one command."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "fuzzgen", *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) in (0, 1)
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def case_seconds(ops, count, target):
+    """To generate, evaluate and emit a case of two 32x32 kernels, and the ops that it really has."""
+    features = ["reductions", "broadcasts"]
+    entry = Entry(name="speed", shape=(32, 32), num_kernels=2, num_ops_range=ops // 2, features=features)
+    module_text(generate(entry, count, target), "")
+    start, programs = cpu(), []
+    for instance in range(count):
+        programs.append(generate(entry, instance, target))
+        module_text(programs[-1], "")
+    seconds = (cpu() - start) / count
+    bodies = [kernel.body for program in programs for kernel in program.case.kernels]
+    return seconds, sum(isinstance(each, Apply) for body in bodies for each in walk(body)) / count
+
+
+def generating(folder, nnsmith):
+    peer = nnsmith and float(subprocess.check_output([nnsmith, HERE / "nnsmith_peer.py", "60"]).split()[-1])
+    if peer:
+        yield f"NNSmith, 20 ops: {peer * 1e3:.1f} ms"
+    for target in TARGETS.values():
+        (small, ops), (large, many) = case_seconds(20, 300, target), case_seconds(200, 30, target)
+        ratio = f", {peer / small:.1f} times faster than NNSmith" if peer else ""
+        yield f"{target.name}, {ops:.1f} ops: {small * 1e3:.1f} ms{ratio}"
+        yield f"{target.name}, {many:.0f} ops: {large / small:.1f} times as long"
+
+
+def timed(function, total):
+    @wraps(function)
+    def wrapper(*arguments, **keywords):
+        start = cpu()
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            total.value += cpu() - start
+
+    return wrapper
+
+
+def timing(stack, paths):
+    """A total, shared with forked children, of the CPU time spent in these functions."""
+    total = multiprocessing.RawValue("d")
+    for path in paths:
+        patch = mock.patch(path)
+        stack.enter_context(mock.patch(path, timed(patch.get_original()[0], total)))
+    return total
+
+
+def share(folder, _):
+    target, config = installed(), load_config("all")
+    known, runner = load_known(target.name), runner_for(target.name)
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch("fuzzgen.campaign.trial.triage_on"))
+        compiler = timing(stack, INSIDE_THE_COMPILER[target.name])
+        start = cpu()
+        for number in range(200):
+            run_trial(Ticket(number, *config.place(number), target.name, (), known, {}, 60))
+        total = cpu() - start
+    yield f"{target.name}: {total / 200 * 1e3:.0f} ms a case, {1 - compiler.value / total:.1%} outside the compiler"
+    if target.name != "pl":
+        return
+    entry = Entry(name="line", shape=(32, 64), num_kernels=(3, 5), mode="mixed", enable_advanced_ops=True)
+    checking = ["targets.pl.emulation.emulate", "runner.runner.from_module", "runner.reference.Reference.mismatch"]
+    with ExitStack() as stack:
+        compiler, checks = timing(stack, INSIDE_THE_COMPILER["pl"]), timing(stack, [f"fuzzgen.{n}" for n in checking])
+        verdicts = Counter()
+        for program in (generate(entry, number, target) for number in range(60)):
+            job = Job(program.name, module_text(program, ""), program)
+            verdicts[runner.check(job, Options(locate=False, inspect=False)).verdict.value] += 1
+    ratio = checks.value / compiler.value
+    yield f"pl: emulation, golden and comparison cost {ratio:.1%} of parsing and compiling {dict(verdicts)}"
+
+
+def jobs(folder, _):
+    rates = []
+    for count in ("1", "2"):
+        # The second half alone, since each start imports the compiler.
+        short, long = (fuzzgen(folder, "fuzz", "-j", count, "--count", n, "--out", count + n)[0] for n in ("2", "202"))
+        rates.append(200 / (long - short))
+        yield f"{installed().name}, {count} jobs: {rates[-1]:.1f} cases a second"
+    yield f"2 jobs against 1: {rates[1] / rates[0]:.2f} times"
+
+
+def results_file(folder, count):
+    Path(folder, f"{count}.json").write_text(json.dumps({"results": {f"case_{n}": 1 + n for n in range(count)}}))
+    return ["judge", "--old", f"{count}.json", "--new", f"{count}.json"]
+
+
+def starting(folder, _):
+    for arguments in (["--help"], results_file(folder, 40)):
+        yield f"{arguments[0]}: {statistics.median(fuzzgen(folder, *arguments)[0] for _ in range(9)):.2f} s"
+
+
+def scaling(folder, _):
+    small, large = (fuzzgen(folder, *results_file(folder, count))[1] for count in (10_000, 100_000))
+    yield f"judging 100,000 results against 10,000: {large / small:.1f} times"
+    Path(folder, "small.yaml").write_text("name: small\nshape: [32, 32]\nnum_kernels: 2\n")
+    small, large = (
+        fuzzgen(folder, "emit", "--config", "small.yaml", "--count", n, "--out", n) for n in ("1000", "10000")
+    )
+    yield f"emitting 10,000 cases against 1,000: {large[1] / small[1]:.1f} times, in {large[2]:.0f} MB"
+
+
+# Those that start commands come first: a child's peak memory starts from its parent's.
+PARTS = {part.__name__: part for part in (starting, scaling, generating, jobs, share)}
+
+
+@click.command()
+@click.option("--nnsmith", metavar="PYTHON", help="The interpreter of an environment with nnsmith==0.1.0 and torch.")
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+def main(nnsmith, parts):
+    for name in parts or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            for line in PARTS[name](folder, nnsmith):
+                click.echo(line)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+import pytest
+
+from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, size, without
+from fuzzgen.campaign.reduce.tidy import renumbered, settled, tidy
+from fuzzgen.config.load import load_config
+from fuzzgen.generate.case import generate
+from fuzzgen.ir.walk import statement_count
+from fuzzgen.program import validate
+from fuzzgen.targets.registry import TARGETS
+from tests.campaign.compilers import DIED, PASS, WRONG, failing_on, has, one_alias_and_a_concat, program_with
+
+
+def reduce(program, check, other_bugs=()):
+    return Reduction(program, check(program), check, other_bugs).run(60)
+
+
+@pytest.mark.parametrize(
+    ("trait", "most"), [("transpose", 4), ("carry_swap", 7), ("if_results", 9), ("call_loop", 5), ("fillpad", 5)]
+)
+def test_a_case_shrinks_to_little_more_than_its_trigger(trait, most):
+    program = program_with(trait)
+    reduced = reduce(program, failing_on(**{trait: WRONG})).program
+    assert has(reduced, trait)
+    assert statement_count(reduced.case) <= most < statement_count(program.case)
+    assert len(reduced.case.kernels) == 1
+
+
+def test_options_respellings_and_dtypes_go_unless_the_failure_needs_them():
+    program = program_with("transpose", "keywords", "fp16", "backend:a5", "planner:DSA_RP")
+    case = reduce(program, lambda each: WRONG if has(each, "transpose", "planner:DSA_RP") else PASS).program.case
+    assert (case.respellings, case.backend, case.planner) == ((), "a2a3", "DSA_RP")
+
+
+def test_the_compiler_sees_only_valid_candidates_with_their_own_goldens():
+    seen = []
+
+    def check(program):
+        seen.append(program)
+        return failing_on(for_loop=WRONG)(program)
+
+    reduce(program_with("for_loop", "slice"), check)
+    assert len(seen) > 10
+    for program in seen:
+        fresh = validate(program.case).outputs
+        assert all((fresh[name].value == output.value).all() for name, output in program.outputs.items())
+
+
+def test_a_reduction_does_not_slip_to_another_kind_of_failure():
+    def check(program):
+        return WRONG if has(program, "transpose", "concat") else DIED if has(program, "concat") else PASS
+
+    reduction = reduce(program_with("transpose", "concat"), check)
+    assert reduction.outcome == WRONG
+    assert has(reduction.program, "transpose", "concat")
+
+
+def test_a_reduction_does_not_slip_into_a_known_bug_that_fails_alike():
+    def check(program):
+        return WRONG if has(program, "for_loop", "op:exp") or has(program, "carry_pass") else PASS
+
+    program = program_with("for_loop", "op:exp", "elementwise@loop", but=["carry_pass"])
+    assert has(reduce(program, check).program, "carry_pass"), "without the guard, this case does slip"
+    guarded = reduce(program, check, [frozenset({"carry_pass"})]).program
+    assert has(guarded, "op:exp")
+    assert not has(guarded, "carry_pass")
+
+
+def test_a_nearly_identical_program_that_passes_is_kept():
+    reduction = reduce(program_with("transpose"), failing_on(transpose=WRONG))
+    assert not has(reduction.neighbour, "transpose")
+    assert size(reduction.neighbour) < size(reduction.program)
+
+
+def test_taking_a_trigger_out_keeps_the_rest_of_the_case():
+    program = one_alias_and_a_concat()
+    rest = without(program, [frozenset({"alias"})])
+    assert not has(rest, "alias")
+    assert has(rest, "concat")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_pass_copes_with_every_kind_of_case(target):
+    config, valid = load_config("all"), set()
+    for number in range(25):
+        program = generate(*config.place(number), TARGETS[target])
+        assert settled(renumbered(tidy(program.case)))
+        for each in PASSES:
+            if any([settled(tidy(case)) for case in list(each(program))[:3]]):  # noqa: C419
+                valid.add(each)
+    assert valid == set(PASSES)
