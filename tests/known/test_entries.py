@@ -86,7 +86,7 @@ def test_adding_an_entry_replaces_one_with_its_id():
 )
 def test_a_bad_entry_is_refused_with_its_place(change):
     save(BUG, BUG | change)
-    with pytest.raises(InputError, match=re.escape(f"known_bugs.json: entries.1.{next(iter(change))}")):
+    with pytest.raises(InputError, match=re.escape(f"known_bugs.json: entries[1].{next(iter(change))}")):
         load_known("pl")
 
 
