@@ -15,7 +15,16 @@ _EVERYWHERE = re.compile(
 _INCIDENTAL = frozenset(
     {"if_index", "if_data", "runtime_scalars", "scalar_read", "scalar_arguments", "entry_scalars", "same_operands"}
     | {"partial_output", "several_kernels", "reads_scratch", "writes_scratch", "one_trip", "runtime_trips"}
-    | {"empty_branch", "several_carries", "call_loop:range", "grid", "if@grid", "loop@grid", "index_arithmetic"}
+    | {
+        "moving_load",
+        "empty_branch",
+        "several_carries",
+        "call_loop:range",
+        "grid",
+        "if@grid",
+        "loop@grid",
+        "index_arithmetic",
+    }
 )
 """The reducer is often left with these as mere scaffolding: a branch needs some condition, a loop some bounds."""
 _STRUCTURAL = frozenset(

@@ -1,6 +1,6 @@
 """Recognises the traits of one kernel. docs/known-bugs.md lists the vocabulary."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations, pairwise
 
 from fuzzgen.ir.index import Arith, parts, variables
@@ -68,8 +68,8 @@ class _Reader:
         self.indices: set[str] = set()
         self.tiling: Retile | None = None
 
-    def block(self, block: Block, inside: tuple[str, ...]) -> None:
-        """`inside` names the enclosing statements: `loop` if it carries values, else `grid`, or `if`."""
+    def block(self, block: Block, inside: tuple[str, ...], leaving: Iterable[str] = ()) -> None:
+        """`inside` names what encloses it (`loop`, `grid` or `if`), and `leaving` the values that it hands on."""
         if sum(isinstance(each, Loop) and bool(each.carries) for each in block) > 1:
             self.found.add("loop_sequence")
         for position, statement in enumerate(block):
@@ -79,6 +79,8 @@ class _Reader:
             match statement:
                 case Load():
                     self._made(statement.name, "load", inside)
+                    if any(map(variables, statement.offsets)):
+                        self.found.add("moving_load")
                     if statement.valid:
                         self.found.add("tails" if any(map(variables, statement.valid)) else "valid_shape")
                 case Apply():
@@ -98,9 +100,11 @@ class _Reader:
                 case Retile():
                     if self.tiling not in (None, statement):
                         self.found.add("retile")
+                    if statement.columns % 16:
+                        self.found.add("odd_tiling")
                     self.tiling = statement
                 case Loop():
-                    self._loop(statement, inside, block[position + 1 :])
+                    self._loop(statement, inside, {*use_counts(block[position + 1 :]), *leaving})
                 case If():
                     self._branch(statement, inside)
                 case Jump():
@@ -112,9 +116,13 @@ class _Reader:
             if isinstance(part.left, Arith) and part.left.op == "-":
                 self.found |= {"negative_index", f"negative_index:{part.op}"}
 
-    def _made(self, name: str, maker: str, inside: tuple[str, ...]) -> None:
+    def _tile(self, name: str) -> Tile:
         tile = self.types[name]
         assert isinstance(tile, Tile)
+        return tile
+
+    def _made(self, name: str, maker: str, inside: tuple[str, ...]) -> None:
+        tile = self._tile(name)
         self.maker[name], self.depth[name] = maker, len(inside)
         self.loops_before[name] = self.loops
         self.spaces.add(tile.space)
@@ -134,7 +142,7 @@ class _Reader:
         self.found.add(f"{self.maker[name]}>{user}")
         if self.depth[name] < len(inside):
             self.found.add(f"outer>{user}")
-        if self.loops_before[name] < self.loops and isinstance(tile := self.types[name], Tile) and tile.valid:
+        if self.loops_before[name] < self.loops and self._tile(name).valid:
             self.found.add("tail_crosses_loop")
 
     def _apply(self, node: Apply, inside: tuple[str, ...]) -> None:
@@ -158,6 +166,15 @@ class _Reader:
             if any(map(variables, node.offsets)):
                 self.found.add("moving_offsets")
             self.found.update(f"{form}:offset{axis}" for axis, at in enumerate(node.offsets) if at != 0)
+        if form == "slice" and self.tiling and self.maker[source] != "load":
+            sides = zip(
+                node.offsets[::-1],
+                self._tile(source).shape[::-1],
+                (self.tiling.columns, self.tiling.rows),
+                strict=False,
+            )
+            if any(at != 0 and side > tile for at, side, tile in sides):
+                self.found.add("slice_across_tiles")
         if isinstance(node.scalar, float):
             self.constants.add(node.scalar)
         elif isinstance(node.scalar, str | Arith):
@@ -175,7 +192,7 @@ class _Reader:
         if "acc" in node.op:
             self.found.update({"loop": "matmul_loop", "if": "matmul_branch"}.get(each, "matmul") for each in inside)
 
-    def _loop(self, loop: Loop, inside: tuple[str, ...], after: Block) -> None:
+    def _loop(self, loop: Loop, inside: tuple[str, ...], later: set[str]) -> None:
         self.indices.add(loop.index)
         self.loops += 1
         place = "loop" if loop.carries else "grid"
@@ -194,16 +211,16 @@ class _Reader:
         for carry in loop.carries:
             self._used(carry.init, "init", inside)
             self._made(carry.name, "carry", (*inside, place))
-        self.block(loop.body, (*inside, place))
+        self.block(loop.body, (*inside, place), [carry.next for carry in loop.carries])
         for carry in loop.carries:
             self._used(carry.next, "next", (*inside, place))
         for carry in loop.carries:
             self._made(carry.result, "result", inside)
         if loop.carries:
-            found = set(self._carries(loop, inside, after))
+            found = set(self._carries(loop, inside, later))
             self.found |= found | {f"{loop.kind}:{trait}" for trait in found}
 
-    def _carries(self, loop: Loop, inside: tuple[str, ...], after: Block) -> Iterator[str]:
+    def _carries(self, loop: Loop, inside: tuple[str, ...], later: set[str]) -> Iterator[str]:
         names = [carry.name for carry in loop.carries]
         yield "for_loop"
         if "loop" in inside:
@@ -216,7 +233,7 @@ class _Reader:
             yield "shared_next"
         for jump in (each for each in loop.body if isinstance(each, Jump)):
             yield jump.kind if list(jump.values) == names else f"{jump.kind}_assigns"
-        within, later = use_counts(loop.body), use_counts(after)
+        within = use_counts(loop.body)
         for carry in loop.carries:
             if carry.next == carry.name or self.depth[carry.next] <= len(inside):
                 yield "carry_pass"
@@ -224,7 +241,7 @@ class _Reader:
                 yield "carry_swap" if len(names) == 2 else "carry_rotate"
             if within[carry.init]:
                 yield from ("init_reuse", "init_read_inside")
-            if later[carry.init]:
+            if carry.init in later:
                 yield from ("init_reuse", "init_read_after")
             made = [n for n, each in enumerate(loop.body) if carry.next in defined(each)]
             if made and use_counts(loop.body[made[0] + 1 :])[carry.name]:
@@ -234,8 +251,8 @@ class _Reader:
         self.found.add("if")
         self.found.add("if_index" if self.indices.issuperset(variables(branch.condition)) else "if_data")
         self.found.update(f"if@{place}" for place in inside)
-        self.block(branch.then, (*inside, "if"))
-        self.block(branch.orelse, (*inside, "if"))
+        self.block(branch.then, (*inside, "if"), [merge.then for merge in branch.merges])
+        self.block(branch.orelse, (*inside, "if"), [merge.orelse for merge in branch.merges])
         if len(branch.merges) > 1:
             self.found.add("if_results")
         if any(

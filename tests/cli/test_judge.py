@@ -86,9 +86,7 @@ def test_the_newest_run_is_compared_with_the_newest_comparable_one():
     store(ours({"a": 1}), ours({"a": 2}), *others, ours({"a": 4}))
     report = json.loads(judge("--format", "json").output)
     assert (report["old"], report["new"]) == (["runs/1/results.json"], ["runs/6/results.json"])
-    assert report["cases"] == [
-        {"name": "a", "old": 2, "new": 4, "speedup": 0.5, "interval": None, "slow": True}
-    ]
+    assert report["cases"] == [{"name": "a", "old": 2, "new": 4, "speedup": 0.5, "interval": None, "slow": True}]
     assert (report["verdict"], report["slow"]) == ("regression", ["a"])
 
 

@@ -38,7 +38,7 @@ FIELDS = {
 def statement_for(op):
     """A well-typed use of the op: the statement, and the types of its operands and result."""
     names = tuple(f"v{n}" for n in range(op.form.arity))
-    scalar = {"scalar": 2 if op.name.startswith(BITWISE) else 0.5} if "scalar" in op.form.takes else {}
+    scalar = {"scalar": 2 if op.name.startswith(BITWISE) else 0.5} if op.form.takes.scalar else {}
     dtypes = [DType.FP32, DType.FP16, DType.INT32] if op.form.name == "cast" else [None]
     for tiles, dtype in product(product(TILES, repeat=op.form.arity), dtypes):
         node = Apply("v9", op.name, names, **{"dtype": dtype, **scalar, **FIELDS.get(op.name, {})})

@@ -35,7 +35,7 @@ _INSTALL_COMPILER = "`apt install build-essential` or `dnf install gcc-c++ make`
 _HOW_TO_INSTALL = {
     "g++": _INSTALL_COMPILER,
     "make": _INSTALL_COMPILER,
-    "cmake": "`pip install 'fuzzgen[cann]'`",
+    "cmake": "`pip install cmake`",
 }
 _LOG_LINES_SHOWN = 20
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from fuzzgen.ir.nodes import Apply, Block, Case, If, Kernel, Load, Loop, Retile, Statement, Store
 from fuzzgen.ir.scope import FRACTAL
 from fuzzgen.ir.types import DType, Shape, Space, Type
-from fuzzgen.ir.walk import defined, tensors_read, tensors_written, use_counts
+from fuzzgen.ir.walk import tensors_read, tensors_written, use_counts, walk
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.cann.spelling import ROWS
 from fuzzgen.targets.printer import Printer
@@ -83,13 +84,10 @@ class CannPrinter(Printer):
     def handing_on(self, block: Block, names: Sequence[str], values: Sequence[str]) -> str:
         """The block, then moves of the values into the named tensors. A move empties its source."""
         text = self.block(block)
-        fresh = {
-            name
-            for each in block
-            if isinstance(each, Apply) and not FORMS[each.op].view
-            for name in defined(each)
-            if self._uses[name] == 1
-        }
+        # A loop splits a body into separate graphs, and moving a value of an earlier one would take effect there.
+        last_graph = takewhile(lambda each: not any(isinstance(s, Loop) for s in walk((each,))), reversed(block))
+        made = (each.name for each in last_graph if isinstance(each, Apply) and not FORMS[each.op].view)
+        fresh = {name for name in made if self._uses[name] == 1}
         copies, moves = "", []
         for name, value in zip(names, values, strict=True):
             if value not in fresh:
