@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -164,7 +163,6 @@ def write_finding(folder: Path, evidence: Evidence, compiler: str, found_after: 
     write_text(staging / "issue.md", issue)
     finding.save(staging)
     try:
-        shutil.rmtree(folder, ignore_errors=True)
         staging.rename(folder)
     except OSError as error:
         raise InputError(f"{folder}: cannot write it: {error.strerror}") from None

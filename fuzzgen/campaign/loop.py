@@ -94,7 +94,7 @@ class Campaign:
         )
 
     def _work(self, workforce: Workforce, show: Callable[[], None]) -> None:
-        state, saved = self._folder.state, 0.0
+        state, saved, losses = self._folder.state, 0.0, 0
         running: dict[Future[Trial], int] = {}
         while state.pending or self._has_budget():
             # One more than there are workers, so that none waits for its next case.
@@ -103,9 +103,13 @@ class Campaign:
             finished, _ = wait(running, _SAVE_SECONDS, FIRST_COMPLETED)
             state.seconds = time.monotonic() - self._started
             for future in finished:
-                del running[future]
+                number = running.pop(future)
                 if not isinstance(future.exception(), workforce.losses):
                     self._record(future.result())
+                elif (losses := losses + 1) > _MOST_RESTARTS + state.done:
+                    raise NothingMeasured(f"the workers keep being lost, last with case {number}")
+            if self._plan.seconds and state.seconds > self._plan.seconds and not workforce.size():
+                raise NothingMeasured("the time is up, and there is no worker for the cases that are left")
             if state.seconds - saved > _SAVE_SECONDS:
                 saved = state.seconds
                 self._folder.save()

@@ -1,12 +1,12 @@
 """A campaign's folder: everything needed to go on after a stop, and to write the report."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from fuzzgen.campaign.essence import explains, outline
 from fuzzgen.campaign.finding import FORMAT, Evidence, Finding, read_finding, write_finding
@@ -18,14 +18,22 @@ from fuzzgen.ir.serial import to_json
 from fuzzgen.known.entries import Known
 from fuzzgen.records import read_model
 from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.registry import TARGETS
 
 STATE_FILE = "campaign.json"
+_VARIANTS_KEPT = 50
+
+
+def _a_target(name: str) -> str:
+    if name not in TARGETS:
+        raise ValueError(f"there is no target {name!r:.40}")
+    return name
 
 
 class Settings(BaseModel):
     """What must be the same for a command to go on with a campaign."""
 
-    target: str
+    target: Annotated[str, AfterValidator(_a_target)]
     config: str
     """A hash of its entries."""
     no_known: bool
@@ -64,6 +72,8 @@ class Folder:
     path: Path
     state: State
     findings: dict[str, Finding]
+    folders: dict[str, Path] = field(default_factory=dict)
+    """Where each finding was read from, since people rename the ones that they have filed."""
 
     @classmethod
     def read(cls, path: Path) -> "Folder":
@@ -71,8 +81,9 @@ class Folder:
         if not file.exists():
             raise InputError(f"{path}: not a campaign folder: it has no {STATE_FILE}")
         state = read_model(file, State, FORMAT)
-        findings = [read_finding(each.parent) for each in path.glob("findings/[!.]*/finding.json")]
-        return cls(path, state, {each.id: each for each in sorted(findings, key=lambda each: each.found_after)})
+        read = [(read_finding(each.parent), each.parent) for each in path.glob("findings/[!.]*/finding.json")]
+        read.sort(key=lambda each: each[0].found_after)
+        return cls(path, state, {each.id: each for each, _ in read}, {each.id: folder for each, folder in read})
 
     @classmethod
     def open(cls, path: Path, settings: Settings) -> "Folder":
@@ -89,20 +100,24 @@ class Folder:
         write_text(self.path / STATE_FILE, self.state.model_dump_json() + "\n")
 
     def finding_path(self, name: str) -> Path:
-        return self.path / "findings" / name
+        return self.folders.get(name, self.path / "findings" / name)
 
     def record(self, trial: Trial, known: Known) -> None:
         """`known` holds the entries that are not findings of this campaign."""
         state, result, verdict = self.state, trial.result, trial.verdict
+        if state.compiler not in ("", trial.compiler):
+            raise InputError(
+                f"{self.path}: its campaign ran on pypto {state.compiler}, not {trial.compiler}. Give another --out."
+            )
+        kinds = {entry.id: entry.kind for entry in known.entries}
         if isinstance(result, Evidence):
             is_new = self._add(result, trial.compiler)
             state.fruitless[trial.failure] = 0 if is_new else state.fruitless[trial.failure] + 1
         elif isinstance(result, Copy) and result.of in self.findings:
             self._count_copy(self.findings[result.of])
-        elif isinstance(result, Copy):
+        elif isinstance(result, Copy) and result.of in kinds:
             state.known_hits[result.of] += 1
-            is_limit = any(entry.id == result.of and entry.kind != "bug" for entry in known.entries)
-            verdict = Verdict.INCONCLUSIVE if is_limit else Verdict.KNOWN
+            verdict = Verdict.KNOWN if kinds[result.of] == "bug" else Verdict.INCONCLUSIVE
         elif verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
             state.set_aside += 1
         state.compiler = trial.compiler
@@ -130,11 +145,12 @@ class Folder:
             (path / "variants").mkdir(exist_ok=True)
             self.finding_path(old.id).rename(path / "variants" / old.id)
             del self.findings[old.id]
+            self.folders.pop(old.id, None)
         return not special
 
     def _add_variant(self, finding: Finding, evidence: Evidence) -> None:
-        if evidence.trigger and evidence.trigger not in finding.triggers:
-            name = f"variants/{len(finding.triggers)}.json"
+        if finding.copies < _VARIANTS_KEPT:
+            name = f"variants/{finding.copies}.json"
             write_text(self.finding_path(finding.id) / name, to_json(evidence.reduced) + "\n")
         # What two reduced cases of one bug do not have in common, the bug does not need.
         common = [sorted(set(evidence.trigger) & set(trigger)) for trigger in finding.triggers]

@@ -38,7 +38,7 @@ def triage(
     others = [trigger for entry in known.entries if entry.causes(outcome.failure) for trigger in entry.trigger_sets]
     reduction = Reduction(program, outcome, check, others).run(seconds)
     # Nothing more can be taken from a reduced case, so a trigger that is still there is needed.
-    if suspect := next(known.suspects(reduction.program.traits, outcome.failure), None):
+    if reduction.finished and (suspect := next(known.suspects(reduction.program.traits, outcome.failure), None)):
         return Copy(suspect.id)
     neighbour = nearest.case if (nearest := reduction.neighbour) else None
     elapsed = time.monotonic() - start

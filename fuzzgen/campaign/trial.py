@@ -3,17 +3,18 @@
 import shutil
 import tempfile
 import threading
+import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 from fuzzgen.campaign.finding import Evidence
 from fuzzgen.campaign.triage import Copy, triage_on
 from fuzzgen.config.model import Entry
-from fuzzgen.errors import NothingMeasured
+from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
 from fuzzgen.generate.case import generate
 from fuzzgen.known.entries import Known
-from fuzzgen.runner.outcome import FAILING
+from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Job, Options, runner_for
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS, installed_version
@@ -54,19 +55,32 @@ class Trial:
 def run_trial(ticket: Ticket) -> Trial:
     with _PREPARING:
         runner = runner_for(ticket.target)
-    program = generate(ticket.entry, ticket.instance, TARGETS[ticket.target], ticket.known.avoid, ticket.focus)
+    try:
+        program = generate(ticket.entry, ticket.instance, TARGETS[ticket.target], ticket.known.avoid, ticket.focus)
+    except InputError as error:
+        # If the first case cannot be made the config is at fault. A later one must not block every resumption.
+        if ticket.instance == 0:
+            raise
+        return Trial(ticket.number, installed_version(), Verdict.ERROR, str(error), [], [])
     options = Options(ticket.timeout, latency=False, locate=False)
     outcome = runner.check(Job.of_program(program), options)
-    trial = Trial(ticket.number, installed_version(), outcome.verdict, outcome.failure, program.features, program.ops)
+    result: Copy | Evidence | None = None
+    if outcome.verdict in FAILING and _worth_reducing(ticket, outcome.failure):
+        try:
+            result = triage_on(runner, program, outcome, options, ticket.known)
+        except (FuzzgenError, OSError):
+            raise
+        except Exception as error:
+            message = f"While reducing: {outcome.story()}\n{traceback.format_exc()}"
+            outcome = Outcome(Verdict.ERROR, type(error).__name__, message)
     if outcome.verdict is Verdict.ERROR:
-        trial = replace(trial, result=Evidence(program.case, program.case, outcome))
-    elif outcome.verdict in FAILING and _worth_reducing(ticket, outcome.failure):
-        trial = replace(trial, result=triage_on(runner, program, outcome, options, ticket.known))
+        result = Evidence(program.case, program.case, outcome)
     if outcome.verdict is not Verdict.PASS and shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE:
         raise NothingMeasured(
             f"{tempfile.gettempdir()} is full, so a failure proves nothing. Free some space and go on."
         )
-    return trial
+    version = installed_version()
+    return Trial(ticket.number, version, outcome.verdict, outcome.failure, program.features, program.ops, result)
 
 
 def _worth_reducing(ticket: Ticket, failure: str) -> bool:

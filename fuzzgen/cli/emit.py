@@ -15,7 +15,7 @@ from fuzzgen.emit.folder import replace_modules
 from fuzzgen.emit.harness import harness_text
 from fuzzgen.emit.module import module_text
 from fuzzgen.generate.case import generate
-from fuzzgen.known.entries import load_known
+from fuzzgen.known.entries import LOCAL_FILE, load_known
 from fuzzgen.targets.registry import choose
 
 
@@ -44,6 +44,7 @@ def command(
     total = count or config.count
     words = ["fuzzgen", "emit", "--config", config_name, "--target", compiler.name]
     words += ["--seed", str(seed)] * (seed is not None) + ["--harness"] * harness + ["--no-known"] * no_known
+    steered = f"Steered by {LOCAL_FILE}. " * LOCAL_FILE.exists()
     ops: Counter[str] = Counter()
     features: Counter[str] = Counter()
     names: set[str] = set()
@@ -56,7 +57,7 @@ def command(
             features.update(program.features)
             names.add(program.name)
             again = shlex.join([*words, "--count", str(number + 1)])
-            origin = f"Seed {entry.seed}. It is the last case of: {again}"
+            origin = f"Seed {entry.seed}. {steered}It is the last case of: {again}"
             yield program.name, (harness_text if harness else module_text)(program, origin)
 
     for path in replace_modules(out, modules()):

@@ -99,7 +99,8 @@ def command(
             stopped = False
         except KeyboardInterrupt:
             stopped = True
-        click.echo(f"{_status(folder, len(folder.findings))}\nReport: {write_report(folder)}")
+        finally:
+            click.echo(f"{_status(folder, len(folder.findings))}\nReport: {write_report(folder)}")
     if stopped:
         click.echo("Stopped. The same command goes on from here.", err=True)
         raise SystemExit(_INTERRUPTED)

@@ -1,5 +1,6 @@
 """Options and terminal output that several commands share."""
 
+import math
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -11,12 +12,19 @@ from fuzzgen.config.model import MAX_SEED
 T = TypeVar("T")
 
 
+def _a_number(_: click.Context, __: click.Parameter, value: float) -> float:
+    if math.isnan(value):
+        raise click.BadParameter("nan is not a number of seconds")
+    return value
+
+
 seed = click.option("--seed", type=click.IntRange(0, MAX_SEED), help="Instead of the config's seed.")
 no_known = click.option("--no-known", is_flag=True, help="Neither steer round known bugs nor excuse them.")
 jobs = click.option("--jobs", "-j", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
 timeout = click.option(
     "--timeout",
     type=click.FloatRange(0, 86_400, min_open=True),
+    callback=_a_number,
     default=120.0,
     show_default=True,
     help="Seconds for each step of a case.",

@@ -1,5 +1,6 @@
 """`fuzzgen reduce`."""
 
+from itertools import count
 from pathlib import Path
 
 import click
@@ -41,7 +42,9 @@ def command(path: Path, out: Path, timeout: float) -> None:
         raise NothingMeasured(f"{path}: there is nothing to reduce: its verdict is {outcome.verdict.value}")
     evidence = triage_on(runner, program, outcome, settings, Known(), _SECONDS)
     assert isinstance(evidence, Evidence)
-    finding = write_finding(out / evidence.id, evidence, installed_version())
+    folders = (out / f"{evidence.id}{f'-{number}' * (number > 1)}" for number in count(1))
+    folder = next(each for each in folders if not each.exists())
+    finding = write_finding(folder, evidence, installed_version())
     click.echo(f"{bare_text(evidence.reduced_program)}\n{evidence.outcome.story()}\n")
     sizes = f"{statement_count(program.case)} statements became {finding.statements}"
-    click.echo(f"{'The failure did not repeat' if finding.flaky else sizes}. Finding: {out / finding.id}")
+    click.echo(f"{'The failure did not repeat' if finding.flaky else sizes}. Finding: {folder}")

@@ -1,6 +1,5 @@
 """`fuzzgen run`."""
 
-import shlex
 from pathlib import Path
 
 import click
@@ -10,6 +9,7 @@ from fuzzgen.board.remote import Remote, refuse_edited
 from fuzzgen.board.rpc import Address
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
+from fuzzgen.files import write_text
 from fuzzgen.known.entries import load_known
 from fuzzgen.runner.batch import find_modules, run_locally
 from fuzzgen.runner.outcome import FAILING, Outcome
@@ -59,13 +59,18 @@ def command(
         remote = Remote(address, token, target.name)
         running, compiler = remote.run(files, settings, known, jobs or remote.server.jobs), remote.server.compiler
     outcomes: dict[str, Outcome] = {}
-    for outcome, (name, path) in zip(options.progress(running, len(modules), "Running"), modules.items(), strict=True):
-        outcomes[name] = outcome
-        if outcome.verdict is not Verdict.PASS:
-            advice = f"\nto shrink it: fuzzgen reduce {shlex.quote(str(path))}" * (outcome.verdict in FAILING)
-            click.echo(f"{path}\n{outcome.story()}{advice}\n")
-    saved = write_results(outcomes, target.name, compiler, output)
-    click.echo(f"{summary(outcomes)}. Results: {saved}")
+    if output:
+        # Before the run rather than after it, so that a path that cannot be written costs nothing.
+        write_text(trial := output.with_name(f".{output.name}.trial"), "")
+        trial.unlink()
+    try:
+        for outcome, name in zip(options.progress(running, len(modules), "Running"), modules, strict=True):
+            outcomes[name] = outcome
+            if outcome.verdict is not Verdict.PASS:
+                click.echo(f"{modules[name]}\n{outcome.story()}\n")
+    finally:
+        if outcomes:
+            click.echo(f"{summary(outcomes)}. Results: {write_results(outcomes, target.name, compiler, output)}")
     verdicts = {outcome.verdict for outcome in outcomes.values()}
     if verdicts == {Verdict.INCONCLUSIVE}:
         raise NothingMeasured("every case was inconclusive")

@@ -126,6 +126,9 @@ def _entry(keys: _Located, path: Path, line: int) -> Entry:
         cause = _CAUSES.get(error["type"], error["msg"].removeprefix("Value error, "))
         setting = keys.get(key, _Setting(None, line, key))
         raise InputError(f"{path}:{setting.line}: {setting.key}: {cause}") from None
+    if len(entry.input_shapes_list) > entry.num_kernels[1]:
+        cause = f"it has {len(entry.input_shapes_list)} lists, but num_kernels is at most {entry.num_kernels[1]}"
+        raise InputError(f"{path}:{keys['input_shapes_list'].line}: input_shapes_list: {cause}")
     listed = [("input_shapes_list", shape) for shapes in entry.input_shapes_list for shape in shapes]
     shapes = listed + ([("shape", entry.shape)] if entry.shape else [])
     if len(entry.input_shapes_list) >= entry.num_kernels[1] and "shape" not in keys:

@@ -18,13 +18,14 @@ from fuzzgen.generate.stages.vector import Request, Stage, plain_stage
 from fuzzgen.ir.nodes import Call, Case, Read, Role, Tensor
 from fuzzgen.ir.types import DType, Invalid, Shape, require
 from fuzzgen.ir.walk import use_counts, walk
-from fuzzgen.oracle.evaluate import results
+from fuzzgen.oracle.evaluate import results, tolerance
 from fuzzgen.program import Program
 from fuzzgen.targets.target import Target
 from fuzzgen.traits.case import Trigger, traits_by_kernel, triggers
 from fuzzgen.traits.features import RESPELLINGS
 
-_CASE_TRIES = 40
+_FOCUSED_TRIES, _CHOOSY_TRIES, _CASE_TRIES = 10, 30, 45
+"""After so many tries a case lets go of its focus, then of steering and of fitting the tolerance, then gives up."""
 _STAGE_TRIES = 5
 _PLAIN = Stage(plain_stage, ())
 _STAGE_WEIGHT = 3.0
@@ -38,16 +39,27 @@ _BY_ROWS = ("gather_rows", "scatter_rows", "segments", "moe_finalize", "moe_re_r
 def generate(
     entry: Entry, instance: int, target: Target, avoid: Sequence[Trigger] = (), focus: Sequence[str] = ()
 ) -> Program:
-    """The case depends on nothing but the arguments. It has none of the triggers in `avoid`."""
+    """The case depends on nothing but the arguments. It has no trigger of `avoid`, unless the entry forces one."""
     rng = Random(f"{entry.seed}/{entry.name}/{instance}")
     reason = None
     with np.errstate(all="ignore"):
         for attempt in range(_CASE_TRIES):
+            choosy = attempt < _CHOOSY_TRIES
             try:
-                return _Author(rng, entry, target, avoid, focus if attempt < _CASE_TRIES // 4 else ()).write()
+                program = _Author(
+                    rng, entry, target, avoid if choosy else (), focus if attempt < _FOCUSED_TRIES else ()
+                ).write()
+                require(not choosy or _within_tolerance(program), "a correct compiler could exceed atol and rtol")
+                return program
             except Invalid as error:
                 reason = error
     raise InputError(f"{entry.name}: no valid case in {_CASE_TRIES} tries. The last one failed because {reason}.")
+
+
+def _within_tolerance(program: Program) -> bool:
+    case, outputs = program.case, program.outputs.values()
+    derived = case.atol is None and case.rtol is None
+    return derived or all(np.all(output.slack <= tolerance(case, output)) for output in outputs)
 
 
 class _Author:

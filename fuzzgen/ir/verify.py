@@ -45,7 +45,7 @@ def verify(case: Case, forms: Mapping[str, Form], limits: Limits) -> dict[str, T
         if isinstance(statement, Read):
             calls.read.add(statement.tensor)
         elif isinstance(statement, Loop):
-            require(statement.kind in ("range", "unroll", "parallel"), "the entry has no such loop")
+            require(statement.kind != "pipeline", "the entry has no such loop")
     for tensor in case.tensors:
         require(tensor.role is Role.INPUT or tensor.name in calls.written, f"{tensor.name} is never written")
         require(tensor.role.is_result or tensor.name in calls.read, f"{tensor.name} is never read")

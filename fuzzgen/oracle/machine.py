@@ -1,7 +1,7 @@
 """Runs statements in float64, keeping a bound on the error that any correct implementation may have."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -27,6 +27,7 @@ from fuzzgen.ir.nodes import (
     Write,
 )
 from fuzzgen.ir.types import DType, Shape, Tile, Type, require
+from fuzzgen.ir.walk import walk
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Array, Bounded
 from fuzzgen.ops.views import window
@@ -97,6 +98,8 @@ class Machine:
     work: Work = field(default_factory=Work)
     dry: bool = False
     """Leaves memory as it is, for trying statements that will be run again."""
+    racing: bool = False
+    """In a parallel loop of the entry, whose calls are no more ordered than the statements of one kernel."""
 
     def run(self, block: Block, frame: Frame) -> Jump | None:
         """Returns the jump that was taken, if any."""
@@ -156,6 +159,10 @@ class Machine:
     def _loop(self, loop: Loop, frame: Frame) -> None:
         indices = range(value_of(loop.start, frame), value_of(loop.stop, frame), loop.step)
         self.work.add(0)
+        if loop.kind == "parallel" and not self.racing and any(isinstance(each, Call) for each in walk(loop.body)):
+            self._forget_writes(self.memory.values())
+            replace(self, racing=True)._loop(loop, frame)
+            return
         carried = [frame[carry.init] for carry in loop.carries]
         for index in indices:
             self.work.add(len(loop.body))
@@ -170,11 +177,15 @@ class Machine:
     def _call(self, call: Call, frame: Frame) -> None:
         kernel = self.kernels[call.kernel]
         memory = {each.name: self.memory[name] for each, name in zip(kernel.tensors, call.tensors, strict=True)}
-        for each in memory.values():
-            self.work.add(each.value.size // 8)
-            each.touched = None
+        if not self.racing:
+            self._forget_writes(memory.values())
         scalars = {each.name: _scalar(value, frame) for each, value in zip(kernel.scalars, call.scalars, strict=True)}
         replace(self, memory=memory).run(kernel.body, scalars)
+
+    def _forget_writes(self, tensors: Iterable[Memory]) -> None:
+        for each in tensors:
+            self.work.add(each.value.size // 8)
+            each.touched = None
 
 
 def _values(indices: tuple[Index, ...], frame: Frame) -> Shape:

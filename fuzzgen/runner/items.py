@@ -1,6 +1,5 @@
 """A generated module as a pytest file with one test."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import cache
@@ -15,7 +14,7 @@ from fuzzgen.known.entries import load_known
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.plugin import PROPERTY, STOP_PROPERTY
 from fuzzgen.runner.results import summary, write_results
-from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import installed_version
 
@@ -29,7 +28,6 @@ class GeneratedFile(pytest.File):
 
 class GeneratedTest(pytest.Item):
     _outcome: Outcome
-    _edited: bool
 
     def setup(self) -> None:
         """The case runs here, because only what fails in a set-up is an error to pytest."""
@@ -53,12 +51,7 @@ class GeneratedTest(pytest.Item):
         # The first use may build for a minute or warn, and the user should see that as it happens.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
             runner = runner_for(module.target.name)
-        try:
-            job = Job.of_module(module)
-        except InputError as error:
-            return Outcome(Verdict.ERROR, "unreadable case", str(error))
-        self._edited = job.program is None
-        return runner.check(job, options, _known(module.target.name, not given.fuzz_no_known))
+        return runner.check_module(module, options, _known(module.target.name, not given.fuzz_no_known))
 
     def _stop(self, error: FuzzgenError) -> None:
         """What is wrong holds for every case, so it is said once."""
@@ -76,9 +69,7 @@ class GeneratedTest(pytest.Item):
         if outcome.verdict is Verdict.INCONCLUSIVE:
             pytest.skip(f"inconclusive: {outcome.message or outcome.symptom}")
         if outcome.verdict in FAILING:
-            advice = f"to shrink it: fuzzgen reduce {shlex.quote(str(self.path))}"
-            note = "The module was edited, so its own ATOL and RTOL apply." if self._edited else advice
-            pytest.fail(f"{outcome.story()}\n{note}", pytrace=False)
+            pytest.fail(outcome.story(), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

@@ -32,6 +32,8 @@ class Outcome:
     """The id of the known-bugs entry that explains it."""
     latency: Measurement | None = None
     others: tuple[Measurement, ...] = ()
+    advice: str = ""
+    """What to do next."""
 
     @classmethod
     def of(cls, failure: Failure) -> "Outcome":
@@ -56,7 +58,7 @@ class Outcome:
             lines.append(f"first bad stage: {self.stage}")
         if self.known:
             lines.append(f"matches the known-bugs entry {self.known}")
-        return "\n".join(filter(None, lines))
+        return "\n".join(filter(None, (*lines, self.advice)))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"verdict": self.verdict.value}

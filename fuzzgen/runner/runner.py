@@ -2,6 +2,8 @@
 
 import gc
 import importlib.util
+import re
+import shlex
 import statistics
 import sys
 import zlib
@@ -26,6 +28,7 @@ from fuzzgen.targets.registry import TARGETS, installed_version, require_install
 
 T = TypeVar("T")
 
+_A_TEST = re.compile(r"^(def test|class Test)", re.MULTILINE)
 _SELF_TEST_SECONDS = 300
 
 
@@ -48,10 +51,6 @@ class Job:
     program: Program | None
     """None for a module that was edited."""
     has_golden: bool = True
-
-    @classmethod
-    def of_module(cls, module: Module) -> "Job":
-        return cls(module.name, module.text, module.unedited())
 
     @classmethod
     def of_program(cls, program: Program) -> "Job":
@@ -84,6 +83,21 @@ class Runner:
                     f"the self-test failed on pypto {installed_version()}, so no verdict can be trusted: "
                     f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
                 )
+
+    def check_module(self, module: Module, options: Options, known: Known) -> Outcome:
+        try:
+            program = module.unedited()
+        except InputError as error:
+            return Outcome(Verdict.ERROR, "unreadable case", str(error))
+        if program is None and _A_TEST.search(module.text):
+            return Outcome(Verdict.ERROR, "added test", "A test added to a generated module would never run.")
+        outcome = self.check(Job(module.name, module.text, program), options, known)
+        if outcome.verdict not in FAILING:
+            return outcome
+        edited = "The module was edited, so its own ATOL and RTOL apply."
+        return replace(
+            outcome, advice=f"to shrink it: fuzzgen reduce {shlex.quote(str(module.path))}" if program else edited
+        )
 
     def check(self, job: Job, options: Options, known: Known | None = None) -> Outcome:
         if options.platform and options.platform not in self.target.platforms:

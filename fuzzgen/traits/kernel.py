@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 from fuzzgen.ir.index import Arith, parts, variables
 from fuzzgen.ir.nodes import Apply, Block, If, Jump, Kernel, Load, Loop, Read, Retile, Role, Store, Write
 from fuzzgen.ir.types import DType, Space, Tile, Type
-from fuzzgen.ir.walk import defined, expressions, tensors_read, trips, use_counts, walk
+from fuzzgen.ir.walk import defined, expressions, tensors_read, trips, use_counts
 from fuzzgen.ops import OPS
 
 VIEWS = frozenset({"slice", "reshape", "transpose"})
@@ -201,8 +201,6 @@ class _Reader:
             self.found.add("grid")
         if loop.kind != "range":
             self.found.add(_FEATURE_OF_LOOP[loop.kind])
-        if any(isinstance(each, Loop) for each in walk(loop.body)) and loop.kind != "range":
-            self.found.add(f"loop@{loop.kind}")
         if loop.start != 0:
             self.found.add(f"{loop.kind}:late_start")
         count = trips(loop)

@@ -7,12 +7,11 @@ import time
 from pathlib import Path
 
 import psutil
-import pytest
 
 from fuzzgen.files import shipped
-from fuzzgen.targets.registry import installed
+from tests.runner.projects import COMPILER, needs_compiler
 
-pytestmark = pytest.mark.skipif(not installed(), reason="no compiler is installed")
+pytestmark = needs_compiler
 FUZZGEN = [sys.executable, "-m", "fuzzgen"]
 
 
@@ -53,7 +52,7 @@ def test_a_campaign_goes_on_after_sigkill_and_ctrl_c_and_leaves_no_process(tmp_p
 
 
 def test_reduce_makes_a_finding_whose_reproducer_fails(tmp_path):
-    bug = {"cann": "cann/stored-slice-overrun.json", "pl": "pl/carry-overwrites-init.json"}[installed().name]
+    bug = {"cann": "cann/stored-slice-overrun.json", "pl": "pl/carry-overwrites-init.json"}[COMPILER]
     subprocess.run([*FUZZGEN, "reduce", shipped("configs") / "known" / bug], cwd=tmp_path, check=True)
     (folder,) = Path(tmp_path, "findings").iterdir()
     assert "first bad stage" in (folder / "issue.md").read_text()

@@ -82,6 +82,7 @@ def test_pasted_spaces_and_accents_read_as_plain_ones(load):
         ("shape: 64x64", "shape: expected a list in brackets"),
         ("shape: [0, 8]", "shape: a shape has one to three positive extents"),
         ("shape: [100000, 100000]", "shape: [100000, 100000] has more than the limit"),
+        ("input_shapes_list: [[[8]], [[8]], [[8]], [[8]]]", "input_shapes_list: it has 4 lists"),
         ("input_shapes_list: [[[8, 9]]]", "input_shapes_list [8, 9]: an FP32 row of 9"),
         ("input_shapes_list: [[[8, 8], [8]]]", "input_shapes_list [8]: its rank is not that of [8, 8]"),
         ("atol: -1", "atol: Input should be greater"),

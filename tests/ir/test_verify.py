@@ -89,7 +89,7 @@ REFUSED = [
     ("no float scalars", doubling(target="cann", arguments=(Argument("s0", 0.5),))),
     ("is called", replace(GOOD, kernels=(KERNEL, COPY))),
     ("shares its name", replace(GOOD, tensors=(X, OUT, replace(X, name="v1")))),
-    ("entry has no such loop", replace(GOOD, main=(loop(CALL, kind="while"),))),
+    ("entry has no such loop", replace(GOOD, main=(loop(CALL, kind="pipeline"),))),
     ("out1 is never written", replace(GOOD, tensors=(X, OUT, OTHER_OUT))),
     ("x1 is never read", replace(GOOD, tensors=(X, OUT, INTEGERS))),
     ("entry only calls", replace(GOOD, main=(replace(LOAD, name="v5"), CALL))),

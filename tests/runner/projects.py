@@ -15,7 +15,7 @@ from fuzzgen.program import validate
 from fuzzgen.targets.registry import installed
 
 COMPILER = getattr(installed(), "name", None)
-needs_compiler = pytest.mark.skipif(not COMPILER, reason="needs a compiler: pip install 'fuzzgen[cann]'")
+needs_compiler = pytest.mark.skipif(not COMPILER, reason="needs a compiler")
 needs_wheel = pytest.mark.skipif(COMPILER != "cann", reason="needs the cann wheel as the installed compiler")
 
 

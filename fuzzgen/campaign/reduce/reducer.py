@@ -58,6 +58,8 @@ class Reduction:
     """A candidate may not gain one of these, or it could fail in the same way for another reason."""
     passing: list[Program] = field(default_factory=list)
     """The candidates of the current case that passed."""
+    finished: bool = False
+    """No pass can do more. False if the time ran out first."""
     _tried: set[str] = field(default_factory=set)
 
     @property
@@ -72,6 +74,7 @@ class Reduction:
             before = self.program
             for each in PASSES:
                 self._apply(each, deadline)
+        self.finished = time.monotonic() < deadline
         neat = settled(renumbered(self.program.case))
         if neat and (outcome := self.check(neat)).failure == self.outcome.failure:
             self.program, self.outcome = neat, outcome

@@ -25,9 +25,17 @@ def cast(b: Builder, x: str) -> str:
 
 
 def select(b: Builder, x: str) -> str:
+    op = pick(b, x, forms.COMPARE, forms.COMPARE_SCALAR)
+    equality = op.name.startswith(("eq", "ne"))
     # Fresh values are exact, so a comparison of them is settled even where a computed one is not.
-    subject = x if b.draft.rng.random() < 0.6 else b.fresh(b.tile(x))
-    mask = with_operands(b, pick(b, x, forms.COMPARE, forms.COMPARE_SCALAR), subject)
+    subject = b.fresh(b.tile(x)) if equality or b.draft.rng.random() < 0.4 else x
+    if not equality:
+        mask = with_operands(b, op, subject)
+    elif op.form is forms.COMPARE:
+        # Random values are never equal, but a maximum equals one of its operands half of the time.
+        mask = b.apply(op.name, subject, b.apply("maximum", subject, b.fresh(b.tile(x))))
+    else:
+        mask = b.apply(op.name, b.apply("maxs", subject, scalar=0.5), scalar=0.5)
     return b.compute("select", *b.draft.rng.sample((x, b.partner(x)), 2), mask)
 
 

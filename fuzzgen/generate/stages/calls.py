@@ -28,7 +28,9 @@ def _append(draft: Draft, *statements: Statement) -> None:
 
 def _loop(draft: Draft, index: str, count: int, call: Call, independent: bool) -> Loop:
     draft.types[index] = Number.INDEX
-    kind: LoopKind = "parallel" if independent and draft.maybe("parallel") else "range"
+    kind: LoopKind = "while" if draft.maybe("while_loop") else "range"
+    if independent and draft.maybe("parallel"):
+        kind = "parallel"
     return Loop(index, 0, count, 1, (call,), kind="unroll" if draft.maybe("unroll", 0.3) else kind)
 
 

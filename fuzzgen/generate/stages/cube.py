@@ -93,4 +93,4 @@ def product(draft: Draft, request: Request) -> Tensor:
     return output
 
 
-STAGES = [Stage(product, ("matmul", "matmul_loop", "matmul_branch", "matmul_transposed", "matmul_batch"), 0.6)]
+STAGES = [Stage(product, ("matmul", "matmul_loop", "matmul_branch", "matmul_transposed", "matmul_batch"), 0.4)]

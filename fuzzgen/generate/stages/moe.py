@@ -112,4 +112,4 @@ def re_routing(draft: Draft, request: Request) -> Tensor:
     return output
 
 
-STAGES = [Stage(finalize_routing, ("moe_finalize",), 2), Stage(re_routing, ("moe_re_routing",), 2)]
+STAGES = [Stage(finalize_routing, ("moe_finalize",)), Stage(re_routing, ("moe_re_routing",), 0.4)]

@@ -96,7 +96,7 @@ def segments(draft: Draft, request: Request) -> Tensor:
 
 
 STAGES = [
-    Stage(gather_rows, ("gather_rows",)),
-    Stage(scatter_rows, ("scatter_rows",)),
-    Stage(segments, ("segments",)),
+    Stage(gather_rows, ("gather_rows",), 0.4),
+    Stage(scatter_rows, ("scatter_rows",), 0.4),
+    Stage(segments, ("segments",), 0.4),
 ]

@@ -64,7 +64,11 @@ def chain_over(request: Request, output: Tensor) -> Callable[[Builder, Place], N
         if dtype not in b.scope.limits.rows[b.scope.style]["add"].dtypes or b.draft.maybe("casts", 0.3):
             dtype = DType.FP32
         tiles = [convert(b, _load(b, tensor, output, place), dtype) for tensor in request.inputs]
-        whole = [name for name in tiles if b.tile(name).shape == place.shape]
+        shape = place.shape
+        if len(shape) not in b.scope.limits.rows[b.scope.style]["add"].ranks:
+            shape = (1, *shape)
+            tiles = [b.apply("reshape", name, shape=shape) for name in tiles]
+        whole = [name for name in tiles if b.tile(name).shape == shape]
         if not whole:
             one = 1 if dtype is DType.INT32 else 1.0
             whole = [b.apply("full", scalar=one, shape=place.shape, dtype=dtype)]
@@ -75,6 +79,8 @@ def chain_over(request: Request, output: Tensor) -> Callable[[Builder, Place], N
         # The ops that will join the other inputs count too.
         x = grow(b, x, max(request.ops - len(tiles) + len(whole), 0), joining=whole)
         x = fold(b, x, [name for name in b.like(b.tile(x)) if name in b.unread])
+        if shape != place.shape:
+            x = b.apply("reshape", x, shape=place.shape)
         b.add(Store(convert(b, x, output.dtype), output.name, place.offsets))
 
     return build

@@ -1,0 +1,26 @@
+import pytest
+
+from fuzzgen.campaign.finding import read_case
+from fuzzgen.files import shipped
+from fuzzgen.known.entries import load_known
+from fuzzgen.targets.registry import TARGETS
+from tests.runner.projects import COMPILER, Project, needs_compiler, text_of
+
+
+def reproducer(entry):
+    return read_case(shipped("configs") / "known" / entry.case)
+
+
+@pytest.mark.parametrize("entry", [e for name in TARGETS for e in load_known(name).entries], ids=lambda e: e.id)
+def test_an_entrys_reproducer_has_its_trigger(entry):
+    assert entry.present_in(reproducer(entry).traits)
+
+
+@needs_compiler
+def test_every_reproducer_fails_as_its_entry_says(tmp_path):
+    project, entries = Project(tmp_path), load_known(COMPILER).entries
+    for entry in entries:
+        project.add(entry.id, text_of(reproducer(entry).case))
+    assert project.run("fuzzgen run generated --no-latency --jobs 1").returncode == 0
+    verdicts = {name: case["verdict"] for name, case in project.results()[0]["cases"].items()}
+    assert verdicts == {entry.id: "known" if entry.kind == "bug" else "inconclusive" for entry in entries}

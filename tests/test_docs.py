@@ -1,0 +1,77 @@
+"""The manual against the product."""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+import pytest
+
+from fuzzgen.cli import main
+from fuzzgen.config.load import load_config
+from fuzzgen.contracts import ContractError
+from fuzzgen.known.entries import known_files, read_entries
+from fuzzgen.ops import functions
+from fuzzgen.targets.cann import spelling
+from fuzzgen.targets.printer import PLACEHOLDERS
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+MANUAL = "\n".join(PAGES.values())
+BLOCKS = "".join(re.findall(r"^```\w*\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)).replace("\\\n", "")
+COMMAND_LINES = sorted(set(re.findall(r"^fuzzgen [a-z]+\b[^\[\n]*$", BLOCKS, re.MULTILINE)))
+CONTEXT = click.Context(main)
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[ROOT / "docs" / page], re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", main.list_commands(CONTEXT))
+def test_every_command_has_a_page_with_all_its_options(name):
+    options = [each for each in main.get_command(CONTEXT, name).params if isinstance(each, click.Option)]
+    pages = [text for text in PAGES.values() if f"fuzzgen {name}" in text]
+    assert any(all(any(flag in text for flag in option.opts) for option in options) for text in pages)
+
+
+@pytest.mark.parametrize("line", COMMAND_LINES)
+def test_every_command_line_in_the_manual_parses(line):
+    _, name, *words = shlex.split(line, comments=True)
+    command = main.get_command(CONTEXT, name)
+    _, left_over, _ = command.make_parser(click.Context(command)).parse_args(words)
+    assert left_over == []
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for page, text in PAGES.items():
+        for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
+            assert (page.parent / link).exists(), f"{page}: {link}"
+    assert all(f"docs/{page.name}" in PAGES[ROOT / "README.md"] for page in ROOT.glob("docs/*.md"))
+
+
+def test_the_example_files_load(tmp_path):
+    for text in examples("config.md", "yaml"):
+        (tmp_path / "example").write_text(text)
+        assert load_config(str(tmp_path / "example")).count
+    (tmp_path / "example").write_text(*examples("known-bugs.md", "json"))
+    assert read_entries(tmp_path / "example")
+
+
+def test_the_python_examples_run():
+    (text,) = examples("contracts.md", "python")
+    with pytest.raises(ContractError) as caught:
+        exec(text, {})
+    assert f"# ContractError: {caught.value}" in text
+    record, row = examples("extending.md", "python")
+    assert eval(record, vars(functions)).torch == "torch.tanh({x})"
+    assert eval(row, vars(spelling)).text == "pypto.tanh({x})"
+
+
+def test_every_placeholder_is_described():
+    assert all(f"`{{{name}}}`" in PAGES[ROOT / "docs" / "extending.md"] for name in PLACEHOLDERS)
+
+
+def test_the_page_of_bugs_lists_every_shipped_entry():
+    page = PAGES[ROOT / "docs" / "bugs.md"]
+    listed = set(re.findall(r"\(\.\./configs/known/([^)]+)\)", page))
+    assert listed == {entry.case for path in known_files() for entry in read_entries(path)}
