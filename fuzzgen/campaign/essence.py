@@ -9,7 +9,7 @@ from fuzzgen.traits.features import FEATURES
 
 _EVERYWHERE = re.compile(
     r"(\b(load|elementwise|store|init|next|yield|result|merge|carry|reused)\b|[>:])+|(?!if@|loop@|store@if).*@.*"
-    r"|range:(?!late).*"
+    r"|range:(?!late).*|op:(neg|adds?):tail"
 )
 """Traits that hold of nearly any kernel that has the features: plain values in plain places."""
 _INCIDENTAL = frozenset(

@@ -152,6 +152,8 @@ class _Reader:
             self._used(name, form, inside)
         self._made(node.name, form, inside)
         self.found.add(f"op:{node.op}")
+        if self._tile(node.name).valid:
+            self.found.add(f"op:{node.op}:tail")
         source = node.args[0] if node.args else ""
         if (form in ("slice", "trim") and self.maker[source] != "load") or (
             op.form.view and source in self.parts_of_computed

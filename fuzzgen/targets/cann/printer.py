@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
-from fuzzgen.ir.nodes import Apply, Block, Case, If, Kernel, Load, Loop, Retile, Statement, Store
+from fuzzgen.ir.nodes import Apply, Block, Call, Case, If, Kernel, Load, Loop, Retile, Statement, Store
 from fuzzgen.ir.scope import FRACTAL
 from fuzzgen.ir.types import DType, Shape, Space, Type
 from fuzzgen.ir.walk import tensors_read, tensors_written, use_counts, walk
@@ -105,7 +105,7 @@ class CannPrinter(Printer):
 
     def options(self, loop: Loop) -> str:
         # Trips run in parallel unless told otherwise.
-        ordered = ", submit_before_loop=True" if loop.carries else ""
+        ordered = ", submit_before_loop=True" if loop.carries or any(isinstance(s, Call) for s in loop.body) else ""
         return ordered + (", unroll_list=[2, 1]" if loop.kind == "unroll" else "")
 
     def row(self, node: Apply) -> str:

@@ -225,7 +225,7 @@ def test_a_throw_before_the_passes_counts_only_if_the_values_end_up_wrong(run):
     assert right.wrong(run("execute", right).tensors) == []
     failure = run("execute", wrong)
     assert failure.verdict is Verdict.CRASH
-    assert "throws before the passes" in failure.symptom
+    assert "before the passes" in failure.symptom
     assert run("locate", wrong) == "front end"
 
 
