@@ -1,15 +1,8 @@
-"""How often the rules `noise` and `tilelang` alarm on simulated runs, and how `judge` scales.
+"""How often the rules `noise` and `tilelang` alarm on simulated runs.
 
 python benchmarks/judge_noise.py [--trials N]
-python benchmarks/judge_noise.py --speed
 """
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from itertools import product
 from pathlib import Path
 
@@ -54,31 +47,10 @@ def print_rates(trials):
         print(f"| {cases} | {label} | {' | '.join(cells)} |", flush=True)
 
 
-def print_speed():
-    print("| Results a side | Seconds, best of 5 | CPU seconds |\n| --: | --: | --: |")
-    for count in [40, 10_000, 100_000]:
-        with tempfile.TemporaryDirectory() as folder:
-            for side in ["old", "new"]:
-                results = {f"case_{number}": {"latency": 1.0 + number} for number in range(count)}
-                Path(folder, f"{side}.json").write_text(json.dumps({"results": results}))
-            command = [sys.executable, "-m", "fuzzgen", "judge", "--old", "old.json", "--new", "new.json"]
-            seconds, cpu_before = [], sum(os.times()[2:4])
-            for _ in range(5):
-                start = time.perf_counter()
-                subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-                seconds.append(time.perf_counter() - start)
-        cpu = (sum(os.times()[2:4]) - cpu_before) / len(seconds)
-        print(f"| {count:,} | {min(seconds):.2f} | {cpu:.2f} |", flush=True)
-
-
 @click.command(help=__doc__)
 @click.option("--trials", type=click.IntRange(min=4), default=2000, show_default=True)
-@click.option("--speed", is_flag=True, help="Time the command instead.")
-def main(trials, speed):
-    if speed:
-        print_speed()
-    else:
-        print_rates(trials)
+def main(trials):
+    print_rates(trials)
 
 
 if __name__ == "__main__":

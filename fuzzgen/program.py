@@ -43,7 +43,9 @@ class Program:
 
     @property
     def ops(self) -> list[str]:
-        return sorted({trait[3:] for traits in self.traits for trait in traits if trait.startswith("op:") and trait[3:] in FORMS})
+        return sorted(
+            {trait[3:] for traits in self.traits for trait in traits if trait.startswith("op:") and trait[3:] in FORMS}
+        )
 
 
 def check_types(case: Case) -> dict[str, Type]:

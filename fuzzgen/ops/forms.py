@@ -54,7 +54,6 @@ def _expanded(axis: int) -> _Rule:
 
 UNARY = _vector("elementwise", 1, _same)
 BINARY = _vector("elementwise", 2, _same)
-TERNARY = _vector("elementwise", 3, _same)
 SCALAR = _vector("elementwise", 1, _same, "scalar")
 ROWWISE = _vector("rowwise", 1, _same)
 ROW_REDUCE = _vector("row_reduce", 1, lambda _, tiles: reduced(tiles[0], -1))

@@ -98,7 +98,7 @@ class _Reader:
                     self.found.add("runtime_scalars")
                     self.found.add("scalar_read" if isinstance(statement, Read) else "scalar_write")
                 case Retile():
-                    if self.tiling not in (None, statement):
+                    if self.maker and self.tiling != statement:
                         self.found.add("retile")
                     if statement.columns % 16:
                         self.found.add("odd_tiling")

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from functools import partial
 from html.parser import HTMLParser
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -11,7 +12,7 @@ from fuzzgen.campaign.loop import Campaign, Plan, campaign_folder
 from fuzzgen.campaign.report import write_report
 from fuzzgen.campaign.state import Folder
 from fuzzgen.campaign.triage import triage
-from fuzzgen.campaign.trial import Trial
+from fuzzgen.campaign.trial import Ticket, Trial, run_trial
 from fuzzgen.campaign.workforce import on_cluster, on_this_machine
 from fuzzgen.cli import main
 from fuzzgen.config.load import Config
@@ -183,3 +184,23 @@ def test_a_damaged_campaign_is_refused_by_name(finished, tmp_path, damage):
 
 def test_a_time_that_cannot_be_read_is_bad_usage():
     assert CliRunner().invoke(main, ["fuzz", "--time", "soon"]).exit_code == 2
+
+
+def test_a_finding_whose_folder_was_renamed_is_still_reported(tmp_path):
+    folder = Folder.open(tmp_path, PLAN.settings)
+    record(folder, 0, ["transpose"])
+    folder.save()
+    folder.finding_path(*folder.findings).rename(tmp_path / "findings" / "filed")
+    assert "pl.transpose" in write_report(Folder.read(tmp_path)).read_text()
+
+
+def test_a_campaign_does_not_go_on_with_another_compiler_version(finished):
+    with pytest.raises(InputError, match="ran on pypto 0, not 1"):
+        finished.record(Trial(99, "1", PASS.verdict, PASS.failure, [], []), Known())
+
+
+@pytest.mark.parametrize(("broken", "error"), [("generate", InputError), ("triage_on", KeyError)])
+def test_a_fault_of_our_own_is_an_error_that_does_not_end_the_campaign(monkeypatch, broken, error):
+    monkeypatch.setattr("fuzzgen.campaign.trial.runner_for", lambda _: Mock(**{"check.return_value": WRONG}))
+    monkeypatch.setattr(f"fuzzgen.campaign.trial.{broken}", Mock(side_effect=error("ours")))
+    assert run_trial(Ticket(1, ENTRY, 1, "pl", (), Known(), {}, 1)).verdict == "error"

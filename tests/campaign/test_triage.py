@@ -52,3 +52,10 @@ def test_a_bug_that_needs_only_a_loop_does_not_swallow_every_loop_bug():
     assert explains(["for_loop", "carry_swap"], ["for_loop", "carry_swap", "unroll"])
     assert not explains(["for_loop"], ["for_loop", "carry_swap"])
     assert not explains([], ["slice"])
+
+
+def test_a_reduction_that_ran_out_of_time_excuses_nothing(monkeypatch):
+    monkeypatch.setattr("fuzzgen.campaign.triage.without", lambda *_: None)
+    check = failing_on(alias=WRONG)
+    assert triage(one_alias_and_a_concat(), WRONG, check, KNOWN) == Copy("alias")
+    assert not isinstance(triage(one_alias_and_a_concat(), WRONG, check, KNOWN, seconds=0), Copy)

@@ -17,10 +17,8 @@ from pypto.runtime import RunConfig
 from fuzzgen.errors import InputError
 from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.pl.failures import ENTRY, codegen_failure, front_end_failure, pass_failure
+from fuzzgen.targets.pl.limits import BACKENDS, PLANNERS
 from fuzzgen.targets.pl.tensors import as_torch
-
-BACKENDS = ("a2a3", "a5")
-PLANNERS = ("PYPTO", "DSA_RP")
 
 
 @dataclass(frozen=True)

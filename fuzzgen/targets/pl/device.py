@@ -9,12 +9,12 @@ from pypto.backend._ptoas_locate import find_ptoas_binary
 
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
-from fuzzgen.targets.pl.compiler import BACKENDS, Build, Source, build, parse
+from fuzzgen.targets.pl.compiler import Build, Source, build, parse
 from fuzzgen.targets.pl.failures import failure
+from fuzzgen.targets.pl.limits import BACKENDS, PLATFORMS
 from fuzzgen.targets.pl.probe import probe
 from fuzzgen.targets.pl.tensors import Arguments, as_torch, tensors_of
 
-PLATFORMS = tuple(backend + suffix for backend in BACKENDS for suffix in ("sim", ""))
 DEVICE_TIME = Metric("device_time", "us", deterministic=False)
 ROUNDS = 20
 WARM_UP_ROUNDS = 3

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Execution, Metric, Subject
+from fuzzgen.targets.pl.limits import BACKENDS
 
 # A user's own settings would change what is checked, what is emitted and where it is written.
 ENVIRONMENT = {
@@ -81,7 +82,7 @@ def _warm_up() -> None:
     with tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch, suppress(Exception):
         os.chdir(scratch)
         try:
-            source, arguments = probe.probe(compiler.BACKENDS[0])
+            source, arguments = probe.probe(BACKENDS[0])
             emulation.emulate(compiler.build(source), arguments)
         finally:
             os.chdir(home)

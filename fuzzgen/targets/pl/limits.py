@@ -28,4 +28,7 @@ def _limits(tile: dict[str, Row], tensor: dict[str, Row], vector: int, accumulat
     )
 
 
+PLANNERS = ("PYPTO", "DSA_RP")
 LIMITS = {"a2a3": _limits(TILE, TENSOR, 184, 128), "a5": _limits(on_a5(TILE), on_a5(TENSOR), 240, 256)}
+BACKENDS = tuple(LIMITS)
+PLATFORMS = tuple(backend + suffix for suffix in ("sim", "") for backend in BACKENDS)

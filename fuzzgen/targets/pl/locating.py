@@ -6,9 +6,10 @@ from dataclasses import replace
 from fuzzgen.emulator import Fault
 from fuzzgen.targets.driver import Failure, Subject, Verdict
 from fuzzgen.targets.pl.checks import Version, build_verified, check_round_trips
-from fuzzgen.targets.pl.compiler import PLANNERS, Source, build, parse
+from fuzzgen.targets.pl.compiler import Source, build, parse
 from fuzzgen.targets.pl.emulation import emulate
 from fuzzgen.targets.pl.failures import ORCHESTRATION_CODEGEN
+from fuzzgen.targets.pl.limits import PLANNERS
 from fuzzgen.targets.pl.snapshots import gives_right_values
 
 MEMORY_PLANNING = "memory planning"

@@ -3,7 +3,8 @@
 import numpy as np
 import pypto.language as pl
 
-from fuzzgen.targets.pl.compiler import PLANNERS, Source
+from fuzzgen.targets.pl.compiler import Source
+from fuzzgen.targets.pl.limits import PLANNERS
 from fuzzgen.targets.pl.tensors import Arguments
 
 _TENSOR = "pl.Tensor[[8, 8], pl.FP32]"

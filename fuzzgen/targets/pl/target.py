@@ -1,7 +1,7 @@
 """The `pl` target: github.com/hw-native-sys/pypto."""
 
 from fuzzgen.targets.driver import Driver
-from fuzzgen.targets.pl.limits import LIMITS
+from fuzzgen.targets.pl.limits import LIMITS, PLANNERS, PLATFORMS
 from fuzzgen.targets.pl.printer import PlPrinter
 from fuzzgen.targets.target import Spellings, Target
 
@@ -15,7 +15,7 @@ def _driver() -> Driver:
 PL = Target(
     name="pl",
     limits=LIMITS,
-    planners=("PYPTO", "DSA_RP"),
+    planners=PLANNERS,
     lacks=frozenset({"retile", "operators"}),
     printer=PlPrinter,
     spellings=Spellings(
@@ -37,6 +37,6 @@ PL = Target(
     how_to_install="Build github.com/hw-native-sys/pypto as its README says, in an environment of its own.",
     inspect_every=40,
     measures=False,
-    platforms=("a2a3sim", "a5sim", "a2a3", "a5"),
+    platforms=PLATFORMS,
     harness="pl/harness.py.j2",
 )

@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fuzzgen.campaign.reduce.edits import rewrite
+from fuzzgen.config.model import Entry
+from fuzzgen.generate.case import generate
+from fuzzgen.ir.nodes import Call
+from fuzzgen.ir.types import Invalid
+from fuzzgen.known.entries import load_known
+from fuzzgen.oracle.evaluate import tolerance
+from fuzzgen.program import validate
+from fuzzgen.targets.registry import TARGETS
+
+
+def test_cases_are_drawn_so_that_a_correct_compiler_meets_the_configs_tolerance():
+    entry = Entry(name="t", shape=(32, 32), enable_advanced_ops=True, atol=1e-4, rtol=1e-4)
+    for program in (generate(entry, number, TARGETS["pl"]) for number in range(15)):
+        assert all(np.all(each.slack <= tolerance(program.case, each)) for each in program.outputs.values())
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_shape_of_one_axis_is_honoured_even_where_it_triggers_a_known_bug(target):
+    entry = Entry(name="t", shape=(64,), mode="mixed", enable_advanced_ops=True)
+    program = generate(entry, 0, TARGETS[target], load_known(target).avoid)
+    assert program.outputs["out0"].value.shape == (64,)
+
+
+def test_calls_in_a_parallel_loop_may_not_write_the_same_rows():
+    entry = Entry(name="t", shape=(16, 32), num_kernels=1, features=["call_loop", "parallel"])
+    programs = (generate(entry, number, TARGETS["pl"]) for number in range(99))
+    case = next(each for each in programs if "call_loop:parallel" in each.traits[0]).case
+
+    def same_band(statement):
+        return replace(statement, scalars=(0,) * len(statement.scalars)) if isinstance(statement, Call) else statement
+
+    with pytest.raises(Invalid, match="writes an element twice"):
+        validate(replace(case, main=rewrite(case.main, same_band)))
