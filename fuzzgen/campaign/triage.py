@@ -40,7 +40,7 @@ def triage(
     # Nothing more can be taken from a reduced case, so a trigger that is still there is needed.
     if reduction.finished and (suspect := next(known.suspects(reduction.program.traits, outcome.failure), None)):
         return Copy(suspect.id)
-    neighbour = nearest.case if (nearest := reduction.neighbour) else None
+    neighbour = nearest.case if (nearest := reduction.neighbour()) else None
     elapsed = time.monotonic() - start
     return Evidence(original.case, reduction.program.case, reduction.outcome, neighbour, elapsed)
 

@@ -147,6 +147,7 @@ TO_INTEGER = _cast("cast", HALVES | _FP32, frozenset({DType.INT32}))
 
 
 def _compare(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    require(tiles[0].shape[-1] > 1, "a select takes row-major tiles, and a single column is not one")
     return replace(_same(node, tiles), dtype=DType.MASK)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, size, without
+from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, without
 from fuzzgen.campaign.reduce.tidy import renumbered, settled, tidy
 from fuzzgen.config.load import load_config
 from fuzzgen.generate.case import generate
@@ -67,8 +67,9 @@ def test_a_reduction_does_not_slip_into_a_known_bug_that_fails_alike():
 
 def test_a_nearly_identical_program_that_passes_is_kept():
     reduction = reduce(program_with("transpose"), failing_on(transpose=WRONG))
-    assert not has(reduction.neighbour, "transpose")
-    assert size(reduction.neighbour) < size(reduction.program)
+    neighbour = reduction.neighbour()
+    assert not has(neighbour, "transpose")
+    assert statement_count(neighbour.case) >= statement_count(reduction.program.case) - 1
 
 
 def test_taking_a_trigger_out_keeps_the_rest_of_the_case():

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from fuzzgen.campaign.essence import notable, outline
 from fuzzgen.campaign.reduce import details, structure
@@ -15,6 +16,8 @@ from fuzzgen.program import Program
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.traits.case import Trigger, triggers
+
+_NEIGHBOURS = 8
 
 Check = Callable[[Program], Outcome]
 Pass = Callable[[Program], Iterator[Case]]
@@ -56,16 +59,15 @@ class Reduction:
     check: Check
     other_bugs: Sequence[Trigger] = ()
     """A candidate may not gain one of these, or it could fail in the same way for another reason."""
-    passing: list[Program] = field(default_factory=list)
-    """The candidates of the current case that passed."""
     finished: bool = False
     """No pass can do more. False if the time ran out first."""
     _tried: set[str] = field(default_factory=set)
 
-    @property
     def neighbour(self) -> Program | None:
-        """The program nearest to the reduced one that passes."""
-        return max(self.passing, key=size, default=None)
+        """A program that passes, and is one small edit away from the reduced one."""
+        near = (each for each in _edited(self.program) if size(each) < size(self.program))
+        nearest = sorted(islice(near, 4 * _NEIGHBOURS), key=size, reverse=True)[:_NEIGHBOURS]
+        return next((each for each in nearest if self.check(each).verdict is Verdict.PASS), None)
 
     def run(self, seconds: float) -> "Reduction":
         deadline = time.monotonic() + seconds
@@ -101,22 +103,22 @@ class Reduction:
         if any(has(candidate, trigger) and not has(self.program, trigger) for trigger in self.other_bugs):
             return False
         outcome = self.check(candidate)
-        if outcome.failure == self.outcome.failure:
-            if statement_count(case) < statement_count(self.program.case):
-                self.passing.clear()
-            self.program, self.outcome = candidate, outcome
-            return True
-        if outcome.verdict is Verdict.PASS:
-            self.passing.append(candidate)
-        return False
+        if outcome.failure != self.outcome.failure:
+            return False
+        self.program, self.outcome = candidate, outcome
+        return True
+
+
+def _edited(program: Program) -> Iterator[Program]:
+    """The valid cases that are one edit away, those with most statements first."""
+    cases = {to_json(case): case for each in PASSES for case in map(tidy, each(program))}
+    return filter(None, map(settled, sorted(cases.values(), key=statement_count, reverse=True)))
 
 
 def without(program: Program, unwanted: Sequence[Trigger]) -> Program | None:
     """The largest case, one edit away, that has none of these triggers and still has every other feature."""
     others = set(outline(frozenset().union(*program.traits))).difference(*unwanted)
-    cases = {to_json(case): case for each in PASSES for case in map(tidy, each(program))}
-    for case in sorted(cases.values(), key=statement_count, reverse=True):
-        candidate = settled(case)
-        if candidate and not any(has(candidate, trigger) for trigger in unwanted):
+    for candidate in _edited(program):
+        if not any(has(candidate, trigger) for trigger in unwanted):
             return candidate if others <= frozenset().union(*candidate.traits) else None
     return None

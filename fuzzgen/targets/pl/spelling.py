@@ -95,6 +95,8 @@ def _flags(transposes: tuple[bool, bool]) -> str:
 
 TENSOR = {
     **_SHARED,
+    # On tensors, their type rule gives a wholly valid result.
+    **{op: replace(row, tails=False) for op, row in _SHARED.items() if op.startswith("part_")},
     **{f"row_{op}": _flat(f"pl.row_{op}({{x}})", VECTOR) for op in ("sum", "max", "min")},
     **{
         f"matmul{end}": _flat(f"pl.matmul({{x}}, {{y}}, out_dtype=pl.FP32{_flags(sides)})", FLOATS)
