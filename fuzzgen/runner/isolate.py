@@ -28,7 +28,7 @@ _LOG = "child.log"
 _LOG_TAIL = 1500
 _SET_PARENT_DEATH_SIGNAL = 1
 _LIBC = ctypes.CDLL(None)
-_running: dict[int, Path] = {}
+_running: set[int] = set()
 
 
 def die_with_parent(parent: int, number: int = signal.SIGKILL) -> None:
@@ -41,9 +41,10 @@ def die_with_parent(parent: int, number: int = signal.SIGKILL) -> None:
 
 def abandon_children() -> None:
     """For a process that is about to end at once."""
-    for child, scratch in list(_running.items()):
+    for child in list(_running):
         _kill(child)
-        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(ChildProcessError):
+            os.waitpid(child, 0)
 
 
 def _kill(child: int) -> None:
@@ -62,13 +63,13 @@ def isolated(function: Callable[[], T], seconds: float, memory: int = MEMORY_CAP
         sys.stderr.flush()
         if (child := os.fork()) == 0:
             _be_child(function, scratch, writer, parent, memory)
-        _running[child] = scratch
+        _running.add(child)
         os.close(writer)
         try:
             reply = _read(reader, time.monotonic() + seconds)
         finally:
             _kill(child)
-            del _running[child]
+            _running.remove(child)
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if reply is None:
             raise Failure(Verdict.TIMEOUT, "no answer", f"The compiler gave no answer in {seconds:g} s.")

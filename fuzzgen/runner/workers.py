@@ -2,7 +2,9 @@
 
 import multiprocessing
 import os
+import shutil
 import signal
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -23,13 +25,15 @@ def cores() -> int:
 def local_workers(jobs: int) -> Iterator[Executor]:
     """On leaving, work in progress is dropped and no worker is left."""
     before = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start, (os.getpid(),))
+    scratch = tempfile.mkdtemp(prefix="fuzzgen-")
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start, (os.getpid(), scratch))
     try:
         yield pool
     finally:
         for worker in set(multiprocessing.active_children()) - before:
             worker.terminate()
         pool.shutdown(cancel_futures=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
@@ -40,11 +44,14 @@ def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Itera
             raise NothingMeasured("a worker was killed, perhaps for want of memory. Try fewer --jobs.") from None
 
 
-def _start(parent: int) -> None:
+def _start(parent: int, scratch: str) -> None:
     def stop(*_: object) -> None:
         abandon_children()
+        # Workers stop together, and if the command was killed nobody else is left to do this.
+        shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
 
+    tempfile.tempdir = scratch
     # Ctrl-C reaches the whole foreground group, and only the command itself should act on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, stop)
