@@ -61,7 +61,7 @@ def test_without_the_device_nothing_is_measured(driver, forked, runtime, tmp_pat
 
 
 def test_an_unknown_platform_is_refused(driver, forked, tmp_path):
-    with pytest.raises(InputError, match="Use one of a2a3sim, a2a3, a5sim, a5"):
+    with pytest.raises(InputError, match="Use one of a2a3sim, a5sim, a2a3, a5"):
         forked(driver.execute, subject(tmp_path, module(), platform="a7"))
 
 
