@@ -1,5 +1,12 @@
 """The errors that end a command with a message and an exit status instead of a traceback."""
 
+import difflib
+from collections.abc import Iterable
+
+_SIMILAR_ENOUGH = 0.7
+"""Below this, difflib offers unrelated words, such as `mode` for `dtype`."""
+_LONGEST_WORD = 80
+
 
 class FuzzgenError(Exception):
     """A failure whose text is written for the user."""
@@ -15,3 +22,9 @@ class NothingMeasured(FuzzgenError):
     """The input is fine, but nothing could be measured: no compiler, no board, no case in common."""
 
     exit_status = 3
+
+
+def did_you_mean(word: str, valid: Iterable[str]) -> str:
+    """A space and a sentence that offers the valid word most like `word`. Empty if none is like it."""
+    similar = difflib.get_close_matches(word[:_LONGEST_WORD].lower(), list(valid), n=1, cutoff=_SIMILAR_ENOUGH)
+    return f" Did you mean {similar[0]!r}?" if similar else ""

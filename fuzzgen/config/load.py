@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from fuzzgen.config.model import MAX_CASES, Entry, closest
-from fuzzgen.errors import InputError
+from fuzzgen.config.model import MAX_CASES, Entry
+from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.files import MEBIBYTE, read_text, shipped
 from fuzzgen.yamlfile import line_of, parse_yaml
 
@@ -109,7 +109,8 @@ def _keys(mapping: Any, path: Path, line: int, also: str = "name") -> _Located:
     for written, value in mapping.items():
         key, at = str(written).strip().lower(), line_of(mapping, written, line)
         if key not in valid:
-            raise InputError(f"{path}:{at}: unknown key {written!r:.60}. {closest(key[:60], valid)}")
+            advice = did_you_mean(key, valid) or f" The keys are: {', '.join(sorted(set(valid)))}."
+            raise InputError(f"{path}:{at}: unknown key {written!r:.60}.{advice}")
         key = _ALIASES.get(key, key)
         if key in keys:
             raise InputError(f"{path}:{at}: {written}: repeats {key} of line {keys[key].line}")

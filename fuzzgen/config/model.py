@@ -1,12 +1,11 @@
 """The keys of a config entry, with their defaults and limits."""
 
-import difflib
 import math
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from fuzzgen.errors import did_you_mean
 from fuzzgen.ir.scope import MAX_ELEMENTS
 from fuzzgen.ir.types import Shape
 from fuzzgen.traits.features import FEATURES, GROUPS
@@ -19,16 +18,11 @@ ROW_ELEMENTS = 8
 """FP32 elements in the 32 bytes that a tile's rows are a multiple of."""
 
 
-def closest(word: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid spelling."""
-    return f"Did you mean {difflib.get_close_matches(word.lower(), list(valid), 1, 0)[0]!r}?"
-
-
 def _named(*valid: str) -> BeforeValidator:
     def check(value: Any) -> str:
         name = str(value).strip().lower()
         if name not in valid:
-            raise ValueError(f"{value!r:.40} is not one of {', '.join(valid)}. {closest(name[:40], valid)}")
+            raise ValueError(f"{value!r:.40} is not one of {', '.join(valid)}.{did_you_mean(name, valid)}")
         return name
 
     return BeforeValidator(check)
@@ -72,7 +66,7 @@ def _switches(value: Any) -> frozenset[str]:
     for key, switch in value.items():
         name = str(key).lower()
         if name not in known:
-            raise ValueError(f"there is no feature {key!r:.40}. {closest(name[:40], known)}")
+            raise ValueError(f"there is no feature {key!r:.40}.{did_you_mean(name, known)} See docs/config.md.")
         if not isinstance(switch, bool):
             raise ValueError(f"{name} takes true or false")
         on = on.union(known[name]) if switch else on.difference(known[name])

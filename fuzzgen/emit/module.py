@@ -50,8 +50,7 @@ def module_context(program: Program, origin: str) -> dict[str, object]:
         "version": __version__,
         "format": FORMAT,
         "case": case,
-        # Escaped, so that no line break or coding declaration can end or reinterpret the comment.
-        "origin": re.sub(r"(coding)([:=])", r"\1 \2", ascii(origin)[1:-1].replace("\\'", "'")),
+        "origin": _comment_text(origin),
         "description": ascii(case.description),
         "imports": imports,
         "settings": settings,
@@ -63,6 +62,13 @@ def module_context(program: Program, origin: str) -> dict[str, object]:
         "arguments": tensors + [(argument.name, argument.value) for argument in case.arguments],
         "golden": GoldenPrinter(case, program.types).program(),
     }
+
+
+def _comment_text(text: str) -> str:
+    """`text` on one line, which Python cannot take for a declaration of the file's encoding."""
+    one_line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    # A shell drops the empty quotes, so a command in the text still works.
+    return re.sub(r"coding(?=[:=])", "coding''", one_line)
 
 
 def module_text(program: Program, origin: str) -> str:

@@ -59,8 +59,10 @@ def test_a_case_does_not_depend_on_the_count():
     assert len(files()) == 7 and few.items() <= files().items()
 
 
-def test_the_command_in_a_header_makes_the_module_again():
-    emit("--seed", "9", "--target", "cann")
+@pytest.mark.parametrize("config", ["c.yaml", "测试 配置.yaml", "it's a\\b.yaml", "coding=gbk.yaml", "coding: x.yaml"])
+def test_the_command_in_a_header_makes_the_module_again(config):
+    Path("c.yaml").rename(config)
+    emit("--config", config, "--seed", "9", "--target", "cann")
     for name, text in files().items():
         command = shlex.split(text.decode().splitlines()[1].partition(": fuzzgen ")[2])
         assert CliRunner().invoke(main, [*command, "--out", "again"]).exit_code == 0

@@ -63,6 +63,7 @@ def test_pasted_spaces_and_accents_read_as_plain_ones(load):
     ("line", "message"),
     [
         ("num_kernal: 2", "unknown key 'num_kernal'. Did you mean 'num_kernels'?"),
+        ("dtype: fp16", "unknown key 'dtype'. The keys are: atol, backend,"),
         ("name: b", 'not valid YAML: found duplicate key "name"'),
         ("NAME: b", "NAME: repeats name of line 2"),
         ("mode: brancing", "mode: 'brancing' is not one of sequential, branching, mixed. Did you mean 'branching'?"),
