@@ -7,12 +7,12 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from fuzzgen.board.bench import bench
-from fuzzgen.board.models import find_variants
-from fuzzgen.board.profile import DEFAULT, load_profile
-from fuzzgen.board.rpc import Address, Client
-from fuzzgen.board.table import Table
+from fuzzgen.bench.models import find_variants
+from fuzzgen.bench.profile import DEFAULT, load_profile
+from fuzzgen.bench.table import Table
+from fuzzgen.bench.timing import bench
 from fuzzgen.errors import InputError
+from fuzzgen.rpc import Address, Client
 
 _DAY = 86_400
 

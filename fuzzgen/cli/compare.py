@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.board.dumps import compare_dumps
+from fuzzgen.dumps.compare import compare_dumps
 from fuzzgen.errors import InputError
 from fuzzgen.files import write_json
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.board.protocol import TOKEN_VARIABLE, read_token
-from fuzzgen.board.remote import Remote, refuse_edited
-from fuzzgen.board.rpc import Address
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.files import write_text
 from fuzzgen.known.entries import load_known
+from fuzzgen.remote.client import Remote, refuse_edited
+from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
+from fuzzgen.rpc import Address
 from fuzzgen.runner.batch import find_modules, run_locally
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.results import summary, write_results

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.board.protocol import TOKEN_VARIABLE, read_token
-from fuzzgen.board.rpc import Address
-from fuzzgen.board.server import Settings, serve
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
+from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
+from fuzzgen.remote.server import Settings, serve
+from fuzzgen.rpc import Address
 from fuzzgen.runner.workers import cores
 from fuzzgen.targets.registry import installed, installed_version
 

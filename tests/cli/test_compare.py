@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from fuzzgen.board import dumps
 from fuzzgen.cli import main
+from fuzzgen.dumps import compare as dumps
 
 VALUES = np.arange(1, 7, dtype="<f4").reshape(1, 2, 3)
 LINE = "output index=0 name=y bytes=32 stride=16 type=0 dims=1,2,3"

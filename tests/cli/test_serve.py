@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from fuzzgen.board.protocol import TOKEN_VARIABLE
 from fuzzgen.cli import main
 from fuzzgen.emit.module import module_text
 from fuzzgen.known.entries import LOCAL_FILE, KnownBug, add_entry
 from fuzzgen.program import validate
+from fuzzgen.remote.protocol import TOKEN_VARIABLE
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.targets.registry import installed
 

@@ -1,9 +1,9 @@
 import pytest
 
-from fuzzgen.board import models
-from fuzzgen.board.models import find_variants
+from fuzzgen.bench import models
+from fuzzgen.bench.models import find_variants
 from fuzzgen.errors import InputError
-from tests.board.fakes import INPUTMETA, add_model
+from tests.bench.mock_board import INPUTMETA, add_model
 
 
 def put(path, text="1"):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from fuzzgen.board.protocol import Code, Request
 from fuzzgen.emit.module import module_text
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import parse_json
 from fuzzgen.program import program_from_json
+from fuzzgen.remote.protocol import Code, Request
 from fuzzgen.runner.isolate import isolated
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.runner import Job, Options, Runner, runner_for

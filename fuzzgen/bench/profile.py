@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fuzzgen.board.inputmeta import Port
-from fuzzgen.board.rpc import CallFailed
+from fuzzgen.bench.inputmeta import Port
 from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE, read_text
+from fuzzgen.rpc import CallFailed
 from fuzzgen.yamlfile import line_of, parse_yaml
 
 DEFAULT = Path(__file__).with_name("profile.yaml")

@@ -1,4 +1,4 @@
-"""The server and its client, with a stand-in for the compiler."""
+"""The server and its client, with a mock in place of the compiler."""
 
 import json
 import multiprocessing
@@ -16,18 +16,18 @@ from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
 from fuzzgen import __version__
-from fuzzgen.board import remote, server, service
-from fuzzgen.board.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, read_token
-from fuzzgen.board.rpc import Address
 from fuzzgen.cli import main
 from fuzzgen.emit.module import module_text
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.ir.serial import to_json
+from fuzzgen.remote import client, server, worker
+from fuzzgen.remote.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, read_token
+from fuzzgen.rpc import Address
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.targets import registry
 from fuzzgen.targets.driver import Verdict
-from tests.board.fakes import reply, serving
+from tests.mock_server import reply, serving
 
 TOKEN = "0123456789abcdef"
 PL, CANN = registry.TARGETS["pl"], registry.TARGETS["cann"]
@@ -35,7 +35,7 @@ PROGRAM = elementwise_probe(PL, "add")
 CASE = to_json(PROGRAM.case)
 
 
-class StandIn:
+class MockRunner:
     """Does what the case's name says, and otherwise passes with the module's text as the message."""
 
     def check(self, job, options):
@@ -51,7 +51,7 @@ class StandIn:
         return replace(outcome, stage="some pass")
 
 
-def evaluate_or_hang(data, place, real=service.program_from_json):
+def evaluate_or_hang(data, place, real=worker.program_from_json):
     if isinstance(data, dict) and data.get("label") == "endless":
         time.sleep(60)
     return real(data, place)
@@ -63,9 +63,9 @@ def started(queue=4, verify_seconds=60):
     addresses = context.Queue()
 
     def run():
-        server.runner_for = service.runner_for = lambda _: StandIn()
+        server.runner_for = worker.runner_for = lambda _: MockRunner()
         server.installed_version = lambda: "9.9"
-        service.program_from_json, service.VERIFY_SECONDS = evaluate_or_hang, verify_seconds
+        worker.program_from_json, worker.VERIFY_SECONDS = evaluate_or_hang, verify_seconds
         server.serve("pl", server.Settings(Address("127.0.0.1", 0), TOKEN, 1, queue, 600), addresses.put)
 
     process = context.Process(target=run)
@@ -176,7 +176,7 @@ def test_a_full_queue_refuses_and_the_client_waits_its_turn(tmp_path):
         first.send(request(name=str(gate)))
         ask(second, request(method="hello"))
         assert ask(second, request())["error"]["code"] == Code.BUSY
-        with mock.patch.object(remote, "time", monotonic=time.monotonic, sleep=lambda _: gate.touch()):
+        with mock.patch.object(client, "time", monotonic=time.monotonic, sleep=lambda _: gate.touch()):
             assert run(address).exit_code == 0
         assert gate.exists() and "result" in json.loads(first.recv(60))
 

@@ -16,7 +16,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzgen.board.transpose import to_row_major
+from fuzzgen.dumps.transpose import to_row_major
 from fuzzgen.errors import InputError
 
 _HEADER_LIMIT = 1 << 16

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fuzzgen.board.dumplog import read_outputs
+from fuzzgen.dumps.log import read_outputs
 from fuzzgen.errors import InputError
 
 LINE = "output index=0 name=cls_8 bytes=25600 stride=16 type=0 dims=1,1600,1"

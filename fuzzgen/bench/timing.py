@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fuzzgen.board.models import Variant
-from fuzzgen.board.profile import Profile
-from fuzzgen.board.rpc import CallFailed, Client, RemoteError, Unreachable
-from fuzzgen.board.table import Table
+from fuzzgen.bench.models import Variant
+from fuzzgen.bench.profile import Profile
+from fuzzgen.bench.table import Table
 from fuzzgen.errors import InputError
+from fuzzgen.rpc import CallFailed, Client, RemoteError, Unreachable
 
 METHOD = "fuzzgen_model"
 """Every model is loaded under this name, so one delete also clears what a killed run left behind."""

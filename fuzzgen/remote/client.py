@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from fuzzgen import __version__
-from fuzzgen.board.protocol import Code, Greeting, Request
-from fuzzgen.board.rpc import Address, CallFailed, Client, RemoteError
-from fuzzgen.board.service import VERIFY_SECONDS
 from fuzzgen.emit.module import is_sealed, read_module
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.ir.serial import MAX_BYTES, to_json
 from fuzzgen.known.entries import Known
+from fuzzgen.remote.protocol import Code, Greeting, Request
+from fuzzgen.remote.worker import VERIFY_SECONDS
+from fuzzgen.rpc import Address, CallFailed, Client, RemoteError
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options
 from fuzzgen.targets.driver import Verdict

@@ -1,12 +1,9 @@
-"""A WebSocket server on 127.0.0.1, a board that runs on it, and model folders to time."""
+"""A mock board, and model folders to time on it."""
 
 import base64
-import json
 import threading
-from contextlib import contextmanager, suppress
 
-from websockets.exceptions import ConnectionClosed
-from websockets.sync.server import serve
+from tests.mock_server import reply
 
 INPUTMETA = """\
 input_meta:
@@ -17,26 +14,6 @@ input_meta:
   - ports:
     - {lid: ids, shape: [2]}
 """
-
-
-@contextmanager
-def serving(answer):
-    """Calls `answer(link, request)` for each request, and gives the server, with its `address`."""
-
-    def handle(link):
-        with suppress(ConnectionClosed):
-            for message in link:
-                assert isinstance(message, str) and link.request.path == "/websocket"
-                answer(link, json.loads(message))
-
-    with serve(handle, "127.0.0.1", 0, max_size=None, close_timeout=0.1) as server:
-        server.address = f"127.0.0.1:{server.socket.getsockname()[1]}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-
-
-def reply(link, request, **fields):
-    link.send(json.dumps({"jsonrpc": "2.0", "id": request["id"], **fields}))
 
 
 class Board:

@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 
-from fuzzgen.board import transpose
+from fuzzgen.dumps import transpose
 
 
 @pytest.mark.parametrize("shape", [(9,), (9, 11), (2, 50), (50, 2), (2, 3, 7, 2, 3), (1, 5, 1, 6)])

@@ -1,9 +1,9 @@
 import pytest
 
-from fuzzgen.board.inputmeta import Port
-from fuzzgen.board.profile import load_profile
-from fuzzgen.board.rpc import CallFailed
+from fuzzgen.bench.inputmeta import Port
+from fuzzgen.bench.profile import load_profile
 from fuzzgen.errors import InputError
+from fuzzgen.rpc import CallFailed
 
 INPUTS = [(Port("x", (1, 2)), b"\x01\x02"), (Port("y", (1,)), b"\x03")]
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from fuzzgen.board.table import HEADER
+from fuzzgen.bench.table import HEADER
 from fuzzgen.cli import main
 from fuzzgen.judge.results import read_run
-from tests.board.fakes import Board, add_model, serving
+from tests.bench.mock_board import Board, add_model
+from tests.mock_server import serving
 
 MODELS = Path("models_test")
 CSV = Path("results.csv")

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from fuzzgen.board.inputmeta import Port, read_ports
+from fuzzgen.bench.inputmeta import Port, read_ports
 from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE
 

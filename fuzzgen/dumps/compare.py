@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzgen.board.dumplog import Output, read_outputs
-from fuzzgen.board.npz import Array, read_arrays
+from fuzzgen.dumps.log import Output, read_outputs
+from fuzzgen.dumps.npz import Array, read_arrays
 from fuzzgen.errors import InputError
 from fuzzgen.oracle.compare import Comparison, Difference
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fuzzgen.board.inputmeta import Port, read_ports
+from fuzzgen.bench.inputmeta import Port, read_ports
 from fuzzgen.errors import InputError
-from tests.board.fakes import INPUTMETA
+from tests.bench.mock_board import INPUTMETA
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])

@@ -21,11 +21,11 @@ from websockets.exceptions import ConnectionClosed
 from websockets.protocol import State
 
 from fuzzgen import __version__
-from fuzzgen.board.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, Greeting, Request
-from fuzzgen.board.rpc import Address
-from fuzzgen.board.service import METHODS, Refusal, perform
 from fuzzgen.errors import InputError
 from fuzzgen.files import parse_json
+from fuzzgen.remote.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, Greeting, Request
+from fuzzgen.remote.worker import METHODS, Refusal, perform
+from fuzzgen.rpc import Address
 from fuzzgen.runner.runner import runner_for
 from fuzzgen.runner.workers import local_workers
 from fuzzgen.targets.registry import installed_version

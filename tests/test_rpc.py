@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from fuzzgen.board.rpc import Address, Client, LinkDropped, RemoteError, TimedOut, Unreachable
 from fuzzgen.errors import InputError
-from tests.board.fakes import reply, serving
+from fuzzgen.rpc import Address, Client, LinkDropped, RemoteError, TimedOut, Unreachable
+from tests.mock_server import reply, serving
 
 
 def client_of(server, timeout=10):

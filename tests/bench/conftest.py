@@ -1,6 +1,6 @@
 import pytest
 
-from fuzzgen.board import rpc
+from fuzzgen import rpc
 
 
 @pytest.fixture(autouse=True)

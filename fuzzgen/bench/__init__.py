@@ -1,0 +1,1 @@
+"""`fuzzgen bench`: times a folder of compiled models on a board."""

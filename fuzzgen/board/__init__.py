@@ -1,1 +1,0 @@
-"""Tools for real boards: JSON-RPC over WebSocket, batch timing, and comparing raw outputs."""

@@ -1,0 +1,1 @@
+"""`fuzzgen compare`: compares the raw output files of a device with a reference."""

@@ -1,0 +1,1 @@
+"""`fuzzgen serve` and `fuzzgen run --host`: runs cases on another machine."""
