@@ -24,7 +24,7 @@ from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.compare import beyond
 from fuzzgen.oracle.machine import Machine
 from fuzzgen.program import check_types
-from fuzzgen.runner.reference import from_oracle
+from fuzzgen.runner.generated import oracle_arguments, oracle_reference
 from fuzzgen.targets.registry import choose
 
 DTYPES = {**TORCH_DTYPES, DType.MASK: "torch.bool"}
@@ -101,9 +101,9 @@ def fails(outputs, golden, reference):
 
 def false_alarm(program, rng):
     """Whether a correct but unlucky implementation fails the case, and the ops that torch itself rounds too far."""
-    reference, disturbance = from_oracle(program), Disturbance(program, rng)
-    golden = run_golden(program.case, program.types, reference.arguments)
-    outputs = run_golden(program.case, program.types, reference.arguments, disturbance)
+    reference, disturbance = oracle_reference(program), Disturbance(program, rng)
+    golden = run_golden(program.case, program.types, oracle_arguments(program))
+    outputs = run_golden(program.case, program.types, oracle_arguments(program), disturbance)
     return fails(outputs, golden, reference), disturbance.exceeded
 
 
@@ -150,14 +150,14 @@ def mutate(program, change, rng):
 
 def effect(program, case, types):
     """`still`, `slight` (no element moves by more than 4 ulps), `caught` or `missed`."""
-    reference = from_oracle(program)
-    golden = run_golden(program.case, program.types, reference.arguments)
-    changed = run_golden(case, types, reference.arguments)
+    reference = oracle_reference(program)
+    golden = run_golden(program.case, program.types, oracle_arguments(program))
+    changed = run_golden(case, types, oracle_arguments(program))
     if all(np.array_equal(changed[name], golden[name]) for name in golden):
         return "still"
     if not any(beyond(changed[t.name], golden[t.name], slight(golden[t.name], t.dtype)).any() for t in case.results):
         return "slight"
-    outputs = run_golden(case, types, reference.arguments, lambda name, scope: scope[name])
+    outputs = run_golden(case, types, oracle_arguments(program), lambda name, scope: scope[name])
     return "caught" if fails(outputs, golden, reference) else "missed"
 
 

@@ -30,7 +30,8 @@ from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.walk import walk
 from fuzzgen.known.entries import load_known
-from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.runner.generated import module_job
+from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.registry import TARGETS, installed
 
 HERE = Path(__file__).parent
@@ -117,13 +118,13 @@ def share(folder, _):
     if target.name != "pl":
         return
     entry = Entry(name="line", shape=(32, 64), num_kernels=(3, 5), mode="mixed", enable_advanced_ops=True)
-    checking = ["targets.pl.emulation.emulate", "runner.runner.from_module", "runner.reference.Reference.mismatch"]
+    checking = ["targets.pl.emulation.emulate", "runner.generated._run_golden", "runner.runner.find_mismatch"]
     with ExitStack() as stack:
         compiler, checks = timing(stack, INSIDE_THE_COMPILER["pl"]), timing(stack, [f"fuzzgen.{n}" for n in checking])
         verdicts = Counter()
         for program in (generate(entry, number, target) for number in range(60)):
-            job = Job(program.name, module_text(program, ""), program)
-            verdicts[runner.check(job, Options(locate=False, inspect=False)).verdict.value] += 1
+            job = module_job(program.name, module_text(program, ""), program)
+            verdicts[runner.check(job, Options(locate=False, full_checks=False)).verdict.value] += 1
     ratio = checks.value / compiler.value
     yield f"pl: emulation, golden and comparison cost {ratio:.1%} of parsing and compiling {dict(verdicts)}"
 

@@ -27,7 +27,6 @@ from fuzzgen.templating import template
 
 FORMAT = 1
 """Of a campaign's folder, findings included."""
-_VAGUE = re.compile(r"^died|throws|differ in extent")
 _EMITTED_LINES = 80
 _EMITTED_WIDTH = 150
 
@@ -58,9 +57,7 @@ class Evidence:
     @property
     def needs(self) -> list[str]:
         """An error message names its cause. Wrong values, a death or a hang do not, so the case has to."""
-        outcome = self.outcome
-        vague = outcome.verdict in (Verdict.MISMATCH, Verdict.TIMEOUT) or _VAGUE.search(outcome.symptom)
-        return (outline(self.trigger) or self.trigger) if vague else []
+        return [] if self.outcome.names_cause else outline(self.trigger) or self.trigger
 
     @property
     def signature(self) -> str:

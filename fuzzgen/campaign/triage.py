@@ -7,8 +7,9 @@ from fuzzgen.campaign.finding import Evidence
 from fuzzgen.campaign.reduce.reducer import Check, Reduction, without
 from fuzzgen.known.entries import Known
 from fuzzgen.program import Program
+from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.runner import Job, Options, Runner
+from fuzzgen.runner.runner import Options, Runner
 from fuzzgen.targets.driver import Verdict
 
 REDUCTION_SECONDS = 120.0
@@ -54,11 +55,11 @@ def triage_on(
     seconds: float = REDUCTION_SECONDS,
 ) -> Copy | Evidence:
     """On the real compiler, with the dear checks only where the failure needs them, and the stage found once."""
-    cheap = replace(options, latency=False, locate=False, inspect=False)
-    needs_more = runner.check(Job.of_program(program), cheap).verdict is Verdict.PASS
-    each = replace(cheap, inspect=True, latency=options.latency) if needs_more else cheap
-    result = triage(program, outcome, lambda candidate: runner.check(Job.of_program(candidate), each), known, seconds)
+    cheap = replace(options, latency=False, locate=False, full_checks=False)
+    needs_more = runner.check(program_job(program), cheap).verdict is Verdict.PASS
+    each = replace(cheap, full_checks=True, latency=options.latency) if needs_more else cheap
+    result = triage(program, outcome, lambda candidate: runner.check(program_job(candidate), each), known, seconds)
     if isinstance(result, Copy):
         return result
-    located = runner.located(Job.of_program(result.reduced_program), each, result.outcome)
+    located = runner.located(program_job(result.reduced_program), each, result.outcome)
     return replace(result, outcome=located, reduced=replace(result.reduced, thorough=needs_more))

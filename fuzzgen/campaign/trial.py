@@ -14,8 +14,9 @@ from fuzzgen.config.model import Entry
 from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
 from fuzzgen.generate.case import generate
 from fuzzgen.known.entries import Known
+from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS, installed_version
 
@@ -63,7 +64,7 @@ def run_trial(ticket: Ticket) -> Trial:
             raise
         return Trial(ticket.number, installed_version(), Verdict.ERROR, str(error), [], [])
     options = Options(ticket.timeout, latency=False, locate=False)
-    outcome = runner.check(Job.of_program(program), options)
+    outcome = runner.check(program_job(program), options)
     result: Copy | Evidence | None = None
     if outcome.verdict in FAILING and _worth_reducing(ticket, outcome.failure):
         try:

@@ -13,8 +13,9 @@ from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.known.entries import Known
 from fuzzgen.program import Program
+from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.outcome import FAILING
-from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.registry import installed_version
 
 _SECONDS = 1800.0
@@ -36,8 +37,8 @@ def _read(path: Path) -> Program:
 def command(path: Path, out: Path, timeout: float) -> None:
     """Shrink one failing case, given as JSON or as a generated module, into a finding."""
     program = _read(path)
-    runner, settings = runner_for(program.case.target), Options(timeout, locate=False, inspect=True)
-    outcome = runner.check(Job.of_program(program), settings)
+    runner, settings = runner_for(program.case.target), Options(timeout, locate=False, full_checks=True)
+    outcome = runner.check(program_job(program), settings)
     if outcome.verdict not in FAILING:
         raise NothingMeasured(f"{path}: there is nothing to reduce: its verdict is {outcome.verdict.value}")
     evidence = triage_on(runner, program, outcome, settings, Known(), _SECONDS)

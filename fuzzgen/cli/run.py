@@ -11,11 +11,11 @@ from fuzzgen.known.entries import load_known
 from fuzzgen.remote.client import Remote, refuse_edited
 from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
 from fuzzgen.rpc import Address
-from fuzzgen.runner.batch import find_modules, run_locally
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.results import summary, write_results
 from fuzzgen.runner.runner import Options
 from fuzzgen.runner.workers import cores
+from fuzzgen.suite.batch import find_modules, run_locally
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import installed_version, require_installed
 

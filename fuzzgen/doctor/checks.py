@@ -13,8 +13,9 @@ from fuzzgen.files import read_json
 from fuzzgen.ir.serial import MAX_BYTES
 from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries
 from fuzzgen.program import program_from_json
+from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.outcome import FAILING
-from fuzzgen.runner.runner import Job, Options, runner_for
+from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.runner.workers import in_order
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target
@@ -67,8 +68,9 @@ def check_probe(probe: OpProbe | FeatureProbe, target: str, known: Known, timeou
     program = probe.program(runner.target)
     if program is None:
         return Result(str(probe), State.UNCHECKED, "no small program has it")
-    options = Options(timeout, latency=False, locate=False, inspect=False)
-    outcome = runner.check(Job.of_program(program), options, known)
+    options = Options(timeout, latency=False, locate=False, full_checks=False)
+    outcome = runner.check(program_job(program), options)
+    outcome = outcome.excused(program.traits, known) or outcome
     if outcome.verdict is Verdict.PASS:
         return Result(str(probe), State.TAKEN)
     if outcome.known:
@@ -92,7 +94,7 @@ def check_entry(entry: KnownBug, file: Path, timeout: float) -> Result:
     if program.target.name != entry.target:
         return Result(entry.id, State.UNTRIED, f"its reproducer is for {program.target.name}")
     # Some bugs show only in the dear checks or in measuring. The runner gets to those only if the case passes.
-    outcome = runner_for(entry.target).check(Job.of_program(program), Options(timeout, locate=False, inspect=True))
+    outcome = runner_for(entry.target).check(program_job(program), Options(timeout, locate=False, full_checks=True))
     if outcome.verdict is Verdict.PASS:
         return Result(entry.id, State.FIXED, f"{entry.title} (seen on {entry.compiler})")
     if entry.causes(outcome.failure):

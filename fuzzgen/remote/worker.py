@@ -9,9 +9,11 @@ from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import parse_json
 from fuzzgen.program import program_from_json
 from fuzzgen.remote.protocol import Code, Request
+from fuzzgen.runner.generated import module_job
 from fuzzgen.runner.isolate import isolated
+from fuzzgen.runner.job import Job
 from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.runner import Job, Options, Runner, runner_for
+from fuzzgen.runner.runner import Options, Runner, runner_for
 from fuzzgen.targets.driver import Failure, Verdict
 
 VERIFY_SECONDS = 60.0
@@ -60,4 +62,4 @@ def _lower(request: Request, target: str) -> Job:
     program = program_from_json(parse_json(request.case, "request"), "request")
     if program.target.name != target:
         raise InputError(f"request: the case is for {program.target.name}, and this server has {target}")
-    return Job(request.name or program.name, module_text(program, "Lowered by fuzzgen serve."), program)
+    return module_job(request.name or program.name, module_text(program, "Lowered by fuzzgen serve."), program)

@@ -1,1 +1,1 @@
-"""Runs cases on the real compiler, each in a child of its own. pytest and `fuzzgen run` are its two fronts."""
+"""Takes a program through the real compiler in a child process, and gives a verdict."""

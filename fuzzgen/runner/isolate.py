@@ -72,11 +72,15 @@ def isolated(function: Callable[[], T], seconds: float, memory: int = MEMORY_CAP
             _running.remove(child)
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if reply is None:
-            raise Failure(Verdict.TIMEOUT, "no answer", f"The compiler gave no answer in {seconds:g} s.")
+            raise Failure(
+                Verdict.TIMEOUT, "no answer", f"The compiler gave no answer in {seconds:g} s.", names_cause=False
+            )
         if not reply:
             cause = signal.Signals(-status).name if status < 0 else f"exit status {status}"
             log = (scratch / _LOG).read_bytes()[-_LOG_TAIL:].decode(errors="replace")
-            raise Failure(Verdict.CRASH, f"died of {cause}", f"The compiler died of {cause}.\n{log}".strip())
+            raise Failure(
+                Verdict.CRASH, f"died of {cause}", f"The compiler died of {cause}.\n{log}".strip(), names_cause=False
+            )
     finally:
         os.close(reader)
         shutil.rmtree(scratch, ignore_errors=True)

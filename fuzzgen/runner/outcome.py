@@ -34,10 +34,12 @@ class Outcome:
     others: tuple[Measurement, ...] = ()
     advice: str = ""
     """What to do next."""
+    names_cause: bool = True
+    """False if many different bugs have this symptom, so that only the program can tell them apart."""
 
     @classmethod
     def of(cls, failure: Failure) -> "Outcome":
-        return cls(failure.verdict, failure.symptom, failure.message, failure.stage, failure.emitted)
+        return cls(**vars(failure))
 
     @property
     def failure(self) -> str:

@@ -50,7 +50,7 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
     """Takes a generated module away from pytest, which would import it, and so run the compiler, in this process."""
     if not is_generated(module_path):
         return None
-    from fuzzgen.runner.items import GeneratedFile
+    from fuzzgen.suite.items import GeneratedFile
 
     return GeneratedFile.from_parent(parent, path=module_path)
 
@@ -76,7 +76,7 @@ class _Recorder:
         if hasattr(self._config, "workerinput"):
             return
         if self._records:
-            from fuzzgen.runner.items import save
+            from fuzzgen.suite.items import save
 
             self._closing = save(session, self._records)
         if self._stop is not None:

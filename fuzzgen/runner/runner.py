@@ -1,9 +1,6 @@
 """Takes one case through the compiler and gives its verdict."""
 
 import gc
-import importlib.util
-import re
-import shlex
 import statistics
 import sys
 import zlib
@@ -11,24 +8,20 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
-from types import ModuleType
 from typing import TypeVar
 
-from fuzzgen.emit.module import Module, bare_text
 from fuzzgen.errors import InputError, NothingMeasured
-from fuzzgen.known.entries import Known
-from fuzzgen.program import Program
+from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.isolate import isolated
+from fuzzgen.runner.job import Job, OpenJob
+from fuzzgen.runner.mismatch import find_mismatch
 from fuzzgen.runner.outcome import FAILING, Measurement, Outcome
 from fuzzgen.runner.probes import elementwise_probe
-from fuzzgen.runner.reference import Reference, from_module, from_oracle
 from fuzzgen.targets.driver import Failure, Metric, Subject, Verdict
 from fuzzgen.targets.registry import TARGETS, installed_version, require_installed
 
 T = TypeVar("T")
 
-_A_TEST = re.compile(r"^(def test|class Test)", re.MULTILINE)
 _SELF_TEST_SECONDS = 300
 
 
@@ -38,24 +31,10 @@ class Options:
     """Seconds for each step of a case."""
     latency: bool = True
     locate: bool = True
-    inspect: bool | None = None
-    """Whether a case that passes gets the dear checks. None leaves that to its name, so a fixed sample does."""
+    full_checks: bool | None = None
+    """Whether a case that passes gets the full checks. None leaves that to its name, so a fixed sample does."""
     platform: str | None = None
     device: int = 0
-
-
-@dataclass(frozen=True)
-class Job:
-    name: str
-    text: str
-    program: Program | None
-    """None for a module that was edited."""
-    has_golden: bool = True
-
-    @classmethod
-    def of_program(cls, program: Program) -> "Job":
-        """Compared with the oracle's values directly, which saves writing and running a golden."""
-        return cls(program.name, bare_text(program), program, has_golden=False)
 
 
 class Runner:
@@ -74,9 +53,9 @@ class Runner:
         self._self_test()
 
     def _self_test(self) -> None:
-        right, other = (Job.of_program(elementwise_probe(self.target, op)) for op in ("add", "sub"))
-        options = Options(_SELF_TEST_SECONDS, latency=False, locate=False, inspect=False)
-        for job, wanted in ((right, Verdict.PASS), (replace(right, text=other.text), Verdict.MISMATCH)):
+        right, other = (program_job(elementwise_probe(self.target, op)) for op in ("add", "sub"))
+        options = Options(_SELF_TEST_SECONDS, latency=False, locate=False, full_checks=False)
+        for job, wanted in ((right, Verdict.PASS), (replace(right, source=other.source), Verdict.MISMATCH)):
             outcome = self.check(job, options)
             if outcome.verdict is not wanted:
                 raise NothingMeasured(
@@ -84,22 +63,7 @@ class Runner:
                     f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
                 )
 
-    def check_module(self, module: Module, options: Options, known: Known) -> Outcome:
-        try:
-            program = module.unedited()
-        except InputError as error:
-            return Outcome(Verdict.ERROR, "unreadable case", str(error))
-        if program is None and _A_TEST.search(module.text):
-            return Outcome(Verdict.ERROR, "added test", "A test added to a generated module would never run.")
-        outcome = self.check(Job(module.name, module.text, program), options, known)
-        if outcome.verdict not in FAILING:
-            return outcome
-        edited = "The module was edited, so its own ATOL and RTOL apply."
-        return replace(
-            outcome, advice=f"to shrink it: fuzzgen reduce {shlex.quote(str(module.path))}" if program else edited
-        )
-
-    def check(self, job: Job, options: Options, known: Known | None = None) -> Outcome:
+    def check(self, job: Job, options: Options) -> Outcome:
         if options.platform and options.platform not in self.target.platforms:
             offered = ", ".join(self.target.platforms) or "none"
             raise InputError(f"{self.target.name} has no platform {options.platform!r}. It has: {offered}.")
@@ -109,11 +73,9 @@ class Runner:
                 outcome = self._go_deeper(job, options, outcome)
         except Failure as failure:
             outcome = Outcome.of(failure)
-        if outcome.verdict not in FAILING:
-            return outcome
-        if known and job.program and (excused := outcome.excused(job.program.traits, known)):
-            return excused
-        return self.located(job, options, outcome) if options.locate else outcome
+        if outcome.verdict in FAILING and options.locate:
+            return self.located(job, options, outcome)
+        return outcome
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         """With the first stage that went wrong, where that can be found."""
@@ -124,9 +86,9 @@ class Runner:
 
     def _go_deeper(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         sampled = zlib.crc32(job.name.encode(errors="replace")) % self.target.inspect_every == 0
-        sampled |= bool(job.program and job.program.case.thorough)
-        if sampled if options.inspect is None else options.inspect:
-            self._step(job, options, lambda subject, _: self._driver.inspect(subject))
+        sampled |= job.full_checks
+        if sampled if options.full_checks is None else options.full_checks:
+            self._step(job, options, lambda subject, _: self._driver.full_checks(subject))
         if not options.latency:
             return outcome
         measured: list[Measurement] = []
@@ -142,44 +104,19 @@ class Runner:
             return outcome
         return replace(outcome, latency=first, others=tuple(rest))
 
-    def _execute(self, subject: Subject, reference: Callable[[], Reference]) -> Outcome:
+    def _execute(self, subject: Subject, job: OpenJob) -> Outcome:
         execution = self._driver.execute(subject)
-        if mismatch := reference().mismatch(execution.tensors):
+        if mismatch := find_mismatch(job.reference, job.arguments, execution.tensors):
             return replace(mismatch, emitted=execution.emitted)
         return Outcome(Verdict.PASS, others=tuple(_measurements(execution.metrics)))
 
-    def _step(self, job: Job, options: Options, step: Callable[[Subject, Callable[[], Reference]], T]) -> T:
-        @cache
-        def load() -> ModuleType:
-            return _load(job.text)
-
-        @cache
-        def reference() -> Reference:
-            return from_oracle(job.program) if job.program and not job.has_golden else from_module(load(), job.program)
-
-        subject = Subject(
-            load,
-            lambda: reference().fresh_arguments(),
-            lambda tensors: reference().agrees(tensors),
-            options.platform,
-            options.device,
-        )
-        return isolated(lambda: step(subject, reference), options.timeout)
+    def _step(self, job: Job, options: Options, step: Callable[[Subject, OpenJob], T]) -> T:
+        opened = OpenJob(job)
+        return isolated(lambda: step(opened.subject(options.platform, options.device), opened), options.timeout)
 
 
 def _measurements(metrics: Mapping[Metric, tuple[float, ...]]) -> list[Measurement]:
     return [Measurement(each.name, each.unit, each.deterministic, samples) for each, samples in metrics.items()]
-
-
-def _load(text: str) -> ModuleType:
-    """Both front ends read a function's source, so the module is a real file."""
-    path = Path("fuzzgen_case.py").resolve()
-    path.write_text(text, encoding="utf-8")
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    assert spec
-    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    exec(compile(text, path, "exec", dont_inherit=True), vars(module))
-    return module
 
 
 @cache

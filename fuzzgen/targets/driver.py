@@ -4,12 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Protocol
 
-from numpy.typing import NDArray
-
-Tensors = Mapping[str, NDArray[Any]]
-"""By parameter name. BF16 is `ml_dtypes.bfloat16`."""
+from fuzzgen.targets.tensors import Arguments, Tensors
 
 
 class Verdict(str, Enum):
@@ -35,6 +32,8 @@ class Failure(Exception):
     """The pass or emitter that failed, if the compiler says."""
     emitted: str = ""
     """The lines of emitted code that show it."""
+    names_cause: bool = True
+    """False if many different bugs have this symptom, so that only the program can tell them apart."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,11 @@ class Metric:
 
 @dataclass(frozen=True)
 class Subject:
-    """One generated module, as a driver sees it."""
+    """One job, as a driver sees it."""
 
     load: Callable[[], ModuleType]
     """Executes the module's file. That runs the compiler's front end, so it may raise."""
-    arguments: Callable[[], dict[str, NDArray[Any] | int | float]]
+    arguments: Callable[[], Arguments]
     """Fresh copies of the entry's arguments, in order, with outputs poisoned."""
     agrees: Callable[[Tensors], bool]
     """Whether these final tensors match the golden."""
@@ -76,8 +75,8 @@ class Driver(Protocol):
     def execute(self, subject: Subject) -> Execution:
         """The cheap check: compile, and compute the outputs after the last pass. Raises `Failure`."""
 
-    def inspect(self, subject: Subject) -> None:
-        """The dear checks, for a sample of passing cases. Raises `Failure`."""
+    def full_checks(self, subject: Subject) -> None:
+        """The slow checks, for a sample of passing cases. Raises `Failure`."""
 
     def locate(self, subject: Subject) -> str | None:
         """The first stage that goes wrong, for a case that fails."""

@@ -16,7 +16,7 @@ from fuzzgen.targets.registry import TARGETS
 from fuzzgen.traits.features import FEATURES
 
 PASS = Outcome(Verdict.PASS)
-WRONG = Outcome(Verdict.MISMATCH, "wrong values", "out0 is off", "SomePass", "emitted", ("09", "90"))
+WRONG = Outcome(Verdict.MISMATCH, "wrong values", "out0 is off", "SomePass", "emitted", ("09", "90"), names_cause=False)
 DIED = Outcome(Verdict.CRASH, "internal error", "a check failed", "OtherPass")
 
 

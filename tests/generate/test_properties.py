@@ -14,7 +14,7 @@ from fuzzgen.ir.types import Tile
 from fuzzgen.ir.walk import operands, tensors_read, walk
 from fuzzgen.oracle.evaluate import covering_tolerances, plain_tolerance
 from fuzzgen.program import validate
-from fuzzgen.runner.reference import from_module, from_oracle
+from fuzzgen.runner.generated import checked_golden, module_arguments, oracle_arguments, oracle_reference
 from tests.cases import sample
 
 
@@ -50,11 +50,12 @@ def test_the_torch_golden_of_every_module_agrees_with_the_numpy_evaluation(progr
         ast.parse(whole)
         module = ModuleType("golden_only")
         exec(whole.replace(text, "").replace(settings, "").replace(imports, ""), vars(module))
-        ours, theirs = from_oracle(program), from_module(module, program)
-        assert list(ours.arguments) == list(theirs.arguments)
-        for name, argument in ours.arguments.items():
-            np.testing.assert_array_equal(np.asarray(theirs.arguments[name], float), np.asarray(argument, float))
-        assert ours.agrees(ours.arguments | theirs.expected), program.name
+        ours, theirs = oracle_arguments(program), module_arguments(lambda module=module: module)
+        assert list(ours) == list(theirs)
+        for name, argument in ours.items():
+            np.testing.assert_array_equal(np.asarray(theirs[name], float), np.asarray(argument, float))
+        golden = checked_golden(program, lambda module=module: module, theirs)
+        assert not oracle_reference(program).wrong_elements(ours, ours | golden.expected), program.name
 
 
 def test_the_plain_tolerances_of_a_module_cover_every_bound(programs):

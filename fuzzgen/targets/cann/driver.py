@@ -5,15 +5,13 @@ import os
 import signal
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
 
 from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.cycles import read_cycles
 from fuzzgen.targets.cann.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
 from fuzzgen.targets.cann.wheel import OUTPUT, Goal, Wheel
-from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Tensors, Verdict
+from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
+from fuzzgen.targets.tensors import tensors_of
 
 COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
 _PR_SET_PDEATHSIG = 1
@@ -36,13 +34,13 @@ class CannDriver:
         final = journal.replays[-1]
         if final.error is not None:
             raise failures.of_interpreter(final.error)
-        tensors = final.tensors(_tensors(arguments))
+        tensors = final.tensors(tensors_of(arguments))
         # The run before the passes chooses the steps, so wrong values prove nothing if it broke.
         if journal.early_error is not None and not subject.agrees(tensors):
             raise failures.of_interpreter(journal.early_error, early=True)
         return Execution(tensors, {COMPILE_TIME: (seconds,)})
 
-    def inspect(self, subject: Subject) -> None:
+    def full_checks(self, subject: Subject) -> None:
         self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
 
     def locate(self, subject: Subject) -> str | None:
@@ -77,13 +75,9 @@ class CannDriver:
         return read_journal()
 
 
-def _tensors(arguments: Mapping[str, Any]) -> Tensors:
-    return {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
-
-
 def _first_to_stay_wrong(subject: Subject, replays: Sequence[Replay]) -> Replay | None:
     """The start of the last unbroken run of replays that fail in the way the final one does."""
-    like = _tensors(subject.arguments())
+    like = tensors_of(subject.arguments())
     first = None
     for replay in reversed(replays):
         if replays[-1].error is not None:

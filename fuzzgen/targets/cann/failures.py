@@ -65,7 +65,7 @@ def of_interpreter(text: str, *, early: bool = False) -> Failure:
     # Operands of the wrong extent fail in whichever op meets them first.
     unequal = "must match the size" in cause
     symptom = f"operands differ in extent {when}" if unequal else f"{op} throws {when}: {_gist(cause)}"
-    return Failure(Verdict.CRASH, symptom, message, emitted=_readable(emitted))
+    return Failure(Verdict.CRASH, symptom, message, emitted=_readable(emitted), names_cause=False)
 
 
 def _chain(error: BaseException) -> list[BaseException]:

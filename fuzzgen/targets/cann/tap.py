@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fuzzgen.targets.driver import Tensors
+from fuzzgen.targets.tensors import Tensors
 
 AT_END = -1
 """Replay once, when every loop body has been through the last pass."""

@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import ml_dtypes
-import numpy as np
-
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.build import ensure_built
 from fuzzgen.targets.cann.tap import AT_END, Tap, read_journal
 from fuzzgen.targets.driver import Failure, Subject, Verdict
+from fuzzgen.targets.tensors import as_torch
 
 OUTPUT = Path("output")
 """Where in the working directory a compile leaves its files."""
@@ -77,7 +75,7 @@ class Wheel:
             Path("include/pto").mkdir(parents=True, exist_ok=True)
             os.environ["ASCEND_HOME_PATH"] = str(Path.cwd())
         self._tap.watch(watch)
-        values = [_for_torch(value) for value in arguments.values()]
+        values = [as_torch(value) for value in arguments.values()]
         try:
             with _output_to(_LOG):
                 entry = subject.load().main
@@ -130,17 +128,6 @@ def _give_to_interpreter(tensors: list[Any]) -> None:
     import pypto
 
     pypto.pypto_impl.SetVerifyData(pypto.frontend.parser.entry._pto_to_tensor_data(tensors), [], [])
-
-
-def _for_torch(value: Any) -> Any:
-    import torch
-
-    if not isinstance(value, np.ndarray):
-        return value
-    array = np.require(value, requirements=["C", "W"])
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
 
 
 @contextlib.contextmanager

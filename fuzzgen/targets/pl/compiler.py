@@ -17,8 +17,15 @@ from pypto.runtime import RunConfig
 from fuzzgen.errors import InputError
 from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.pl.failures import ENTRY, codegen_failure, front_end_failure, pass_failure
-from fuzzgen.targets.pl.limits import BACKENDS, PLANNERS
-from fuzzgen.targets.pl.tensors import as_torch
+from fuzzgen.targets.pl.limits import BACKENDS
+from fuzzgen.targets.tensors import as_torch
+
+CONTEXT_OPTIONS = ("enable_pypto_l0c_double_buffer",)
+"""Boolean parameters of `PassContext`."""
+COMPILE_OPTIONS = ("analyze_auto_scopes_for_deps",)
+"""Boolean parameters of `ir.compile`."""
+OPTIONS = (*CONTEXT_OPTIONS, *COMPILE_OPTIONS)
+MEMORY_PLANNERS = ("PYPTO", "DSA_RP", "PTOAS")
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,12 @@ class Source:
     program: Any
     backend: str
     planner: str
+    options: tuple[str, ...] = ()
+    """The names of `OPTIONS` that are on."""
+
+    def switches(self, names: Iterable[str]) -> dict[str, bool]:
+        """Only those that are on, so that a compiler without some option still takes the other cases."""
+        return {name: True for name in names if name in self.options}
 
 
 @dataclass(frozen=True)
@@ -79,13 +92,14 @@ def parse(subject: Subject) -> Source:
     """Run the front end. An error in which the compiler has no part is the module's own, and passes on."""
     try:
         module = subject.load()
-        target, planner = _setting(module, "BACKEND", BACKENDS), _setting(module, "PLANNER", PLANNERS)
+        target, planner = _setting(module, "BACKEND", BACKENDS), _setting(module, "PLANNER", MEMORY_PLANNERS)
+        options = _options(module)
         if hasattr(module, "Program"):
-            return Source(module.Program, target, planner)
+            return Source(module.Program, target, planner, options)
         if not hasattr(getattr(module, ENTRY, None), "lower"):
             raise InputError(f"{module.__file__}: neither a `Program` class nor a @pl.jit function `{ENTRY}`")
         arguments = map(as_torch, subject.arguments().values())
-        return Source(_specialise(getattr(module, ENTRY), arguments, target), target, planner)
+        return Source(_specialise(getattr(module, ENTRY), arguments, target), target, planner, options)
     except Exception as error:
         if _involves_compiler(error):
             raise front_end_failure(error) from None
@@ -99,9 +113,10 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
     instrument = passes.CallbackInstrument(before_pass=trace.before, after_pass=trace.after)
     # The back end is global to the process and can be set only once.
     backend.reset_for_testing()
+    planner = passes.MemoryPlanner[source.planner]
     start = time.process_time()
     try:
-        with passes.PassContext([instrument], memory_planner=passes.MemoryPlanner[source.planner]):
+        with passes.PassContext([instrument], memory_planner=planner, **source.switches(CONTEXT_OPTIONS)):
             compiled = ir.compile(
                 source.program,
                 output_dir=str(folder),
@@ -109,6 +124,7 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
                 skip_ptoas=platform is None,
                 dump_passes=False,
                 emit_source_loc=False,
+                **source.switches(COMPILE_OPTIONS),
             )
     except (OSError, MemoryError):
         # A full disk or the memory cap says nothing about the pass that met it.
@@ -145,6 +161,13 @@ def _setting(module: ModuleType, name: str, choices: tuple[str, ...]) -> str:
     if value not in choices:
         raise InputError(f"{module.__file__}: {name} is {value!r}. Use {' or '.join(map(repr, choices))}.")
     return str(value)
+
+
+def _options(module: ModuleType) -> tuple[str, ...]:
+    value = getattr(module, "OPTIONS", ())
+    if not isinstance(value, tuple | list) or any(name not in OPTIONS for name in value):
+        raise InputError(f"{module.__file__}: OPTIONS is {value!r}. Give a tuple of names from {OPTIONS}.")
+    return tuple(value)
 
 
 def _involves_compiler(error: Exception) -> bool:

@@ -13,7 +13,7 @@ from fuzzgen.targets.pl.compiler import Build, Source, build, parse
 from fuzzgen.targets.pl.failures import failure
 from fuzzgen.targets.pl.limits import BACKENDS, PLATFORMS
 from fuzzgen.targets.pl.probe import probe
-from fuzzgen.targets.pl.tensors import Arguments, as_torch, tensors_of
+from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
 
 DEVICE_TIME = Metric("device_time", "us", deterministic=False)
 ROUNDS = 20

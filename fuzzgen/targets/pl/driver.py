@@ -54,7 +54,7 @@ class PlDriver:
             return device.execute(subject, subject.platform)
         return emulation.emulate(compiler.build(compiler.parse(subject)), subject.arguments())
 
-    def inspect(self, subject: Subject) -> None:
+    def full_checks(self, subject: Subject) -> None:
         from fuzzgen.targets.pl import checks, compiler
 
         _, history = checks.build_verified(compiler.parse(subject))

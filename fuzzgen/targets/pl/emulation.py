@@ -4,7 +4,7 @@ from fuzzgen import emulator
 from fuzzgen.targets.driver import Execution, Metric
 from fuzzgen.targets.pl.compiler import Build
 from fuzzgen.targets.pl.failures import emulator_failure
-from fuzzgen.targets.pl.tensors import Arguments, tensors_of
+from fuzzgen.targets.tensors import Arguments, tensors_of
 
 EMULATOR_COST = Metric("emulator_cost", "cost units", deterministic=True)
 PEAK_MEMORY = Metric("peak_memory", "bytes", deterministic=True)

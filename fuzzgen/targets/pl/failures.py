@@ -81,7 +81,7 @@ def emulator_failure(error: Fault | Unsupported | Malformed) -> Failure:
     message = _clean(str(error).removesuffix(error.excerpt))
     if isinstance(error, Fault):
         # Without the instruction: a bad address or name shows in whichever one happens to use it.
-        return Failure(Verdict.MISMATCH, error.label, message, emitted=error.excerpt)
+        return Failure(Verdict.MISMATCH, error.label, message, emitted=error.excerpt, names_cause=False)
     place = f" in {plain_words(error.instruction)}" if error.instruction else ""
     symptom = f"{error.label}{place}: {plain_words(error.detail)}"
     return Failure(Verdict.INCONCLUSIVE, symptom, message, emitted=error.excerpt)

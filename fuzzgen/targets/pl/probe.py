@@ -5,7 +5,7 @@ import pypto.language as pl
 
 from fuzzgen.targets.pl.compiler import Source
 from fuzzgen.targets.pl.limits import PLANNERS
-from fuzzgen.targets.pl.tensors import Arguments
+from fuzzgen.targets.tensors import Arguments
 
 _TENSOR = "pl.Tensor[[8, 8], pl.FP32]"
 _TEXT = f"""

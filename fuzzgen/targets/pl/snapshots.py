@@ -9,7 +9,7 @@ from unittest import mock
 
 from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.pl.failures import ENTRY
-from fuzzgen.targets.pl.tensors import as_torch, tensors_of
+from fuzzgen.targets.tensors import as_torch, tensors_of
 
 # A snapshot takes tens of milliseconds, unless a pass has broken the end of a loop.
 CPU_SECONDS = 0.5

@@ -273,15 +273,15 @@ def test_locate_outlives_a_compile_that_dies(run):
 
 
 def test_inspect_generates_device_code(run, tmp_path):
-    assert run("inspect", unary("o[:] = pypto.exp(x)")) is None
+    assert run("full_checks", unary("o[:] = pypto.exp(x)")) is None
     assert any("TExp" in path.read_text() for path in tmp_path.glob("**/kernel_aicore/*.cpp"))
-    assert run("inspect", oversized(128)).verdict is Verdict.CRASH
+    assert run("full_checks", oversized(128)).verdict is Verdict.CRASH
 
 
 def test_inspect_sees_a_failure_that_comes_after_the_passes(run, failing_compiler):
     program = unary("o[:] = x + x", 2 * X)
     assert program.wrong(run("execute", program).tensors) == []
-    failure = run("inspect", program)
+    failure = run("full_checks", program)
     assert (failure.verdict, failure.stage) == (Verdict.CRASH, "code generation")
 
 

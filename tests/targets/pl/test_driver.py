@@ -219,7 +219,7 @@ def test_a_codegen_failure_is_a_crash_with_a_clean_message(driver, failure_of, t
 
 def test_a_right_program_passes_inspection_and_has_no_bad_stage(driver, forked, tmp_path):
     case = subject(tmp_path, module())
-    assert forked(driver.inspect, case) is None
+    assert forked(driver.full_checks, case) is None
     assert forked(driver.locate, case) is None
 
 
@@ -227,7 +227,7 @@ def test_a_pass_that_breaks_the_ir_is_blamed_before_a_later_one_trips(driver, fo
     add_pass("Faulty", drop_first_load)
     case = subject(tmp_path, module())
     assert failure_of(driver.execute, case).stage != "Faulty"
-    failure = failure_of(driver.inspect, case)
+    failure = failure_of(driver.full_checks, case)
     assert (failure.verdict, failure.stage) == (Verdict.CRASH, "Faulty")
     assert failure.symptom.startswith("verifier UseAfterDef")
     assert forked(driver.locate, case) == "Faulty"
@@ -245,7 +245,7 @@ def test_a_round_trip_that_fails_only_in_the_middle_is_found(driver, forked, fai
 
     monkeypatch.setattr(printer, "python_print", misprint)
     case = subject(tmp_path, module())
-    failure = failure_of(driver.inspect, case)
+    failure = failure_of(driver.full_checks, case)
     assert (failure.verdict, failure.stage) == (Verdict.CRASH, "ConvertToSSA")
     assert failure.symptom == "round trip: Operator name mismatch"
     assert forked(driver.locate, case) == "ConvertToSSA"

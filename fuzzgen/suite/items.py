@@ -15,6 +15,7 @@ from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.plugin import PROPERTY, STOP_PROPERTY
 from fuzzgen.runner.results import summary, write_results
 from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.suite.modules import check_module
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import installed_version
 
@@ -50,8 +51,8 @@ class GeneratedTest(pytest.Item):
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         # The first use may build for a minute or warn, and the user should see that as it happens.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
-            runner = runner_for(module.target.name)
-        return runner.check_module(module, options, _known(module.target.name, not given.fuzz_no_known))
+            runner_for(module.target.name)
+        return check_module(module, options, _known(module.target.name, not given.fuzz_no_known))
 
     def _stop(self, error: FuzzgenError) -> None:
         """What is wrong holds for every case, so it is said once."""

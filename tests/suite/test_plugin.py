@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from fuzzgen.errors import InputError
-from fuzzgen.runner.batch import find_modules
-from fuzzgen.runner.items import save
 from fuzzgen.runner.outcome import Outcome
+from fuzzgen.suite.batch import find_modules
+from fuzzgen.suite.items import save
 from fuzzgen.targets.driver import Verdict
 from tests.cases import doubling
 from tests.runner.projects import COMPILER, Project, needs_compiler, text_of
@@ -35,7 +35,7 @@ def test_a_missing_compiler_gives_one_message_and_status_3(project, command):
 @needs_compiler
 def test_a_runner_that_cannot_tell_right_from_wrong_stops(project):
     add_cases(project, COMPILER)
-    blind = "from fuzzgen.runner.reference import Reference\nReference.mismatch = lambda *_: None\n"
+    blind = "from fuzzgen.runner.reference import Reference\nReference.wrong_elements = lambda *_: {}\n"
     (project.work / "conftest.py").write_text(blind)
     done = project.run("pytest generated")
     assert "the self-test failed" in done.stdout and "must give `mismatch` gave `pass`" in done.stdout

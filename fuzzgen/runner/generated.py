@@ -1,0 +1,88 @@
+"""Jobs for generated cases, with values from the oracle or from a module's own PyTorch golden."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from fuzzgen.emit.golden import INTEGER_POISON
+from fuzzgen.emit.module import bare_text
+from fuzzgen.ir.types import DType
+from fuzzgen.oracle.compare import beyond
+from fuzzgen.oracle.evaluate import plain_tolerance, tolerance
+from fuzzgen.oracle.inputs import NUMPY_DTYPES, draw
+from fuzzgen.program import Program
+from fuzzgen.runner.job import Given, Job, Load
+from fuzzgen.runner.reference import Reference
+from fuzzgen.targets.driver import Failure, Verdict
+from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, as_torch, tensors_of
+
+_FLOAT64_NOISE = 1e-9
+
+
+def program_job(program: Program) -> Job:
+    """Compared with the oracle's values directly, which saves writing and running a golden."""
+    arguments, reference = Given(oracle_arguments(program)), Given(oracle_reference(program))
+    return Job(program.name, bare_text(program), arguments, reference, program.case.thorough, shares_process=True)
+
+
+def module_job(name: str, text: str, program: Program) -> Job:
+    """For a module that still says what its case says: its golden, with the oracle's tolerances."""
+    reference = partial(checked_golden, program)
+    return Job(name, text, module_arguments, reference, program.case.thorough, shares_process=True)
+
+
+def edited_module_job(name: str, text: str) -> Job:
+    """Its golden, with its own ATOL and RTOL."""
+    return Job(name, text, module_arguments, _golden_with_own_tolerances)
+
+
+def oracle_arguments(program: Program) -> Arguments:
+    """Outputs start poisoned."""
+    arguments: Arguments = {}
+    for tensor in program.case.parameters:
+        poison = INTEGER_POISON if tensor.dtype is DType.INT32 else np.nan
+        values = draw(tensor) if tensor.fill else np.full(tensor.shape, poison)
+        arguments[tensor.name] = values.astype(NUMPY_DTYPES[tensor.dtype])
+    return arguments | {argument.name: argument.value for argument in program.case.arguments}
+
+
+def oracle_reference(program: Program) -> Reference:
+    expected = {name: each.value for name, each in program.outputs.items()}
+    return Reference(expected, {name: tolerance(program.case, each) for name, each in program.outputs.items()})
+
+
+def module_arguments(load: Load) -> Arguments:
+    return {name: as_numpy(value) for name, value in load().make_arguments().items()}
+
+
+def checked_golden(program: Program, load: Load, arguments: Arguments) -> Reference:
+    """Raises `Failure` if PyTorch and the oracle disagree."""
+    expected = _run_golden(load, arguments)
+    for name, bounded in program.outputs.items():
+        noise = _FLOAT64_NOISE * np.abs(bounded.value)
+        if beyond(expected[name], bounded.value, bounded.slack + noise).any():
+            raise Failure(Verdict.ERROR, "goldens differ", f"PyTorch and NumPy disagree about {name}.")
+    return Reference(expected, oracle_reference(program).tolerances)
+
+
+def _golden_with_own_tolerances(load: Load, arguments: Arguments) -> Reference:
+    module = load()
+    for name in ("ATOL", "RTOL"):
+        value = getattr(module, name, None)
+        if not isinstance(value, int | float) or not 0 <= value < math.inf:
+            raise Failure(Verdict.ERROR, "bad tolerance", f"{name} is {value!r}. Give a finite number from 0 up.")
+    expected = _run_golden(load, arguments)
+    tolerances = {name: plain_tolerance(each, module.ATOL, module.RTOL) for name, each in expected.items()}
+    return Reference(expected, tolerances)
+
+
+def _run_golden(load: Load, arguments: Arguments) -> Tensors:
+    """In float64."""
+    module = load()
+    wide = {name: each.astype(np.float64) for name, each in tensors_of(arguments).items()}
+    module.golden(*map(as_torch, (arguments | wide).values()))
+    expected = {name: wide[name] for name in module.OUTPUTS}
+    if not expected or not all(np.isfinite(each).all() for each in expected.values()):
+        raise Failure(Verdict.ERROR, "bad golden", "The golden names no output, or leaves one not finite.")
+    return expected

@@ -1,0 +1,83 @@
+"""What the runner takes: a source, its arguments and a reference. It does not ask where they came from."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Generic, TypeVar
+
+from fuzzgen.runner.reference import Reference
+from fuzzgen.targets.driver import Subject
+from fuzzgen.targets.tensors import Arguments, Tensors, copied
+
+T = TypeVar("T")
+
+Load = Callable[[], ModuleType]
+"""Executes the job's source, once, and gives the module."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """`arguments` and `reference` are called in the child, under its caps, and may raise `Failure`.
+
+    A job travels between processes, so both must be picklable: `Given`, a module's function, or a `partial` of one.
+    """
+
+    name: str
+    source: str
+    """A Python module that defines the program. Each target's page in docs/ says under which names."""
+    arguments: Callable[[Load], Arguments]
+    """The values before the run."""
+    reference: Callable[[Load, Arguments], Reference]
+    full_checks: bool = False
+    """It always gets the full checks, and not only when it is in the sample."""
+    shares_process: bool = False
+    """The source only defines a program, so it cannot disturb the jobs that run after it in one process."""
+
+
+@dataclass(frozen=True)
+class Given(Generic[T]):
+    """Arguments or a reference that exist already."""
+
+    value: T
+
+    def __call__(self, *_: object) -> T:
+        return self.value
+
+
+class OpenJob:
+    """A job inside the child. Each part is made when it is first needed, and only once."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def subject(self, platform: str | None = None, device: int = 0) -> Subject:
+        return Subject(self._load, lambda: copied(self.arguments), self._agrees, platform, device)
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        return self._job.arguments(self._load)
+
+    @cached_property
+    def reference(self) -> Reference:
+        return self._job.reference(self._load, copied(self.arguments))
+
+    def _agrees(self, tensors: Tensors) -> bool:
+        return not self.reference.wrong_elements(self.arguments, tensors)
+
+    def _load(self) -> ModuleType:
+        return self._module
+
+    @cached_property
+    def _module(self) -> ModuleType:
+        """Both front ends read a function's source, so the module is a real file."""
+        path = Path("fuzzgen_case.py").resolve()
+        path.write_text(self._job.source, encoding="utf-8")
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        assert spec
+        module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
+        exec(compile(self._job.source, path, "exec", dont_inherit=True), vars(module))
+        return module

@@ -1,0 +1,41 @@
+"""The verdict on one generated module, with known bugs taken into account."""
+
+import re
+import shlex
+from dataclasses import replace
+
+from fuzzgen.emit.module import Module
+from fuzzgen.errors import InputError
+from fuzzgen.known.entries import Known
+from fuzzgen.runner.generated import edited_module_job, module_job
+from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.targets.driver import Verdict
+
+_A_TEST = re.compile(r"^(def test|class Test)", re.MULTILINE)
+
+
+def check_module(module: Module, options: Options, known: Known) -> Outcome:
+    try:
+        program = module.unedited()
+    except InputError as error:
+        return Outcome(Verdict.ERROR, "unreadable case", str(error))
+    if program is None:
+        return _check_edited(module, options)
+    runner, job = runner_for(module.target.name), module_job(module.name, module.text, program)
+    outcome = runner.check(job, replace(options, locate=False))
+    if outcome.verdict not in FAILING:
+        return outcome
+    if excused := outcome.excused(program.traits, known):
+        return excused
+    advice = f"to shrink it: fuzzgen reduce {shlex.quote(str(module.path))}"
+    return replace(runner.located(job, options, outcome), advice=advice)
+
+
+def _check_edited(module: Module, options: Options) -> Outcome:
+    if _A_TEST.search(module.text):
+        return Outcome(Verdict.ERROR, "added test", "A test added to a generated module would never run.")
+    outcome = runner_for(module.target.name).check(edited_module_job(module.name, module.text), options)
+    if outcome.verdict not in FAILING:
+        return outcome
+    return replace(outcome, advice="The module was edited, so its own ATOL and RTOL apply.")

@@ -1,0 +1,40 @@
+import numpy as np
+
+from fuzzgen.program import validate
+from fuzzgen.runner.generated import oracle_arguments, oracle_reference
+from fuzzgen.runner.mismatch import find_mismatch
+from fuzzgen.targets.tensors import copied
+from tests.cases import doubling
+
+PROGRAM = validate(doubling())
+BEFORE, REFERENCE = oracle_arguments(PROGRAM), oracle_reference(PROGRAM)
+
+
+def right_tensors():
+    return copied(BEFORE) | {"out0": 2 * BEFORE["x0"]}
+
+
+def test_a_changed_input_is_a_mismatch():
+    tensors = right_tensors()
+    assert find_mismatch(REFERENCE, BEFORE, tensors) is None
+    tensors["x0"][3, 4] = 0
+    outcome = find_mismatch(REFERENCE, BEFORE, tensors)
+    assert outcome.symptom == "an input changed" and "worst at [3, 4]" in outcome.message
+
+
+def test_an_input_may_hold_nan():
+    padding = {"padding": np.full(4, np.nan)}
+    assert find_mismatch(REFERENCE, BEFORE | padding, right_tensors() | padding) is None
+
+
+def test_the_picture_shows_where_an_output_is_wrong():
+    tensors = right_tensors()
+    tensors["out0"][15, 16:] = np.nan
+    outcome = find_mismatch(REFERENCE, BEFORE, tensors)
+    assert outcome.picture == ("0" * 32,) * 15 + ("0" * 16 + "9" * 16,)
+    assert "16 are NaN or infinite" in outcome.message
+
+
+def test_an_output_that_is_all_nan_has_no_error_figures():
+    message = find_mismatch(REFERENCE, BEFORE, BEFORE).message
+    assert "every element is NaN" in message and "max error" not in message
