@@ -99,14 +99,7 @@ class Module:
 
     def embedded(self) -> Program:
         """The case that the module was made from."""
-        try:
-            tree = ast.parse(self.text[self.text.rfind("\nCASE = ") + 1 :])
-            statement = tree.body[0]
-            if isinstance(statement, ast.Assign) and isinstance(text := ast.literal_eval(statement.value), str):
-                return program_from_json(parse_json(text, f"{self.path}: CASE"), self.path)
-        except (SyntaxError, ValueError, IndexError, TypeError, RecursionError, MemoryError):
-            pass
-        raise InputError(f"{self.path}: there is no `CASE = '...'` in it")
+        return program_from_json(embedded_json(self.text, self.path), self.path)
 
     def unedited(self) -> Program | None:
         """Its case, unless the code no longer says the same. Comments and layout are no edit."""
@@ -117,6 +110,17 @@ class Module:
             return program if _syntax(self.text) == _syntax(module_text(program, "")) else None
         except (InputError, SyntaxError, ValueError, RecursionError):
             return None
+
+
+def embedded_json(text: str, path: Path) -> object:
+    """The JSON value of a module's `CASE`, not yet verified."""
+    try:
+        statement = ast.parse(text[text.rfind("\nCASE = ") + 1 :]).body[0]
+        if isinstance(statement, ast.Assign) and isinstance(case := ast.literal_eval(statement.value), str):
+            return parse_json(case, f"{path}: CASE")
+    except (SyntaxError, ValueError, IndexError, TypeError, RecursionError, MemoryError):
+        pass
+    raise InputError(f"{path}: there is no `CASE = '...'` in it")
 
 
 def _syntax(text: str) -> list[str]:

@@ -115,3 +115,13 @@ def test_a_name_a_description_and_a_path_stay_text(target):
     assert not any(isinstance(node, ast.Name) and node.id == "marker" for node in ast.walk(tree))
     case = read_module(path).unedited().case
     assert (case.label, case.description) == (text, text)
+
+
+@pytest.mark.parametrize("options", [["--target", "cann"], ["--target", "pl"], ["--target", "pl", "--harness"]])
+def test_a_renamed_or_linked_module_is_kept_even_with_its_hash(options):
+    emit(*options)
+    first, second, untouched = sorted(Path("generated").iterdir())
+    renamed = first.rename(first.with_name(first.name.replace("test_", "test_keep_")))
+    second.symlink_to(second.rename("elsewhere.py").resolve())
+    emit(*options, "--seed", "1")
+    assert renamed.exists() and second.is_symlink() and not untouched.exists()
