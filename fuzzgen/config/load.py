@@ -14,6 +14,7 @@ from fuzzgen.files import MEBIBYTE, read_text, shipped
 from fuzzgen.yamlfile import line_of, parse_yaml
 
 _ALIASES = {"num_ops": "num_ops_range"}
+_TEXT_KEYS = ("name", "description")
 _MAX_BYTES = MEBIBYTE // 4
 """The YAML parser is slow, and a config is written by hand."""
 _CAUSES = {
@@ -21,17 +22,17 @@ _CAUSES = {
     "tuple_type": "expected a list in brackets",
     "string_type": "expected text. Put it in quotes.",
 }
-"""For the errors that pydantic words in Python's terms."""
+"""Replaces the messages in which pydantic speaks of Python's types."""
 
 
 class _Setting(NamedTuple):
     value: Any
     line: int
     key: str
-    """As it was written."""
+    """As the user wrote it, for messages."""
 
 
-_Located = dict[str, _Setting]
+_Settings = dict[str, _Setting]
 
 
 @dataclass(frozen=True)
@@ -48,52 +49,55 @@ class Config:
         return sum(entry.num_instances for entry in self.entries)
 
     def place(self, number: int) -> tuple[Entry, int]:
-        """The entry and instance of a case. The entries take turns, and start over when all have had theirs."""
-        lap, left = divmod(number, self.count)
-        done = 0
-        for level in sorted({entry.num_instances for entry in self.entries}):
-            active = [entry for entry in self.entries if entry.num_instances >= level]
-            turn, position = divmod(left, len(active))
-            if done + turn < level:
+        """The entry and the instance that case `number` comes from.
+
+        In each round, every entry that has instances left gives one case. After `count` cases the rounds
+        start again, with new instance numbers.
+        """
+        cycle, position = divmod(number, self.count)
+        rounds_done = 0
+        # The set of active entries changes only when the entry with the fewest instances runs out.
+        for last_round in sorted({entry.num_instances for entry in self.entries}):
+            active = [entry for entry in self.entries if entry.num_instances >= last_round]
+            cases = (last_round - rounds_done) * len(active)
+            if position < cases:
                 break
-            left -= (level - done) * len(active)
-            done = level
-        return active[position], lap * active[position].num_instances + done + turn
+            position -= cases
+            rounds_done = last_round
+        more_rounds, index = divmod(position, len(active))
+        entry = active[index]
+        return entry, cycle * entry.num_instances + rounds_done + more_rounds
 
 
 def load_config(name: str) -> Config:
     """`name` is a path, or the bare name of a shipped config."""
-    ready = {path.stem: path for path in sorted(shipped("configs").glob("*.yaml"))}
-    path = Path(name)
-    # Unlike pathlib's, these answer False for a name that the system refuses, such as one that is too long.
-    if not isfile(path):  # noqa: PTH113
-        if name not in ready and not exists(path):  # noqa: PTH110
-            raise InputError(f"{name}: no such file, and not a shipped config ({', '.join(ready)})")
-        path = ready.get(name, path)
-    document = parse_yaml(read_text(path, _MAX_BYTES), path)
-    entries = tuple(_entries(document, path))
-    config = Config(entries)
-    if not entries:
+    path = _find(name)
+    document = parse_yaml(read_text(path, _MAX_BYTES), path, _TEXT_KEYS)
+    config = Config(tuple(_entries(document, path)))
+    if not config.entries:
         raise InputError(f"{path}: there is no entry. The smallest config is `name: first`.")
     if config.count > MAX_CASES:
         raise InputError(f"{path}: {config.count} cases are more than the limit of {MAX_CASES}")
     return config
 
 
+def _find(name: str) -> Path:
+    """A file wins over a shipped config of the same name, and a shipped config wins over a folder."""
+    shipped_configs = {path.stem: path for path in sorted(shipped("configs").glob("*.yaml"))}
+    # Unlike pathlib's, these answer False for a name that the system refuses, such as one that is too long.
+    if name in shipped_configs and not isfile(name):  # noqa: PTH113
+        return shipped_configs[name]
+    if not exists(name):  # noqa: PTH110
+        raise InputError(f"{name}: no such file, and not a shipped config ({', '.join(shipped_configs)})")
+    return Path(name)
+
+
 def _entries(document: Any, path: Path) -> Iterator[Entry]:
-    defaults: _Located = {}
-    items: Sequence[Any] = [] if document is None else document if isinstance(document, list) else [document]
-    if isinstance(document, dict):
-        top = _keys(document, path, 1, also="cases")
-        if "cases" in top:
-            items, line, _ = top.pop("cases")
-            defaults = top
-            if not isinstance(items, list):
-                raise InputError(f"{path}:{line}: cases: expected a list of entries")
+    defaults, items = _defaults_and_items(document, path)
     names: set[str] = set()
     for position, item in enumerate(items):
         line = line_of(items, position)
-        keys = defaults | _keys(item, path, line)
+        keys = defaults | _settings(item, path, line)
         entry = _entry(keys, path, line)
         if entry.name in names:
             raise InputError(f"{path}:{keys['name'].line}: name: {entry.name!r} is used twice")
@@ -101,24 +105,41 @@ def _entries(document: Any, path: Path) -> Iterator[Entry]:
         yield entry
 
 
-def _keys(mapping: Any, path: Path, line: int, also: str = "name") -> _Located:
+def _defaults_and_items(document: Any, path: Path) -> tuple[_Settings, Sequence[Any]]:
+    """A config is one entry, a list of entries, or defaults with a list of entries under `cases`."""
+    if document is None:
+        return {}, []
+    if isinstance(document, list):
+        return {}, document
+    defaults = _settings(document, path, 1, other_keys=["cases"])
+    cases = defaults.pop("cases", None)
+    if cases is None:
+        return {}, [document]
+    if not isinstance(cases.value, list):
+        raise InputError(f"{path}:{cases.line}: cases: expected a list of entries")
+    return defaults, cases.value
+
+
+def _settings(mapping: Any, path: Path, line: int, other_keys: Sequence[str] = ()) -> _Settings:
+    """The mapping's values under their standard keys. Refuses an unknown or repeated key."""
     if not isinstance(mapping, dict):
         raise InputError(f"{path}:{line}: expected an entry, such as `name: first`")
-    valid = [*Entry.model_fields, *_ALIASES, also]
-    keys: _Located = {}
+    valid = sorted([*Entry.model_fields, *_ALIASES, *other_keys])
+    settings: _Settings = {}
     for written, value in mapping.items():
-        key, at = str(written).strip().lower(), line_of(mapping, written, line)
+        key = str(written).strip().lower()
+        key_line = line_of(mapping, written, line)
         if key not in valid:
-            advice = did_you_mean(key, valid) or f" The keys are: {', '.join(sorted(set(valid)))}."
-            raise InputError(f"{path}:{at}: unknown key {written!r:.60}.{advice}")
+            advice = did_you_mean(key, valid) or f" The keys are: {', '.join(valid)}."
+            raise InputError(f"{path}:{key_line}: unknown key {written!r:.60}.{advice}")
         key = _ALIASES.get(key, key)
-        if key in keys:
-            raise InputError(f"{path}:{at}: {written}: repeats {key} of line {keys[key].line}")
-        keys[key] = _Setting(value, at, str(written))
-    return keys
+        if key in settings:
+            raise InputError(f"{path}:{key_line}: {written}: repeats {key} of line {settings[key].line}")
+        settings[key] = _Setting(value, key_line, str(written))
+    return settings
 
 
-def _entry(keys: _Located, path: Path, line: int) -> Entry:
+def _entry(keys: _Settings, path: Path, line: int) -> Entry:
     try:
         entry = Entry(**{key: each.value for key, each in keys.items() if each.value is not None})
     except ValidationError as errors:

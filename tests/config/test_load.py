@@ -55,6 +55,17 @@ def test_a_config_reads_the_same_however_it_was_saved(load, encoding, descriptio
     assert load(text).entries[0].description == description
 
 
+@pytest.mark.parametrize("text", ["007", "1.10", "1e3", "0x1F", "1_000", "true", "2026-01-01"])
+def test_a_name_and_a_description_are_the_text_that_was_written(load, text):
+    (entry,) = load(f"Name: {text}\ndescription: {text}").entries
+    assert (entry.name, entry.description) == (text, text)
+
+
+def test_an_alias_can_be_both_a_name_and_a_number(load):
+    (entry,) = load("seed: &n 007\nname: *n").entries
+    assert (entry.seed, entry.name) == (7, "007")
+
+
 def test_pasted_spaces_and_accents_read_as_plain_ones(load):
     assert load("name:\xa0cafe\u0301\n") == load("name: caf\xe9\n")
 
@@ -120,6 +131,14 @@ ALIAS_BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n
         ("#" * 300_000, "larger than the limit of 0.25 MiB"),
         ("- " * 3000, "not valid YAML"),
         (ALIAS_BOMB, "more than the limit of 200000 values"),
+        (ALIAS_BOMB + "name: *a60\nname: *a60", "more than the limit of 200000 values"),
+        (f"a: &a {'x' * 20_000}\nname: [{'*a,' * 600}]\nname: 1", "more than the limit of 10000000 characters"),
+        ("[" * 200_000, "c.yaml:1: not valid YAML: nested too deeply"),
+        ('name: a\ndescription: "\\UFFFFFFFF"', "c.yaml:2: not valid YAML: this escape is no character"),
+        ('name: a\nseed: !!int ""', "c.yaml:2: not valid YAML: this value cannot be read as int"),
+        ("name: a\nseed: \x01", "c.yaml:2: not valid YAML: the character U+0001 is not allowed"),
+        ("name: a\n---\nname: b", "c.yaml:2: not valid YAML: expected a single document"),
+        ("%YAML 1.3\n---\nname: a", "c.yaml: not valid YAML: version"),
     ],
     ids=lambda text: text[:30],
 )
