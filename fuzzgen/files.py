@@ -1,15 +1,26 @@
-"""Reading users' text files and writing ours, so that errors name the file and nothing is half written."""
+"""Reads users' text files and writes ours. Errors name the file, and no file is left half written."""
 
+import errno
 import json
 import os
+import shutil
+import stat
+import sys
+import uuid
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import chardet
 
 from fuzzgen.errors import InputError
 
 MEBIBYTE = 1 << 20
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
-_NARROW_ENCODINGS = ["utf_8", "gb18030"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030"]
+"""cp1252 is not a candidate, because it would win against GBK in every file that is mostly English."""
 
 
 def shipped(folder: str) -> Path:
@@ -18,29 +29,53 @@ def shipped(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
-def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most `limit` bytes, without a BOM and with `\\n` for every line end."""
-    from charset_normalizer import from_bytes
-
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns an error of the system into a message that names `path`."""
     try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
+        yield
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns an error of the system into a message that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes, without a BOM and with `\\n` for every line end."""
+    with reading(path), path.open("rb") as file:
+        data = file.read(limit + 1)
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit / MEBIBYTE:g} MiB")
-    # Almost any even number of bytes is valid UTF-16, but real UTF-16 has a zero byte in each ASCII character.
-    encodings = _WIDE_ENCODINGS if b"\0" in data else _NARROW_ENCODINGS
-    decoded = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
-    # Any bytes are valid in a one-byte encoding, so that can only be the last resort.
-    text = data.decode("cp1252", errors="replace") if decoded is None else str(decoded)
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _decode(data).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(data: bytes) -> str:
+    with warnings.catch_warnings():
+        # When no candidate fits, chardet answers None and warns that its default, cp1252, is not one of them.
+        warnings.filterwarnings("ignore", "no_match_encoding")
+        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    return data.decode(found["encoding"] or "cp1252", errors="replace")
 
 
 def parse_json(text: str, place: object) -> Any:
-    """The value of JSON text that came from `place`."""
+    """The value of JSON text that came from `place`. A repeated key is refused, since it would hide a value."""
+
+    def make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+            raise InputError(f"{place}: the key {key!r:.80} is repeated in one object. Keep one of its values.")
+        return members
+
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
         raise InputError(f"{place}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
     except RecursionError:
@@ -53,19 +88,77 @@ def read_json(path: Path, limit: int) -> Any:
     return parse_json(read_text(path, limit), path)
 
 
-def write_text(path: Path, text: str) -> None:
-    """Replace `path` in one step, making its folder if need be."""
-    partial = path.parent / f".{path.name}.{os.getpid()}.partial"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_text(text, encoding="utf-8", newline="\n")
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
-
-
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replaces the file in one step, and makes its folder if need be.
+
+    A symbolic link stays, and the file that it points to is replaced. A device or a pipe is written to.
+    """
+    with writing(path):
+        if is_stream(path):
+            with open_stream(path) as stream:
+                stream.write(data)
+            return
+        with _temporary_beside(path) as (temporary, destination):
+            temporary.write_bytes(data)
+            if destination.exists():
+                shutil.copymode(destination, temporary)
+            temporary.replace(destination)
+
+
+def check_writable(path: Path) -> None:
+    """Raises the error that writing `path` would, so that a long run does not end in it. The file is not changed."""
+    with writing(path):
+        if not is_stream(path):
+            with _temporary_beside(path) as (temporary, _):
+                temporary.touch()
+        elif not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def is_stream(path: Path) -> bool:
+    """Whether `path` is a device, a pipe or our own output, which can be written to but must not be replaced."""
+    if _own_output(path) is not None:
+        return True
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def open_stream(path: Path) -> BinaryIO:
+    descriptor = _own_output(path)
+    if descriptor is None:
+        return path.open("ab")
+    # Opened again by name, a file that the shell redirected to would have a second position, and lose text.
+    sys.stdout.flush()
+    return os.fdopen(os.dup(descriptor), "wb")
+
+
+def _own_output(path: Path) -> int | None:
+    """The descriptor of standard output or error, if `path` is the same file, as `/dev/stdout` is."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+@contextmanager
+def _temporary_beside(path: Path) -> Iterator[tuple[Path, Path]]:
+    """A name for a temporary file, and the real file behind `path`. They are in one folder, so a rename is atomic."""
+    with suppress(FileNotFoundError):
+        # This also raises for a loop of symbolic links.
+        if stat.S_ISDIR(path.stat().st_mode):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    destination = path.resolve()
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    temporary = destination.with_name(f".fuzzgen-{uuid.uuid4().hex}.partial")
+    try:
+        yield temporary, destination
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ import click
 
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.files import write_text
+from fuzzgen.files import check_writable
 from fuzzgen.known.entries import load_known
 from fuzzgen.remote.client import Remote, refuse_edited
 from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
@@ -61,8 +61,7 @@ def command(
     outcomes: dict[str, Outcome] = {}
     if output:
         # Before the run rather than after it, so that a path that cannot be written costs nothing.
-        write_text(trial := output.with_name(f".{output.name}.trial"), "")
-        trial.unlink()
+        check_writable(output)
     try:
         for outcome, name in zip(options.progress(running, len(modules), "Running"), modules, strict=True):
             outcomes[name] = outcome
