@@ -1,17 +1,18 @@
 """`fuzzgen judge`."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from fuzzgen.errors import InputError, NothingMeasured
-from fuzzgen.judge import document, history, report, selftest
-from fuzzgen.judge.rules import RULES, THRESHOLD, judge
+from fuzzgen.judge import history, json_report, report, selftest
+from fuzzgen.judge.rules import RULES, THRESHOLD, Judgement, judge
 from fuzzgen.judge.side import gather
 
 _PATH = click.Path(path_type=Path)
-_REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": document.judgement_json}
+_REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": json_report.judgement_json}
 
 
 @click.command("judge")
@@ -25,7 +26,7 @@ _REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": docu
     help="Slow cases that make a regression.  [default: 2 under tilelang, else 1]",
 )
 @click.option("--metric", help="Another of the recorded metrics, such as compile_time.")
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 on a regression, 3 if nothing was compared.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 on a regression, 3 if too little was compared.")
 @click.option(
     "--format",
     "form",
@@ -51,27 +52,42 @@ def command(
     if not 0 < threshold < math.inf:
         raise InputError(f"--threshold {threshold}: it must be a speedup above 0, such as {THRESHOLD}")
     if self_test:
-        reports, right = zip(*selftest.scenarios(threshold, min_count), strict=True)
-        click.echo("\n".join([*reports, f"self-test {'passed' if all(right) else 'FAILED'}"]))
-        raise SystemExit(0 if all(right) else 1)
+        text, passed = selftest.self_test(threshold, min_count)
+        click.echo(text)
+        raise SystemExit(0 if passed else 1)
 
-    old_runs, new_runs = history.choose(old, new, metric)
-    if not old_runs:
-        side = gather(new_runs)
-        click.echo(document.baseline_json(side) if form == "json" else report.as_baseline(side, form != "text"))
+    runs = history.select(old, new, metric)
+    if not runs.old:
+        _show_first_run(runs, form)
         if plot:
             click.echo(f"{plot}: not drawn, because one run has no speedups", err=True)
         if fail_on_regression:
             raise NothingMeasured("there is no earlier run to compare with. Name one with --old.")
         return
 
-    judgement = judge(old_runs, new_runs, rule, threshold, min_count)
+    judgement = replace(judge(runs.old, runs.new, rule, threshold, min_count), notes=runs.notes)
     if plot:
-        from fuzzgen.judge.plot import write_plot
+        from fuzzgen.judge.plot import write_plot  # Matplotlib is slow to import.
 
         write_plot(judgement, plot)
     click.echo(_REPORTS[form](judgement))
-    if fail_on_regression and judgement.regression:
+    if fail_on_regression:
+        _gate(judgement)
+
+
+def _show_first_run(runs: history.Selection, form: str) -> None:
+    side = gather(runs.new)
+    if form == "json":
+        click.echo(json_report.baseline_json(side, runs.notes))
+    else:
+        click.echo(report.as_baseline(side, runs.notes, markdown=form == "markdown"))
+
+
+def _gate(judgement: Judgement) -> None:
+    """Returns only if the runs show that there is no regression."""
+    if judgement.regression:
         raise SystemExit(1)
-    if fail_on_regression and judgement.nothing_compared:
+    if judgement.changes.nothing_compared:
         raise NothingMeasured("no case in common has a latency on both sides")
+    if judgement.changes.incomplete:
+        raise NothingMeasured(f"{judgement.changes.incomplete}, so a regression could go unseen")

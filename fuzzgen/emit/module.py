@@ -16,6 +16,7 @@ from fuzzgen.program import Program, program_from_json
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.targets.target import Target
 from fuzzgen.templating import template
+from fuzzgen.terminal import printable
 
 FORMAT = 1
 MAX_BYTES = 32 * MEBIBYTE
@@ -66,9 +67,8 @@ def module_context(program: Program, origin: str) -> dict[str, object]:
 
 def _comment_text(text: str) -> str:
     """`text` on one line, which Python cannot take for a declaration of the file's encoding."""
-    one_line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
     # A shell drops the empty quotes, so a command in the text still works.
-    return re.sub(r"coding(?=[:=])", "coding''", one_line)
+    return re.sub(r"coding(?=[:=])", "coding''", printable(text))
 
 
 def module_text(program: Program, origin: str) -> str:

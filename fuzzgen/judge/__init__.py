@@ -1,1 +1,1 @@
-"""Deciding whether new runs are a regression against old ones, and reporting it."""
+"""`fuzzgen judge`: decides whether new runs are a regression against old ones, and reports it."""

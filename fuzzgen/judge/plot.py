@@ -1,21 +1,23 @@
-"""Drawing a judgement's speedups."""
+"""`judge --plot`: draws the speedups of a judgement."""
 
 import io
+import math
 import warnings
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from fuzzgen.errors import InputError
-from fuzzgen.judge.report import headline, printable
+from fuzzgen.files import write_bytes
+from fuzzgen.judge.report import headline
 from fuzzgen.judge.rules import Judgement
+from fuzzgen.terminal import printable
 
 _KINDS = ("png", "svg", "pdf")
 _ROWS_DRAWN = 60
 _LABEL_LENGTH = 60
-_WIDEST = 1e6
+_LARGEST_RATIO = 1e6
 
 
 def write_plot(judgement: Judgement, path: Path) -> None:
@@ -27,11 +29,7 @@ def write_plot(judgement: Judgement, path: Path) -> None:
         # A case's name may use letters that the font lacks. The report still has it in full.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         _draw(judgement).savefig(image, format=kind, dpi=120, bbox_inches="tight")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(image.getvalue())
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+    write_bytes(path, image.getvalue())
 
 
 def _draw(judgement: Judgement) -> Figure:
@@ -44,13 +42,12 @@ def _draw(judgement: Judgement) -> Figure:
     axes = figure.subplots()
     for height, (_, speedup) in enumerate(points):
         colour = "tab:red" if speedup.slow else "tab:blue"
-        ends = speedup.interval or (speedup.value, speedup.value)
-        # On a log scale, twice as slow is as far from 1 as twice as fast.
-        low, value, high = np.log2(np.clip([ends[0], speedup.value, ends[1]], 1 / _WIDEST, _WIDEST))
-        axes.plot([low, high], [height, height], color=colour)
-        axes.plot(value, height, "X" if speedup.slow else "o", color=colour)
+        marker = "X" if speedup.slow else "o"
+        if speedup.interval:
+            axes.plot([_position(end) for end in speedup.interval], [height, height], color=colour)
+        axes.plot(_position(speedup.value), height, marker, color=colour)
     axes.axvline(0, color="grey", linewidth=1)
-    axes.axvline(float(np.log2(judgement.threshold)), color="tab:red", linewidth=1, linestyle="--")
+    axes.axvline(_position(judgement.threshold), color="tab:red", linewidth=1, linestyle="--")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda power, _: f"{2**power:.3g}x"))
     axes.set_yticks(range(len(points)), [label for label, _ in points], fontsize=8, parse_math=False)
     axes.set_ylim(len(points), -1)
@@ -59,3 +56,8 @@ def _draw(judgement: Judgement) -> Figure:
     axes.set_xlabel(label, parse_math=False)
     axes.set_title(f"{headline(judgement)} (rule {judgement.rule})", fontsize=10)
     return figure
+
+
+def _position(speedup: float) -> float:
+    """On a log scale, twice as slow is as far from 1 as twice as fast."""
+    return math.log2(min(max(speedup, 1 / _LARGEST_RATIO), _LARGEST_RATIO))

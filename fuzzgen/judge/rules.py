@@ -1,12 +1,13 @@
-"""The regression rules, and the choice among them."""
+"""The rules that decide whether there is a regression, and the choice among them. They need no files."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from fuzzgen.errors import InputError
+from fuzzgen.judge.changes import Changes, find_changes
 from fuzzgen.judge.run import Metric, Run
-from fuzzgen.judge.side import Side, gather, shared_metric, usable
+from fuzzgen.judge.side import Side, gather, shared_metric
 
 RULES = ("auto", "tilelang", "exact", "noise")
 THRESHOLD = 0.90
@@ -14,6 +15,7 @@ CONFIDENCE = 0.995
 """Of `noise`. Its two tests each look at one tail, so together they alarm on at most 0.5% of equal runs."""
 _NOISE_RUNS = 3
 _LARGEST_LOG = 700.0
+"""`math.exp` overflows a little above this."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Speedup:
 
 @dataclass(frozen=True)
 class Row:
+    """A case that has a latency on both sides."""
+
     name: str
     old: float
     new: float
@@ -43,22 +47,22 @@ class Judgement:
     new: Side
     rows: Sequence[Row]
     geomean: Speedup | None
-    newly_failing: Mapping[str, str] = field(default_factory=dict)
-    only_old: Sequence[str] = ()
-    only_new: Sequence[str] = ()
-    nothing_compared: bool = False
+    changes: Changes
+    """Empty under `--rule tilelang`, which looks at latencies alone."""
+    notes: Sequence[str] = ()
+    """On how the runs were chosen."""
 
     @property
     def slow(self) -> list[Row]:
         return [row for row in self.rows if row.speedup.slow]
 
     @property
-    def all_slower(self) -> bool:
+    def geomean_slow(self) -> bool:
         return self.geomean is not None and self.geomean.slow
 
     @property
     def regression(self) -> bool:
-        return len(self.slow) >= self.min_count or self.all_slower or bool(self.newly_failing)
+        return len(self.slow) >= self.min_count or self.geomean_slow or bool(self.changes.newly_failing)
 
 
 def judge(
@@ -70,32 +74,38 @@ def judge(
 ) -> Judgement:
     metric = shared_metric([*old_runs, *new_runs])
     old, new = gather(old_runs), gather(new_runs)
+    changes = Changes() if rule == "tilelang" else find_changes(old, new)
     names = sorted(old.latencies.keys() & new.latencies.keys())
     repeats = max((_repeats(name, old, new) for name in names), default=0)
-    chosen, why = _choose(metric, repeats) if rule == "auto" else (rule, None)
+    why = None
+    if rule == "auto":
+        rule, why = _choose_rule(metric, repeats)
+    if min_count is None:
+        min_count = 2 if rule == "tilelang" else 1
 
     geomean: Speedup | None
-    if chosen == "noise" and names:
-        if repeats < _NOISE_RUNS:
-            raise InputError(
-                f"--rule noise needs {_NOISE_RUNS} runs of the same cases on each side, and has {repeats}. "
-                "Repeat --old and --new, or name folders."
-            )
+    if not names:
+        rows, geomean = [], None
+    elif rule != "noise":
+        rows = [_median_row(name, old, new, threshold) for name in names]
+        geomean = Speedup(_geomean(rows))
+    elif repeats >= _NOISE_RUNS:
         rows, geomean = _against_noise(names, old, new, threshold)
     else:
-        rows = [_median_row(name, old, new, threshold) for name in names]
-        geomean = Speedup(_geomean(rows)) if rows else None
-    if min_count is None:
-        min_count = 2 if chosen == "tilelang" else 1
-    judgement = Judgement(chosen, why, threshold, min_count, metric, old, new, rows, geomean)
-    return judgement if rule == "tilelang" else _with_verdicts(judgement)
+        raise InputError(
+            f"--rule noise needs {_NOISE_RUNS} runs of the same cases on each side, and has {repeats}. "
+            "Repeat --old and --new, or name folders."
+        )
+    return Judgement(rule, why, threshold, min_count, metric, old, new, rows, geomean, changes)
 
 
 def _repeats(name: str, old: Side, new: Side) -> int:
+    """How many latencies the case has on the side that has fewer."""
     return min(len(old.latencies[name]), len(new.latencies[name]))
 
 
-def _choose(metric: Metric, repeats: int) -> tuple[str, str]:
+def _choose_rule(metric: Metric, repeats: int) -> tuple[str, str]:
+    """The rule, and the reason for it."""
     if metric.deterministic:
         return "exact", "the metric is deterministic"
     if repeats >= _NOISE_RUNS:
@@ -104,8 +114,9 @@ def _choose(metric: Metric, repeats: int) -> tuple[str, str]:
 
 
 def _median_row(name: str, old: Side, new: Side, threshold: float) -> Row:
-    before, after = old.middle(name), new.middle(name)
-    return Row(name, before, after, Speedup(before / after, slow=before / after < threshold))
+    before, after = old.median(name), new.median(name)
+    speedup = before / after
+    return Row(name, before, after, Speedup(speedup, slow=speedup < threshold))
 
 
 def _geomean(rows: Sequence[Row]) -> float:
@@ -114,42 +125,25 @@ def _geomean(rows: Sequence[Row]) -> float:
 
 
 def _against_noise(names: list[str], old: Side, new: Side, threshold: float) -> tuple[list[Row], Speedup]:
+    """The cases' rows and the geometric mean, each with an interval."""
     # NumPy and SciPy take longer to import than the other rules take to finish.
     from fuzzgen.judge.noise import estimate
 
-    def tested(value: float, interval: tuple[float, float], below: float) -> Speedup:
-        return Speedup(value, interval, slow=value < below and interval[1] < 1)
-
     repeated = [name for name in names if _repeats(name, old, new) > 1]
-    found = estimate(_by_run(repeated, old), _by_run(repeated, new), CONFIDENCE)
-    rows = {
-        name: Row(name, before, after, tested(before / after, interval, threshold))
-        for name, before, after, interval in zip(repeated, found.old, found.new, found.intervals, strict=True)
-    }
-    # A loss that every case shares matters at a smaller size than one case's: a quarter, on the log scale.
-    geomean = tested(_geomean(list(rows.values())), found.overall, threshold**0.25)
-    return [rows.get(name) or _median_row(name, old, new, threshold=0) for name in names], geomean
+    estimates = estimate(old.table(repeated), new.table(repeated), CONFIDENCE)
+    rows: dict[str, Row] = {}
+    for name, before, after, interval in zip(repeated, estimates.old, estimates.new, estimates.intervals, strict=True):
+        rows[name] = Row(name, before, after, _tested(before / after, interval, threshold))
+    # A loss that every case shares matters at a smaller size than one case's: a quarter of it, on the log scale.
+    geomean = _tested(_geomean(list(rows.values())), estimates.overall, threshold**0.25)
+
+    # One latency shows no noise, so such a case is listed but is never slow.
+    for name in set(names) - rows.keys():
+        rows[name] = _median_row(name, old, new, threshold=0)
+    return [rows[name] for name in names], geomean
 
 
-def _by_run(names: list[str], side: Side) -> list[list[float]]:
-    return [
-        [latency if usable(latency := run.measured.get(name, 0)) else math.nan for name in names] for run in side.runs
-    ]
-
-
-def _with_verdicts(judgement: Judgement) -> Judgement:
-    """Add what TileLang's rule does not look at: failures, and cases that came or went."""
-    old, new = judgement.old, judgement.new
-    old_names, new_names = ({*side.passed, *side.failures, *side.dropped} for side in (old, new))
-    failing = {name: status for name, status in new.failures.items() if name in old.passed}
-    if not old.passed <= new_names and all(run.passed is None for run in new.runs):
-        # TileLang keys a failure by an id of its own. Results went and failures came: they are those cases.
-        failing |= {name: status for name, status in new.failures.items() if name not in old_names}
-    untimed = not any(run.measured for run in [*old.runs, *new.runs])
-    return replace(
-        judgement,
-        newly_failing=dict(sorted(failing.items())),
-        only_old=sorted(old_names - new_names),
-        only_new=sorted(new_names - old_names - failing.keys()),
-        nothing_compared=old.passed.isdisjoint(new_names) if untimed else not judgement.rows,
-    )
+def _tested(speedup: float, interval: tuple[float, float], threshold: float) -> Speedup:
+    """Slow if the loss is large enough to matter, and noise cannot explain it."""
+    _, highest = interval
+    return Speedup(speedup, interval, slow=speedup < threshold and highest < 1)

@@ -1,7 +1,8 @@
 """What the judge knows of one run, whichever file it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from fuzzgen.errors import InputError
@@ -24,8 +25,9 @@ class Metric:
     deterministic: bool = False
 
     def __str__(self) -> str:
-        label = (self.name or "latency") + (f" in {self.unit}" if self.unit else ", no unit stated")
-        return f"{label} ({_MEANINGS[self.name]})" if self.name in _MEANINGS else label
+        name = self.name or "latency"
+        label = f"{name} in {self.unit}" if self.unit else f"{name}, no unit stated"
+        return f"{label} ({_MEANINGS[name]})" if name in _MEANINGS else label
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,42 @@ class Run:
     passed: frozenset[str] | None = None
     """None when the file does not list its cases. Then a failure's id need not be a result's name."""
     target: str | None = None
-    compiler: str | None = None
-    commit: str | None = None
+    origin: str = ""
+    """What the file says of the compiler that ran, for the report."""
+    created: datetime | None = None
+    partial: bool = False
+    """The run was interrupted."""
+    omits_failures: bool = False
+    """The file has nothing on a case that failed, as with the CSV of `bench`."""
 
     @property
     def names(self) -> set[str]:
         return {*self.measured, *self.failures, *(self.passed or ())}
 
+    def is_same_as(self, other: "Run") -> bool:
+        """Whether the two are one file, or one is a copy of the other."""
+        if self.path.resolve() == other.path.resolve():
+            return True
+        same_time = self.created is not None and self.created == other.created
+        return same_time and self.measured == other.measured and self.failures == other.failures
+
     def __str__(self) -> str:
-        facts = " ".join(filter(None, [self.target, self.compiler, self.commit and self.commit[:12]]))
-        return f"{self.path} ({facts})" if facts else str(self.path)
+        facts = [self.origin] if self.origin else []
+        if self.partial:
+            facts.append("interrupted")
+        return f"{self.path} ({', '.join(facts)})" if facts else str(self.path)
 
 
 class MetricMissing(InputError):
-    def __init__(self, path: Path, wanted: str, recorded: list[str]) -> None:
-        choice = f"Choose from: {', '.join(recorded)}." if recorded else "It names none: leave out --metric."
-        super().__init__(f"{path}: no metric {wanted!r} is recorded. {choice}")
+    def __init__(self, path: Path, wanted: str, recorded: Sequence[str]) -> None:
+        advice = f"Choose from: {', '.join(recorded)}." if recorded else "It names none: leave out --metric."
+        super().__init__(f"{path}: no metric {wanted!r} is recorded. {advice}")
+
+
+def choose_metric(wanted: str | None, recorded: Sequence[str], path: Path) -> str:
+    """The metric that the user wants, or else the first of those that the file's form records."""
+    if wanted is None:
+        return recorded[0]
+    if wanted not in recorded:
+        raise MetricMissing(path, wanted, recorded)
+    return wanted

@@ -1,8 +1,9 @@
 """The runs of one side of a comparison, gathered by case."""
 
 import math
+import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fuzzgen.errors import InputError
@@ -19,45 +20,66 @@ class Side:
     passed: frozenset[str]
     """Cases that passed, and failed in no run."""
     failures: Mapping[str, str]
+    names: frozenset[str]
+    """All the cases."""
 
-    def middle(self, name: str) -> float:
-        """The case's median latency."""
-        values = sorted(self.latencies[name])
-        below, above = values[(len(values) - 1) // 2], values[len(values) // 2]
-        return below + (above - below) / 2
+    def median(self, name: str) -> float:
+        values = self.latencies[name]
+        low, high = statistics.median_low(values), statistics.median_high(values)
+        return low + (high - low) / 2  # Their sum could overflow.
+
+    def table(self, names: Sequence[str]) -> list[list[float]]:
+        """A row for each run and a column for each of `names`, with NaN where there is no usable latency."""
+        rows = ([run.measured.get(name, math.nan) for name in names] for run in self.runs)
+        return [[latency if _is_usable(latency) else math.nan for latency in row] for row in rows]
 
 
-def usable(latency: float) -> bool:
+def _is_usable(latency: float) -> bool:
     return 0 < latency < math.inf
 
 
 def gather(runs: Sequence[Run]) -> Side:
     latencies: dict[str, list[float]] = defaultdict(list)
+    failures: dict[str, str] = {}
+    passed_in_some_run: set[str] = set()
     for run in runs:
         for name, latency in run.measured.items():
-            if usable(latency):
+            if _is_usable(latency):
                 latencies[name].append(latency)
-    failures = {name: status for run in runs for name, status in run.failures.items()}
-    passed = frozenset(latencies).union(*(run.passed or () for run in runs)).difference(failures)
-    dropped = frozenset(name for run in runs for name in run.measured if name not in latencies)
-    return Side(runs, dict(latencies), dropped, passed, failures)
+        failures.update(run.failures)
+        passed_in_some_run.update(run.passed or ())
+    # In a file that does not list its cases, a latency is the only sign that a case passed.
+    passed_in_some_run.update(latencies)
+    return Side(
+        runs,
+        dict(latencies),
+        dropped=frozenset(name for run in runs for name in run.measured if name not in latencies),
+        passed=frozenset(passed_in_some_run - failures.keys()),
+        failures=failures,
+        names=frozenset(name for run in runs for name in run.names),
+    )
 
 
 def shared_metric(runs: Sequence[Run]) -> Metric:
-    """The metric of all the runs. One that states none is taken to have that of the others."""
-    named = [run for run in runs if run.metric.name]
-    with_unit = [run for run in runs if run.metric.unit]
-    unlike = [(named[0], run) for run in named if run.metric.name != named[0].metric.name]
-    unlike += [(with_unit[0], run) for run in with_unit if run.metric.unit != with_unit[0].metric.unit]
-    if unlike:
-        one, other = unlike[0]
-        raise InputError(
-            f"{one.path} holds {one.metric}, but {other.path} holds {other.metric}. "
-            "Unlike metrics or units cannot be compared; --metric picks one that both have."
-        )
+    """The metric of all the runs. A run that states no name or unit is taken to have that of the others."""
     timed = [run for run in runs if run.measured or run.metric.name]
     return Metric(
-        named[0].metric.name if named else None,
-        with_unit[0].metric.unit if with_unit else None,
+        name=_agreed(runs, lambda metric: metric.name),
+        unit=_agreed(runs, lambda metric: metric.unit),
         deterministic=bool(timed) and all(run.metric.deterministic for run in timed),
     )
+
+
+def _agreed(runs: Sequence[Run], part: Callable[[Metric], str | None]) -> str | None:
+    """The `part` of the metric, from the runs that state it. Raises if two of them differ."""
+    stating = [run for run in runs if part(run.metric)]
+    if not stating:
+        return None
+    first = stating[0]
+    for other in stating:
+        if part(other.metric) != part(first.metric):
+            raise InputError(
+                f"{first.path} holds {first.metric}, but {other.path} holds {other.metric}. "
+                "Different metrics or units cannot be compared. --metric chooses one that both have."
+            )
+    return part(first.metric)

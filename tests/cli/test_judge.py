@@ -165,3 +165,41 @@ def test_judging_two_runs_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in lines}
     assert "click" in imported
     assert not imported & {"numpy", "scipy", "matplotlib", "rich", "torch", "pypto", "pydantic"}
+
+
+def test_an_interrupted_run_fails_the_gate_with_what_it_found_or_else_with_exit_3():
+    old = ours({"a": 1, "b": 1, "c": 1})
+    files = pair(old, ours({"a": 1, "b": 1}, partial=True))
+    result = judge(*files, GATE)
+    assert result.exit_code == 3 and "INCOMPLETE: the new run was interrupted" in result.output
+    assert json.loads(judge(*files, "--format", "json").output)["verdict"] == "incomplete"
+    assert judge(*files, GATE, "--rule", "tilelang").exit_code == 0
+    assert judge(*pair(old, ours({"a": 3}, partial=True)), GATE).exit_code == 1
+
+
+def test_cases_that_lost_their_latency_are_in_the_verdict():
+    old = ours({"a": 1, "b": 1, "c": 1})
+    result = judge(*pair(old, old | {"results": {"a": 1, "b": 1}}), GATE)
+    assert result.exit_code == 0
+    assert result.output.endswith("No regression: 0 of 2 cases slow; 1 could not be compared\n- no latency now: c\n")
+    assert judge(*pair(old, old | {"results": {"a": 1}}), GATE).exit_code == 3
+
+
+def test_models_that_bench_did_not_time_are_in_the_verdict():
+    header = "model_name,model_type,avg(ms),best(ms)\n"
+    Path("old.csv").write_text(header + "a,fp16,10,10\nb,fp16,10,10\nc,fp16,10,10\n")
+    Path("new.csv").write_text(header + "a,fp16,10,10\n")
+    result = judge("--old", "old.csv", "--new", "new.csv", GATE)
+    assert result.exit_code == 3 and "- failed or not run: b/fp16, c/fp16" in result.output
+
+
+@pytest.mark.parametrize("first", [ours({"a": 1}, partial=True), untimed([], {"a": "crash"})])
+def test_a_first_run_that_is_interrupted_or_all_failed_is_not_called_the_baseline(first):
+    store(first)
+    assert "cannot be the baseline" in judge().output
+
+
+def test_a_plot_is_written_through_a_link():
+    Path("plot.png").symlink_to("real.png")
+    judge(*pair(ours({"a": 1}), ours({"a": 2})), "--plot", "plot.png")
+    assert Path("plot.png").is_symlink() and Path("real.png").read_bytes().startswith(b"\x89PNG")

@@ -35,7 +35,7 @@ def test_one_much_slower_case_is_caught_and_its_interval_holds_the_truth(rng):
 
 def test_everything_a_little_slower_is_caught_by_the_geometric_mean(rng):
     judgement = judged(logs(rng, noise=0.005), logs(rng, noise=0.005) + np.log(1.06))
-    assert (judgement.slow, judgement.all_slower, judgement.regression) == ([], True, True)
+    assert (judgement.slow, judgement.geomean_slow, judgement.regression) == ([], True, True)
 
 
 def test_a_significant_change_that_is_small_is_no_regression():

@@ -58,7 +58,7 @@ def test_several_runs_count_by_their_median_outside_noise():
 @pytest.mark.parametrize("status", ["mismatch", "crash", "known", "inconclusive"])
 def test_a_case_that_passed_and_no_longer_does_is_a_regression_except_under_tilelang(status):
     old, new = [run(STEADY)], [run({"a": 90.0, "b": 90.0}, failures={"c": status})]
-    assert judge(old, new).newly_failing == {"c": status}
+    assert judge(old, new).changes.newly_failing == {"c": status}
     assert judge(old, new).regression
     assert not judge(old, new, "tilelang").regression
 
@@ -66,7 +66,7 @@ def test_a_case_that_passed_and_no_longer_does_is_a_regression_except_under_tile
 def test_a_case_that_failed_before_or_is_new_may_fail():
     old = run(STEADY, failures={"d": "crash"})
     judgement = judge([old], [run(STEADY, failures={"d": "crash", "e": "crash"})])
-    assert (judgement.regression, judgement.only_new) == (False, ["e"])
+    assert (judgement.regression, judgement.changes.only_new) == (False, ["e"])
 
 
 def test_a_failure_id_that_is_no_result_name_counts_only_in_a_file_that_lists_no_cases():
@@ -77,12 +77,12 @@ def test_a_failure_id_that_is_no_result_name_counts_only_in_a_file_that_lists_no
 
 def test_cases_on_one_side_are_listed_and_not_compared():
     judgement = judge([run({"a": 1.0, "b": 1.0})], [run({"b": 1.0, "c": 9.0})])
-    assert (judgement.only_old, judgement.only_new, len(judgement.rows)) == (["a"], ["c"], 1)
+    assert (judgement.changes.only_old, judgement.changes.only_new, len(judgement.rows)) == (["a"], ["c"], 1)
 
 
 @pytest.mark.parametrize("other", [Metric("compile_time", "cycles"), Metric("modelled_cycles", "kcycles")])
-def test_unlike_metrics_or_units_are_refused(other):
-    with pytest.raises(InputError, match="Unlike"):
+def test_different_metrics_or_units_are_refused(other):
+    with pytest.raises(InputError, match="Different metrics"):
         judge([run(STEADY, metric=CYCLES)], [run(STEADY, metric=other)])
 
 
@@ -92,3 +92,24 @@ def test_a_metric_is_exact_only_if_both_sides_say_so():
 
 def test_the_geometric_mean_lets_a_halving_cancel_a_doubling():
     assert changed(a=180, b=45).geomean.value == pytest.approx(1)
+
+
+def test_cases_that_lost_their_latency_are_named():
+    new = run({"a": 90.0, "b": math.nan}, passed=frozenset(STEADY))
+    assert judge([run(STEADY)], [new]).changes.lost_latency == ["b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (run(STEADY), run(STEADY, partial=True), "the new run was interrupted"),
+        (run({"a": 90.0}, partial=True), run(STEADY), "the old run was interrupted"),
+        (run(STEADY), run({"a": 90.0}), "most of the old run's cases have no result in the new run"),
+        (run(STEADY, partial=True), run(STEADY), None),
+        (run({"a": 90.0, "b": 90.0}), run({"a": 90.0}), None),
+        (run({"a": 90.0}), run(STEADY), None),
+    ],
+)
+def test_a_comparison_that_leaves_out_too_much_is_incomplete_except_under_tilelang(old, new, cause):
+    assert judge([old], [new]).changes.incomplete == cause
+    assert judge([old], [new], "tilelang").changes.incomplete is None

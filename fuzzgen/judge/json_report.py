@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 
 from fuzzgen.judge.rules import Judgement, Speedup
 from fuzzgen.judge.run import Metric
@@ -11,9 +12,9 @@ _FORMAT = 1
 
 
 def judgement_json(judgement: Judgement) -> str:
-    outcome = "nothing_compared" if judgement.nothing_compared else "no_regression"
+    changes = judgement.changes
     return _document(
-        "regression" if judgement.regression else outcome,
+        _verdict(judgement),
         judgement.metric,
         rule=judgement.rule,
         why=judgement.why,
@@ -21,24 +22,37 @@ def judgement_json(judgement: Judgement) -> str:
         min_count=judgement.min_count,
         old=_paths(judgement.old),
         new=_paths(judgement.new),
-        geomean=judgement.geomean and _speedup(judgement.geomean),
+        notes=judgement.notes,
+        incomplete=changes.incomplete,
+        geomean=_speedup(judgement.geomean) if judgement.geomean else None,
         slow=[row.name for row in judgement.slow],
-        newly_failing=judgement.newly_failing,
-        only_old=judgement.only_old,
-        only_new=judgement.only_new,
+        newly_failing=changes.newly_failing,
+        only_old=changes.only_old,
+        only_new=changes.only_new,
+        lost_latency=changes.lost_latency,
         dropped=sorted(judgement.old.dropped | judgement.new.dropped),
         cases=[{"name": row.name, "old": row.old, "new": row.new, **_speedup(row.speedup)} for row in judgement.rows],
     )
 
 
-def baseline_json(side: Side) -> str:
-    cases = [{"name": name, "new": side.middle(name)} for name in sorted(side.latencies)]
-    return _document("baseline", shared_metric(side.runs), new=_paths(side), cases=cases)
+def baseline_json(side: Side, notes: Sequence[str]) -> str:
+    cases = [{"name": name, "new": side.median(name)} for name in sorted(side.latencies)]
+    return _document("baseline", shared_metric(side.runs), new=_paths(side), notes=notes, cases=cases)
 
 
-def _document(verdict: str, metric: Metric, **rest: object) -> str:
+def _verdict(judgement: Judgement) -> str:
+    if judgement.regression:
+        return "regression"
+    if judgement.changes.nothing_compared:
+        return "nothing_compared"
+    if judgement.changes.incomplete:
+        return "incomplete"
+    return "no_regression"
+
+
+def _document(verdict: str, metric: Metric, **details: object) -> str:
     head = {"format": _FORMAT, "verdict": verdict, "regression": verdict == "regression"}
-    return json.dumps({**head, "metric": metric.name, "unit": metric.unit, **rest}, indent=1)
+    return json.dumps({**head, "metric": metric.name, "unit": metric.unit, **details}, indent=1)
 
 
 def _paths(side: Side) -> list[str]:
@@ -46,7 +60,7 @@ def _paths(side: Side) -> list[str]:
 
 
 def _speedup(speedup: Speedup) -> dict[str, object]:
-    interval = speedup.interval and [_finite(end) for end in speedup.interval]
+    interval = [_finite(end) for end in speedup.interval] if speedup.interval else None
     return {"speedup": _finite(speedup.value), "interval": interval, "slow": speedup.slow}
 
 

@@ -1,0 +1,1 @@
+"""One reader for each form of results file. Each gives a `Run`."""
