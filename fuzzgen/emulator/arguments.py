@@ -3,8 +3,8 @@
 import ctypes
 import json
 import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from fuzzgen.emulator.errors import Malformed, Place, Source, located
 from fuzzgen.emulator.memory import Storage
 from fuzzgen.emulator.numeric import BF16, Array, DType, dtype_named, is_integer, to_bits, wrap
-from fuzzgen.emulator.tensors import Tensor, dense_strides
+from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor, dense_strides
 
 _META = "compiled_meta.json"
 _SPELLINGS = (("bfloat", "bf"), ("fp", "f"), ("uint", "ui"), ("int", "i"), ("bool", "i1"))
@@ -22,10 +22,17 @@ _SPELLINGS = (("bfloat", "bf"), ("fp", "f"), ("uint", "ui"), ("int", "i"), ("boo
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    is_input: bool
+    direction: str
+    """`In`, `Out` or `InOut`."""
     dtype: DType
     shape: list[int] | None
     """None for a scalar. A dynamic extent is negative."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    parameters: list[Parameter]
+    arch: str
 
 
 @dataclass(frozen=True)
@@ -47,11 +54,11 @@ def _parameter(entry: Any) -> Parameter:
             if all(isinstance(extent, int) for extent in shape or ()):
                 for long, short in _SPELLINGS:
                     dtype = dtype.replace(long, short)
-                return Parameter(name, direction == "In", dtype_named(dtype), shape)
+                return Parameter(name, direction, dtype_named(dtype), shape)
     raise Malformed("a parameter needs a name, a direction, a dtype and a shape")
 
 
-def read_parameters(folder: Path) -> list[Parameter]:
+def read_signature(folder: Path) -> Signature:
     source = Source.read(folder, _META)
     with located(Place(source, 0)):
         try:
@@ -60,11 +67,20 @@ def read_parameters(folder: Path) -> list[Parameter]:
             raise Malformed(f"not valid JSON: {error}") from None
         if not isinstance(meta, dict) or not isinstance(meta.get("params"), list):
             raise Malformed("it has no list of `params`")
-        parameters = [_parameter(entry) for entry in meta["params"]]
+        arch = "a5" if meta.get("backend_type") == "Ascend950" else "a2a3"
+        return Signature([_parameter(entry) for entry in meta["params"]], arch)
+
+
+def _read_only(parameters: Sequence[Parameter], writable: Collection[str]) -> set[str]:
+    names = [parameter.name for parameter in parameters]
+    for name in writable:
+        if name not in names:
+            raise ValueError(f"`writable` has {name!r}, but the entry's parameters are {', '.join(names)}")
+    inputs = {parameter.name for parameter in parameters if parameter.direction == "In"}
     # An entry that marks no output at all says nothing about which tensors it leaves alone.
-    if all(parameter.is_input for parameter in parameters):
-        return [replace(parameter, is_input=False) for parameter in parameters]
-    return parameters
+    if len(inputs) == len(parameters):
+        return set()
+    return inputs - set(writable)
 
 
 def _view_of_torch(name: str, tensor: Any) -> Array:
@@ -81,7 +97,7 @@ def _view_of_torch(name: str, tensor: Any) -> Array:
     return np.ndarray(shape, BF16, memory, 0, strides)
 
 
-def _bind_tensor(parameter: Parameter, shape: list[int], argument: object) -> BoundTensor:
+def _bind_tensor(parameter: Parameter, shape: list[int], argument: object, read_only: bool) -> BoundTensor:
     name = parameter.name
     given = _view_of_torch(name, argument) if hasattr(argument, "data_ptr") else argument
     if not isinstance(given, np.ndarray):
@@ -93,11 +109,11 @@ def _bind_tensor(parameter: Parameter, shape: list[int], argument: object) -> Bo
         raise ValueError(f"{name} takes elements of {dtype}, not {given.dtype}")
     if given.ndim != len(shape) or any(0 <= want != got for want, got in zip(shape, given.shape, strict=True)):
         raise ValueError(f"{name} takes the shape {shape}, not {list(given.shape)}")
-    if not (parameter.is_input or given.flags.writeable):
+    if not (read_only or given.flags.writeable):
         raise ValueError(f"{name} is an output, but the array is read-only")
     storage = Storage(name, np.ascontiguousarray(given).reshape(-1).view(np.uint8), written=True)
     extents = list(given.shape)
-    input_of = "the program" if parameter.is_input else ""
+    input_of = THE_PROGRAM if read_only else ""
     return BoundTensor(given, Tensor(storage, 0, dtype, extents, dense_strides(extents), input_of=input_of))
 
 
@@ -109,15 +125,18 @@ def _bind_scalar(parameter: Parameter, argument: Any) -> int:
     raise ValueError(f"{parameter.name} takes a number of {parameter.dtype}, not {type(argument).__name__}")
 
 
-def bind(parameters: Sequence[Parameter], arguments: Sequence[object]) -> tuple[list[BoundTensor], list[int]]:
+def bind(
+    parameters: Sequence[Parameter], arguments: Sequence[object], writable: Collection[str]
+) -> tuple[list[BoundTensor], list[int]]:
     """The tensors, and the scalars as the 64 bits in which the runtime passes them."""
     if len(arguments) != len(parameters):
         names = ", ".join(parameter.name for parameter in parameters)
         raise ValueError(f"the entry takes {len(parameters)} arguments ({names}), not {len(arguments)}")
+    read_only = _read_only(parameters, writable)
     tensors, scalars = [], []
     for parameter, argument in zip(parameters, arguments, strict=True):
         if parameter.shape is None:
             scalars.append(_bind_scalar(parameter, argument))
         else:
-            tensors.append(_bind_tensor(parameter, parameter.shape, argument))
+            tensors.append(_bind_tensor(parameter, parameter.shape, argument, parameter.name in read_only))
     return tensors, scalars

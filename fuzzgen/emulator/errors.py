@@ -1,5 +1,6 @@
 """What the emulator raises, and the place in the emitted text that each error points at."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
@@ -9,6 +10,7 @@ from typing import NamedTuple
 SIZE_LIMIT = 16 << 20
 _LINES_BEFORE = 2
 _EXCERPT_WIDTH = 600
+_SOURCE_LOCATION = re.compile(r' loc\("([^"]*)":(\d+):\d+\)')
 
 
 class Source(NamedTuple):
@@ -34,6 +36,15 @@ class Place(NamedTuple):
     source: Source
     line: int
     instruction: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}"
+
+    @property
+    def origin(self) -> str:
+        """The `file:line` of the Python source that the line was compiled from, if the compiler noted it."""
+        found = _SOURCE_LOCATION.search("".join(self.source.lines[max(self.line - 1, 0) : self.line]))
+        return f"{found[1]}:{found[2]}" if found else ""
 
 
 class FaultKind(str, Enum):
@@ -61,6 +72,7 @@ class EmulatorError(Exception):
         self.line = 0
         self.instruction = ""
         self.excerpt = ""
+        self.origin = ""
         if place is not None:
             self.locate(place)
 
@@ -69,9 +81,10 @@ class EmulatorError(Exception):
         if self.file:
             return
         self.file, self.line, self.instruction = place.source.name, place.line, place.instruction
+        self.origin = place.origin
         first = max(place.line - _LINES_BEFORE, 1)
         lines = enumerate(place.source.lines[first - 1 : place.line], first)
-        self.excerpt = "\n".join(f"{number:4}  {text.strip()[:_EXCERPT_WIDTH]}" for number, text in lines)
+        self.excerpt = "\n".join(f"{number:4}  {_without_location(text)}" for number, text in lines)
 
     @property
     def label(self) -> str:
@@ -80,7 +93,12 @@ class EmulatorError(Exception):
     def __str__(self) -> str:
         where = f"{self.file}:{self.line}" if self.line else self.file
         headline = ": ".join(part for part in (where, self.label, self.instruction, self.detail) if part)
-        return f"{headline}\n{self.excerpt}".rstrip()
+        origin = f"\n  compiled from {self.origin}" if self.origin else ""
+        return f"{headline}{origin}\n{self.excerpt}".rstrip()
+
+
+def _without_location(line: str) -> str:
+    return _SOURCE_LOCATION.sub("", line).strip()[:_EXCERPT_WIDTH]
 
 
 class Fault(EmulatorError):
@@ -90,6 +108,8 @@ class Fault(EmulatorError):
         super().__init__(detail, place)
         self.args = (kind, detail)  # pickle calls the class with these
         self.kind = kind
+        self.later_faults: list[Fault] = []
+        """The other faults of a run with `keep_going`."""
 
     @property
     def label(self) -> str:

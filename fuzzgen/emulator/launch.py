@@ -1,112 +1,102 @@
-"""Runs the kernels of one task: passes the arguments as the device's wrapper does, and takes turns."""
+"""Runs the blocks of one task. Each core runs until it ends or waits, and then the next one takes its turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
-from fuzzgen.emulator.machine import Cluster, Core, Machine
-from fuzzgen.emulator.numeric import DTYPES, from_bits, truncated_quotient
+from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.machine import CLUSTERS, VECTOR_LANES, Core, Machine, RunningTask
 from fuzzgen.emulator.ordering import Task
-from fuzzgen.emulator.pto.builder import Kernel, Value
-from fuzzgen.emulator.pto.scalars import fitter
+from fuzzgen.emulator.parameters import BLOCK_INDEX, initial_values
+from fuzzgen.emulator.pto.builder import Kernel
+from fuzzgen.emulator.pto.queues import check_all_popped, check_reservations
+from fuzzgen.emulator.signals import CUBE, CoreId
 from fuzzgen.emulator.tensors import Tensor
 
-_POINTER = "!pto.ptr<"
-_SPMD = "%__pypto_spmd_"
+_WAITING_CORES_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Launch:
     task: Task
-    kernels: Sequence[Kernel]
-    """One for each core. A vector kernel stands twice if both vector cores run it."""
+    kernels: dict[int, Kernel]
+    """The kernel of each lane."""
     tensors: Sequence[Tensor]
     scalars: Sequence[int]
     """Each is the 64 bits of its argument slot."""
     blocks: int
+    sync_start: bool
 
 
-def _solve(kernel: Kernel, slot: int, unknown: int, extent: int) -> int | None:
-    """The value of `unknown` that makes `slot` equal `extent`, if it is that plus, minus, times or over n."""
-    if slot == unknown:
-        return extent
-    operation, left, right = kernel.formulas.get(slot, ("", 0, 0))
-    if not operation or unknown not in (left, right):
-        return None
-    constant = kernel.initial[right if left == unknown else left]
-    if not isinstance(constant, int):
-        return None
-    match operation:
-        case "addi":
-            return extent - constant
-        case "subi":
-            return extent + constant if left == unknown else constant - extent
-        case "muli" if constant:
-            return truncated_quotient(extent, constant)
-        case "divsi" if left == unknown:
-            return extent * constant
-    return None
-
-
-def _dynamic_extent(kernel: Kernel, unknown: int, values: list[Any]) -> int | None:
-    """A parameter that no argument fills is a dimension of the first tensor whose shape mentions it."""
-    for pointer, axis, slot in kernel.extents:
-        tensor = values[pointer]
-        if tensor is not None and axis < len(tensor.shapes):
-            value = _solve(kernel, slot, unknown, tensor.shapes[axis])
-            if value is not None:
-                return value
-    return None
-
-
-def _arguments(kernel: Kernel, launch: Launch, block: int, lane: int) -> list[Any]:
-    values = list(kernel.initial)
-    identity = {"block_idx": block, "block_num": launch.blocks, "subblock_idx": lane}
-    pointers: list[Value] = []
-    scalars: list[Value] = []
-    for name, value in kernel.parameters:
-        if name.startswith(_SPMD) and name[len(_SPMD) :] in identity and value.type == "i32":
-            values[value.slot] = identity[name[len(_SPMD) :]]
-        else:
-            (pointers if value.type.startswith(_POINTER) else scalars).append(value)
-    if len(pointers) != len(launch.tensors) or len(scalars) < len(launch.scalars):
-        raise Fault(
-            FaultKind.TYPE,
-            f"{kernel.name} takes {len(pointers)} tensors and {len(scalars)} scalars, "
-            f"but gets {len(launch.tensors)} and {len(launch.scalars)}",
-        )
-    for (slot, type), tensor in zip(pointers, launch.tensors, strict=True):
-        values[slot] = replace(tensor, dtype=DTYPES[type[len(_POINTER) : -1]])
-    for (slot, type), bits in zip(scalars, launch.scalars, strict=False):
-        values[slot] = fitter(type)(from_bits(bits, DTYPES[type]))
-    for slot, type in scalars[len(launch.scalars) :]:
-        if type != "index":
-            raise Fault(FaultKind.TYPE, f"{kernel.name} gets no argument for a parameter of type {type}")
-        values[slot] = _dynamic_extent(kernel, slot, values)
-        if values[slot] is None and slot in kernel.used:
-            raise Unsupported(f"an index parameter of {kernel.name} that no argument or shape gives")
-    return values
-
-
-def _run_block(machine: Machine, launch: Launch, block: int) -> None:
-    cluster = Cluster(vector_cores=sum(not kernel.is_cube for kernel in launch.kernels))
-    running, lane = [], 0
-    for kernel in launch.kernels:
-        core = Core(machine, launch.task, cluster, lane, kernel.arch, kernel.places)
-        core.values = _arguments(kernel, launch, block, lane)
-        running.append((core, kernel.steps))
-        lane += not kernel.is_cube
-    cores = [core for core, _ in running]
-    while running:
-        before = machine.instructions
-        running = [(core, steps) for core, steps in running if not core.resume(steps)]
-        if running and machine.instructions == before:
-            raise Fault(FaultKind.ENDLESS_LOOP, "it waits for a tile that no core sends", running[0][0].place)
-    machine.peak_memory = max(machine.peak_memory, *[sum(core.high_water.values()) for core in cores])
+def blocks_that_fit(arch: str, lanes: Sequence[int]) -> int:
+    """A block with one vector kernel takes one vector core. Any other takes a cluster (pto_submit_types.h)."""
+    one_vector_core = len(lanes) == 1 and CUBE not in lanes
+    return CLUSTERS[arch] * (len(VECTOR_LANES) if one_vector_core else 1)
 
 
 def run_task(machine: Machine, launch: Launch) -> None:
-    for block in range(launch.blocks):
-        machine.count_trip()
-        _run_block(machine, launch, block)
+    try:
+        _run_blocks(machine, launch)
+    except Fault as fault:
+        machine.report(fault)
+        # The run goes on without the rest of this task. Its missing results are no second fault.
+        for tensor in launch.tensors:
+            if not tensor.input_of:
+                tensor.window().shadow[...] = 0
+
+
+def _run_blocks(machine: Machine, launch: Launch) -> None:
+    lanes = list(launch.kernels)
+    # The compiler's wrapper splits the buffer only if a kernel asks for its block (pto_backend.py, `uses_spmd`).
+    sharded = any(name == BLOCK_INDEX for kernel in launch.kernels.values() for name, _ in kernel.parameters)
+    running = RunningTask(machine, launch.task, launch.blocks, lanes, launch.sync_start, sharded)
+    room = blocks_that_fit(machine.arch, lanes)
+    started = 0
+    unfinished: list[list[Core]] = []
+    while unfinished or started < launch.blocks:
+        events = running.signals.events
+        still_waiting = [cores for block in unfinished if (cores := _take_turns(launch, block))]
+        stuck = running.signals.events == events and len(still_waiting) == len(unfinished)
+        unfinished = still_waiting
+        if stuck:
+            # A block starts only when no other can go on, so most tasks hold the memory of one block at a time.
+            if started == launch.blocks or len(unfinished) == room:
+                raise _deadlock(unfinished, launch.blocks - started)
+            unfinished.append(_start_block(running, launch, started))
+            started += 1
+    check_all_popped(running)
+
+
+def _start_block(running: RunningTask, launch: Launch, block: int) -> list[Core]:
+    running.machine.count_iteration()
+    cores = []
+    for lane, kernel in launch.kernels.items():
+        core = Core(running, CoreId(block, lane), kernel.arch, kernel.places, kernel.loops)
+        core.values = initial_values(kernel, launch.tensors, launch.scalars, core.id, launch.blocks)
+        cores.append(core)
+    return cores
+
+
+def _take_turns(launch: Launch, cores: Sequence[Core]) -> list[Core]:
+    """Returns the cores that have not ended."""
+    waiting = []
+    for core in cores:
+        kernel, machine = launch.kernels[core.id.lane], core.machine
+        ended = core.resume(kernel.steps)
+        machine.races.settle()
+        if ended:
+            check_reservations(core, kernel)
+            machine.peak_memory = max(machine.peak_memory, sum(core.high_water.values()))
+        else:
+            waiting.append(core)
+    return waiting
+
+
+def _deadlock(blocks: Sequence[Sequence[Core]], not_started: int) -> Fault:
+    cores = [core for block in blocks for core in block]
+    lines = [f"deadlock: it waits for {cores[0].awaited}, and no core can go on"]
+    lines += [f"  {core.now()} waits for {core.awaited}" for core in cores[:_WAITING_CORES_SHOWN]]
+    if len(cores) > _WAITING_CORES_SHOWN:
+        lines.append(f"  {len(cores) - _WAITING_CORES_SHOWN} more cores wait")
+    if not_started:
+        lines.append(f"  {not_started} blocks cannot start, because all cores are in use")
+    return Fault(FaultKind.ENDLESS_LOOP, "\n".join(lines), cores[0].place)

@@ -1,9 +1,9 @@
-"""The state of a run, and of each core while it executes a kernel."""
+"""The state of a run, of a task while its cores run, and of each core."""
 
-from collections import defaultdict, deque
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,16 @@ from fuzzgen.emulator.memory import (
     shadow_of,
 )
 from fuzzgen.emulator.numeric import Array
-from fuzzgen.emulator.ordering import Access, Ordering, Task
-from fuzzgen.emulator.tensors import Tensor
+from fuzzgen.emulator.ordering import Ordering, Task
+from fuzzgen.emulator.races import Access, Moment, Races
+from fuzzgen.emulator.regions import CACHE_LINE, Region
+from fuzzgen.emulator.signals import CUBE, Blocked, Clock, CoreId, Signals
+from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor
 
-# A `while` is called endless after this many trips in a row. Kernels loop over tiles, not elements.
+# A `while` is called endless after this many iterations in a row. Kernels loop over tiles, not elements.
 WHILE_LIMIT = 100_000
 # All the loops of a run together. Past it the run would take minutes.
-TRIP_LIMIT = 2_000_000
+ITERATION_LIMIT = 2_000_000
 
 _COMMON_KIB = {"mat": 512, "left": 64, "right": 64}
 _CAPACITY_KIB = {
@@ -33,70 +36,167 @@ _CAPACITY_KIB = {
     "a5": {**_COMMON_KIB, "vec": 256, "acc": 256, "bias": 4},
 }
 ARCHITECTURES = tuple(_CAPACITY_KIB)
+# A cluster is one cube core and two vector cores (the runtime's platform_config.h, PLATFORM_MAX_BLOCKDIM).
+CLUSTERS = {"a2a3": 24, "a5": 36}
+VECTOR_LANES = (0, 1)
 
 
-@dataclass
+class SubmittedTask(NamedTuple):
+    """A task of a run. Tasks are numbered from 0 in the order of submission."""
+
+    kernel: str | None
+    """None for a dummy task."""
+    blocks: int
+    predecessors: int
+    """Bit n is set if the runtime lets this task start only after task n has ended, directly or through others."""
+    ran: bool
+    """False for a dummy task, and for one whose predicate was false."""
+    sync_start: bool
+    allow_early_resolve: bool
+
+    def follows(self, number: int) -> bool:
+        return bool(self.predecessors >> number & 1)
+
+
 class Machine:
     """What all the tasks of a run share."""
 
-    origins: Origins = field(default_factory=Origins)
-    ordering: Ordering = field(default_factory=Ordering)
-    instructions: int = 0
-    bytes_moved: int = 0
-    peak_memory: int = 0
-    trips: int = 0
+    def __init__(self, arch: str, keep_going: bool) -> None:
+        self.arch = arch
+        self.origins = Origins()
+        self.ordering = Ordering()
+        self.races = Races(self.report)
+        self.tasks: list[SubmittedTask] = []
+        self.faults: dict[tuple[FaultKind, str, int], Fault] = {}
+        """With `keep_going`, the first fault of each kind at each line."""
+        self.instructions = 0
+        self.bytes_moved = 0
+        self.peak_memory = 0
+        self._iterations = 0
+        self._keep_going = keep_going
 
-    def count_trip(self) -> None:
-        self.trips += 1
-        if self.trips > TRIP_LIMIT:
-            raise Unsupported(f"a run of more than {TRIP_LIMIT} loop trips")
+    def report(self, fault: Fault) -> None:
+        """Raise `fault`, or note it if the run is to go on. It must know its place."""
+        if not self._keep_going:
+            raise fault
+        self.faults.setdefault((fault.kind, fault.file, fault.line), fault)
 
-    def access(self, task: Task, access: Access, tensor: Tensor) -> Window:
-        """The elements of `tensor`, if `task` may use them in this way."""
+    def count_iteration(self) -> None:
+        self._iterations += 1
+        if self._iterations > ITERATION_LIMIT:
+            raise Unsupported(f"a run of more than {ITERATION_LIMIT} loop iterations")
+
+    def access(
+        self,
+        moment: Moment,
+        clock: Clock,
+        access: Access,
+        tensor: Tensor,
+        picked: Array | None = None,
+        cached: bool = False,
+    ) -> Window:
+        """The elements of `tensor`, after the checks that it may be used in this way at this moment."""
         window = tensor.window()
-        if access != "reads" and tensor.input_of and window.values.size:
-            raise Fault(FaultKind.WRITE_TO_INPUT, f"{tensor.storage.name} is an input of {tensor.input_of}")
-        self.ordering.record(task, access, tensor.storage, window.values)
+        if not window.values.size or (picked is not None and not picked.size):
+            return window
+        if access != "reads" and tensor.input_of:
+            detail = f"{tensor.storage.name} is an input of {tensor.input_of}"
+            self.report(Fault(FaultKind.WRITE_TO_INPUT, detail, moment.place))
+            if not window.values.flags.writeable:
+                return Window(window.values.copy(), window.shadow.copy())
+        if tensor.input_of != THE_PROGRAM:
+            region = Region.of(tensor, window.values, picked)
+            self.races.record(tensor.storage, region, access, moment, clock, cached)
         return window
-
-
-class Blocked(Exception):
-    """The instruction waits for another core, and is to be tried again."""
 
 
 Step = Callable[["Core"], int | None]
 """Executes one line, and returns the step to go on with if that is not the next."""
 
 
-@dataclass
-class Cluster:
-    """The cores that execute one block of a task."""
+class Loop(NamedTuple):
+    """The steps of a loop in a kernel, and the slot of its index."""
 
-    vector_cores: int
-    pipes: dict[tuple[str, str, int], deque[Any]] = field(default_factory=lambda: defaultdict(deque))
+    name: str
+    slot: int
+    steps: range
+
+
+@dataclass
+class RunningTask:
+    """What the cores of one task share."""
+
+    machine: Machine
+    task: Task
+    blocks: int
+    lanes: Sequence[int]
+    """The cores that each block uses."""
+    sync_start: bool
+    sharded: bool
+    """Whether each block gets its own part of the queues' buffer in global memory."""
+    signals: Signals = field(default_factory=Signals)
 
 
 class Core:
     """One execution of a kernel. Its on-chip memory starts unwritten."""
 
     def __init__(
-        self, machine: Machine, task: Task, cluster: Cluster, lane: int, arch: str, places: Sequence[Place]
+        self, running: RunningTask, id: CoreId, arch: str, places: Sequence[Place], loops: Sequence[Loop]
     ) -> None:
-        self.machine = machine
-        self.task = task
-        self.cluster = cluster
-        self.lane = lane
+        self.machine = running.machine
+        self.running = running
+        self.id = id
         self.arch = arch
         self.values: list[Any] = []
         self.position = 0
         self.scalar_reads = 0
         self.high_water: dict[str, int] = {}
+        self.awaited = ""
+        """What it last waited for."""
+        self.queues: dict[tuple[int, bool], Any] = {}
+        """Its end of each queue of tiles, by the pipe's id and whether the tiles go to the cube."""
+        self.reservations: dict[int, Any] = {}
+        """The on-chip buffers that it reserved for queues, by the slot of their handle."""
         self._places = places
+        self._loops = loops
         self._memories: dict[str, Storage] = {}
+        self._cached_stores: list[tuple[Storage, int, Moment]] = []
+        self._clock = running.signals.clock(id)
+        self._name = _core_name(running, id)
 
     @property
     def place(self) -> Place:
         return self._places[self.position]
+
+    def access(self, access: Access, tensor: Tensor, picked: Array | None = None) -> Window:
+        """The elements of a tensor in global memory. A gather or scatter names the flat positions that it uses."""
+        return self.machine.access(self.now(), self._clock, access, tensor, picked)
+
+    def scalar_store(self, element: Tensor) -> Window:
+        """On a2a3 it goes through the core's data cache, which is not coherent with the other cores' caches.
+
+        The line is written back whole when the kernel ends or invalidates it (PTOAS issue 915, pypto PR 2513).
+        """
+        if self.arch != "a2a3":
+            return self.access("writes", element)
+        moment = self.now()
+        moment.time = math.inf
+        self._cached_stores.append((element.storage, element.start // CACHE_LINE, moment))
+        return self.machine.access(moment, self._clock, "writes", element, cached=True)
+
+    def write_back(self, line_of: Tensor | None) -> None:
+        """From now on, a signal orders other cores after the scalar stores to one cache line, or to all."""
+        still_cached = []
+        for storage, line, moment in self._cached_stores:
+            if line_of is None or (storage is line_of.storage and line == line_of.start // CACHE_LINE):
+                moment.time = self._clock[self.id]
+            else:
+                still_cached.append((storage, line, moment))
+        self._cached_stores = still_cached
+
+    def now(self) -> Moment:
+        loops = [(loop.name, self.values[loop.slot]) for loop in self._loops if self.position in loop.steps]
+        return Moment(self.running.task, self.place, self.id, self._name, self._clock[self.id], loops)
 
     def resume(self, steps: Sequence[Step]) -> bool:
         """Execute until the kernel ends (True) or waits for another core (False)."""
@@ -105,7 +205,8 @@ class Core:
             while self.position < end:
                 jump = steps[self.position](self)
                 self.position = self.position + 1 if jump is None else jump
-        except Blocked:
+        except Blocked as blocked:
+            self.awaited = blocked.args[0]
             return False
         except EmulatorError as error:
             error.locate(self.place)
@@ -154,3 +255,13 @@ class Core:
         place = self.place
         user = f"{place.instruction} at {place.source.name}:{place.line}"
         return self.machine.origins.fault(mark, f"the result decides a branch or an address in {user}")
+
+
+def _core_name(running: RunningTask, id: CoreId) -> str:
+    """As much as tells it from the other cores of its task, such as "vector core 1 of block 3 of"."""
+    words = []
+    if len(running.lanes) > 1:
+        words.append("the cube core of" if id.lane == CUBE else f"vector core {id.lane} of")
+    if running.blocks > 1:
+        words.append(f"block {id.block} of")
+    return " ".join(words)

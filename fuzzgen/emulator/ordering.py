@@ -1,91 +1,123 @@
-"""Which tasks the runtime orders, and the races between those that it does not.
+"""Which tasks the runtime orders.
 
-Tasks run here one after another. On a device a task waits only for the earlier tasks that declared a write to
-something that it declares as `input` or `inout`, and for its explicit dependencies. Those declarations give
-the order. The loads and stores that really happen give the conflicts.
+Tasks run here one after another. On a device a task waits only for its explicit dependencies, for the tasks that
+created its tensors, and for the earlier tasks that declared a write to something that it declares as `input` or
+`inout`. The paths cited are in the runtime's src/a2a3/runtime/tensormap_and_ringbuffer/runtime/.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from fuzzgen.emulator.errors import Fault, FaultKind, Place
 from fuzzgen.emulator.memory import Storage
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.tensors import Tensor
 
-Access = Literal["reads", "writes", "adds to"]
 Direction = Literal["input", "output", "inout", "no_dep"]
-_ACCESSES: tuple[Access, ...] = ("reads", "writes", "adds to")
+Declared = Sequence[tuple[Direction, Tensor]]
+
+# The runtime rounds the size of a tensor that it creates up to this (pto_constants.h, PTO2_PACKED_OUTPUT_ALIGN).
+_HEAP_ALIGNMENT = 1024
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Task:
-    name: str
-    place: Place
+    description: str
     bit: int
+    """1 << n for the n-th submitted task. 0 for what the orchestration does itself, which ends before it goes on."""
     after: int
     """The bits of this task and of all that end before it starts."""
+    consumers: list["Task"] = field(default_factory=list, repr=False)
+
+    def follows(self, other: "Task") -> bool:
+        return self.after & other.bit == other.bit
 
 
-def _may_overlap(a: Tensor, b: Tensor) -> bool:
-    """As the runtime sees it: exactly for equal strides, and otherwise by the ranges of addresses."""
-    test = np.shares_memory if a.strides == b.strides else np.may_share_memory
-    return bool(test(a.window().values, b.window().values))
+@dataclass(frozen=True)
+class _Entry:
+    """A tensor in the runtime's TensorMap."""
+
+    task: Task
+    tensor: Tensor
+    elements: Array
 
 
 class Ordering:
     def __init__(self) -> None:
         self._count = 0
         self._finished = 0
-        self._producers: dict[Storage, list[tuple[Task, Tensor]]] = defaultdict(list)
-        self._accesses: dict[tuple[Storage, Access], dict[Task, list[Array]]] = defaultdict(dict)
+        self._writers: dict[Storage, list[_Entry]] = defaultdict(list)
+        self._creators: dict[Storage, Task] = {}
 
-    def submit(
-        self, name: str, place: Place, tracked: Sequence[tuple[Direction, Tensor]], explicit: Iterable[Task]
-    ) -> Task:
-        bit = 1 << self._count
+    def submit(self, description: str, tracked: Declared, explicit: Iterable[Task]) -> Task:
+        """Follows pto_dep_compute.h. In a manual scope no tensor is tracked."""
+        producers = list(explicit)
+        for direction, tensor in tracked:
+            producers += self._creator(tensor)
+            if direction in ("input", "inout") and not tensor.manual_dep:
+                producers += self._earlier_writers(tensor)
+        task = Task(description, 1 << self._count, self._finished | 1 << self._count)
         self._count += 1
-        after = self._finished | bit
-        for earlier in explicit:
-            after |= earlier.after
-        tracked = [(direction, tensor) for direction, tensor in tracked if not tensor.manual_dep]
+        for producer in producers:
+            task.after |= producer.after
+            producer.consumers.append(task)
         for direction, tensor in tracked:
-            if direction in ("input", "inout"):
-                for producer, written in reversed(self._producers[tensor.storage]):
-                    if not after & producer.bit and _may_overlap(tensor, written):
-                        after |= producer.after
-        task = Task(name, place, bit, after)
-        for direction, tensor in tracked:
-            if direction in ("output", "inout"):
-                self._producers[tensor.storage].append((task, tensor))
+            if direction in ("output", "inout") and not tensor.manual_dep:
+                self._register(task, direction, tensor)
         return task
 
-    def wait_for_producers(self, tensor: Tensor, place: Place) -> Task:
-        """The orchestration itself reads `tensor`. It acts as a task that ends before any later one."""
-        task = self.submit("the orchestration", place, [("input", tensor)], ())
-        self._finished = task.after
-        return task
+    def created(self, task: Task, tensors: Iterable[Tensor]) -> None:
+        self._creators.update({tensor.storage: task for tensor in tensors})
 
-    def wait_for_all(self) -> None:
-        self._finished = (1 << self._count) - 1
+    def orchestration(self, description: str) -> Task:
+        """A step of the orchestration itself, at this point."""
+        return Task(description, 0, self._finished)
 
-    def record(self, task: Task, access: Access, storage: Storage, elements: Array) -> None:
-        for other_access in _ACCESSES:
-            if other_access == access != "writes":
-                continue
-            for other, regions in self._accesses[storage, other_access].items():
-                if not task.after & other.bit and any(np.shares_memory(elements, r) for r in regions):
-                    raise Fault(
-                        FaultKind.RACE,
-                        f"{_describe(task)} {access} elements of {storage.name} that {_describe(other)} "
-                        f"{other_access}, and nothing orders the two",
-                    )
-        self._accesses[storage, access].setdefault(task, []).append(elements)
+    def wait_for(self, tensor: Tensor, consumers_too: bool) -> None:
+        """The orchestration waits before it reads or writes an element (pto_runtime2.cpp, wait_for_tensor_ready)."""
+        for producer in self._creator(tensor) + self._earlier_writers(tensor):
+            self._finished |= producer.after
+            for consumer in producer.consumers if consumers_too else ():
+                self._finished |= consumer.after
+
+    def _creator(self, tensor: Tensor) -> list[Task]:
+        creator = self._creators.get(tensor.storage)
+        return [] if creator is None else [creator]
+
+    def _earlier_writers(self, tensor: Tensor) -> list[Task]:
+        entries = self._writers[tensor.storage]
+        if not entries:
+            return []
+        elements = tensor.window().values
+        return [entry.task for entry in entries if self._overlap(tensor, elements, entry)]
+
+    def _register(self, task: Task, direction: Direction, tensor: Tensor) -> None:
+        entries = self._writers[tensor.storage]
+        if direction == "inout":
+            # The task follows these writers, so whoever would wait for them can wait for it.
+            entries[:] = [entry for entry in entries if not _same_elements(entry.tensor, tensor)]
+        entries.append(_Entry(task, tensor, tensor.window().values))
+
+    def _overlap(self, tensor: Tensor, elements: Array, entry: _Entry) -> bool:
+        """Exact for two boxes in one row-major layout, and otherwise by address range (pto_tensormap.h)."""
+        if not np.may_share_memory(elements, entry.elements):
+            return False
+        other = entry.tensor
+        if tensor.strides == other.strides and tensor.dtype == other.dtype and self._is_row_major(tensor):
+            return bool(np.shares_memory(elements, entry.elements))
+        return True
+
+    def _is_row_major(self, tensor: Tensor) -> bool:
+        size = tensor.storage.data.size
+        if tensor.storage in self._creators:
+            size += -size % _HEAP_ALIGNMENT
+        steps = [size // tensor.dtype.itemsize, *tensor.strides]
+        return steps[-1] == 1 and all(inner > 0 and outer % inner == 0 for outer, inner in pairwise(steps))
 
 
-def _describe(task: Task) -> str:
-    return f"{task.name} ({task.place.source.name}:{task.place.line})"
+def _same_elements(a: Tensor, b: Tensor) -> bool:
+    return (a.start, a.dtype, a.shapes, a.strides) == (b.start, b.dtype, b.shapes, b.strides)

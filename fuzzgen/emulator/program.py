@@ -1,15 +1,16 @@
 """Finds the files of a compiled program, and runs its entry."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from fuzzgen.emulator.arguments import bind, read_parameters
+from fuzzgen.emulator.arguments import bind, read_signature
 from fuzzgen.emulator.cost import Cost
-from fuzzgen.emulator.errors import Malformed, Place, Source, Unsupported
-from fuzzgen.emulator.machine import Machine
+from fuzzgen.emulator.errors import Fault, Malformed, Place, Source, Unsupported
+from fuzzgen.emulator.machine import Machine, SubmittedTask
 from fuzzgen.emulator.memory import marks_of
 from fuzzgen.emulator.orchestration.statements import parse_entry
 from fuzzgen.emulator.orchestration.values import EntryArguments
@@ -32,13 +33,14 @@ class _KernelFiles:
 
     def find(self, name: str, core: str) -> Sequence[Kernel]:
         # A group has its file one level up, unless all that it holds is one vector kernel.
-        for file in (f"kernels/{name}.pto", f"kernels/{core or 'aiv'}/{name}.pto"):
+        # A build that went through the assembler has them all in ptoas/.
+        for file in (f"kernels/{name}.pto", f"kernels/{core or 'aiv'}/{name}.pto", f"ptoas/{name}.pto"):
             if os.path.isfile(self._folder / file):  # noqa: PTH113 (Path.is_file raises for a long name)
                 kernels = self._module(file)
                 if core and len(kernels) != 1:
                     raise Malformed(f"{file} holds {len(kernels)} functions, not one")
                 return kernels
-        raise Unsupported(f"the kernel {name[:80]} has no `.pto` file. Compile with skip_ptoas=True.")
+        raise Unsupported(f"the kernel {name[:80]} has no `.pto` file, as with an external kernel")
 
 
 def _orchestration(folder: Path) -> Source:
@@ -55,28 +57,55 @@ def _check_written(machine: Machine, tensor: Tensor) -> None:
     if not tensor.input_of and np.count_nonzero(tensor.storage.shadow):
         marks = marks_of(tensor.window().shadow)
         first = np.argwhere(marks)[0]
-        raise machine.origins.fault(
+        fault = machine.origins.fault(
             int(marks[tuple(first)]),
             f"the result reaches {np.count_nonzero(marks)} elements of the output {tensor.storage.name}, "
             f"first {first.tolist()}",
         )
+        machine.report(fault)
 
 
-def run(output_dir: str | os.PathLike[str], *args: object) -> Cost:
-    """Run the program that `ir.compile(..., skip_ptoas=True)` wrote to `output_dir`.
+@dataclass(frozen=True)
+class Run:
+    cost: Cost
+    tasks: Sequence[SubmittedTask]
+
+
+def run(
+    output_dir: str | os.PathLike[str], *args: object, writable: Collection[str] = (), keep_going: bool = False
+) -> Cost:
+    """Run the program that `ir.compile` wrote to `output_dir`.
 
     `args` are the entry's arguments in order: NumPy arrays or torch tensors, which are updated in place, and
-    numbers for scalars. Raises `Fault`, `Unsupported` or `Malformed` for the emitted code, and `ValueError`
-    for arguments that do not fit the entry.
+    numbers for scalars. `writable` names the plain tensor parameters that the program may write to. Raises `Fault`,
+    `Unsupported` or `Malformed` for the emitted code, and `ValueError` for arguments that do not fit the entry.
+    With `keep_going`, the first fault is raised at the end, and has the others in `later_faults`.
     """
-    folder = Path(output_dir)
-    machine = Machine()
+    return execute(Path(output_dir), args, writable, keep_going).cost
+
+
+def execute(folder: Path, arguments: Sequence[object], writable: Collection[str] = (), keep_going: bool = False) -> Run:
+    """As `run`, and it also tells which tasks were submitted."""
     with np.errstate(all="ignore"):
         entry = parse_entry(_orchestration(folder), _KernelFiles(folder).find)
-        bound, scalars = bind(read_parameters(folder), args)
-        entry(machine, EntryArguments([argument.tensor for argument in bound], scalars))
-    for argument in bound:
-        argument.copy_back()
-    for argument in bound:
-        _check_written(machine, argument.tensor)
-    return Cost(machine.instructions, machine.bytes_moved, machine.peak_memory)
+        signature = read_signature(folder)
+        bound, scalars = bind(signature.parameters, arguments, writable)
+        machine = Machine(signature.arch, keep_going)
+        try:
+            entry(machine, EntryArguments([argument.tensor for argument in bound], scalars))
+        except Fault as fault:
+            machine.report(fault)
+        except (Unsupported, Malformed):
+            # A fault that was found before it is still a fault.
+            if not machine.faults:
+                raise
+        else:
+            for argument in bound:
+                argument.copy_back()
+            for argument in bound:
+                _check_written(machine, argument.tensor)
+    if machine.faults:
+        first, *later = machine.faults.values()
+        first.later_faults = later
+        raise first
+    return Run(Cost(machine.instructions, machine.bytes_moved, machine.peak_memory), machine.tasks)

@@ -11,6 +11,8 @@ from fuzzgen.emulator.numeric import DType
 # Far above any tensor that is worth emulating, and it keeps a wrong extent from exhausting the host.
 ELEMENT_LIMIT = 1 << 28
 RANK_LIMIT = 8
+THE_PROGRAM = "the program"
+"""The `input_of` of a tensor that nothing may write to during the run."""
 
 
 def dense_strides(shape: Sequence[int]) -> list[int]:

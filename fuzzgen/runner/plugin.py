@@ -40,9 +40,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--fuzz-timeout", type=seconds, metavar="S", help="seconds for each step of a case (120)")
     group.addoption("--fuzz-platform", metavar="P", help="run on a simulator or device: a2a3sim, a5sim, a2a3, a5")
     group.addoption("--fuzz-device", type=int, default=0, metavar="N", help="the device's number")
+    group.addoption("--fuzz-emulate", action="store_true", help="run PyPTO device tests on the emulator")
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("fuzz_emulate"):
+        from fuzzgen.targets.pl.mock.pytest_plugin import emulated_tests
+
+        config.pluginmanager.register(emulated_tests(), "fuzzgen-emulate")
     config.pluginmanager.register(_Recorder(config))
 
 

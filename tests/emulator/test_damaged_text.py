@@ -54,7 +54,7 @@ def damage(text, rng):
 @pytest.mark.parametrize("name", ["ragged", "blocks"])
 @pytest.mark.parametrize("suffix", ["pto", "cpp", "json"])
 def test_damage_gives_a_result_or_a_located_error(tmp_path, monkeypatch, name, suffix):
-    monkeypatch.setattr(machine, "TRIP_LIMIT", 30)
+    monkeypatch.setattr(machine, "ITERATION_LIMIT", 30)
     folder = shutil.copytree(RECORDINGS / name, tmp_path / name)
     files, rng, refused = sorted(folder.rglob(f"*.{suffix}")), random.Random(name + suffix), 0
     for _ in range(TRIALS):

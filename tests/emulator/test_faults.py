@@ -173,7 +173,6 @@ def test_an_input_of_the_program_or_of_a_task_may_not_be_written(copying, body):
         ("broken rule", "%r = arith.divsi %c1, %c0 : index"),
         ("endless loop", "scf.for %i = %c0 to %c1 step %c0 {\n}"),
         ("endless loop", "%t = arith.constant 1 : i1\nscf.while : () -> () {\nscf.condition(%t)\n} do {\n}"),
-        ("endless loop", f"%t = pto.tpop_from_aic {{split = 0}} -> {tile_type()}"),
     ],
 )
 def test_wrong_kernel_lines_are_faults(tmp_path, k, kind, lines):
@@ -282,7 +281,7 @@ def test_an_unknown_attribute_is_not_ignored(tmp_path, k):
 
 
 def test_a_very_long_run_is_unsupported(tmp_path, k, monkeypatch):
-    monkeypatch.setattr(machine, "TRIP_LIMIT", 50)
+    monkeypatch.setattr(machine, "ITERATION_LIMIT", 50)
     k.add("scf.for %i = %c0 to %c99 step %c1 {\n}")
-    with pytest.raises(Unsupported, match="50 loop trips"):
+    with pytest.raises(Unsupported, match="50 loop iterations"):
         k.run(tmp_path)

@@ -171,6 +171,10 @@ def test_atomic_stores_of_unordered_tasks_add_up(tmp_path):
 def test_two_vector_cores_each_get_their_half_from_the_cube_and_send_it_back(tmp_path):
     x, out = counting(16, 16), np.zeros((16, 16), np.float32)
     cube, vector = Kernel(x, out, name="g_aic", kind="cube"), Kernel(x, out, name="g_aiv")
+    for kernel, side in ((cube, "aic"), (vector, "aiv")):
+        none = kernel.constant(0, "i32")
+        buffers = f"(c2v_consumer_buf = {none} : i32, v2c_consumer_buf = {none} : i32)"
+        kernel.add(f"pto.{side}_initialize_pipe {{dir_mask = 3, slot_size = 1024}} {buffers}")
     whole = cube.load(0, cube.tile(0, 16, 16, loc="mat", **NZ))
     cube.add(f"pto.tpush_to_aiv({whole} : {cube.types[whole]}) {{split = 1}}")
     cube.add(f"%back = pto.tpop_from_aiv {{split = 1}} -> {cube.types[whole]}")

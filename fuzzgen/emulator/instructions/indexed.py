@@ -30,7 +30,7 @@ def _indices(core: Core, tile: Tile, shape: Shape) -> tuple[Array, Marks]:
     return values.astype(np.int64), marks
 
 
-def _targets(core: Core, tile: Tile, shape: Shape, flat: Window) -> Window:
+def _targets(core: Core, tile: Tile, shape: Shape, flat: Window) -> ScatteredWindow:
     """Where a scatter writes."""
     indices, marks = _indices(core, tile, shape)
     if marks is not None:
@@ -114,11 +114,15 @@ def _gather_from_tensor(core: Core, part: Tensor, index: Tile, dst: Tile, coales
         indices, marks = _indices(core, index, (1, rows) if index.valid[0] == 1 else (rows, 1))
         indices = indices.reshape(rows, 1) * part.shapes[-1] + np.arange(cols)
         marks = None if marks is None else marks.reshape(rows, 1)
-    values, marks = _pick(core, core.machine.access(core.task, "reads", _flattened(part)), indices, marks)
+    flat = _flattened(part)
+    inside = indices[(indices >= 0) & (indices < flat.shapes[0])]
+    values, marks = _pick(core, core.access("reads", flat, inside), indices, marks)
     core.write(dst.window(dst.valid), values.view(dst.dtype), marks)
 
 
 @instruction("mscatter", "TT>P")
 def _scatter_to_tensor(core: Core, src: Tile, index: Tile, part: Tensor) -> None:
-    flat = core.machine.access(core.task, "writes", _flattened(part))
-    core.write(_targets(core, index, src.valid, flat), *read_as(core, src, src.window(src.valid), part.dtype))
+    flat = _flattened(part)
+    positions = _targets(core, index, src.valid, flat.window()).positions
+    targets = ScatteredWindow(core.access("writes", flat, positions), positions)
+    core.write(targets, *read_as(core, src, src.window(src.valid), part.dtype))

@@ -47,7 +47,7 @@ def _as_matrix(part: Tensor, tile: Tile) -> Shape:
 @instruction("tload", "P>T")
 def _load(core: Core, part: Tensor, dst: Tile) -> None:
     same_width(part.dtype, dst.dtype)
-    values, marks = core.read(core.machine.access(core.task, "reads", part))
+    values, marks = core.read(core.access("reads", part))
     if values.size:
         shape = _as_matrix(part, dst)
         core.write(dst.window(shape), *_reshaped(values.view(dst.dtype), marks, shape))
@@ -58,7 +58,7 @@ def _store(core: Core, src: Tile, part: Tensor, atomicType: str = "atomic_none")
     if atomicType not in ("atomic_none", "atomic_add"):
         raise Unsupported(atomicType)
     adds = atomicType == "atomic_add"
-    target = core.machine.access(core.task, "adds to" if adds else "writes", part)
+    target = core.access("adds to" if adds else "writes", part)
     if not target.values.size:
         return
     source = src.window(_as_matrix(part, src))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.emulator.numeric import Number, fit
-from fuzzgen.emulator.orchestration import runtime
-from fuzzgen.emulator.orchestration.runtime import State
+from fuzzgen.emulator.orchestration import runtime, tasks
+from fuzzgen.emulator.orchestration.tasks import State
 from fuzzgen.emulator.orchestration.tokens import Tokens
 from fuzzgen.emulator.orchestration.values import (
     NUMBER_TYPES,
@@ -21,6 +21,7 @@ from fuzzgen.emulator.orchestration.values import (
     number,
 )
 from fuzzgen.emulator.pto.builder import Kernel
+from fuzzgen.emulator.signals import CUBE
 
 Evaluate = Callable[[State], Any]
 FindKernels = Callable[[str, str], Sequence[Kernel]]
@@ -146,6 +147,9 @@ class ExpressionParser:
         if symbol in ("++", "--"):
             tokens.take()
             return _stepped(self._prefixed(), symbol, gives_old=False)
+        if tokens.accept("&"):
+            # Only a predicate holds a pointer, and it is used before the tensor's variable changes.
+            return Expression(self._prefixed().evaluate)
         if symbol in ("-", "!"):
             tokens.take()
             operand = self._prefixed().evaluate
@@ -229,8 +233,9 @@ class ExpressionParser:
             raise Malformed("a submit takes two arguments and follows a comment `// Task N: KERNEL`")
         kernels = self._find_kernels(name, core)
         if not core:
-            return partial(runtime.submit_mixed, name, kernels)
-        return lambda state, id, given: runtime.submit(name, kernels, state, given)
+            return partial(tasks.submit_mixed, name, kernels)
+        lane = CUBE if core == "aic" else 0
+        return lambda state, id, given: tasks.submit(name, {lane: kernels[0]}, state, given)
 
     def _member(self, owner: Evaluate) -> Expression:
         name = self.tokens.name()
@@ -243,16 +248,24 @@ class ExpressionParser:
             )
         if name not in runtime.FIELDS:
             raise Unsupported(f"the member {name[:80]}")
-        kind, get, put = runtime.FIELDS[name]
-        return Expression(
-            lambda state: get(expect(owner(state), kind)),
-            None if put is None else lambda state, value: put(expect(owner(state), kind), value),
-        )
+
+        def get(state: State) -> Any:
+            instance = owner(state)
+            return runtime.field_of(instance, name).get(instance)
+
+        def assign(state: State, value: Any) -> None:
+            instance = owner(state)
+            assign_field = runtime.field_of(instance, name).assign
+            if assign_field is None:
+                raise Malformed(f"{name} cannot be assigned to")
+            assign_field(instance, value)
+
+        return Expression(get, assign)
 
     def _subscript(self, array: Expression) -> Expression:
         index = self.value()
         self.tokens.expect("]")
-        # The only arrays that are not variables are the extents and strides of a tensor.
+        # The only arrays that are not variables are extents, strides and a predicate's indices.
         convert = converter("uint32_t") if array.variable is None else array.variable.convert
 
         def assign(state: State, value: Any) -> None:

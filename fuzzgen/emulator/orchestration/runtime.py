@@ -1,22 +1,25 @@
 """The functions and methods of PyPTO's runtime that orchestration code calls."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+import operator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzgen.emulator.errors import Fault, FaultKind, Place, Unsupported
-from fuzzgen.emulator.launch import Launch, run_task
-from fuzzgen.emulator.machine import Machine
-from fuzzgen.emulator.memory import Storage, Window
+from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.machine import CLUSTERS, VECTOR_LANES
+from fuzzgen.emulator.memory import Window
 from fuzzgen.emulator.numeric import DTYPES, DType, Number, fit, from_bits, item, to_bits, wrap
+from fuzzgen.emulator.orchestration import tasks
+from fuzzgen.emulator.orchestration.tasks import State
 from fuzzgen.emulator.orchestration.values import (
     CreateInfo,
     EntryArguments,
     Outputs,
+    Predicate,
     TaskArguments,
     TaskId,
     checked_index,
@@ -26,34 +29,24 @@ from fuzzgen.emulator.orchestration.values import (
     integers,
     number,
 )
-from fuzzgen.emulator.ordering import Access, Direction
-from fuzzgen.emulator.pto.builder import Kernel
-from fuzzgen.emulator.tensors import Tensor, check_size, dense_strides
+from fuzzgen.emulator.ordering import Direction
+from fuzzgen.emulator.races import Access
+from fuzzgen.emulator.tensors import Tensor, dense_strides
 
-_NO_KERNEL = -1
 _DIRECTIONS: tuple[Direction, ...] = ("input", "output", "inout", "no_dep")
 
 CONSTANTS: dict[str, object] = {
     "true": 1,
     "false": 0,
     "nullptr": [],
-    "INVALID_KERNEL_ID": _NO_KERNEL,
+    "INVALID_KERNEL_ID": tasks.NO_KERNEL,
+    **{f"PredicateOp::{name.upper()}": getattr(operator, name) for name in ("eq", "ne", "gt", "lt", "ge", "le")},
     "DataType::FLOAT16": DTYPES["f16"],
     "DataType::BFLOAT16": DTYPES["bf16"],
     "DataType::FLOAT32": DTYPES["f32"],
     **{f"DataType::INT{bits}": DTYPES[f"i{bits}"] for bits in (8, 16, 32, 64)},
     **{f"DataType::UINT{bits}": DTYPES[f"ui{bits}"] for bits in (8, 16, 32, 64)},
 }
-
-
-@dataclass
-class State:
-    """One execution of the entry function."""
-
-    machine: Machine
-    place: Place
-    variables: list[Any] = field(default_factory=list)
-    manual_scope: bool = False
 
 
 def _bits(value: object) -> int:
@@ -65,59 +58,15 @@ def create_info(name: str, shape: object, rank: object, dtype: object, manual_de
     return CreateInfo(name.removesuffix("_ci"), integers(shape, rank), expect(dtype, np.dtype), bool(manual_dep))
 
 
-def _allocate(info: CreateInfo) -> Tensor:
-    shape = [max(extent, 0) for extent in info.shape]
-    check_size(shape)
-    data = np.zeros(math.prod(shape), info.dtype)
-    if info.initial_bits is not None:
-        data[:] = from_bits(info.initial_bits, info.dtype)
-    storage = Storage(info.name, data.view(np.uint8), written=info.initial_bits is not None)
-    return Tensor(storage, 0, info.dtype, shape, dense_strides(shape), info.manual_dep)
-
-
-def submit(name: str, kernels: Sequence[Kernel], state: State, arguments: object) -> Outputs:
-    """Run a task now. Without kernels it only passes its dependencies on."""
-    given = expect(arguments, TaskArguments)
-    declared = [
-        (direction, _allocate(tensor) if isinstance(tensor, CreateInfo) else tensor)
-        for direction, tensor in given.tensors
-    ]
-    created = [new for (_, new), (_, old) in zip(declared, given.tensors, strict=True) if new is not old]
-    explicit = [id.task for id in given.dependencies if id.task is not None]
-    task = state.machine.ordering.submit(name, state.place, () if state.manual_scope else declared, explicit)
-    if kernels:
-        tensors = [
-            replace(tensor, input_of=tensor.input_of or f"the task {name}") if direction == "input" else tensor
-            for direction, tensor in declared
-        ]
-        run_task(state.machine, Launch(task, kernels, tensors, given.scalars, given.blocks))
-    return Outputs(TaskId(task), created)
-
-
-def submit_mixed(name: str, kernels: Sequence[Kernel], state: State, ids: object, arguments: object) -> Outputs:
-    cube, *vectors = (id != _NO_KERNEL for id in integers(ids, 3))
-    cubes = [kernel for kernel in kernels if kernel.is_cube]
-    others = [kernel for kernel in kernels if not kernel.is_cube]
-    if len(cubes) != cube or len(others) != any(vectors):
-        raise Unsupported(f"the group {name}, whose file does not hold one function for each kind of core")
-    return submit(name, cubes + others * sum(vectors), state, arguments)
-
-
 def _tensor_element(state: State, access: Access, tensor: object, rank: object, indices: object) -> Window:
-    whole, offsets = expect(tensor, Tensor), integers(indices, rank)
-    ordering = state.machine.ordering
-    if access == "writes":
-        # The runtime also waits for the readers that it knows of. Assuming all of them never accuses wrongly.
-        ordering.wait_for_all()
-    task = ordering.wait_for_producers(whole, state.place)
-    part = whole.part(offsets, [1] * len(offsets)) if offsets else whole.element(0)
-    return state.machine.access(task, access, part)
+    whole, ordering = expect(tensor, Tensor), state.machine.ordering
+    ordering.wait_for(whole, consumers_too=access == "writes")
+    step = ordering.orchestration(state.describe("the orchestration"))
+    return tasks.element_of(state, step, access, whole, integers(indices, rank))
 
 
 def _get_element(dtype: DType, state: State, tensor: object, rank: object, indices: object) -> Number:
     window = _tensor_element(state, "reads", tensor, rank, indices)
-    if window.shadow.any():
-        raise Fault(FaultKind.UNWRITTEN, f"the element of {expect(tensor, Tensor).storage.name} has no value")
     return from_bits(to_bits(item(window.values), window.values.dtype), dtype)
 
 
@@ -135,8 +84,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "to_u64": lambda state, value: _bits(value),
     "always_assert": _assert,
     "PTO2TaskId::invalid": lambda state: TaskId(),
-    "alloc_tensors": lambda state, *infos: Outputs(TaskId(), [_allocate(expect(i, CreateInfo)) for i in infos]),
-    "rt_submit_dummy_task": partial(submit, "a barrier", ()),
+    "alloc_tensors": tasks.allocate,
+    "rt_submit_dummy_task": partial(tasks.submit, None, {}),
+    "rt_available_cluster_count": lambda state: CLUSTERS[state.machine.arch],
+    "rt_available_aiv_count": lambda state: CLUSTERS[state.machine.arch] * len(VECTOR_LANES),
 }
 # These take a type in angle brackets, which comes first.
 TEMPLATES: dict[str, Callable[..., Any]] = {
@@ -148,6 +99,12 @@ TEMPLATES: dict[str, Callable[..., Any]] = {
 }
 
 
+def _entry_tensor(arguments: EntryArguments, index: object) -> Tensor:
+    tensor: Tensor = element(arguments.tensors, index)
+    tasks.check_rank(len(tensor.shapes))
+    return tensor
+
+
 def _view(tensor: Tensor, shape: object, offsets: object) -> Tensor:
     rank = len(tensor.shapes)
     return tensor.part(integers(offsets, rank), integers(shape, rank))
@@ -155,6 +112,7 @@ def _view(tensor: Tensor, shape: object, offsets: object) -> Tensor:
 
 def _reshape(tensor: Tensor, shape: object, rank: object) -> Tensor:
     extents = integers(shape, rank)
+    tasks.check_rank(len(extents))
     if math.prod(extents) != math.prod(tensor.shapes):
         raise Fault(FaultKind.BROKEN_RULE, f"{tensor.shapes} is reshaped to {extents}")
     if not tensor.window().values.flags.c_contiguous:
@@ -169,32 +127,55 @@ def _transpose(tensor: Tensor, first: object, second: object) -> Tensor:
 
 
 def _add_tensor(direction: Direction, arguments: TaskArguments, *tensors: object) -> None:
+    # pto_types.h, check_add_tensor_capacity
+    if arguments.scalars:
+        raise Fault(FaultKind.BROKEN_RULE, "the runtime takes no tensor after a scalar")
     for tensor in tensors:
-        created = direction == "output" and isinstance(tensor, CreateInfo)
-        arguments.tensors.append(
-            (direction, expect(tensor, CreateInfo) if created else copy_of(expect(tensor, Tensor)))
-        )
+        if direction == "output" and isinstance(tensor, CreateInfo):
+            arguments.tensors.append((direction, tensor))
+        else:
+            arguments.tensors.append((direction, copy_of(expect(tensor, Tensor))))
 
 
 def _set_dependencies(arguments: TaskArguments, ids: object, count: object) -> None:
-    arguments.dependencies = [expect(element(ids, index), TaskId) for index in range(expect(count, int))]
+    given = [expect(element(ids, index), TaskId).task for index in range(expect(count, int))]
+    # pto_types.h, set_dependencies
+    if given and arguments.dependencies:
+        raise Fault(FaultKind.BROKEN_RULE, "the runtime lets a task set its dependencies only once")
+    # pto_orchestrator.cpp, submit_task_common
+    if None in given:
+        raise Fault(FaultKind.BROKEN_RULE, "the runtime takes no invalid task id as a dependency")
+    arguments.dependencies = [task for task in given if task is not None]
 
 
-def _set_blocks(arguments: TaskArguments, count: object) -> None:
-    arguments.blocks = expect(count, int)
+def _set_predicate(arguments: TaskArguments, predicate: object) -> None:
+    given = expect(predicate, Predicate)
+    arguments.predicate = replace(given, indices=list(given.indices))
+
+
+def _setter(name: str, kind: type) -> Callable[[object, object], None]:
+    return lambda owner, value: setattr(owner, name, expect(value, kind))
+
+
+def _flag_setter(name: str) -> Callable[[object, object], None]:
+    return lambda owner, value: setattr(owner, name, bool(number(value)))
 
 
 def _set_initial_value(info: CreateInfo, value: object) -> None:
     info.initial_bits = _bits(value)
 
 
-def _no_effect(arguments: TaskArguments, *ignored: object) -> None:
-    """A hint to the scheduler or to a debugging tool."""
+def _mark_for_dump(arguments: TaskArguments, *marked: object) -> None:
+    """It only selects what a debugging tool saves, but the runtime checks it (pto_types.h, `dump`)."""
+    own = [tensor.storage if isinstance(tensor, Tensor) else tensor for _, tensor in arguments.tensors]
+    for tensor in marked:
+        if isinstance(tensor, Tensor) and tensor.storage not in own:
+            raise Fault(FaultKind.BROKEN_RULE, f"{tensor.storage.name} is to be dumped, but is no argument of the task")
 
 
 # Each method with the class that has it.
 METHODS: dict[str, tuple[type, Callable[..., Any]]] = {
-    "tensor": (EntryArguments, lambda arguments, index: element(arguments.tensors, index)),
+    "tensor": (EntryArguments, _entry_tensor),
     "scalar": (EntryArguments, lambda arguments, index: element(arguments.scalars, index)),
     "ref": (Tensor, lambda tensor: tensor),
     "numel": (Tensor, lambda tensor: math.prod(tensor.shapes)),
@@ -209,11 +190,12 @@ METHODS: dict[str, tuple[type, Callable[..., Any]]] = {
     **{f"add_{direction}": (TaskArguments, partial(_add_tensor, direction)) for direction in _DIRECTIONS},
     "add_scalar": (TaskArguments, lambda arguments, value: arguments.scalars.append(_bits(value))),
     "set_dependencies": (TaskArguments, _set_dependencies),
-    "set_block_num": (TaskArguments, _set_blocks),
-    "set_core_num": (TaskArguments, _set_blocks),
-    "set_require_sync_start": (TaskArguments, _no_effect),
-    "set_allow_early_resolve": (TaskArguments, _no_effect),
-    "dump": (TaskArguments, _no_effect),
+    "set_block_num": (TaskArguments, _setter("blocks", int)),
+    "set_core_num": (TaskArguments, _setter("blocks", int)),
+    "set_require_sync_start": (TaskArguments, _flag_setter("sync_start")),
+    "set_allow_early_resolve": (TaskArguments, _flag_setter("early_resolve")),
+    "set_predicate": (TaskArguments, _set_predicate),
+    "dump": (TaskArguments, _mark_for_dump),
 }
 
 
@@ -221,12 +203,32 @@ def _set_rank(tensor: Tensor, rank: object) -> None:
     tensor.shapes, tensor.strides = integers(tensor.shapes, rank), integers(tensor.strides, rank)
 
 
-# Each field with the class that has it, how it is read, and how it is assigned if it can be.
-FIELDS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any, Any], None] | None]] = {
-    "shapes": (Tensor, lambda tensor: tensor.shapes, None),
-    "strides": (Tensor, lambda tensor: tensor.strides, None),
-    "ndims": (Tensor, lambda tensor: len(tensor.shapes), _set_rank),
+class Field(NamedTuple):
+    get: Callable[[Any], Any]
+    assign: Callable[[Any, Any], None] | None = None
+
+
+def _stored(name: str, kind: type) -> Field:
+    return Field(operator.attrgetter(name), _setter(name, kind))
+
+
+# Each field, for each class that has it. The members of a struct inside another are taken as the outer one's.
+FIELDS: dict[str, dict[type, Field]] = {
+    "shapes": {Tensor: Field(lambda tensor: tensor.shapes)},
+    "strides": {Tensor: Field(lambda tensor: tensor.strides)},
+    "ndims": {Tensor: Field(lambda tensor: len(tensor.shapes), _set_rank), Predicate: _stored("rank", int)},
     # A cache in the runtime. Here it follows from the strides.
-    "is_contiguous": (Tensor, lambda t: int(t.window().values.flags.c_contiguous), lambda t, value: None),
-    "launch_spec": (TaskArguments, lambda arguments: arguments, None),
+    "is_contiguous": {Tensor: Field(lambda t: int(t.window().values.flags.c_contiguous), lambda t, value: None)},
+    "launch_spec": {TaskArguments: Field(lambda arguments: arguments)},
+    "operand": {Predicate: Field(lambda predicate: predicate)},
+    "tensor": {Predicate: _stored("tensor", Tensor)},
+    "indices": {Predicate: Field(lambda predicate: predicate.indices)},
+    "op": {Predicate: _stored("compare", type(operator.eq))},
+    "target": {Predicate: _stored("target", int)},
 }
+
+
+def field_of(owner: object, name: str) -> Field:
+    if type(owner) not in FIELDS[name]:
+        raise Fault(FaultKind.TYPE, f"{type(owner).__name__} has no member {name}")
+    return FIELDS[name][type(owner)]

@@ -6,7 +6,7 @@ from typing import Any
 from fuzzgen.emulator import machine
 from fuzzgen.emulator.errors import EmulatorError, Fault, FaultKind, Malformed, Place, Source, Unsupported
 from fuzzgen.emulator.machine import Machine
-from fuzzgen.emulator.orchestration import runtime
+from fuzzgen.emulator.orchestration import runtime, tasks
 from fuzzgen.emulator.orchestration.expressions import (
     Evaluate,
     ExpressionParser,
@@ -14,12 +14,13 @@ from fuzzgen.emulator.orchestration.expressions import (
     Variable,
     check_count,
 )
-from fuzzgen.emulator.orchestration.runtime import State
+from fuzzgen.emulator.orchestration.tasks import State
 from fuzzgen.emulator.orchestration.tokens import Tokens
 from fuzzgen.emulator.orchestration.values import (
     NUMBER_TYPES,
     OBJECT_TYPES,
     EntryArguments,
+    Predicate,
     TaskArguments,
     TaskId,
     converter,
@@ -31,6 +32,7 @@ Statement = Callable[[State], str | None]
 """Returns `break`, `continue` or `return` if one of those is on its way out."""
 
 _TYPES = {*NUMBER_TYPES, *OBJECT_TYPES, "auto", "const", "std::vector"}
+_DEFAULT_CONSTRUCTORS = {"CoreTaskArgs": TaskArguments, "CoreTaskPredicate": Predicate}
 _ARRAY_LIMIT = 1 << 20
 
 
@@ -49,17 +51,17 @@ def _filled(length: object, elements: list[Any], filler: Any) -> list[Any]:
 
 def _loop(condition: Evaluate, body: Statement, step: Evaluate, limit: bool, place: Place) -> Statement:
     def execute(state: State) -> str | None:
-        trips = 0
+        iterations = 0
         while number(condition(state)):
             leaving = body(state)
             if leaving in ("break", "return"):
                 return None if leaving == "break" else leaving
             state.place = place
             step(state)
-            trips += 1
-            state.machine.count_trip()
-            if limit and trips > machine.WHILE_LIMIT:
-                raise Fault(FaultKind.ENDLESS_LOOP, f"it has not ended after {trips} trips")
+            iterations += 1
+            state.machine.count_iteration()
+            if limit and iterations > machine.WHILE_LIMIT:
+                raise Fault(FaultKind.ENDLESS_LOOP, f"it has not ended after {iterations} iterations")
         return None
 
     return execute
@@ -163,8 +165,17 @@ class _Parser(ExpressionParser):
         self.tokens.expect(";")
         step = self.value()
         self.tokens.expect(")")
+        indices = [(name, variable.slot) for name, variable in self.scopes[-1].items()]
         loop = _loop(condition, self._block(), step, False, place)
-        return lambda state: start(state) or loop(state)
+
+        def execute(state: State) -> str | None:
+            outer = state.loops
+            state.loops = outer + indices
+            leaving = start(state) or loop(state)
+            state.loops = outer
+            return leaving
+
+        return execute
 
     def _runtime_scope(self) -> Statement:
         self.tokens.expect("(")
@@ -173,11 +184,8 @@ class _Parser(ExpressionParser):
         body = self._scoped(self._block)
 
         def execute(state: State) -> str | None:
-            outer = state.manual_scope
-            state.manual_scope = outer or manual
-            leaving = body(state)
-            state.manual_scope = outer
-            return leaving
+            with tasks.scope(state, manual):
+                return body(state)
 
         return execute
 
@@ -223,7 +231,8 @@ class _Parser(ExpressionParser):
             check_count(type, runtime.create_info, 1, arguments)
             return lambda state: runtime.create_info(name, *[argument(state) for argument in arguments])
         if not tokens.accept("="):
-            return (lambda state: TaskArguments()) if type == "CoreTaskArgs" else _nothing
+            construct = _DEFAULT_CONSTRUCTORS.get(type)
+            return _nothing if construct is None else lambda state: construct()
         if type == "MixedKernels" and tokens.accept("{"):
             ids = self.values_until("}")
             return lambda state: [id(state) for id in ids]
@@ -233,7 +242,7 @@ class _Parser(ExpressionParser):
 
 def _initialise(variable: Variable, initial: Evaluate) -> Statement:
     def execute(state: State) -> None:
-        state.variables[variable.slot] = None  # forget the value from the last trip of a loop
+        state.variables[variable.slot] = None  # forget the value from the last iteration of a loop
         state.variables[variable.slot] = initial(state)
 
     return execute

@@ -13,12 +13,15 @@ from fuzzgen.emulator.ordering import Direction, Task
 from fuzzgen.emulator.tensors import Tensor
 
 _Expected = TypeVar("_Expected")
+# The runtime's src/common/task_interface/data_type.h, MAX_TENSOR_DIMS.
+MAX_RANK = 5
 
 NUMBER_TYPES: dict[str, DType] = {
     "bool": DTYPES["ui8"],
     "int": DTYPES["i32"],
     "size_t": DTYPES["ui64"],
     "half": DTYPES["f16"],
+    "bfloat16_t": DTYPES["bf16"],
     "float": DTYPES["f32"],
     "double": DTYPES["f64"],
     **{f"int{bits}_t": DTYPES[f"i{bits}"] for bits in (8, 16, 32, 64)},
@@ -47,11 +50,26 @@ class Outputs:
 
 
 @dataclass
+class Predicate:
+    """A task runs only if `compare(tensor[indices], target)` holds."""
+
+    tensor: Tensor | None = None
+    rank: int = 0
+    indices: list[int] = field(default_factory=lambda: [0] * MAX_RANK)
+    compare: Callable[[int, int], bool] | None = None
+    target: int = 0
+
+
+@dataclass
 class TaskArguments:
     tensors: list[tuple[Direction, Tensor | CreateInfo]] = field(default_factory=list)
     scalars: list[int] = field(default_factory=list)
-    dependencies: list[TaskId] = field(default_factory=list)
+    dependencies: list[Task] = field(default_factory=list)
     blocks: int = 1
+    sync_start: bool = False
+    early_resolve: bool = False
+    """Consumers may be sent to their cores early. They still wait there until this task ends, so no order changes."""
+    predicate: Predicate | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +83,7 @@ OBJECT_TYPES: dict[str, type] = {
     "PTO2TaskId": TaskId,
     "TaskOutputTensors": Outputs,
     "CoreTaskArgs": TaskArguments,
+    "CoreTaskPredicate": Predicate,
     "TensorCreateInfo": CreateInfo,
     "MixedKernels": list,
 }

@@ -129,7 +129,7 @@ def _load_scalar(builder: Builder, name: str, index: str, type: str, scalar_type
 
     def step(core: Core) -> None:
         tensor = core.values[source].element(*core.known(slots))
-        value = _read_scalar(core, core.machine.access(core.task, "reads", tensor))
+        value = _read_scalar(core, core.access("reads", tensor))
         core.values[result] = value if isinstance(value, Unwritten) else fit(value)
 
     builder.emit(step)
@@ -142,7 +142,7 @@ def _store_scalar(builder: Builder, value: str, name: str, index: str, type: str
 
     def step(core: Core) -> None:
         tensor = core.values[target].element(*core.known(slots))
-        _write_scalar(core, core.machine.access(core.task, "writes", tensor), core.values[source])
+        _write_scalar(core, core.scalar_store(tensor), core.values[source])
 
     builder.emit(step)
 

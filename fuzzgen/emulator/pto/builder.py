@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
-from fuzzgen.emulator.machine import Step
+from fuzzgen.emulator.machine import Loop, Step
 
 NAME = r"%[\w$.\-]+"
 TYPE = r"!pto\.\w+<[^<>]*>|[\w!.]+"
@@ -43,6 +43,7 @@ class Kernel:
     """What each slot holds at the start: constants, and None elsewhere."""
     steps: list[Step] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
+    loops: list[Loop] = field(default_factory=list)
     used: set[int] = field(default_factory=set)
     extents: list[Extent] = field(default_factory=list)
     formulas: dict[int, tuple[str, int, int]] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fuzzgen.emulator import machine
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
-from fuzzgen.emulator.machine import Core
+from fuzzgen.emulator.machine import Core, Loop
 from fuzzgen.emulator.pto.builder import TYPED_NAME, Builder, form, names_in, read, types_in
 
 
@@ -26,6 +26,8 @@ class _Region:
     ended: bool = False
     """The current part has had its `scf.yield` or `scf.condition`."""
     repeat: Callable[[Core], int] | None = None
+    index: tuple[str, int] | None = None
+    """The name and the slot of a loop's index."""
     passed: list[int] = field(default_factory=list)
 
 
@@ -73,6 +75,11 @@ def _current(builder: Builder, *parts: str) -> _Region:
     return region
 
 
+def _source_name(name: str) -> str:
+    """`%i__idx_v0` is the compiler's name for `i`."""
+    return name.removeprefix("%").partition("__")[0]
+
+
 @form("scf.for", r"NAME = NAME to NAME step NAME (?:iter_args\(([^()]*)\) -> \(([^()]*)\) )?\{")
 def _for(builder: Builder, name: str, start: str, stop: str, step: str, pairs: str, types: str) -> None:
     bounds = builder.indices(f"{start} {stop} {step}")
@@ -90,13 +97,13 @@ def _for(builder: Builder, name: str, start: str, stop: str, step: str, pairs: s
         return None
 
     def repeat(core: Core) -> int:
-        core.machine.count_trip()
+        core.machine.count_iteration()
         values = core.values
         values[counter] += values[bounds[2]]
         return region.start if values[counter] < values[bounds[1]] else region.exit
 
     builder.emit(enter)
-    region.start, region.repeat = builder.position, repeat
+    region.start, region.repeat, region.index = builder.position, repeat, (_source_name(name), counter)
 
 
 @form("scf.if", r"NAME (?:-> \(([^()]*)\) )?\{")
@@ -109,25 +116,25 @@ def _while(builder: Builder, pairs: str, types: str) -> None:
     region = _open(builder, "condition", types)
     _carry(builder, region, pairs)
     region.passed = [builder.new_slot() for _ in region.slots]
-    history = builder.new_slot()
+    iteration, last_state = builder.new_slot(), builder.new_slot()
 
     def enter(core: Core) -> None:
-        core.values[history] = (0, None)
+        core.values[iteration], core.values[last_state] = 0, None
 
     def repeat(core: Core) -> int:
-        core.machine.count_trip()
-        trips, before = core.values[history]
+        core.machine.count_iteration()
         # Only the carried values and scalars from memory can change the condition.
         state = [core.scalar_reads, *[core.values[slot] for slot in region.slots]]
-        if state == before:
+        if state == core.values[last_state]:
             raise Fault(FaultKind.ENDLESS_LOOP, "nothing that its condition depends on changes")
-        if trips >= machine.WHILE_LIMIT:
-            raise Fault(FaultKind.ENDLESS_LOOP, f"it has not ended after {trips} trips")
-        core.values[history] = (trips + 1, state)
+        if core.values[iteration] >= machine.WHILE_LIMIT:
+            raise Fault(FaultKind.ENDLESS_LOOP, f"it has not ended after {machine.WHILE_LIMIT} iterations")
+        core.values[iteration] += 1
+        core.values[last_state] = state
         return region.start
 
     builder.emit(enter)
-    region.start, region.repeat = builder.position, repeat
+    region.start, region.repeat, region.index = builder.position, repeat, ("iteration", iteration)
 
 
 def _hand_over(builder: Builder, region: _Region, names: str, types: str, targets: list[int]) -> None:
@@ -194,6 +201,9 @@ def _close(builder: Builder, region: _Region) -> None:
     if region.repeat is not None:
         builder.emit(region.repeat)
     region.end = builder.position
+    if region.index is not None:
+        # A loop is closed after those inside it, and messages name the outermost index first.
+        builder.kernel.loops.insert(0, Loop(*region.index, range(region.start, region.end)))
     if part != "else":
         region.exit = region.end
     for name, type, slot in zip(region.results, region.types, region.passed or region.slots, strict=True):

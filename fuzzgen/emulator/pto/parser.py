@@ -14,17 +14,18 @@ _FUNCTION = re.compile(r"func\.func @([\w$.]+)\(([^()]*)\)(?: attributes \{([^{}
 _OPERATION = re.compile(rf'(?:({NAME}(?:, {NAME})*) = )?("?[\w^][\w.]*"?) ?')
 _DIALECTS = ("pto.", '"pto.', "arith.", "math.", "scf.", "func.", "builtin.", "memref.", "cf.")
 _LINE_LIMIT = 20_000
+# The operands of `initialize_pipe` go on in a line of their own.
+_CONTINUATION = "(gm_slot_buffer"
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
     """The lines that hold code, without their source locations."""
-    for number, line in enumerate(source.lines, 1):
-        text = line.partition(' loc("')[0].strip()
+    texts = [line.partition(' loc("')[0].strip() for line in source.lines]
+    for number, (text, following) in enumerate(zip(texts, [*texts[1:], ""], strict=True), 1):
         if len(text) > _LINE_LIMIT:
             raise Malformed(f"a line of more than {_LINE_LIMIT} characters", Place(source, number))
-        # The operands of `initialize_pipe`, which are not needed, go on in a line of their own.
-        if text and not text.startswith(("//", "(gm_slot_buffer")):
-            yield number, text
+        if text and not text.startswith(("//", _CONTINUATION)):
+            yield number, f"{text} {following}" if following.startswith(_CONTINUATION) else text
 
 
 def _open_function(text: str, arch: str, place: Place) -> Builder:

@@ -1,0 +1,100 @@
+"""Sets of bytes in one tensor's storage, and an index that finds those that overlap."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fuzzgen.emulator.numeric import Array
+from fuzzgen.emulator.tensors import Tensor
+
+CACHE_LINE = 64
+
+
+@dataclass(frozen=True)
+class Region:
+    """The elements that `shape` and `strides` (in bytes) reach from byte `start`, or those of them in `picked`."""
+
+    start: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    width: int
+    """The bytes of one element."""
+    picked: bytes = field(default=b"", repr=False)
+    """The positions of a gather or scatter, as int64. They are bytes so that a region can be a key."""
+
+    @classmethod
+    def of(cls, tensor: Tensor, elements: Array, picked: Array | None = None) -> "Region":
+        positions = b"" if picked is None else np.unique(picked).astype(np.int64).tobytes()
+        return cls(tensor.start, elements.shape, elements.strides, elements.itemsize, positions)
+
+    @property
+    def end(self) -> int:
+        reach = sum([(extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True)])
+        return self.start + reach + self.width
+
+    def cache_line(self, storage_size: int) -> "Region":
+        """The line of the first byte. Every tensor's storage starts on a line."""
+        start = self.start - self.start % CACHE_LINE
+        return Region(start, (min(CACHE_LINE, storage_size - start),), (1,), 1)
+
+    def offsets(self) -> Array:
+        """The position of each byte in the storage."""
+        if self.picked:
+            indices = np.unravel_index(np.frombuffer(self.picked, np.int64), self.shape)
+        else:
+            indices = np.indices(self.shape, sparse=True)
+        starts = self.start + sum(index * stride for index, stride in zip(indices, self.strides, strict=True))
+        return np.ravel(np.ravel(starts)[:, None] + np.arange(self.width))
+
+    def overlaps(self, other: "Region", data: Array) -> bool:
+        if self.picked or other.picked:
+            return bool(np.isin(self.offsets(), other.offsets()).any())
+        return bool(np.shares_memory(self._view(data), other._view(data)))
+
+    def _view(self, data: Array) -> Array:
+        return np.ndarray((*self.shape, self.width), np.uint8, data, self.start, (*self.strides, 1))
+
+    def bounds(self) -> tuple[int, int, int, int, int]:
+        """The first byte, the end, the pitch of the rows, and where in a row it starts and ends.
+
+        The pitch is 0 if the region is no rectangle of rows.
+        """
+        steps = [(extent, stride) for extent, stride in zip(self.shape, self.strides, strict=True) if extent > 1]
+        if len(steps) == 2 and steps[1][1] == self.width:
+            pitch = steps[0][1]
+            left = self.start % pitch if pitch else 0
+            right = left + steps[1][0] * self.width
+            if right <= pitch:
+                return self.start, self.end, pitch, left, right
+        return self.start, self.end, 0, 0, 0
+
+
+class RegionIndex:
+    """Regions of one storage. A query remembers its answer, because loops come back to the same regions."""
+
+    def __init__(self, data: Array) -> None:
+        self._data = data
+        self._regions: list[Region] = []
+        self._bounds = np.empty((5, 8), np.int64)
+        self._answers: dict[Region, tuple[int, list[Region]]] = {}
+
+    def add(self, region: Region) -> None:
+        count = len(self._regions)
+        if count == self._bounds.shape[1]:
+            self._bounds = np.concatenate([self._bounds, self._bounds], axis=1)
+        self._bounds[:, count] = region.bounds()
+        self._regions.append(region)
+
+    def overlapping(self, region: Region) -> list[Region]:
+        searched, found = self._answers.get(region) or (0, [])
+        count = len(self._regions)
+        if searched < count:
+            start, end, pitch, left, right = region.bounds()
+            starts, ends, pitches, lefts, rights = self._bounds[:, searched:count]
+            near = (starts < end) & (start < ends)
+            if pitch:
+                near &= (pitches != pitch) | ((lefts < right) & (left < rights))
+            candidates = [self._regions[searched + index] for index in np.flatnonzero(near).tolist()]
+            found += [other for other in candidates if other == region or region.overlaps(other, self._data)]
+            self._answers[region] = count, found
+        return found

@@ -1,0 +1,90 @@
+"""The mock device: it sees each compilation, runs each launch on the emulator, and keeps the errors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+
+from fuzzgen import emulator
+from fuzzgen.emulator.arguments import read_signature
+from fuzzgen.emulator.errors import EmulatorError
+from fuzzgen.targets.pl.mock.simpler import ChipCallable, TaskArgs
+from fuzzgen.targets.pl.mock.writes import written_parameters
+
+# NaN in every float type.
+_UNDEFINED_BYTE = 0xFF
+
+
+@dataclass(frozen=True)
+class Compilation:
+    program: Any
+    """The program before any pass."""
+    options: Mapping[str, Any]
+    """The keywords of `ir.compile` that change the emitted code."""
+
+
+class MockDevice:
+    def __init__(self) -> None:
+        self.errors: list[EmulatorError] = []
+        """Kept as well as raised, because test harnesses turn an exception into a string."""
+        self._compilations: dict[Path, Compilation] = {}
+
+    def compiling(self, folder: Path, compilation: Compilation) -> None:
+        self._compilations[folder.resolve()] = compilation
+
+    def compilation_of(self, folder: Path) -> Compilation | None:
+        """None if another process compiled the folder. Each of several entries has its own under next_levels/."""
+        folder = folder.resolve()
+        return self._compilations.get(folder.parents[1] if folder.parent.name == "next_levels" else folder)
+
+    def refuse(self, what: str) -> NoReturn:
+        error = emulator.Unsupported(what)
+        self.errors.append(error)
+        raise error
+
+    def launch(self, program: ChipCallable, given: TaskArgs) -> None:
+        try:
+            self.run(program.folder, _staged(program, given))
+        except EmulatorError as error:
+            self.errors.append(error)
+            raise
+
+    def run(self, folder: Path, arguments: dict[str, Any]) -> None:
+        emulator.run(folder, *arguments.values(), writable=self.writable(folder, arguments))
+
+    def writable(self, folder: Path, arguments: Mapping[str, Any]) -> set[str]:
+        """The tensors that the source writes to. Without the source, that may be any."""
+        compilation = self.compilation_of(folder)
+        if compilation is None:
+            return set(arguments)
+        entry = next(folder.glob("orchestration/*.cpp")).stem
+        names = list(arguments)
+        return {names[position] for position in written_parameters(compilation.program, entry)}
+
+
+def _staged(program: ChipCallable, given: TaskArgs) -> dict[str, Any]:
+    """The arguments by name, in the entry's order, as the device gets them."""
+    parameters = read_signature(program.folder).parameters
+    tensor_count = sum(parameter.shape is not None for parameter in parameters)
+    if (len(given.tensors), len(given.scalars)) != (tensor_count, len(parameters) - tensor_count):
+        raise ValueError(
+            f"the entry takes {tensor_count} tensors and {len(parameters) - tensor_count} scalars, "
+            f"not {len(given.tensors)} and {len(given.scalars)}"
+        )
+    directions = {n: direction for n, direction in enumerate(program.directions) if n not in given.on_device}
+    tensors, scalars = enumerate(given.tensors), iter(given.scalars)
+    arguments: dict[str, Any] = {}
+    for parameter in parameters:
+        if parameter.shape is None:
+            arguments[parameter.name] = next(scalars)
+            continue
+        position, tensor = next(tensors)
+        # The runtime copies no input back, and no output in (runtime_maker.cpp, stage_device_args).
+        if directions.get(position) == "IN":
+            tensor = tensor.clone()
+        elif directions.get(position) == "OUT":
+            tensor.view(-1).view(torch.uint8).fill_(_UNDEFINED_BYTE)
+        arguments[parameter.name] = tensor
+    return arguments

@@ -1,0 +1,111 @@
+"""Replaces the lowest layers of PyPTO: the assembler, the C++ compilers and the `simpler` runtime."""
+
+import importlib
+import pkgutil
+import runpy
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any, NoReturn
+
+from pypto.pypto_core import passes
+
+from fuzzgen.targets.pl.mock import simpler
+from fuzzgen.targets.pl.mock.device import Compilation, MockDevice
+
+_COMPILE_OPTIONS = ("backend_type", "platform", "analyze_auto_scopes_for_deps")
+
+
+def install(device: MockDevice) -> None:
+    """From now on, every launch in this process goes to `device`."""
+    _mock_simpler(device)
+    _replace("pypto.backend.pto_backend", _run_ptoas=_assemble)
+    _replace("pypto.jit.decorator", _ptoas_available=lambda: True)
+    _replace("pypto.runtime.device_runner", compile_and_assemble=_load)
+    # The real one clones the ISA's headers from the network.
+    _replace("pypto.runtime", ensure_pto_isa_root=lambda: None)
+    for module in ("pypto.runtime", "pypto.runtime.bench"):
+        _replace(module, benchmark=_refusal(device, "timing on a device"))
+    several_devices = _refusal(device, "a program for several devices")
+    _replace("pypto.runtime.distributed_runner", execute_distributed=several_devices)
+    _replace("pypto.runtime.distributed_runner.DistributedWorker", __init__=several_devices)
+    _watch_compiler(device)
+
+
+def _replace(owner_name: str, **attributes: object) -> None:
+    """Raises AttributeError if PyPTO has lost one of the names, because then the mock would be bypassed."""
+    owner = pkgutil.resolve_name(owner_name)
+    for name, value in attributes.items():
+        getattr(owner, name)
+        setattr(owner, name, value)
+
+
+def _refusal(device: MockDevice, what: str) -> Callable[..., NoReturn]:
+    return lambda *_arguments, **_options: device.refuse(what)
+
+
+def _mock_simpler(device: MockDevice) -> None:
+    # PyPTO imports these names, but only code that is replaced here uses them.
+    unused = _refusal(device, "direct calls to the simpler runtime")
+    modules: dict[str, dict[str, object]] = {
+        "simpler": {},
+        "simpler.worker": {"Worker": partial(simpler.Worker, device.launch, device.refuse)},
+        "simpler.task_interface": {
+            **dict.fromkeys(("ChipStorageTaskArgs", "ChipTensor", "CoreCallable", "DataType"), unused),
+            **{name: getattr(simpler, name) for name in ("CallConfig", "ChipCallable", "TaskArgs", "Tensor")},
+            "ArgDirection": SimpleNamespace(**{name: name for name in ("SCALAR", "IN", "OUT", "INOUT")}),
+            "scalar_to_uint64": lambda scalar: scalar.value,
+        },
+        "simpler_setup": {"KernelCompiler": object},
+        "simpler_setup.torch_interop": {
+            "make_chip_tensor_arg": unused,
+            "make_tensor_arg": lambda _worker, tensor: tensor,
+            "torch_dtype_to_datatype": lambda dtype: dtype,
+        },
+    }
+    for name, members in modules.items():
+        sys.modules[name] = module = ModuleType(name)
+        vars(module).update(members)
+    # A conftest may have imported these already, with the real runtime inside.
+    for name in ("pypto.runtime.task_interface", "pypto.runtime.device_runner"):
+        if name in sys.modules:
+            importlib.reload(sys.modules[name])
+
+
+def _assemble(_pto_path: str, output_path: str, **_options: object) -> None:
+    """The emulator reads the `.pto` file, which stays in the folder's ptoas/."""
+    Path(output_path).write_text("// Not assembled: this build is for fuzzgen's emulator.\n", encoding="utf-8")
+
+
+def _load(folder: Path, _platform: str) -> tuple[simpler.ChipCallable, str, dict[str, Any]]:
+    file = Path(folder, "kernel_config.py")
+    settings = runpy.run_path(str(file)) if file.exists() else {}
+    config, directions = settings.get("RUNTIME_CONFIG", {}), settings.get("ORCHESTRATION", {}).get("signature", ())
+    default = passes.runtime_kind_to_name(passes.RuntimeKind.TENSORMAP_AND_RINGBUFFER)
+    return simpler.ChipCallable(Path(folder), directions), config.get("runtime", default), config
+
+
+def _watch_compiler(device: MockDevice) -> None:
+    # Callers hold `ir.compile` under names of their own, but it always looks this function up in its module.
+    module: Any = importlib.import_module("pypto.ir.compile")
+    run_passes = module._run_pass_pipeline
+
+    def watched(program: Any, **given: Any) -> Any:
+        if given["operation"] == "compile":
+            folder = Path(given["passes_dump_dir"]).parent
+            device.compiling(folder, Compilation(program, _options(given)))
+        return run_passes(program, **given)
+
+    module._run_pass_pipeline = watched
+
+
+def _options(given: dict[str, Any]) -> dict[str, Any]:
+    """Two of the options may also come from a `PassContext` around the call."""
+    options = {name: given[name] for name in _COMPILE_OPTIONS}
+    context = passes.PassContext.current()
+    for name in ("memory_planner", "enable_pypto_l0c_double_buffer"):
+        inherited = None if context is None else getattr(context, f"get_{name}")()
+        options[name] = inherited if given[name] is None else given[name]
+    return options
