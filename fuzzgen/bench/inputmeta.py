@@ -1,4 +1,4 @@
-"""Reading a model's inputs from its `*inputmeta*.yml`."""
+"""Reads a model's inputs from its `*inputmeta*.yml`."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ _RANK_LIMIT = 16
 
 @dataclass(frozen=True)
 class Port:
+    """One input of a model."""
+
     lid: str
+    """The id of its layer."""
     shape: tuple[int, ...]
 
     @property
@@ -26,23 +29,28 @@ class Port:
 
 def read_ports(path: Path) -> list[Port]:
     """Every port of every database, in the file's order."""
-    meta = _member(parse_yaml(read_text(path, MEBIBYTE), path), "input_meta")
+    document = parse_yaml(read_text(path, MEBIBYTE), path, text_keys=["lid"])
+    databases = _list_member(_member(document, "input_meta"), "databases", f"{path}: input_meta")
     ports: list[Port] = []
-    for number, database in enumerate(_entries(meta, "databases", f"{path}: input_meta")):
+    for number, database in enumerate(databases):
         place = f"{path}: input_meta.databases[{number}]"
-        listed = _entries(database, "ports", place)
-        ports += [_port(port, f"{place}.ports[{at}]") for at, port in enumerate(listed)]
+        for position, port in enumerate(_list_member(database, "ports", place)):
+            ports.append(_port(port, f"{place}.ports[{position}]"))
     if sum(port.size for port in ports) > BYTE_LIMIT:
         raise InputError(f"{path}: the inputs are larger than the limit of {BYTE_LIMIT // MEBIBYTE} MiB")
     return ports
 
 
 def _member(holder: Any, key: str) -> Any:
-    pairs = holder.items() if isinstance(holder, dict) else ()
-    return next((value for name, value in pairs if isinstance(name, str) and name.lower() == key), None)
+    """The value of `key` in any letter case, or None."""
+    if isinstance(holder, dict):
+        for name, value in holder.items():
+            if str(name).lower() == key:
+                return value
+    return None
 
 
-def _entries(holder: Any, key: str, place: str) -> list[Any]:
+def _list_member(holder: Any, key: str, place: str) -> list[Any]:
     entries = _member(holder, key)
     if not isinstance(entries, list) or not 0 < len(entries) <= _LIST_LIMIT:
         raise InputError(f"{place}.{key} must be a list of 1 to {_LIST_LIMIT} entries")
@@ -51,11 +59,11 @@ def _entries(holder: Any, key: str, place: str) -> list[Any]:
 
 def _port(entry: Any, place: str) -> Port:
     lid, shape = _member(entry, "lid"), _member(entry, "shape")
-    if not isinstance(lid, str | int):
+    if not isinstance(lid, str):
         raise InputError(f"{place}.lid must name the input")
     if not isinstance(shape, list) or not 0 < len(shape) <= _RANK_LIMIT:
         raise InputError(f"{place}.shape must be a list of 1 to {_RANK_LIMIT} sizes, such as [1, 3, 224, 224]")
     for axis, size in enumerate(shape):
         if isinstance(size, bool) or not isinstance(size, int) or size < 1:
-            raise InputError(f"{place}.shape[{axis}] must be a whole number above 0: the size that was compiled")
+            raise InputError(f"{place}.shape[{axis}] must be a whole number above 0. Give the size that was compiled.")
     return Port(str(lid), tuple(shape))

@@ -1,4 +1,4 @@
-"""Finding the models, their quantisations and their files in a folder."""
+"""Finds the models, their quantisations and their files in a folder."""
 
 import re
 from collections import Counter
@@ -7,10 +7,11 @@ from pathlib import Path
 
 from fuzzgen.bench.inputmeta import Port, read_ports
 from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE
+from fuzzgen.files import MEBIBYTE, reading
 
 SIZE_LIMIT = 1024 * MEBIBYTE
 _ORDER = ["asymu8", "symi8", "dfpi16", "fp16"]
+"""The usual quantisations, in the order in which they are timed."""
 _EXPORT_SUFFIX = re.compile(r"[_-]nbg.*", re.IGNORECASE)
 _USUAL_BINARY = "network_binary.nb"
 
@@ -22,7 +23,7 @@ class Variant:
     model: Path
     quantisation: str
     folder: Path | None
-    """None stands for a model with nothing to load, so that it is reported like any other failure."""
+    """None for a model that has nothing to load. It is then reported like any other failure."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.model.name, self.quantisation]))
@@ -43,18 +44,23 @@ class Variant:
         return ports
 
     def binary(self) -> bytes:
-        files = _binaries(self.folder) if self.folder else []
+        path = self._binary_path()
+        with reading(path):
+            if not 0 < path.stat().st_size <= SIZE_LIMIT:
+                raise InputError(f"{path}: empty, or larger than the limit of {SIZE_LIMIT // MEBIBYTE} MiB")
+            return path.read_bytes()
+
+    def _binary_path(self) -> Path:
+        if self.folder is None:
+            raise InputError(f"{self.model / 'wksp' / '*'}: no *.nb in it")
+        files = _binaries(self.folder)
         if not files:
-            raise InputError(f"{self.folder or self.model / 'wksp' / '*'}: no *.nb in it")
-        first, *others = _shallowest([file for file in files if file.name == _USUAL_BINARY] or files)
+            raise InputError(f"{self.folder}: no *.nb in it")
+        usual = [file for file in files if file.name == _USUAL_BINARY]
+        first, *others = _shallowest(usual or files)
         if others:
             raise InputError(f"{first} or {others[0]}: either could be the model. Keep one of them.")
-        try:
-            if not 0 < first.stat().st_size <= SIZE_LIMIT:
-                raise InputError(f"{first}: empty, or larger than the limit of {SIZE_LIMIT // MEBIBYTE} MiB")
-            return first.read_bytes()
-        except OSError as error:
-            raise InputError(f"{first}: cannot read it: {error.strerror}") from None
+        return first
 
 
 def find_variants(models_dir: Path) -> list[Variant]:
@@ -62,37 +68,50 @@ def find_variants(models_dir: Path) -> list[Variant]:
     models = [folder for folder in _visible(models_dir, "*") if folder.is_dir()]
     if not any(_workspace_folders(model) for model in models):
         raise InputError(f"{models_dir}: no model in it. Expected <model>/wksp/<quantisation folder>/*.nb")
-    return [variant for model in models for variant in _variants(model) or [Variant(model, "", None)]]
+    return [variant for model in models for variant in _variants(model)]
 
 
 def _variants(model: Path) -> list[Variant]:
-    named = {folder: _quantisation(folder.name, model.name) for folder in _workspace_folders(model)}
-    built = {folder: name for folder, name in named.items() if _binaries(folder)}
-    # The toolchain leaves working folders beside the exports. Only an export without its file fails.
-    lacking = {
-        folder: name
-        for folder, name in named.items()
-        if name not in built.values() and _EXPORT_SUFFIX.search(folder.name)
-    }
-    chosen = built | lacking
-    count = Counter(chosen.values())
-    ranked = sorted(chosen.items(), key=lambda item: (_rank(item[1]), item[1], item[0]))
-    # Two folders of one quantisation go by their own names, so that no two rows are the same case.
-    return [Variant(model, name if count[name] == 1 else folder.name, folder) for folder, name in ranked]
+    quantisations = {folder: _quantisation(folder.name, model.name) for folder in _workspace_folders(model)}
+    built = [folder for folder in quantisations if _binaries(folder)]
+    built_quantisations = {quantisations[folder] for folder in built}
+    # The toolchain leaves working folders beside its exports. Only an export without a binary is a failure.
+    failed_exports = [
+        folder
+        for folder, quantisation in quantisations.items()
+        if quantisation not in built_quantisations and _EXPORT_SUFFIX.search(folder.name)
+    ]
+    folders = sorted(built + failed_exports, key=lambda folder: (_sort_key(quantisations[folder]), folder))
+    if not folders:
+        return [Variant(model, "", None)]
+
+    folder_count = Counter(quantisations[folder] for folder in folders)
+    variants = []
+    for folder in folders:
+        quantisation = quantisations[folder]
+        # Two folders of one quantisation use their own names, so that no two rows are the same case.
+        name = quantisation if folder_count[quantisation] == 1 else folder.name
+        variants.append(Variant(model, name, folder))
+    return variants
 
 
-def _rank(quantisation: str) -> int:
-    return _ORDER.index(quantisation) if quantisation in _ORDER else len(_ORDER)
+def _sort_key(quantisation: str) -> tuple[int, str]:
+    rank = _ORDER.index(quantisation) if quantisation in _ORDER else len(_ORDER)
+    return rank, quantisation
 
 
 def _quantisation(folder: str, model: str) -> str:
-    own = re.sub(rf"^{re.escape(model.lower())}[_.-]", "", folder.lower())
-    rest = _EXPORT_SUFFIX.sub("", own) or own
-    words = re.split(r"[_.-]", rest)
-    known = [word for word in words if word in _ORDER]
-    if known:
-        return known[-1]
-    return rest if own != folder.lower() else words[-1] or rest
+    """Such as `fp16` for the folder `yolo_fp16_nbg_unify` of the model `yolo`."""
+    without_model, starts_with_model = re.subn(rf"^{re.escape(model.lower())}[_.-]", "", folder.lower())
+    middle = _EXPORT_SUFFIX.sub("", without_model) or without_model
+    words = re.split(r"[_.-]", middle)
+    for word in reversed(words):
+        if word in _ORDER:
+            return word
+    if starts_with_model:
+        return middle
+    # The folder starts with some other name for the model, so only its last word is the quantisation.
+    return words[-1] or middle
 
 
 def _workspace_folders(model: Path) -> list[Path]:

@@ -1,7 +1,6 @@
-"""The parts of a board's protocol that a user may have to change: the profile file and what it means."""
+"""Reads the profile: the parts of a board's protocol that a user may have to change."""
 
 import base64
-import difflib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from fuzzgen.bench.inputmeta import Port
-from fuzzgen.errors import InputError
+from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.files import MEBIBYTE, read_text
 from fuzzgen.rpc import CallFailed
 from fuzzgen.yamlfile import line_of, parse_yaml
 
 DEFAULT = Path(__file__).with_name("profile.yaml")
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
-_SPLICE = "$inputs"
-_FIELDS: Mapping[str, Callable[[Port, bytes], object]] = {
+_INPUTS = "$inputs"
+"""In a list of `infer_params`, this becomes one item for each input."""
+_INPUT_FIELDS: Mapping[str, Callable[[Port, bytes], object]] = {
     "$base64": lambda _, data: base64.b64encode(data).decode(),
     "$bytes": lambda _, data: list(data),
     "$lid": lambda port, _: port.lid,
@@ -27,6 +27,8 @@ _FIELDS: Mapping[str, Callable[[Port, bytes], object]] = {
 
 @dataclass(frozen=True)
 class Profile:
+    """profile.yaml describes each key."""
+
     delete_method: str | None
     infer_params: list[Any]
     input: Any
@@ -34,22 +36,17 @@ class Profile:
     time_unit: str
 
     def params(self, inputs: Sequence[tuple[Port, bytes]]) -> list[object]:
-        def spell(port: Port, data: bytes) -> object:
-            return _fill(self.input, lambda word: _FIELDS[word](port, data))
-
-        spelled = [spell(port, data) for port, data in inputs]
-        params: list[object] = _fill(self.infer_params, lambda _: spelled)
+        """The params of an inference call."""
+        encoded = [self._encode_input(port, data) for port, data in inputs]
+        params: list[object] = _fill(self.infer_params, lambda _: encoded)
         return params
+
+    def _encode_input(self, port: Port, data: bytes) -> object:
+        return _fill(self.input, lambda placeholder: _INPUT_FIELDS[placeholder](port, data))
 
     def milliseconds(self, result: Any) -> float:
         """The board's own time, from the result of an inference call."""
-        value = result
-        try:
-            for step in self.time_path:
-                value = None if isinstance(value, str) else value[step]
-            time = math.nan if isinstance(value, bool) else float(value) * _MILLISECONDS[self.time_unit]
-        except (LookupError, TypeError, ValueError, OverflowError):
-            time = math.nan
+        time = _number_at(self.time_path, result) * _MILLISECONDS[self.time_unit]
         if not 0 <= time < math.inf:
             raise CallFailed(
                 f"the reply has no time at {self.time_path}: {result!r:.200}. Set time_path with --profile."
@@ -57,44 +54,78 @@ class Profile:
         return time
 
 
+def _number_at(steps: Sequence[str | int], value: Any) -> float:
+    """NaN if `steps` do not lead to a number."""
+    try:
+        for step in steps:
+            if not isinstance(value, dict | list):
+                return math.nan
+            value = value[step]  # type: ignore[index]
+        return math.nan if isinstance(value, bool) else float(value)
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return math.nan
+
+
 def load_profile(path: Path | None) -> Profile:
-    """The default profile, with the keys of the file at `path` over it."""
-    settings = dict(parse_yaml(read_text(DEFAULT, MEBIBYTE), DEFAULT))
-    changes = parse_yaml(read_text(path, MEBIBYTE), path) if path else {}
-    if not isinstance(changes, dict):
-        raise InputError(f"{path}: a profile is a mapping of keys. `fuzzgen bench --show-profile` prints one.")
-    for key in changes:
+    """The default profile, with the keys of the file at `path` in place of its own."""
+    settings = dict(_read(DEFAULT))
+    if path is None:
+        return _profile(settings)
+    changes = _read(path)
+    changed: set[str] = set()
+    for written, value in changes.items():
+        key = str(written).strip().lower()
+        place = f"{path}:{line_of(changes, written)}"
         if key not in settings:
-            closest = difflib.get_close_matches(str(key).lower(), settings, n=1, cutoff=0)[0]
-            raise InputError(f"{path}:{line_of(changes, key)}: unknown key {key!r}. The closest is {closest}.")
-    settings.update(changes.items())
-    version = settings.pop("format")
-    profile = Profile(**settings)
-    demands = {
-        "format must be 1": version == 1,
-        "delete_method must be a name, or null": isinstance(profile.delete_method, str | None),
-        "infer_params must be a list": isinstance(profile.infer_params, list),
-        "time_path must be a list of keys and positions": isinstance(profile.time_path, list)
-        and all(isinstance(step, str | int) for step in profile.time_path),
-        f"time_unit must be one of {', '.join(_MILLISECONDS)}": profile.time_unit in list(_MILLISECONDS),
-    }
-    for demand, met in demands.items():
-        if not met:
-            raise InputError(f"{path}: {demand}")
-    _check_template(profile.infer_params, [_SPLICE], f"{path}: infer_params")
-    _check_template(profile.input, list(_FIELDS), f"{path}: input")
-    return profile
+            advice = did_you_mean(key, settings) or f" The keys are: {', '.join(settings)}."
+            raise InputError(f"{place}: unknown key {written!r:.60}.{advice}")
+        if key in changed:
+            raise InputError(f"{place}: {key} is repeated")
+        _check_setting(key, value, f"{place}: {key}")
+        settings[key] = value
+        changed.add(key)
+    return _profile(settings)
 
 
-def _check_template(template: Any, words: list[str], place: str) -> None:
+def _read(path: Path) -> dict[Any, Any]:
+    document = parse_yaml(read_text(path, MEBIBYTE), path)
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: a profile is a mapping of keys. `fuzzgen bench --show-profile` prints one.")
+    return document
+
+
+def _profile(settings: dict[str, Any]) -> Profile:
+    return Profile(**{key: value for key, value in settings.items() if key != "format"})
+
+
+def _check_setting(key: str, value: Any, place: str) -> None:
+    match key:
+        case "format" if value != 1:
+            raise InputError(f"{place} must be 1")
+        case "delete_method" if not isinstance(value, str | None):
+            raise InputError(f"{place} must be a name, or null")
+        case "infer_params":
+            if not isinstance(value, list):
+                raise InputError(f"{place} must be a list")
+            _check_template(value, [_INPUTS], place)
+        case "input":
+            _check_template(value, list(_INPUT_FIELDS), place)
+        case "time_path" if not isinstance(value, list) or not all(isinstance(step, str | int) for step in value):
+            raise InputError(f"{place} must be a list of keys and positions")
+        case "time_unit" if value not in list(_MILLISECONDS):
+            raise InputError(f"{place} must be one of {', '.join(_MILLISECONDS)}")
+
+
+def _check_template(template: Any, placeholders: list[str], place: str) -> None:
+    """A template is a JSON value in which a string that starts with `$` is one of `placeholders`."""
     match template:
         case dict() if all(isinstance(key, str) for key in template):
-            _check_template(list(template.values()), words, place)
+            _check_template(list(template.values()), placeholders, place)
         case list():
             for item in template:
-                _check_template(item, words, place)
-        case str() if template.startswith("$") and template not in words:
-            raise InputError(f"{place}: unknown {template!r}. Use {', '.join(words)}.")
+                _check_template(item, placeholders, place)
+        case str() if template.startswith("$") and template not in placeholders:
+            raise InputError(f"{place}: unknown {template!r}. Use {', '.join(placeholders)}.")
         case str() | int() | None:
             pass
         case float() if math.isfinite(template):
@@ -103,13 +134,19 @@ def _check_template(template: Any, words: list[str], place: str) -> None:
             raise InputError(f"{place}: {template!s:.40} has no JSON form. Put it in quotes.")
 
 
-def _fill(template: Any, meaning: Callable[[str], Any]) -> Any:
+def _fill(template: Any, value_of: Callable[[str], Any]) -> Any:
+    """The template with each placeholder replaced by its value."""
     match template:
         case dict():
-            return {key: _fill(value, meaning) for key, value in template.items()}
+            return {key: _fill(value, value_of) for key, value in template.items()}
         case list():
-            groups = (meaning(item) if item == _SPLICE else [_fill(item, meaning)] for item in template)
-            return [item for group in groups for item in group]
+            items = []
+            for item in template:
+                if item == _INPUTS:
+                    items.extend(value_of(item))
+                else:
+                    items.append(_fill(item, value_of))
+            return items
         case str() if template.startswith("$"):
-            return meaning(template)
+            return value_of(template)
     return template

@@ -10,9 +10,10 @@ from rich.progress import MofNCompleteColumn, Progress
 from fuzzgen.bench.models import find_variants
 from fuzzgen.bench.profile import DEFAULT, load_profile
 from fuzzgen.bench.table import Table
-from fuzzgen.bench.timing import bench
+from fuzzgen.bench.timing import time_all
 from fuzzgen.errors import InputError
 from fuzzgen.rpc import Address, Client
+from fuzzgen.terminal import printable
 
 _DAY = 86_400
 
@@ -34,7 +35,7 @@ _DAY = 86_400
     help="Replaced once the board has answered.",
 )
 @click.option("--runs", type=click.IntRange(1, 100_000), default=3, help="Inferences for each row.")
-@click.option("--timeout", default=120.0, help="Seconds that one call may take, the upload of a model too.")
+@click.option("--timeout", default=120.0, help="Seconds for one call. The upload of a model is one call.")
 @click.option("--profile", type=click.Path(path_type=Path), help="Changes to the default protocol profile.")
 @click.option("--show-profile", is_flag=True, help="Print the default profile.")
 def command(
@@ -54,19 +55,21 @@ def command(
         raise InputError("name the board with --host HOST:PORT, or in FUZZGEN_HOST")
     if not 0 < timeout <= _DAY:
         raise InputError(f"--timeout {timeout}: it must be above 0 and at most {_DAY} seconds")
-    address, protocol, variants = Address.parse(host), load_profile(profile), find_variants(models_dir)
+    address = Address.parse(host)
+    protocol = load_profile(profile)
+    variants = find_variants(models_dir)
 
     failed = 0
     console = Console(stderr=True)
     columns = [*Progress.get_default_columns(), MofNCompleteColumn()]
     progress = Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty())
-    with Client(address, timeout) as client, progress:
-        outcomes = bench(variants, client, protocol, runs, Table(output_csv))
-        for outcome in progress.track(outcomes, len(variants), description="Timing"):
-            if outcome.failure:
+    with Table(output_csv) as table, Client(address, timeout) as client, progress:
+        results = time_all(variants, client, protocol, runs, table)
+        for result in progress.track(results, len(variants), description="Timing"):
+            if result.failure:
                 failed += 1
-                console.out(f"failed: {outcome.variant}: {outcome.failure}", highlight=False)
-        left = "" if client.answered else f", so {output_csv} is as it was"
-    click.echo(f"{len(variants) - failed} of {len(variants)} timed{left or f', in {output_csv}'}")
+                console.out(printable(f"failed: {result.variant}: {result.failure}"), highlight=False)
+    timed = f"{len(variants) - failed} of {len(variants)} timed"
+    click.echo(f"{timed}, in {output_csv}" if client.answered else f"{timed}, so {output_csv} is as it was")
     if failed:
         raise SystemExit(1)

@@ -2,14 +2,13 @@
 
 import json
 import math
-import os
 from pathlib import Path
 
 import click
 
 from fuzzgen.dumps.compare import compare_dumps
 from fuzzgen.errors import InputError
-from fuzzgen.files import write_json
+from fuzzgen.files import is_stream, write_json, writing
 
 _PATH = click.Path(path_type=Path)
 
@@ -26,7 +25,9 @@ def command(reference: Path, log: Path, prefix: str, output: Path, atol: float |
     for option, tolerance in [("--atol", atol), ("--rtol", rtol)]:
         if tolerance is not None and not 0 <= tolerance < math.inf:
             raise InputError(f"{option} {tolerance}: it must be finite and not negative")
-    if os.path.lexists(output):
+    with writing(output):
+        would_replace = output.exists() and not is_stream(output)
+    if would_replace:
         raise InputError(f"{output}: it exists already, and a report is never replaced. Name another.")
     report = compare_dumps(reference, log, prefix, atol, rtol)
     write_json(output, report)

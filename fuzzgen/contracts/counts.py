@@ -25,7 +25,7 @@ class Counts(Rule):
 
     def _check(self, values: Ints) -> None:
         forbid(values, values <= 0, "not positive")
-        # Python's integers, because a sum that wraps round could land on the total.
+        # Summed as Python integers, because a sum that overflows could happen to equal the total.
         sums = np.cumsum(values, dtype=object)
         forbid(values, sums > self.total, f"which takes the sum past {self.total}")
         require(int(values.sum()) == self.total, f"the sum is {values.sum()}, not {self.total}")

@@ -35,7 +35,8 @@ class Distinct(Rule):
     def _draw(self, rng: np.random.Generator, shape: Shape) -> Ints:
         width = _width(shape)
         require(width <= self.limit, f"a row needs {width} distinct values, and only {self.limit} exist")
-        return np.array([rng.choice(self.limit, width, replace=False) for _ in range(math.prod(shape[:-1]))])
+        rows = math.prod(shape[:-1])
+        return np.array([rng.choice(self.limit, width, replace=False) for _ in range(rows)])
 
     def _check(self, values: Ints) -> None:
         InRange(0, self.limit)._check(values)
@@ -117,24 +118,34 @@ class ExpertsOf(Rule):
         # The map comes first, so that it sees the same state of the generator as it does on its own.
         slots = ExpertSlots(self.experts, self.capacity, self.dropped)._draw(rng, shape)
         ids = np.where(slots == DROPPED, rng.integers(self.experts, size=slots.size), slots // self.capacity)
-        return ids.reshape(shape[::-1]).T if self.transposed else ids
+        if not self.transposed:
+            return ids
+        rows, top_k = shape
+        return ids.reshape(top_k, rows).T
 
     def _check(self, values: Ints) -> None:
         """Without the map, all that can be checked is that some map fits these ids."""
         InRange(0, self.experts)._check(values)
-        flat = values.ravel()
-        order = np.argsort(flat, kind="stable")
-        earlier = np.empty(flat.size, np.int64)
-        earlier[order] = np.arange(flat.size) - np.searchsorted(flat[order], flat[order])
+        over_capacity = _equal_values_before(values.ravel()) >= self.capacity
         forbid(
             values,
-            np.cumsum(earlier >= self.capacity) > self.dropped,
+            np.cumsum(over_capacity) > self.dropped,
             f"an expert whose {self.capacity} slots are taken, and only {self.dropped} may be dropped",
         )
 
 
 def _width(shape: Shape) -> int:
     return shape[-1] if shape else 1
+
+
+def _equal_values_before(flat: Ints) -> NDArray[np.int64]:
+    """For each element, how many earlier elements have the same value."""
+    order = np.argsort(flat, kind="stable")
+    in_order = flat[order]
+    first_of_its_value = np.searchsorted(in_order, in_order)
+    counts = np.empty(flat.size, np.int64)
+    counts[order] = np.arange(flat.size) - first_of_its_value
+    return counts
 
 
 def _repeats(values: Ints) -> NDArray[np.bool_]:

@@ -61,7 +61,7 @@ def get_input(
     drop_pad_mode: int = 0,
     **_attributes: object,
 ) -> list[Tensor | None]:
-    """The seven tensors, with the map redrawn as distinct rows wherever it is not -1, if there are enough."""
+    """The seven tensors. Each entry of the map that is not -1 is redrawn as a distinct row, if X has enough rows."""
     row_map = expanded_src_to_dst_row
     live = row_map != DROPPED
     count = int(live.sum())
@@ -77,7 +77,7 @@ def _sources(row_map: Tensor, top_k: int, rows: int, *, by_column: bool) -> Tens
     flat = row_map.flatten().long()
     if len(flat) % top_k:
         raise ValueError(f"expanded_src_to_dst_row has {len(flat)} entries, not a multiple of K = {top_k}")
-    # PyTorch would read -2 as the last row but one.
+    # PyTorch would read -2 as the second row from the end.
     outside = ((flat < DROPPED) | (flat >= rows)).nonzero()
     if len(outside):
         place = int(outside[0])

@@ -26,6 +26,8 @@ class Broken(Exception):
 
 @dataclass(frozen=True)
 class Rule(ABC):
+    """The base of every contract. A subclass has int fields, `_draw` and `_check`."""
+
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
@@ -43,7 +45,7 @@ class Rule(ABC):
             raise ContractError(f"{self!r} cannot be met for shape {list(shape)}: {reason}") from None
 
     def check(self, values: ArrayLike) -> None:
-        """Raise `ContractError` at the first element that breaks the contract."""
+        """Raises `ContractError` at the first element that breaks the contract."""
         array = np.asarray(values)
         try:
             require(array.dtype.kind in "iu", f"the values are {array.dtype}, not integers")
@@ -66,7 +68,7 @@ def require(condition: bool, otherwise: str) -> None:
 
 
 def forbid(values: Ints, bad: ArrayLike, why: str) -> None:
-    """Blame the first element that `bad` marks. The marks are in row-major order, in any shape."""
+    """Raises `Broken` for the first element that `bad` marks. `bad` is in row-major order, and may have any shape."""
     places = np.flatnonzero(bad)
     if places.size:
         index = [int(i) for i in np.unravel_index(places[0], values.shape)]

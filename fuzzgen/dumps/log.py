@@ -1,4 +1,4 @@
-"""Reading the `output index=...` lines of a device log."""
+"""Reads the `output index=...` lines of a device log."""
 
 import math
 import re
@@ -9,6 +9,7 @@ import numpy as np
 
 from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE, read_text
+from fuzzgen.terminal import without_colours
 
 SIZE_LIMIT = 16 * MEBIBYTE
 _RANK_LIMIT = 32
@@ -16,13 +17,14 @@ _TYPES = {
     0: "<f4", 1: "<f2", 2: "i1", 3: "<i4", 4: "u1", 6: "<i2",
     7: "<u2", 8: "<u4", 9: "<i8", 10: "<u8", 11: "<f8", 12: "?",
 }  # fmt: skip
-"""The codes of HiSilicon's SVP ACL."""
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+"""The type codes of HiSilicon's SVP ACL."""
 _START = re.compile(r"\boutput\s+index=", re.IGNORECASE)
 _NUMBER = "[0-9]{1,18}"
+_DIMS = r"\S*(?:(?<=,) [0-9]\S*)*"
+"""Up to the next space, unless that space stands between a comma and a digit."""
 _FIELDS = re.compile(
     rf"(?P<index>{_NUMBER}) name=(?P<name>.*?) bytes=(?P<bytes>{_NUMBER}) stride=(?P<stride>{_NUMBER}) "
-    rf"type=(?P<type>-?{_NUMBER}) dims=(?P<dims>\S*(?:(?<=,) [0-9]\S*)*)",
+    rf"type=(?P<type>-?{_NUMBER}) dims=(?P<dims>{_DIMS})",
     re.IGNORECASE,
 )
 _EXAMPLE = "output index=0 name=cls_8 bytes=25600 stride=16 type=0 dims=1,1600,1"
@@ -30,13 +32,18 @@ _EXAMPLE = "output index=0 name=cls_8 bytes=25600 stride=16 type=0 dims=1,1600,1
 
 @dataclass(frozen=True)
 class Output:
+    """What one line says of an output file."""
+
     index: int
     name: str
     size: int
+    """Of the file, in bytes."""
     stride: int
+    """Bytes from the start of one row to the next."""
     dtype: np.dtype[np.generic]
     shape: tuple[int, ...]
     place: str
+    """The log and the line, for messages."""
 
     @property
     def rows(self) -> int:
@@ -50,13 +57,18 @@ class Output:
 def read_outputs(log: Path) -> list[Output]:
     by_name: dict[str, Output] = {}
     by_index: dict[int, Output] = {}
-    for number, line in enumerate(_COLOUR.sub("", read_text(log, SIZE_LIMIT)).split("\n"), 1):
-        for fields in _START.split(line)[1:]:
-            output = _parse(" ".join(fields.split()), f"{log}:{number}")
-            if (first := by_name.setdefault(output.name, output)) is not output:
-                raise InputError(f"{output.place}: the name {output.name!r} is repeated from {first.place}")
-            if (first := by_index.setdefault(output.index, output)) is not output:
-                raise InputError(f"{output.place}: the index {output.index} is repeated from {first.place}")
+    # A serial console adds NUL bytes, for example when the board is reset.
+    text = without_colours(read_text(log, SIZE_LIMIT)).replace("\0", "")
+    for number, line in enumerate(text.split("\n"), 1):
+        _, *records = _START.split(line)
+        for record in records:
+            place = f"{log}:{number}"
+            output = _parse(" ".join(record.split()), place)
+            if output.name in by_name:
+                raise InputError(f"{place}: the name {output.name!r} is repeated from {by_name[output.name].place}")
+            if output.index in by_index:
+                raise InputError(f"{place}: the index {output.index} is repeated from {by_index[output.index].place}")
+            by_name[output.name] = by_index[output.index] = output
     if not by_name:
         raise InputError(f"{log}: no output line, such as: {_EXAMPLE}")
     return list(by_name.values())
@@ -72,13 +84,13 @@ def _parse(fields: str, place: str) -> Output:
     if code not in _TYPES:
         raise InputError(f"{place}: unknown type {code}. Known: {', '.join(map(str, _TYPES))}")
     output = Output(
-        int(match["index"]),
-        match["name"],
-        int(match["bytes"]),
-        int(match["stride"]),
-        np.dtype(_TYPES[code]),
-        _shape(match["dims"], place),
-        place,
+        index=int(match["index"]),
+        name=match["name"],
+        size=int(match["bytes"]),
+        stride=int(match["stride"]),
+        dtype=np.dtype(_TYPES[code]),
+        shape=_shape(match["dims"], place),
+        place=place,
     )
     if output.row_bytes > output.stride:
         raise InputError(f"{place}: a row of {output.row_bytes} bytes is wider than stride={output.stride}")
@@ -89,6 +101,7 @@ def _parse(fields: str, place: str) -> Output:
 
 def _shape(dims: str, place: str) -> tuple[int, ...]:
     sizes = dims.replace(" ", "").removesuffix(",").split(",")
-    if len(sizes) > _RANK_LIMIT or not all(re.fullmatch(_NUMBER, size) and int(size) for size in sizes):
+    all_positive = all(re.fullmatch(_NUMBER, size) and int(size) > 0 for size in sizes)
+    if len(sizes) > _RANK_LIMIT or not all_positive:
         raise InputError(f"{place}: dims must be 1 to {_RANK_LIMIT} whole numbers above 0, not {dims[:80]!r}")
     return tuple(map(int, sizes))

@@ -15,6 +15,11 @@ def test_the_ports_of_every_database_are_read_however_the_file_was_saved(tmp_pat
     assert read_ports(tmp_path / "m.yml") == expected
 
 
+def test_a_lid_is_the_text_that_was_written(tmp_path):
+    (tmp_path / "m.yml").write_text(INPUTMETA.replace("image", "007").replace("mask", "1.10"))
+    assert [port.lid for port in read_ports(tmp_path / "m.yml")] == ["007", "1.10", "ids"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -40,7 +40,9 @@ def test_a_reply_without_a_time_fails(result):
     ("text", "cause"),
     [
         ("[]", "a mapping"),
-        ("time_units: s", "closest is time_unit"),
+        ("time_units: s", "p.yaml:1: unknown key 'time_units'. Did you mean 'time_unit'"),
+        ("port: 80", "unknown key 'port'. The keys are: format, delete_method"),
+        ("time_unit: s\nTime_Unit: ms", "p.yaml:2: time_unit is repeated"),
         ("format: 2", "format must be"),
         ("delete_method: 5", "delete_method must be"),
         ("infer_params: $inputs", "infer_params must be"),

@@ -1,4 +1,5 @@
 import base64
+import os
 import socket
 import subprocess
 import sys
@@ -155,3 +156,15 @@ def test_bad_usage_is_exit_2_and_keeps_the_old_csv(board, arguments, cause):
     add_model(MODELS, "net", fp16="1 1 1")
     result = bench(*arguments)
     assert (result.exit_code, cause in result.output, CSV.read_text()) == (2, True, "old")
+
+
+def test_the_csv_can_be_a_link_or_a_pipe(board):
+    add_model(MODELS, "net", asymu8="1", fp16="2")
+    rows = HEADER + "net,asymu8,1,1\nnet,fp16,2,2\n"
+    Path("link").symlink_to(CSV)
+    bench("--runs", "1", "--output_csv", "link")
+    assert Path("link").is_symlink() and CSV.read_text() == rows
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        bench("--runs", "1", "--output_csv", "pipe")
+        assert pipe.read() == rows

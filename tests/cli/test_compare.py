@@ -1,6 +1,9 @@
+import errno
 import json
+import os
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from click.testing import CliRunner
 
 from fuzzgen.cli import main
 from fuzzgen.dumps import compare as dumps
+from fuzzgen.dumps import npz
 
 VALUES = np.arange(1, 7, dtype="<f4").reshape(1, 2, 3)
 LINE = "output index=0 name=y bytes=32 stride=16 type=0 dims=1,2,3"
@@ -173,3 +177,30 @@ def test_a_damaged_reference_is_refused_or_read_rightly(save):
         statuses.add(compare("--atol", "0").exit_code)
         REPORT.unlink(missing_ok=True)
     assert statuses == {0, 2}
+
+
+def test_the_reference_is_opened_once_however_many_outputs_there_are():
+    np.savez("ref.npz", **{f"y{index}": VALUES for index in range(5)})
+    lines = [f"output index={index} name=y{index} {dump(VALUES, 4, index)} type=0 dims=1,2,3" for index in range(5)]
+    Path("log").write_text("\n".join(lines))
+    with mock.patch.object(npz.zipfile, "ZipFile", wraps=zipfile.ZipFile) as opened:
+        assert compare("--atol", "0").exit_code == 0
+    assert opened.call_count == 1
+
+
+def test_a_full_temporary_folder_is_not_blamed_on_the_reference():
+    np.savez("ref.npz", y=np.asfortranarray(VALUES))
+    full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    with mock.patch.object(npz.tempfile, "TemporaryFile", side_effect=full):
+        result = compare()
+    assert result.exit_code == 3 and "temporary folder: No space left" in result.output
+
+
+def test_the_report_can_go_through_a_new_link_or_into_a_pipe():
+    Path("link").symlink_to("real.json")
+    assert compare("--output", "link").exit_code == 0
+    assert Path("link").is_symlink() and json.loads(Path("real.json").read_text())["outputs"]
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        assert compare("--output", "pipe").exit_code == 0
+        assert json.load(pipe)["outputs"]

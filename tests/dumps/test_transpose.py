@@ -10,5 +10,5 @@ from fuzzgen.dumps import transpose
 def test_blocks_of_a_column_major_array_come_out_in_row_major_order(monkeypatch, shape):
     monkeypatch.setattr(transpose, "_RUN", 4)
     values, target = np.arange(np.prod(shape), dtype="<i2").reshape(shape), io.BytesIO()
-    transpose.to_row_major(io.BytesIO(values.tobytes("F")), target, shape, values.dtype)
+    transpose.to_row_major(io.BytesIO(values.tobytes("F")).read, target, shape, values.dtype)
     assert target.read() == values.tobytes("C")

@@ -28,6 +28,11 @@ def test_an_element_that_is_not_finite_is_the_worst_and_spoils_no_figure(value):
     assert (found.off, found.worst.index, found.mae) == (1, (1,), 8)
 
 
+def test_an_output_with_no_finite_element_has_no_error_figure():
+    found = compare([math.nan, math.inf], [1.0, 1.0], 0)
+    assert found.off == 2 and all(map(math.isnan, [found.mae, found.rmse, found.max_abs]))
+
+
 def test_the_cosine_is_none_when_a_norm_is_zero():
     assert compare([0, 0], [1, 2], 0).cosine is None
 
