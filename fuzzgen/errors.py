@@ -7,6 +7,9 @@ _SIMILAR_ENOUGH = 0.7
 """Below this, difflib offers unrelated words, such as `mode` for `dtype`."""
 _LONGEST_WORD = 80
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C or SIGTERM."""
+
 
 class FuzzgenError(Exception):
     """A failure whose text is written for the user."""

@@ -1,8 +1,5 @@
 """What a worker does for one case of a campaign: generate it, run it, and triage it if it fails."""
 
-import shutil
-import tempfile
-import threading
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +8,7 @@ from random import Random
 from fuzzgen.campaign.finding import Evidence
 from fuzzgen.campaign.triage import Copy, triage_on
 from fuzzgen.config.model import Entry
-from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
+from fuzzgen.errors import FuzzgenError, InputError
 from fuzzgen.generate.case import generate
 from fuzzgen.known.entries import Known
 from fuzzgen.runner.generated import program_job
@@ -19,10 +16,6 @@ from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS, installed_version
-
-_LEAST_FREE = 16 << 20
-_PREPARING = threading.Lock()
-"""A cluster's worker may run several trials at once."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +47,7 @@ class Trial:
 
 
 def run_trial(ticket: Ticket) -> Trial:
-    with _PREPARING:
-        runner = runner_for(ticket.target)
+    runner = runner_for(ticket.target)
     try:
         program = generate(ticket.entry, ticket.instance, TARGETS[ticket.target], ticket.known.avoid, ticket.focus)
     except InputError as error:
@@ -76,10 +68,6 @@ def run_trial(ticket: Ticket) -> Trial:
             outcome = Outcome(Verdict.ERROR, type(error).__name__, message)
     if outcome.verdict is Verdict.ERROR:
         result = Evidence(program.case, program.case, outcome)
-    if outcome.verdict is not Verdict.PASS and shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE:
-        raise NothingMeasured(
-            f"{tempfile.gettempdir()} is full, so a failure proves nothing. Free some space and go on."
-        )
     version = installed_version()
     return Trial(ticket.number, version, outcome.verdict, outcome.failure, program.features, program.ops, result)
 

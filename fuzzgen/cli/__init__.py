@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fuzzgen import __version__
-from fuzzgen.errors import FuzzgenError
+from fuzzgen.errors import INTERRUPTED, FuzzgenError
 
 _COMMANDS = {
     "emit": "Generate cases and write them as pytest modules.",
@@ -43,6 +43,9 @@ class _LazyGroup(click.Group):
         except FuzzgenError as error:
             click.echo(f"error: {error}", err=True)
             ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            ctx.exit(INTERRUPTED)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,22 +1,26 @@
 """`fuzzgen run`."""
 
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from fuzzgen.cli import options
-from fuzzgen.errors import NothingMeasured
+from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import check_writable
 from fuzzgen.known.entries import load_known
 from fuzzgen.remote.client import Remote, refuse_edited
 from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
 from fuzzgen.rpc import Address
-from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.results import summary, write_results
+from fuzzgen.runner.devices import parse_devices, require_a_device_each
+from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.runner import Options
+from fuzzgen.runner.stopping import sigterm_interrupts
 from fuzzgen.runner.workers import cores
 from fuzzgen.suite.batch import find_modules, run_locally
+from fuzzgen.suite.results import Results
 from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.identity import Build, installed_build
 from fuzzgen.targets.registry import installed_version, require_installed
 
 
@@ -28,7 +32,7 @@ from fuzzgen.targets.registry import installed_version, require_installed
 @click.option("--no-latency", is_flag=True, help="Check values only.")
 @options.no_known
 @click.option("--platform", type=click.Choice(["a2a3sim", "a5sim", "a2a3", "a5"]), help="A simulator or device.")
-@click.option("--device", type=click.IntRange(0), default=0, help="The device's number.")
+@click.option("--device", default="0", metavar="N", help="The device's number, or one for each job: 0,2 or 4-7.")
 @click.option("--host", metavar="HOST:PORT", help="Run them on a `fuzzgen serve`.")
 @click.option("--token-file", type=click.Path(path_type=Path), help=f"The host's token, instead of {TOKEN_VARIABLE}.")
 def command(
@@ -39,39 +43,49 @@ def command(
     no_latency: bool,
     no_known: bool,
     platform: str | None,
-    device: int,
+    device: str,
     host: str | None,
     token_file: Path | None,
 ) -> None:
     """Run generated modules on the compiler."""
     modules, target = find_modules(paths)
     files = list(modules.values())
-    settings = Options(timeout, not no_latency, platform=platform, device=device)
+    devices = parse_devices(device)
+    settings = Options(timeout, not no_latency, platform=platform, devices=devices)
     known = load_known(target.name, bugs=not no_known)
-    # Cases that share one device would spoil each other's times.
-    jobs = jobs or (1 if platform else None)
-    if host is None:
-        require_installed(target)
-        running, compiler = run_locally(files, settings, known, jobs or cores()), installed_version()
-    else:
-        address, token = Address.parse(host), read_token(token_file)
-        refuse_edited(files)
-        remote = Remote(address, token, target.name)
-        running, compiler = remote.run(files, settings, known, jobs or remote.server.jobs), remote.server.compiler
-    outcomes: dict[str, Outcome] = {}
+    if platform in target.driver().devices:
+        jobs = jobs or len(devices)
+        require_a_device_each(jobs, devices, "--device")
+    elif platform:
+        # A simulator starts about a hundred threads.
+        jobs = jobs or 1
     if output:
         # Before the run rather than after it, so that a path that cannot be written costs nothing.
         check_writable(output)
+    build: Build | None
+    if host is None:
+        require_installed(target)
+        running = run_locally(files, settings, known, jobs or cores())
+        compiler, build = installed_version(), installed_build()
+    else:
+        if len(devices) > 1:
+            raise InputError("--device names one device when the cases run on --host")
+        address, token = Address.parse(host), read_token(token_file)
+        refuse_edited(files)
+        remote = Remote(address, token, target.name)
+        running = remote.run(files, settings, known, jobs or remote.server.jobs)
+        compiler, build = remote.server.compiler, remote.server.compiler_build
+    outcomes: dict[str, Outcome] = {}
     try:
-        for outcome, name in zip(options.progress(running, len(modules), "Running"), modules, strict=True):
-            outcomes[name] = outcome
-            if outcome.verdict is not Verdict.PASS:
-                click.echo(f"{modules[name]}\n{outcome.story()}\n")
+        with sigterm_interrupts(), closing(running):
+            for outcome, name in zip(options.progress(running, len(modules), "Running"), modules, strict=True):
+                outcomes[name] = outcome
+                if outcome.verdict is not Verdict.PASS:
+                    click.echo(f"{modules[name]}\n{outcome.story()}\n")
     finally:
+        results = Results(outcomes, target.name, compiler, build, partial=len(outcomes) < len(modules))
         if outcomes:
-            click.echo(f"{summary(outcomes)}. Results: {write_results(outcomes, target.name, compiler, output)}")
-    verdicts = {outcome.verdict for outcome in outcomes.values()}
-    if verdicts == {Verdict.INCONCLUSIVE}:
+            click.echo("\n".join(results.save(output)))
+    if results.exit_status == NothingMeasured.exit_status:
         raise NothingMeasured("every case was inconclusive")
-    if verdicts & {*FAILING, Verdict.ERROR}:
-        raise SystemExit(1)
+    raise SystemExit(results.exit_status)

@@ -1,7 +1,7 @@
 """Runs generated modules on a `fuzzgen serve`, by sending the cases that they were made from."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
@@ -59,7 +59,7 @@ class Remote:
                 "Emit them again with that --target."
             )
 
-    def run(self, paths: Sequence[Path], options: Options, known: Known, jobs: int) -> Iterator[Outcome]:
+    def run(self, paths: Sequence[Path], options: Options, known: Known, jobs: int) -> Generator[Outcome, None, None]:
         """In the order of `paths`."""
         # Unlike an executor's, these threads do not hold up Ctrl-C until their replies come.
         with ThreadPool(min(jobs, self.server.jobs, len(paths))) as threads:
@@ -75,7 +75,7 @@ class Remote:
             timeout=options.timeout,
             latency=options.latency,
             platform=options.platform,
-            device=options.device,
+            device=options.devices[0],
         )
         try:
             outcome = self._outcome(self._call("check", request))

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from fuzzgen.errors import InputError
 from fuzzgen.files import read_text
 from fuzzgen.ir.serial import MAX_BYTES
+from fuzzgen.targets.identity import Build
 
 MAX_MESSAGE = 2 * MAX_BYTES
 """A case travels as JSON text inside JSON, where its quotes are escaped."""
@@ -40,6 +41,7 @@ class Greeting(BaseModel):
     fuzzgen: str
     target: str
     compiler: str
+    compiler_build: Build | None = None
     jobs: int = Field(ge=1)
     queue: int = Field(ge=0)
 

@@ -28,6 +28,7 @@ from fuzzgen.remote.worker import METHODS, Refusal, perform
 from fuzzgen.rpc import Address
 from fuzzgen.runner.runner import runner_for
 from fuzzgen.runner.workers import local_workers
+from fuzzgen.targets.identity import installed_build
 from fuzzgen.targets.registry import installed_version
 
 _SPARE_CONNECTIONS = 16
@@ -78,7 +79,12 @@ class _Server:
     def __init__(self, target: str, settings: Settings, pool: ExitStack) -> None:
         self._settings, self._pool = settings, pool
         self._greeting = Greeting(
-            fuzzgen=__version__, target=target, compiler=installed_version(), jobs=settings.jobs, queue=settings.queue
+            fuzzgen=__version__,
+            target=target,
+            compiler=installed_version(),
+            compiler_build=installed_build(),
+            jobs=settings.jobs,
+            queue=settings.queue,
         )
         self._free = asyncio.Semaphore(settings.jobs)
         self._taken = 0

@@ -49,7 +49,9 @@ def perform(method: str, request: Request, target: str) -> object:
         explained = failure.symptom == InputError.__name__
         unfinished = f"request: the case could not be verified within the server's limits: {failure.symptom}"
         raise Refusal(Code.BAD_CASE, failure.message if explained else unfinished) from None
-    options = Options(request.timeout, request.latency, locate=False, platform=request.platform, device=request.device)
+    options = Options(
+        request.timeout, request.latency, locate=False, platform=request.platform, devices=(request.device,)
+    )
     try:
         return METHODS[method](runner_for(target), job, options)
     except InputError as error:

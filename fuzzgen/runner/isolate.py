@@ -1,142 +1,187 @@
-"""Calls a function in a forked child, in a scratch folder, under a time and a memory cap."""
+"""Calls a function in a forked child, under a time and a memory cap, and says whose fault it is if no answer comes."""
 
-import ctypes
-import faulthandler
 import os
-import pickle
-import resource
-import select
 import shutil
 import signal
 import sys
-import tempfile
+import threading
 import time
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from multiprocessing import Pipe
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, TypeVar
 
-from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.runner.child import LOG, Caps, OutOfMemory, Raised, serve
+from fuzzgen.runner.machine import (
+    blaming_the_machine,
+    make_scratch,
+    require_room,
+    resident_memory,
+    seconds_without_a_core,
+)
+from fuzzgen.targets.activity import Activity, ActivityBoard
 from fuzzgen.targets.driver import Failure, Verdict
 
 T = TypeVar("T")
 
-MEMORY_CAP = 6 << 30
-"""Bytes of address space that a child may add to its parent's."""
-_LOG = "child.log"
+LastActivity = Callable[[Path], Activity | None]
+"""Finds out from a stopped child's scratch folder what it was doing, where the child could not say."""
+
+_DEFAULT_CAPS = Caps()
+_MOST_GROWTH = 512 << 20
 _LOG_TAIL = 1500
-_SET_PARENT_DEATH_SIGNAL = 1
-_LIBC = ctypes.CDLL(None)
-_running: set[int] = set()
+_POLL_SECONDS = 0.01
+_forking = threading.Lock()
+"""A child that another thread forked meanwhile would keep our child's end of the pipe open."""
+_running: set["Child"] = set()
 
 
-def die_with_parent(parent: int, number: int = signal.SIGKILL) -> None:
-    """So that no process outlives a command, however that ends."""
-    if sys.platform == "linux":
-        _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, number)
-    if os.getppid() != parent:
-        os._exit(1)
+def _forget_children() -> None:
+    global _forking
+    _forking = threading.Lock()
+    _running.clear()
 
 
-def abandon_children() -> None:
-    """For a process that is about to end at once."""
-    for child in list(_running):
-        _kill(child)
-        with suppress(ChildProcessError):
-            os.waitpid(child, 0)
+os.register_at_fork(after_in_child=_forget_children)
 
 
-def _kill(child: int) -> None:
-    """With its group, since a compiler starts tools of its own."""
-    for kill in (os.killpg, os.kill):
-        with suppress(ProcessLookupError, PermissionError):
-            kill(child, signal.SIGKILL)
+class Child:
+    """A process that answers requests with `handle`, which it inherits. Requests and answers are pickled."""
 
-
-def isolated(function: Callable[[], T], seconds: float, memory: int = MEMORY_CAP) -> T:
-    """Its result. A death, a hang or an exception is raised as a `Failure`. Only `NothingMeasured` passes."""
-    scratch, parent = Path(tempfile.mkdtemp(prefix="fuzzgen-")), os.getpid()
-    reader, writer = os.pipe()
-    try:
+    def __init__(
+        self, handle: Callable[[Any], Any], caps: Caps = _DEFAULT_CAPS, last_activity: LastActivity = lambda _: None
+    ) -> None:
+        self._caps, self._last_activity = caps, last_activity
+        self._first_memory = 0
+        self._status = 0
+        parent = os.getpid()
         sys.stdout.flush()
         sys.stderr.flush()
-        if (child := os.fork()) == 0:
-            _be_child(function, scratch, writer, parent, memory)
-        _running.add(child)
-        os.close(writer)
+        with _forking, blaming_the_machine():
+            self._board = ActivityBoard()
+            self._pipe, childs_end = Pipe()
+            self._pid = os.fork()
+            if self._pid == 0:
+                self._pipe.close()
+                serve(handle, childs_end, parent, caps, self._board)
+            childs_end.close()
+        _running.add(self)
+
+    @property
+    def is_usable(self) -> bool:
+        """It is alive, and it is a child of this process."""
+        return self in _running and not self._pipe.poll()
+
+    def call(self, request: object, seconds: float) -> Any:
+        """A death, a hang or an exception is raised as a `Failure`, a fault of the machine as `NothingMeasured`."""
+        scratch = make_scratch()
         try:
-            reply = _read(reader, time.monotonic() + seconds)
+            answer = self._ask(request, scratch, seconds)
+        except Failure:
+            require_room(scratch)
+            raise
+        except BaseException:
+            self.close()
+            raise
         finally:
-            _kill(child)
-            _running.remove(child)
-            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if reply is None:
-            raise Failure(
-                Verdict.TIMEOUT, "no answer", f"The compiler gave no answer in {seconds:g} s.", names_cause=False
-            )
-        if not reply:
-            cause = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-            log = (scratch / _LOG).read_bytes()[-_LOG_TAIL:].decode(errors="replace")
-            raise Failure(
-                Verdict.CRASH, f"died of {cause}", f"The compiler died of {cause}.\n{log}".strip(), names_cause=False
-            )
-    finally:
-        os.close(reader)
-        shutil.rmtree(scratch, ignore_errors=True)
-    kind, value = pickle.loads(reply)
-    if kind == "result":
-        return value  # type: ignore[no-any-return]
-    raise Failure(**value) if kind == "failure" else value
+            shutil.rmtree(scratch, ignore_errors=True)
+        self._close_if_grown()
+        return answer
 
+    def close(self) -> None:
+        if self not in _running:
+            return
+        _running.remove(self)
+        if self._caps.grace:
+            self._signal(signal.SIGTERM)
+            self._wait_for_exit(self._caps.grace)
+        self._signal(signal.SIGKILL)
+        self._pipe.close()
+        self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
-def _read(pipe: int, deadline: float) -> bytes | None:
-    """One reply after its length: empty if the child died first, None if the time ran out."""
-    data = bytearray()
-    poll = select.poll()
-    poll.register(pipe, select.POLLIN)
-    while len(data) < 8 or len(data) - 8 < int.from_bytes(data[:8], "little"):
-        if not poll.poll(max(deadline - time.monotonic(), 0) * 1000):
-            return None
-        if not (chunk := os.read(pipe, 1 << 20)):
-            return b""
-        data += chunk
-    return bytes(data[8:])
-
-
-def _be_child(function: Callable[[], object], scratch: Path, pipe: int, parent: int, memory: int) -> NoReturn:
-    try:
-        os.setpgid(0, 0)
-        _confine(scratch, parent, memory)
-        reply: tuple[str, object]
+    def _ask(self, request: object, scratch: Path, seconds: float) -> Any:
         try:
-            reply = ("result", function())
-        except Failure as failure:
-            reply = ("failure", vars(failure))
-        except NothingMeasured as error:
-            reply = ("error", error)
-        except BaseException as error:
-            verdict = Verdict.CRASH if isinstance(error, MemoryError) else Verdict.ERROR
-            text = str(error) if isinstance(error, InputError) else traceback.format_exc()
-            reply = ("failure", vars(Failure(verdict, type(error).__name__, text)))
-        data = pickle.dumps(reply)
-        with os.fdopen(pipe, "wb") as stream:
-            stream.write(len(data).to_bytes(8, "little") + data)
-    finally:
-        os._exit(0)
+            self._pipe.send((scratch, request))
+            if not self._answers_within(seconds):
+                what = f"gave no answer in {seconds:g} s."
+                raise self._stopped(scratch, Verdict.TIMEOUT, "no answer", what)
+            answer = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            raise self._died(scratch) from None
+        if isinstance(answer, OutOfMemory) and answer.at_the_cap:
+            raise self._stopped(scratch, Verdict.CRASH, "MemoryError", f"ran out of memory.\n{answer.message}")
+        if isinstance(answer, OutOfMemory):
+            self.close()
+            raise Failure(Verdict.INCONCLUSIVE, "out of memory", f"The machine ran out of memory.\n{answer.message}")
+        if isinstance(answer, Raised):
+            raise answer.error
+        return answer
+
+    def _answers_within(self, seconds: float) -> bool:
+        """Time in which other processes had the cores does not count."""
+        start, waited_before = time.monotonic(), seconds_without_a_core(self._pid)
+        left = seconds
+        while left > 0:
+            if self._pipe.poll(max(left, _POLL_SECONDS)):
+                return True
+            waited = seconds_without_a_core(self._pid) - waited_before
+            left = seconds - (time.monotonic() - start - waited)
+        return False
+
+    def _died(self, scratch: Path) -> Failure:
+        self._wait_for_exit(1)
+        self.close()
+        if self._status == -signal.SIGKILL:
+            message = "The process was killed from outside, perhaps because the machine ran out of memory."
+            return Failure(Verdict.INCONCLUSIVE, "killed", message)
+        cause = signal.Signals(-self._status).name if self._status < 0 else f"exit status {self._status}"
+        log = (scratch / LOG).read_bytes() if (scratch / LOG).exists() else b""
+        what = f"died of {cause}.\n{log[-_LOG_TAIL:].decode(errors='replace')}"
+        return self._stopped(scratch, Verdict.CRASH, f"died of {cause}", what)
+
+    def _stopped(self, scratch: Path, verdict: Verdict, symptom: str, what: str) -> Failure:
+        """The verdict holds only if it was the compiler that was running."""
+        activity = self._board.read()
+        self.close()
+        if activity.is_compiler:
+            activity = self._last_activity(scratch) or activity
+        if activity.is_compiler:
+            return Failure(verdict, symptom, f"The compiler {what}".strip(), activity.name or None, names_cause=False)
+        message = f"Not the compiler but {activity.name} {what}".strip()
+        return Failure(Verdict.INCONCLUSIVE, f"{activity.name}: {symptom}", message)
+
+    def _close_if_grown(self) -> None:
+        memory = resident_memory(self._pid)
+        self._first_memory = self._first_memory or memory
+        if memory - self._first_memory > _MOST_GROWTH:
+            self.close()
+
+    def _signal(self, number: int) -> None:
+        """To its group, since a compiler starts tools of its own. A new child may not have a group yet."""
+        try:
+            os.killpg(self._pid, number)
+        except (ProcessLookupError, PermissionError):
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, number)
+
+    def _wait_for_exit(self, seconds: float) -> None:
+        """Without collecting it, so that its number cannot go to another process."""
+        deadline = time.monotonic() + seconds
+        while not os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if time.monotonic() > deadline:
+                return
+            time.sleep(_POLL_SECONDS)
 
 
-def _confine(scratch: Path, parent: int, memory: int) -> None:
-    die_with_parent(parent)
-    # A test runner's handler would write a crash's traceback to the terminal.
-    faulthandler.disable()
-    os.chdir(scratch)
-    tempfile.tempdir = os.environ["TMPDIR"] = str(scratch)
-    log = os.open(_LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    for stream in (1, 2):
-        os.dup2(log, stream)
-    sys.stdout = sys.stderr = os.fdopen(log, "w")
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(OSError, ValueError):  # No /proc, or a lower cap is in force already.
-        cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + memory
-        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+def isolated(function: Callable[[], T], seconds: float, memory: int | None = _DEFAULT_CAPS.memory) -> T:
+    """The function's result, from a child of its own. It raises as `Child.call` does."""
+    with closing(Child(lambda _: function(), Caps(memory))) as child:
+        result: T = child.call(None, seconds)
+        return result
+
+
+def close_children() -> None:
+    """For a process that is about to end at once."""
+    for child in list(_running):
+        child.close()

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Generic, TypeVar
 
 from fuzzgen.runner.reference import Reference
+from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.tensors import Arguments, Tensors, copied
 
@@ -51,25 +52,26 @@ class Given(Generic[T]):
 class OpenJob:
     """A job inside the child. Each part is made when it is first needed, and only once."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, platform: str | None = None, device: int = 0) -> None:
         self._job = job
-
-    def subject(self, platform: str | None = None, device: int = 0) -> Subject:
-        return Subject(self._load, lambda: copied(self.arguments), self._agrees, platform, device)
+        self.subject = Subject(self._load, lambda: copied(self.arguments), self._agrees, platform, device)
 
     @cached_property
     def arguments(self) -> Arguments:
-        return self._job.arguments(self._load)
+        with doing(Activity("the making of the inputs", is_compiler=False)):
+            return self._job.arguments(self._load)
 
     @cached_property
     def reference(self) -> Reference:
-        return self._job.reference(self._load, copied(self.arguments))
+        with doing(Activity("the golden", is_compiler=False)):
+            return self._job.reference(self._load, copied(self.arguments))
 
     def _agrees(self, tensors: Tensors) -> bool:
         return not self.reference.wrong_elements(self.arguments, tensors)
 
     def _load(self) -> ModuleType:
-        return self._module
+        with doing(Activity()):
+            return self._module
 
     @cached_property
     def _module(self) -> ModuleType:

@@ -1,7 +1,8 @@
 """What running one case gave, as data and as the story that a failing test tells."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 from fuzzgen.known.entries import Known
@@ -9,6 +10,14 @@ from fuzzgen.targets.driver import Failure, Verdict
 
 FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
 """The verdicts that blame the compiler."""
+
+
+class Check(str, Enum):
+    """The checks that a case goes through, in order."""
+
+    VALUES = "check of values"
+    FULL = "full checks"
+    LATENCY = "measurement of latency"
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,12 @@ class Outcome:
     """What to do next."""
     names_cause: bool = True
     """False if many different bugs have this symptom, so that only the program can tell them apart."""
+    check: Check = Check.VALUES
+    """The one that failed."""
+    passes: Mapping[str, bool] = field(default_factory=dict)
+    """Each pass that ran, and whether it changed the program."""
+    earlier: tuple[str, ...] = ()
+    """For a failure that shows only after other cases: their sources, in order."""
 
     @classmethod
     def of(cls, failure: Failure) -> "Outcome":
@@ -63,7 +78,7 @@ class Outcome:
         return "\n".join(filter(None, (*lines, self.advice)))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"verdict": self.verdict.value}
+        return asdict(self) | {"verdict": self.verdict.value, "check": self.check.value}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Outcome":
@@ -72,6 +87,8 @@ class Outcome:
 
         typed = {
             "verdict": Verdict(data["verdict"]),
+            "check": Check(data.get("check", Check.VALUES)),
+            "earlier": tuple(data.get("earlier", ())),
             "picture": tuple(data["picture"]),
             "latency": data["latency"] and measurement(data["latency"]),
             "others": tuple(map(measurement, data["others"])),

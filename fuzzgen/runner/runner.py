@@ -1,28 +1,29 @@
-"""Takes one case through the compiler and gives its verdict."""
+"""Takes one job through the compiler and gives its verdict."""
 
 import gc
 import statistics
 import sys
+import threading
 import zlib
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
 from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.runner import devices, steps
+from fuzzgen.runner.children import Children, Request, Step
 from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.isolate import isolated
-from fuzzgen.runner.job import Job, OpenJob
-from fuzzgen.runner.mismatch import find_mismatch
-from fuzzgen.runner.outcome import FAILING, Measurement, Outcome
+from fuzzgen.runner.job import Job
+from fuzzgen.runner.machine import blaming_the_machine
+from fuzzgen.runner.outcome import FAILING, Check, Measurement, Outcome
 from fuzzgen.runner.probes import elementwise_probe
-from fuzzgen.targets.driver import Failure, Metric, Subject, Verdict
+from fuzzgen.targets.driver import Code, Failure, Location, Verdict
 from fuzzgen.targets.registry import TARGETS, installed_version, require_installed
 
 T = TypeVar("T")
 
-_SELF_TEST_SECONDS = 300
+_preparing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,92 +35,157 @@ class Options:
     full_checks: bool | None = None
     """Whether a case that passes gets the full checks. None leaves that to its name, so a fixed sample does."""
     platform: str | None = None
-    device: int = 0
+    devices: tuple[int, ...] = (0,)
+    confirm: bool = True
+    """Whether a failure in a child that ran other cases is tried again in a fresh one."""
+
+
+_SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False)
 
 
 class Runner:
-    """Holds an imported compiler. Get one from `runner_for`."""
+    """Holds an imported compiler. Get one from `runner_for`.
 
-    def __init__(self, target: str) -> None:
+    If even the smallest program fails, the installation is taken to be broken, and nothing is measured. With
+    `may_be_broken`, as for a change under review, that is a verdict like any other.
+    """
+
+    def __init__(self, target: str, may_be_broken: bool = False) -> None:
         self.target = TARGETS[target]
         require_installed(self.target)
         if installed_version() != self.target.tested:
             tested = f"fuzzgen was tested on {self.target.tested}"
             print(f"warning: pypto {installed_version()} is an untested version: {tested}.", file=sys.stderr)
         self._driver = self.target.driver()
-        self._driver.prepare()
+        with blaming_the_machine():
+            self._driver.prepare()
+        self._children = Children(self._driver)
+        self._probe = program_job(elementwise_probe(self.target, "add"))
+        self._trusted_checks = set(Check) if may_be_broken else {Check.VALUES}
         # A collection in a child would touch, and so copy, every page of the imports.
         gc.freeze()
-        self._self_test()
+        self._self_test(may_be_broken)
 
-    def _self_test(self) -> None:
-        right, other = (program_job(elementwise_probe(self.target, op)) for op in ("add", "sub"))
-        options = Options(_SELF_TEST_SECONDS, latency=False, locate=False, full_checks=False)
-        for job, wanted in ((right, Verdict.PASS), (replace(right, source=other.source), Verdict.MISMATCH)):
-            outcome = self.check(job, options)
+    def check(self, job: Job, options: Options) -> Outcome:
+        if options.platform and options.platform not in self.target.platforms:
+            offered = ", ".join(self.target.platforms) or "none"
+            raise InputError(f"{self.target.name} has no platform {options.platform!r}. It has: {offered}.")
+        shared = self._children.can_share(job, options.platform)
+        earlier = self._children.earlier_sources() if shared else ()
+        outcome = self._attempt(job, options)
+        if earlier and options.confirm and outcome.verdict in {*FAILING, Verdict.ERROR}:
+            outcome = self._confirmed(job, options, outcome, earlier)
+        if outcome.verdict not in FAILING:
+            return outcome
+        self._require_working(outcome.check)
+        return self.located(job, options, outcome) if options.locate else outcome
+
+    def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
+        """With the first stage that went wrong, where that can be found."""
+        if outcome.stage or outcome.verdict is Verdict.TIMEOUT or outcome.earlier:
+            return outcome
+        location = self.location(job, options)
+        return replace(outcome, stage=location.stage) if location else outcome
+
+    def location(self, job: Job, options: Options) -> Location | None:
+        try:
+            return self._run(steps.locate, job, options)
+        except Failure:
+            return None
+
+    def code(self, job: Job, options: Options) -> Code | None:
+        """None if it does not compile."""
+        try:
+            return self._run(steps.compile_only, job, options)
+        except Failure:
+            return None
+
+    def _self_test(self, may_be_broken: bool) -> None:
+        wrong = replace(self._probe, source=program_job(elementwise_probe(self.target, "sub")).source)
+        for job, wanted in ((self._probe, Verdict.PASS), (wrong, Verdict.MISMATCH)):
+            outcome = self.check(job, _SELF_TEST)
+            if may_be_broken and outcome.verdict is not Verdict.PASS:
+                return
             if outcome.verdict is not wanted:
                 raise NothingMeasured(
                     f"the self-test failed on pypto {installed_version()}, so no verdict can be trusted: "
                     f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
                 )
 
-    def check(self, job: Job, options: Options) -> Outcome:
-        if options.platform and options.platform not in self.target.platforms:
-            offered = ", ".join(self.target.platforms) or "none"
-            raise InputError(f"{self.target.name} has no platform {options.platform!r}. It has: {offered}.")
+    def _require_working(self, check: Check) -> None:
+        """The later checks need tools that the self-test does not, so they are tested when they first fail."""
+        if check in self._trusted_checks:
+            return
+        options = replace(_SELF_TEST, full_checks=check is Check.FULL, latency=check is Check.LATENCY)
+        outcome = self._attempt(self._probe, options)
+        if outcome.verdict in FAILING:
+            raise NothingMeasured(
+                f"even the smallest program fails in the {check.value}, so the installation is at fault "
+                f"and no such failure can be trusted:\n{outcome.message}"
+            )
+        self._trusted_checks.add(check)
+
+    def _confirmed(self, job: Job, options: Options, first: Outcome, earlier: tuple[str, ...]) -> Outcome:
+        self._children.drop_shared_child()
+        alone = self._attempt(job, options)
+        if alone.verdict is not Verdict.PASS or first.verdict is Verdict.ERROR:
+            return alone
+        message = f"It passes alone, but failed in a process that had compiled {len(earlier)} other programs."
+        symptom = f"only after other cases: {first.symptom}"
+        return replace(first, symptom=symptom, message=f"{message}\n{first.message}", earlier=earlier)
+
+    def _attempt(self, job: Job, options: Options) -> Outcome:
+        check = Check.VALUES
         try:
-            outcome = self._step(job, options, self._execute)
-            if outcome.verdict is Verdict.PASS:
-                outcome = self._go_deeper(job, options, outcome)
+            outcome = self._run(steps.check_values, job, options)
+            if outcome.verdict is not Verdict.PASS:
+                return outcome
+            check = Check.FULL
+            if self._gets_full_checks(job, options):
+                self._run(steps.run_full_checks, job, options)
+            check = Check.LATENCY
+            return self._with_latency(job, options, outcome) if options.latency else outcome
         except Failure as failure:
-            outcome = Outcome.of(failure)
-        if outcome.verdict in FAILING and options.locate:
-            return self.located(job, options, outcome)
-        return outcome
+            return replace(Outcome.of(failure), check=check)
 
-    def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
-        """With the first stage that went wrong, where that can be found."""
-        if outcome.stage is None and outcome.verdict is not Verdict.TIMEOUT:
-            with suppress(Failure):
-                return replace(outcome, stage=self._step(job, options, lambda subject, _: self._driver.locate(subject)))
-        return outcome
+    def _gets_full_checks(self, job: Job, options: Options) -> bool:
+        if options.full_checks is not None:
+            return options.full_checks
+        return job.full_checks or in_sample(job.name, self.target.inspect_every)
 
-    def _go_deeper(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
-        sampled = zlib.crc32(job.name.encode(errors="replace")) % self.target.inspect_every == 0
-        sampled |= job.full_checks
-        if sampled if options.full_checks is None else options.full_checks:
-            self._step(job, options, lambda subject, _: self._driver.full_checks(subject))
-        if not options.latency:
-            return outcome
-        measured: list[Measurement] = []
+    def _with_latency(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
+        measured: tuple[Measurement, ...] = ()
         try:
             if options.platform or self.target.measures:
-                measured = self._step(job, options, lambda subject, _: _measurements(self._driver.measure(subject)))
+                measured = self._run(steps.measure, job, options)
         except Failure as failure:
             if failure.verdict is not Verdict.INCONCLUSIVE:
                 raise
             return replace(outcome, message=f"No latency: {failure.message}")
-        first, *rest = *measured, *outcome.others
-        if not (measured or first.deterministic) or statistics.median(first.samples) <= 0:
+        if not (measured or (outcome.others and outcome.others[0].deterministic)):
             return outcome
-        return replace(outcome, latency=first, others=tuple(rest))
+        latency, *others = *measured, *outcome.others
+        if statistics.median(latency.samples) <= 0:
+            return outcome
+        return replace(outcome, latency=latency, others=tuple(others))
 
-    def _execute(self, subject: Subject, job: OpenJob) -> Outcome:
-        execution = self._driver.execute(subject)
-        if mismatch := find_mismatch(job.reference, job.arguments, execution.tensors):
-            return replace(mismatch, emitted=execution.emitted)
-        return Outcome(Verdict.PASS, others=tuple(_measurements(execution.metrics)))
-
-    def _step(self, job: Job, options: Options, step: Callable[[Subject, OpenJob], T]) -> T:
-        opened = OpenJob(job)
-        return isolated(lambda: step(opened.subject(options.platform, options.device), opened), options.timeout)
-
-
-def _measurements(metrics: Mapping[Metric, tuple[float, ...]]) -> list[Measurement]:
-    return [Measurement(each.name, each.unit, each.deterministic, samples) for each, samples in metrics.items()]
+    def _run(self, step: Step[T], job: Job, options: Options) -> T:
+        if self._children.can_share(job, options.platform):
+            return self._children.in_shared_child(Request(step, job), options.timeout)
+        on_device = options.platform in self._driver.devices
+        with devices.one_of(options.devices) if on_device else nullcontext(options.devices[0]) as device:
+            return self._children.in_fresh_child(Request(step, job, options.platform, device), options.timeout)
 
 
-@cache
+def in_sample(name: str, every: int) -> bool:
+    """Picks one name in `every`, and always the same ones."""
+    return zlib.crc32(name.encode(errors="replace")) % every == 0
+
+
 def runner_for(target: str) -> Runner:
     """This process's runner. Raises `NothingMeasured`."""
-    return Runner(target)
+    with _preparing:
+        return _runner(target)
+
+
+_runner = cache(Runner)

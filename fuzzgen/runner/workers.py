@@ -5,13 +5,15 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.runner.isolate import abandon_children, die_with_parent
+from fuzzgen.runner.child import die_with_parent
+from fuzzgen.runner.isolate import close_children
+from fuzzgen.runner.machine import make_scratch
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,7 +27,7 @@ def cores() -> int:
 def local_workers(jobs: int) -> Iterator[Executor]:
     """On leaving, work in progress is dropped and no worker is left."""
     before = set(multiprocessing.active_children())
-    scratch = tempfile.mkdtemp(prefix="fuzzgen-")
+    scratch = str(make_scratch())
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start, (os.getpid(), scratch))
     try:
         yield pool
@@ -36,17 +38,17 @@ def local_workers(jobs: int) -> Iterator[Executor]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
+def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Generator[R, None, None]:
     with local_workers(min(jobs, len(items) or 1)) as workers:
         try:
             yield from workers.map(function, items)
         except BrokenExecutor:
-            raise NothingMeasured("a worker was killed, perhaps for want of memory. Try fewer --jobs.") from None
+            raise NothingMeasured("a worker was killed, perhaps because memory ran out. Try fewer --jobs.") from None
 
 
 def _start(parent: int, scratch: str) -> None:
     def stop(*_: object) -> None:
-        abandon_children()
+        close_children()
         # Workers stop together, and if the command was killed nobody else is left to do this.
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)

@@ -1,6 +1,6 @@
 """Finds the modules under some paths and runs them on local workers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def find_modules(paths: Sequence[Path]) -> tuple[dict[str, Path], Target]:
     return found, next(iter(targets.values()))
 
 
-def run_locally(paths: Sequence[Path], options: Options, known: Known, jobs: int) -> Iterator[Outcome]:
+def run_locally(paths: Sequence[Path], options: Options, known: Known, jobs: int) -> Generator[Outcome, None, None]:
     return in_order(partial(_check_path, options=options, known=known), paths, jobs)
 
 

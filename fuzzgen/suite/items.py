@@ -9,15 +9,17 @@ from typing import Any
 import pytest
 
 from fuzzgen.emit.module import Module, read_module
-from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
+from fuzzgen.errors import INTERRUPTED, FuzzgenError, InputError
 from fuzzgen.known.entries import load_known
+from fuzzgen.runner.devices import parse_devices, require_a_device_each
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.plugin import PROPERTY, STOP_PROPERTY
-from fuzzgen.runner.results import summary, write_results
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.suite.modules import check_module
+from fuzzgen.suite.results import Results
 from fuzzgen.targets.driver import Verdict
-from fuzzgen.targets.registry import installed_version
+from fuzzgen.targets.identity import installed_build
+from fuzzgen.targets.registry import installed, installed_version
 
 _known = cache(load_known)
 
@@ -47,7 +49,8 @@ class GeneratedTest(pytest.Item):
     def _check(self, module: Module) -> Outcome:
         given = self.config.option
         timeout = given.fuzz_timeout or Options.timeout
-        options = Options(timeout, not given.fuzz_no_latency, platform=given.fuzz_platform, device=given.fuzz_device)
+        devices = parse_devices(given.fuzz_device)
+        options = Options(timeout, not given.fuzz_no_latency, platform=given.fuzz_platform, devices=devices)
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         # The first use may build for a minute or warn, and the user should see that as it happens.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
@@ -76,17 +79,29 @@ class GeneratedTest(pytest.Item):
         return self.path, 0, self.name
 
 
-def save(session: pytest.Session, records: Mapping[str, tuple[str, str, dict[str, Any]]]) -> str:
-    """Takes each test's case name, target and outcome. Writes the results file, and gives the run's last line."""
+def check_devices(config: pytest.Config) -> None:
+    try:
+        devices = parse_devices(config.option.fuzz_device)
+        target = installed()
+        if target and config.option.fuzz_platform in target.driver().devices:
+            require_a_device_each(config.getoption("numprocesses", None) or 1, devices, "--fuzz-device")
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def save(
+    session: pytest.Session, records: Mapping[str, tuple[str, str, dict[str, Any]]], partial: bool, interrupted: bool
+) -> list[str]:
+    """Takes each test's case name, target and outcome. Writes the results file, and gives the run's last lines."""
     outcomes: dict[str, Outcome] = {}
     for test, (name, _, outcome) in sorted(records.items()):
         outcomes[test.partition("::")[0] if name in outcomes else name] = Outcome.from_json(outcome)
     _, target, _ = next(iter(records.values()))
+    results = Results(outcomes, target, installed_version(), installed_build(), partial)
     try:
-        path = write_results(outcomes, target, installed_version(), session.config.option.fuzz_results)
+        *passes, last_line = results.save(session.config.option.fuzz_results)
     except InputError as error:
         session.exitstatus = error.exit_status
-        return f"fuzzgen: {error}"
-    if all(outcome.verdict is Verdict.INCONCLUSIVE for outcome in outcomes.values()):
-        session.exitstatus = session.exitstatus or NothingMeasured.exit_status
-    return f"fuzzgen: {summary(outcomes)}. Results: {path}"
+        return [f"fuzzgen: {error}"]
+    session.exitstatus = INTERRUPTED if interrupted else session.exitstatus or results.exit_status
+    return [*passes, f"fuzzgen: {last_line}"]

@@ -1,6 +1,6 @@
 """The verdict on one generated module, with known bugs taken into account."""
 
-import re
+import ast
 import shlex
 from dataclasses import replace
 
@@ -11,8 +11,6 @@ from fuzzgen.runner.generated import edited_module_job, module_job
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict
-
-_A_TEST = re.compile(r"^(def test|class Test)", re.MULTILINE)
 
 
 def check_module(module: Module, options: Options, known: Known) -> Outcome:
@@ -33,9 +31,20 @@ def check_module(module: Module, options: Options, known: Known) -> Outcome:
 
 
 def _check_edited(module: Module, options: Options) -> Outcome:
-    if _A_TEST.search(module.text):
-        return Outcome(Verdict.ERROR, "added test", "A test added to a generated module would never run.")
+    if test := _added_test(module.text):
+        message = f"`{test}` would never run: a generated module is one test. Move it to a file of its own."
+        return Outcome(Verdict.ERROR, "added test", message)
     outcome = runner_for(module.target.name).check(edited_module_job(module.name, module.text), options)
     if outcome.verdict not in FAILING:
         return outcome
     return replace(outcome, advice="The module was edited, so its own ATOL and RTOL apply.")
+
+
+def _added_test(text: str) -> str | None:
+    """The name of a function or method that pytest or unittest would take for a test, at any depth."""
+    try:
+        nodes = ast.walk(ast.parse(text))
+    except (SyntaxError, ValueError, RecursionError):
+        return None  # Running it reports that.
+    names = (node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef))
+    return next((name for name in names if name.startswith(("test", "Test", "runTest"))), None)

@@ -1,11 +1,13 @@
 """What the runner asks of a compiler. Every step but `prepare` runs in a forked child, in a scratch folder."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from enum import Enum
+from pathlib import Path
 from types import ModuleType
 from typing import Protocol
 
+from fuzzgen.targets.activity import Activity
 from fuzzgen.targets.tensors import Arguments, Tensors
 
 
@@ -34,6 +36,10 @@ class Failure(Exception):
     """The lines of emitted code that show it."""
     names_cause: bool = True
     """False if many different bugs have this symptom, so that only the program can tell them apart."""
+
+    def __reduce__(self) -> tuple[type["Failure"], tuple[object, ...]]:
+        """An exception pickles only the arguments that were given by position."""
+        return Failure, astuple(self)
 
 
 @dataclass(frozen=True)
@@ -66,9 +72,35 @@ class Execution:
     """Samples of what came for free. The first metric is the latency, unless `measure` gives one."""
     emitted: str = ""
     """The compiler's final text, where the run made any."""
+    passes: Mapping[str, bool] = field(default_factory=dict)
+    """Each pass that ran, and whether it changed the program. Empty if the compiler does not show that."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """What a compile emitted."""
+
+    digest: str
+    decides_values: bool
+    """Equal digests mean equal values and metrics, so that running one of the two is enough."""
+    passes: Mapping[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Location:
+    """The first stage that goes wrong."""
+
+    stage: str
+    ir_before: str = ""
+    ir_after: str = ""
 
 
 class Driver(Protocol):
+    compiles_many: bool
+    """One process can compile one program after another, also after a failure."""
+    devices: tuple[str, ...]
+    """The platforms that are hardware, which one case must have to itself."""
+
     def prepare(self) -> None:
         """Import the compiler and build what is needed, once for each worker. Raises `NothingMeasured`."""
 
@@ -78,8 +110,14 @@ class Driver(Protocol):
     def full_checks(self, subject: Subject) -> None:
         """The slow checks, for a sample of passing cases. Raises `Failure`."""
 
-    def locate(self, subject: Subject) -> str | None:
-        """The first stage that goes wrong, for a case that fails."""
+    def locate(self, subject: Subject) -> Location | None:
+        """For a case that fails."""
+
+    def code(self, subject: Subject) -> Code:
+        """Compile, and run nothing. Raises `Failure`."""
+
+    def last_activity(self, scratch: Path) -> Activity | None:
+        """What a child that died or hung was doing, if its files say more than it did. The parent calls this."""
 
     def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
         """Metrics that cost another compile or run, the latency first. Raises `Failure`."""

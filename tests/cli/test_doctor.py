@@ -30,9 +30,9 @@ OUTCOMES = {
 
 @pytest.fixture(autouse=True)
 def stand_in_compiler(tmp_path, monkeypatch):
-    def check(job, options, known=None):
-        (op,) = job.program.ops
-        return Outcome(Verdict.CRASH, "round trip") if op == "minimum" and options.inspect else OUTCOMES[op]
+    def check(job, options):
+        op = job.name.rpartition("_")[0]
+        return Outcome(Verdict.CRASH, "round trip") if op == "minimum" and options.full_checks else OUTCOMES[op]
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(doctor, "installed", lambda: PL)

@@ -45,7 +45,7 @@ class MockRunner:
             os.kill(os.getpid(), signal.SIGKILL)
         while job.name.startswith("/") and not Path(job.name).exists():
             time.sleep(0.01)
-        return Outcome(Verdict.MISMATCH, "wrong") if job.name == "wrong" else Outcome(Verdict.PASS, message=job.text)
+        return Outcome(Verdict.MISMATCH, "wrong") if job.name == "wrong" else Outcome(Verdict.PASS, message=job.source)
 
     def located(self, job, options, outcome):
         return replace(outcome, stage="some pass")

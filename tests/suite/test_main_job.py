@@ -42,6 +42,10 @@ def test_every_case_passes_and_has_a_latency_in_one_results_file(job, number):
     assert set(results["results"]) == set(results["cases"]) == names
     assert all(each["latency"] > 0 for each in results["results"].values())
     assert (results["schema_version"], results["target"], results["failures"]) == (1, COMPILER, {})
+    assert "partial" not in results and results["compiler_build"]["fingerprint"]
+    if COMPILER == "pl":
+        assert results["passes"]["ConvertToSSA"] == 3 and results["passes"]["InsertCommFence"] == 0
+        assert "Passes that changed no program: " in run.stdout
 
 
 def test_the_judge_takes_one_run_as_the_baseline_and_compares_two(job):

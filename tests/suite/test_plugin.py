@@ -63,7 +63,7 @@ def test_a_timeout_that_is_not_a_positive_number_is_refused(project):
 def saved(path, *verdicts):
     session = SimpleNamespace(exitstatus=0, config=SimpleNamespace(option=SimpleNamespace(fuzz_results=path)))
     records = {f"{n}/test_a.py::test_a": ("a", "pl", Outcome(each).to_json()) for n, each in enumerate(verdicts)}
-    return save(session, records), session.exitstatus
+    return save(session, records, partial=False, interrupted=False)[-1], session.exitstatus
 
 
 def test_modules_of_one_name_in_two_folders_keep_their_own_verdicts(tmp_path):
@@ -74,6 +74,7 @@ def test_modules_of_one_name_in_two_folders_keep_their_own_verdicts(tmp_path):
 
 def test_a_run_in_which_nothing_was_checked_or_saved_does_not_succeed(tmp_path):
     assert saved(tmp_path / "r.json", Verdict.INCONCLUSIVE)[1] == 3
+    assert "No case passed." in saved(tmp_path / "r.json", Verdict.KNOWN)[0]
     line, status = saved(tmp_path / "r.json" / "below", Verdict.PASS)
     assert status == 2 and "cannot write it" in line
 
@@ -87,3 +88,29 @@ def test_run_finds_generated_modules_of_one_target_only(project):
     project.add("d", text_of(doubling(target="cann")))
     with pytest.raises(InputError, match="A run takes one target"):
         find_modules([project.work])
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("command", "number"),
+    [("pytest generated", "SIGTERM"), ("pytest generated", "SIGINT"), ("fuzzgen run generated -j 1", "SIGTERM")],
+)
+def test_a_stopped_run_saves_results_that_are_marked_as_partial(project, command, number):
+    good = text_of(doubling(target=COMPILER))
+    stop = (
+        "import psutil, signal, time\n"
+        "commands = [each for each in psutil.Process().parents() if 'generated' in each.cmdline()]\n"
+        f"time.sleep(1); commands[-1].send_signal(signal.{number}); time.sleep(60)\n"
+    )
+    project.add("a", good)
+    project.add("b", good + stop)
+    done = project.run(command)
+    (results,) = project.results()
+    assert (done.returncode, results["partial"], list(results["cases"])) == (130, True, ["a"]), done.stdout
+    assert project.litter() == set()
+
+
+def test_an_empty_module_is_an_error_under_pytest(project):
+    project.add("case_0123456789", "")
+    done = project.run("pytest generated")
+    assert done.returncode == 1 and "line is missing" in done.stdout

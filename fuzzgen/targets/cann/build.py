@@ -2,23 +2,19 @@
 
 import hashlib
 import json
-import os
 import platform
 import shutil
 import subprocess
-import sys
 import sysconfig
-import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from fuzzgen import __version__
 from fuzzgen.errors import NothingMeasured
+from fuzzgen.targets.cache import cache_folder, install, is_intact
 
 _HERE = Path(__file__).parent
 _TAP_SOURCES = ("tap.cpp", "shortcuts.cpp")
@@ -73,9 +69,10 @@ class Status:
 def status() -> Status:
     """What `prepare` would find. Imports and builds nothing, but pypto and torch must be installed."""
     libraries = _cached()
-    built = libraries.calculator.is_file() and libraries.support.is_dir()
+    has_calculator = is_intact(libraries.calculator)
+    built = has_calculator and is_intact(libraries.support)
     # The wheel itself calls g++ whenever it generates code.
-    needed = ["g++"] if libraries.calculator.is_file() else _HOW_TO_INSTALL
+    needed = ["g++"] if has_calculator else _HOW_TO_INSTALL
     missing = tuple(
         f"{tool} is not installed, and the cann target needs it. Install it with {_HOW_TO_INSTALL[tool]}."
         for tool in needed
@@ -93,8 +90,8 @@ def ensure_built() -> Libraries:
         try:
             found.cache.mkdir(parents=True, exist_ok=True)
             with FileLock(found.cache / "lock"):
-                _install(libraries.support, _build_support, "the read-out library (a few seconds)")
-                _install(libraries.calculator, _build_calculator, "PyPTO's calculator (a minute or two)")
+                install(libraries.support, _build_support, "the read-out library (a few seconds)")
+                install(libraries.calculator, _build_calculator, "PyPTO's calculator (a minute or two)")
         except OSError as error:
             raise NothingMeasured(
                 f"{found.cache}: cannot build there: {error.strerror}. Set FUZZGEN_CACHE to another folder."
@@ -103,9 +100,8 @@ def ensure_built() -> Libraries:
 
 
 def _cached() -> Libraries:
-    root = Path(os.environ.get("FUZZGEN_CACHE") or user_cache_path("fuzzgen")).expanduser().absolute()
     versions = f"pypto-{metadata.version('pypto')}-torch-{metadata.version('torch')}-fuzzgen-{__version__}"
-    folder = root / f"{versions}-{platform.machine()}"
+    folder = cache_folder() / f"{versions}-{platform.machine()}"
     recipe = b"".join((_HERE / name).read_bytes() for name in (*_TAP_SOURCES, "hooks.h", "build.py"))
     digest = hashlib.sha256(recipe).hexdigest()[:16]
     return Libraries(folder / "libtile_fwk_calculator.so", folder / f"support-{digest}")
@@ -118,14 +114,6 @@ def _in_wheel(path: str) -> Path:
 def _find(tool: str) -> str | None:
     # pip puts cmake beside the interpreter, which is not on PATH unless the environment is activated.
     return shutil.which(tool, path=sysconfig.get_path("scripts")) or shutil.which(tool)
-
-
-def _install(target: Path, build: Callable[[Path], Path], what: str) -> None:
-    if target.exists():  # Another process may have built it while we waited for the lock.
-        return
-    print(f"fuzzgen: building {what}, once, into {target.parent}", file=sys.stderr, flush=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix="building-") as folder:
-        build(Path(folder)).replace(target)
 
 
 def _build_support(folder: Path) -> Path:

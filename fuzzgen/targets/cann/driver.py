@@ -1,23 +1,32 @@
 """The `Driver` of the cann target. docs/cann.md says how it checks values and what it cannot see."""
 
 import ctypes
+import hashlib
 import os
+import re
 import signal
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from fuzzgen.targets.activity import Activity
 from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.cycles import read_cycles
 from fuzzgen.targets.cann.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
 from fuzzgen.targets.cann.wheel import OUTPUT, Goal, Wheel
-from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
+from fuzzgen.targets.driver import Code, Execution, Failure, Location, Metric, Subject, Verdict
 from fuzzgen.targets.tensors import tensors_of
 
 COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
+INTERPRETER = "PyPTO's interpreter"
+_COMMENT = re.compile(rb"//.*")
 _PR_SET_PDEATHSIG = 1
 
 
 class CannDriver:
+    # After one failure in a pass, every later compile in the process fails.
+    compiles_many = False
+    devices: tuple[str, ...] = ()
     _wheel: Wheel
 
     def prepare(self) -> None:
@@ -43,7 +52,25 @@ class CannDriver:
     def full_checks(self, subject: Subject) -> None:
         self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
 
-    def locate(self, subject: Subject) -> str | None:
+    def code(self, subject: Subject) -> Code:
+        """The interpreter does not run this code, so equal code does not prove that its values are equal."""
+        self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
+        # The comments hold paths.
+        texts = (_COMMENT.sub(b"", file.read_bytes()) for file in OUTPUT.glob("*/kernel_ai*/*.cpp"))
+        return Code(hashlib.sha256(b"\0".join(sorted(texts))).hexdigest(), decides_values=False)
+
+    def last_activity(self, scratch: Path) -> Activity | None:
+        try:
+            stage = read_journal(scratch).unfinished
+        except FileNotFoundError:
+            return None
+        return Activity(INTERPRETER, is_compiler=False) if stage == CHECKER else Activity(stage or "")
+
+    def locate(self, subject: Subject) -> Location | None:
+        stage = self._first_bad_stage(subject)
+        return Location(stage) if stage else None
+
+    def _first_bad_stage(self, subject: Subject) -> str | None:
         """Finds the loop body whose compile spoils the result, then the pass within it."""
         by_body = self._watch(subject, AFTER_EACH_BODY)
         if by_body.unfinished is not None:

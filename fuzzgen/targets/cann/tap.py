@@ -61,11 +61,11 @@ class Tap:
             raise OSError(f"cannot write {_JOURNAL.absolute()}")
 
 
-def read_journal() -> Journal:
+def read_journal(folder: Path = Path()) -> Journal:
     replays = []
     early_error = inside = None
     last_pass = FRONT_END
-    with _JOURNAL.open("rb") as file:
+    with (folder / _JOURNAL).open("rb") as file:
         while (header := file.readline()).endswith(b"\n"):
             kind, body, size = header.split()
             payload = file.read(int(size))

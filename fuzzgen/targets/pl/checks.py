@@ -23,9 +23,8 @@ class Version:
     """The passes that left it as it was."""
 
 
-def build_verified(source: Source) -> tuple[Build, list[Version]]:
+def build_verified(source: Source, trace: Trace) -> tuple[Build, list[Version]]:
     """Compile, and run all verifiers round every pass."""
-    trace = Trace()
     try:
         built = build(source, trace)
     finally:
@@ -59,7 +58,7 @@ def _versions(source: Source, trace: Trace) -> list[Version]:
     found = [Version(PARSE, source.program, [(PARSE, structural)])]
     for snapshot in trace.snapshots:
         found[-1].claims.append((found[-1].stage, snapshot.required))
-        if _same(found[-1].program, snapshot.program):
+        if not snapshot.changed and _prints_the_same(found[-1].program, snapshot.program):
             found[-1].kept_by.append(snapshot.stage)
         else:
             found.append(Version(snapshot.stage, snapshot.program, [(snapshot.stage, structural)]))
@@ -80,12 +79,12 @@ def _verify(version: Version) -> None:
         verified = verified.union_with(properties)
 
 
-def _same(old: Any, new: Any) -> bool:
+def _prints_the_same(old: Any, new: Any) -> bool:
+    """Structural equality ignores names."""
     if old is new:
         return True
-    # Each test misses what the other sees: equality ignores names, and a faulty printer drops things.
     try:
-        return bool(ir.structural_equal(old, new)) and _text(old) == _text(new)
+        return _text(old) == _text(new)
     except Exception:
         # An unprintable program counts as new, and the round trip judges it.
         return False

@@ -1,9 +1,11 @@
 """Parses and compiles a module with the installed compiler, keeping the IR after each pass."""
 
+import hashlib
+import re
 import tempfile
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,7 @@ from pypto.pypto_core import passes
 from pypto.runtime import RunConfig
 
 from fuzzgen.errors import InputError
+from fuzzgen.targets.activity import Activity, begin
 from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.pl.failures import ENTRY, codegen_failure, front_end_failure, pass_failure
 from fuzzgen.targets.pl.limits import BACKENDS
@@ -26,6 +29,7 @@ COMPILE_OPTIONS = ("analyze_auto_scopes_for_deps",)
 """Boolean parameters of `ir.compile`."""
 OPTIONS = (*CONTEXT_OPTIONS, *COMPILE_OPTIONS)
 MEMORY_PLANNERS = ("PYPTO", "DSA_RP", "PTOAS")
+_INLINED = re.compile(r"_inline\d+")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Snapshot:
 
     stage: str
     program: Any
+    changed: bool
     required: Any
     produced: Any
 
@@ -61,17 +66,41 @@ class Trace:
     stage: str | None = None
     """The pass that began last. A pass that another one calls counts as part of its caller."""
     _depth: int = 0
+    _input: Any = None
 
-    def before(self, step: Any, _program: Any) -> None:
+    def before(self, step: Any, program: Any) -> None:
         if self._depth == 0:
             self.stage = step.get_name()
+            self._input = program
+            begin(Activity(step.get_name()))
         self._depth += 1
 
     def after(self, step: Any, program: Any) -> None:
         self._depth -= 1
         if self._depth == 0:
             required, produced = step.get_required_properties(), step.get_produced_properties()
-            self.snapshots.append(Snapshot(step.get_name(), program, required, produced))
+            changed = not _equal(self._input, program)
+            self.snapshots.append(Snapshot(step.get_name(), program, changed, required, produced))
+            begin(Activity())
+
+    @property
+    def unfinished(self) -> str | None:
+        """The pass that raised."""
+        return self.stage if self._depth else None
+
+    def passes(self) -> dict[str, bool]:
+        """Whether each pass changed the program, in any of its runs."""
+        changed = {each.stage for each in self.snapshots if each.changed}
+        return {each.stage: each.stage in changed for each in self.snapshots}
+
+
+def _equal(old: Any, new: Any) -> bool:
+    """Apart from names."""
+    try:
+        return old is new or bool(ir.structural_equal(old, new))
+    except Exception:
+        # The comparison throws on some broken programs. The full checks judge those.
+        return False
 
 
 @dataclass(frozen=True)
@@ -80,12 +109,19 @@ class Build:
     compiled: Any
     seconds: float
     """CPU time of the passes and of code generation."""
+    passes: Mapping[str, bool]
 
     def emitted(self) -> str:
         files = [*sorted(self.folder.glob("**/*.pto")), *sorted(self.folder.glob("orchestration/*.cpp"))]
         return "\n".join(
             f"// file: {file.relative_to(self.folder).as_posix()}\n{file.read_text(encoding='utf-8')}" for file in files
         )
+
+    def digest(self) -> str:
+        """Without the numbers in inlined names, which count through all the compiles of a process."""
+        numbers: dict[str, str] = {}
+        text = _INLINED.sub(lambda found: numbers.setdefault(found[0], f"_inline{len(numbers)}"), self.emitted())
+        return hashlib.sha256(text.encode()).hexdigest()
 
 
 def parse(subject: Subject) -> Source:
@@ -135,7 +171,7 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
             text = report.read_text(encoding="utf-8") if report.exists() else str(error)
             raise codegen_failure(text) from None
         raise (pass_failure(error, trace.stage) if trace.stage else front_end_failure(error)) from None
-    return Build(folder, compiled, time.process_time() - start)
+    return Build(folder, compiled, time.process_time() - start, trace.passes())
 
 
 class _Specialised(Exception):

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.targets.driver import Execution, Metric, Subject
+from fuzzgen.targets.activity import Activity
+from fuzzgen.targets.driver import Code, Execution, Location, Metric, Subject
 from fuzzgen.targets.pl.limits import BACKENDS
 
 # A user's own settings would change what is checked, what is emitted and where it is written.
@@ -30,6 +31,9 @@ ENVIRONMENT = {
 
 
 class PlDriver:
+    compiles_many = True
+    devices: tuple[str, ...] = BACKENDS
+
     def prepare(self) -> None:
         os.environ.update(ENVIRONMENT)
         try:
@@ -57,13 +61,22 @@ class PlDriver:
     def full_checks(self, subject: Subject) -> None:
         from fuzzgen.targets.pl import checks, compiler
 
-        _, history = checks.build_verified(compiler.parse(subject))
+        _, history = checks.build_verified(compiler.parse(subject), compiler.Trace())
         checks.check_round_trips(history)
 
-    def locate(self, subject: Subject) -> str | None:
+    def locate(self, subject: Subject) -> Location | None:
         from fuzzgen.targets.pl.locating import locate
 
         return locate(subject)
+
+    def code(self, subject: Subject) -> Code:
+        from fuzzgen.targets.pl import compiler
+
+        built = compiler.build(compiler.parse(subject))
+        return Code(built.digest(), decides_values=True, passes=built.passes)
+
+    def last_activity(self, scratch: Path) -> Activity | None:
+        return None
 
     def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
         from fuzzgen.targets.pl import device
@@ -79,7 +92,7 @@ def _warm_up() -> None:
 
     home = Path.cwd()
     # If the compiler cannot take even this program, the cases report that, each with its stage.
-    with tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch, suppress(Exception):
+    with suppress(Exception), tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch:
         os.chdir(scratch)
         try:
             source, arguments = probe.probe(BACKENDS[0])

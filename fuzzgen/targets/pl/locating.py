@@ -1,80 +1,168 @@
 """Names the first stage that goes wrong in a failing case, as closely as the evidence allows."""
 
 import time
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from fuzzgen.emulator import Fault
-from fuzzgen.targets.driver import Failure, Subject, Verdict
+import numpy as np
+from pypto import ir
+
+from fuzzgen.emulator import Fault, FaultKind
+from fuzzgen.targets.driver import Failure, Location, Subject, Verdict
+from fuzzgen.targets.pl.buffers import find_losses
 from fuzzgen.targets.pl.checks import Version, build_verified, check_round_trips
-from fuzzgen.targets.pl.compiler import Source, build, parse
+from fuzzgen.targets.pl.compiler import MEMORY_PLANNERS, Source, Trace, build, parse
 from fuzzgen.targets.pl.emulation import emulate
-from fuzzgen.targets.pl.failures import ORCHESTRATION_CODEGEN
-from fuzzgen.targets.pl.limits import PLANNERS
-from fuzzgen.targets.pl.snapshots import gives_right_values
+from fuzzgen.targets.pl.failures import ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
+from fuzzgen.targets.pl.snapshots import run_snapshot
+from fuzzgen.targets.tensors import Tensors, tensors_of
 
-MEMORY_PLANNING = "memory planning"
-PLANNING_OR_CODEGEN = "memory planning or codegen"
+EITHER_CODEGEN = "kernel or orchestration codegen"
 BELOW_THE_COMPILER = "assembler or runtime"
 
+_GIVES_BUFFERS = "InitMemRef"
+_GIVES_ADDRESSES = "AllocateMemoryAddr"
+_SHARES_BUFFERS = {"PYPTO": "MemoryReuse", "DSA_RP": _GIVES_ADDRESSES}
+"""For each planner, the pass that lets tiles take turns in one buffer."""
+_ADDS_COPIES = {"PYPTO": "MemoryReuse", "DSA_RP": "MaterializeSemanticAliases", "PTOAS": "MaterializeSemanticAliases"}
+"""And the one that must leave each carried value in its loop's buffer."""
+
 # CPU time for running snapshots. Only loops that a pass has made endless use it up.
-SNAPSHOT_SECONDS = 3.0
+_SNAPSHOT_SECONDS = 3.0
 
 
-def locate(subject: Subject) -> str | None:
+@dataclass(frozen=True)
+class _WrongRun:
+    tensors: Tensors
+    """As the emulator left them."""
+    fault: BaseException | None
+
+
+def locate(subject: Subject) -> Location | None:
+    trace, source = Trace(), None
     try:
-        return _locate(subject, parse(subject))
+        source = parse(subject)
+        stage = _first_bad_stage(subject, source, trace)
     except Failure as failure:
-        return failure.stage
+        stage = failure.stage
+    if stage is None:
+        return None
+    return _with_ir(stage, source, trace) if source else Location(stage)
 
 
-def _locate(subject: Subject, source: Source) -> str | None:
+def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | None:
     """A check that fails raises, with its stage."""
-    built, history = build_verified(source)
-    fault, inconclusive = None, False
+    built, history = build_verified(source, trace)
+    arguments, fault, inconclusive = subject.arguments(), None, False
     try:
-        shows = not subject.agrees(emulate(built, subject.arguments()).tensors)
+        shows = not subject.agrees(emulate(built, arguments).tensors)
     except Failure as failure:
         fault, inconclusive = failure.__cause__, failure.verdict is Verdict.INCONCLUSIVE
         shows = not inconclusive
-    if not shows:
-        check_round_trips(history)
-        return BELOW_THE_COMPILER if subject.platform and not inconclusive else None
+    if shows:
+        return _stage_of_wrong_run(subject, source, trace, history, _WrongRun(tensors_of(arguments), fault))
+    check_round_trips(history)
+    return BELOW_THE_COMPILER if subject.platform and not inconclusive else None
 
-    in_orchestration = isinstance(fault, Fault) and fault.file.endswith(".cpp")
-    # Before the snapshots, because a gap in `torch_codegen` can blame a pass, and this evidence cannot.
-    if not in_orchestration and _other_planner_is_right(subject, source):
-        return MEMORY_PLANNING
-    right, wrong = _turning_point(subject, history)
+
+def _stage_of_wrong_run(
+    subject: Subject, source: Source, trace: Trace, history: list[Version], run: _WrongRun
+) -> str | None:
+    right, wrong = _turning_point(subject, history, run)
     if right is not None and wrong is not None:
         first, last = history[right + 1].stage, history[wrong].stage
         return first if wrong == right + 1 else f"{first} to {last}"
-    if in_orchestration:
+    fault = run.fault if isinstance(run.fault, Fault) else None
+    if fault and fault.file.endswith(".cpp"):
         return ORCHESTRATION_CODEGEN
-    return PLANNING_OR_CODEGEN if right == len(history) - 1 else None
+    never_ends = fault is not None and fault.kind is FaultKind.ENDLESS_LOOP
+    if right is None and (wrong is not None or never_ends):
+        # It went wrong before it had any buffer.
+        return None
+    if stage := _pass_that_loses_a_value(source, trace):
+        return stage
+    if source.planner in _SHARES_BUFFERS and _another_planner_is_right(subject, source):
+        return _SHARES_BUFFERS[source.planner]
+    if right is None:
+        return None
+    codegen = KERNEL_CODEGEN if _entry_only_calls(history[-1].program) else EITHER_CODEGEN
+    return codegen if right == len(history) - 1 else f"{history[right + 1].stage} to codegen"
 
 
-def _turning_point(subject: Subject, history: list[Version]) -> tuple[int | None, int | None]:
-    """The last version with right values, and the first after it with wrong ones.
+def _turning_point(subject: Subject, history: list[Version], run: _WrongRun) -> tuple[int | None, int | None]:
+    """The last version with right values, and the first after it with the emulator's wrong ones.
 
-    It walks back from the end. With so few versions bisecting saves little, and it would be misled by
-    those that cannot run, or that are wrong only through a gap in `torch_codegen`.
+    Any other values may come from a gap in `torch_codegen`, so they count for nothing. It walks back from the end:
+    with so few versions bisecting saves little, and those that cannot run would mislead it.
     """
-    deadline = time.process_time() + SNAPSHOT_SECONDS
+    deadline = time.process_time() + _SNAPSHOT_SECONDS
     wrong = None
     for index in reversed(range(len(history))):
-        right = gives_right_values(history[index].program, subject)
-        if right:
+        tensors = run_snapshot(history[index].program, subject.arguments())
+        if tensors is not None and subject.agrees(tensors):
             return index, wrong
-        if right is not None:
+        if tensors is not None and _are_alike(tensors, run.tensors):
             wrong = index
         if time.process_time() > deadline:
             break
     return None, wrong
 
 
-def _other_planner_is_right(subject: Subject, source: Source) -> bool:
-    other = next(planner for planner in PLANNERS if planner != source.planner)
+def _are_alike(ours: Tensors, theirs: Tensors) -> bool:
+    """Loosely, since the two round differently."""
+    pairs = ((ours[name].astype(np.float64), theirs[name].astype(np.float64)) for name in ours)
+    return all(np.allclose(one, other, rtol=2e-2, atol=1e-2, equal_nan=True) for one, other in pairs)
+
+
+def _pass_that_loses_a_value(source: Source, trace: Trace) -> str | None:
+    """The pass from which on some value is overwritten, or else the one that should have moved a misplaced value."""
+    stages = [snapshot.stage for snapshot in trace.snapshots]
+    if _GIVES_BUFFERS not in stages:
+        return None
+    culprit, has_addresses, misplaced = None, False, False
+    for snapshot in trace.snapshots[stages.index(_GIVES_BUFFERS) :]:
+        has_addresses = has_addresses or snapshot.stage == _GIVES_ADDRESSES
+        losses = find_losses(snapshot.program, has_addresses)
+        culprit = (culprit or snapshot.stage) if losses.overwritten else None
+        misplaced = losses.misplaced
+    return culprit or (_ADDS_COPIES[source.planner] if misplaced else None)
+
+
+def _another_planner_is_right(subject: Subject, source: Source) -> bool:
+    def is_right(planner: str) -> bool:
+        try:
+            return subject.agrees(emulate(build(replace(source, planner=planner)), subject.arguments()).tensors)
+        except Failure:
+            return False
+
+    return any(is_right(planner) for planner in MEMORY_PLANNERS if planner != source.planner)
+
+
+def _entry_only_calls(program: Any) -> bool:
+    """An entry with no loop, branch or view leaves its emitter little to get wrong."""
+    entries = (function for function in program.functions.values() if function.name == ENTRY)
+    lines = "".join(ir.python_print(entry, format=False) for entry in entries).splitlines()
+    has_control = any(line.split()[0] in ("for", "while", "if") for line in lines if line.strip())
+    has_views = any(f"pl.tensor.{op}(" in line for line in lines for op in ("slice", "reshape", "assemble"))
+    return not has_control and not has_views
+
+
+def _with_ir(stage: str, source: Source, trace: Trace) -> Location:
+    programs = [source.program, *(snapshot.program for snapshot in trace.snapshots)]
+    runs = [index for index, snapshot in enumerate(trace.snapshots) if snapshot.stage == stage]
+    if stage == trace.unfinished or stage in (KERNEL_CODEGEN, ORCHESTRATION_CODEGEN, EITHER_CODEGEN):
+        return Location(stage, *_printed(programs[-1:]))
+    if not runs:
+        return Location(stage)
+    # A pass may run twice.
+    index = next((index for index in runs if trace.snapshots[index].changed), runs[0])
+    return Location(stage, *_printed(programs[index : index + 2]))
+
+
+def _printed(programs: Sequence[Any]) -> list[str]:
     try:
-        return subject.agrees(emulate(build(replace(source, planner=other)), subject.arguments()).tensors)
-    except Failure:
-        return False
+        return [str(ir.python_print(program, format=False)) for program in programs]
+    except Exception:
+        # A broken program may not print.
+        return []

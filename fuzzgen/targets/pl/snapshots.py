@@ -7,9 +7,8 @@ from importlib import import_module
 from typing import Any
 from unittest import mock
 
-from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.pl.failures import ENTRY
-from fuzzgen.targets.tensors import as_torch, tensors_of
+from fuzzgen.targets.tensors import Arguments, Tensors, as_torch, tensors_of
 
 # A snapshot takes tens of milliseconds, unless a pass has broken the end of a loop.
 CPU_SECONDS = 0.5
@@ -18,9 +17,8 @@ CPU_SECONDS = 0.5
 _codegen = import_module("pypto.debug.torch_codegen")
 
 
-def gives_right_values(program: Any, subject: Subject) -> bool | None:
+def run_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
     """None if `torch_codegen` cannot run the program, which is common and says nothing about it."""
-    arguments = subject.arguments()
     namespace: dict[str, Any] = {}
     try:
         with mock.patch.object(_codegen.TorchCodegen, "visit_yield_stmt", _yield_at_once):
@@ -30,7 +28,7 @@ def gives_right_values(program: Any, subject: Subject) -> bool | None:
             namespace[ENTRY](*map(as_torch, arguments.values()))
     except Exception:
         return None
-    return subject.agrees(tensors_of(arguments))
+    return tensors_of(arguments)
 
 
 def _yield_at_once(codegen: Any, statement: Any) -> None:

@@ -148,7 +148,7 @@ def test_two_tiny_constants_taken_for_one_are_caught(run):
     right, miscompiled = two_constants(3e-6), two_constants(3e-7)
     assert right.wrong(run("execute", right).tensors) == []
     assert miscompiled.wrong(run("execute", miscompiled).tensors) in (["a"], ["b"])
-    assert run("locate", miscompiled) == "InferParamIndex"
+    assert run("locate", miscompiled).stage == "InferParamIndex"
 
 
 def partial_store(suffix):
@@ -160,7 +160,7 @@ def test_a_store_that_runs_past_its_slice_is_caught(run):
     right, miscompiled = partial_store(" * 1.0"), partial_store("")
     assert right.wrong(run("execute", right).tensors) == []
     assert np.array_equal(run("execute", miscompiled).tensors["o"], 2 * X)
-    assert run("locate", miscompiled) == "RemoveRedundantOp"
+    assert run("locate", miscompiled).stage == "RemoveRedundantOp"
 
 
 def through_scratch(second):
@@ -183,7 +183,7 @@ def test_a_wrong_scratch_tensor_reaches_the_output(run):
     right, miscompiled = through_scratch(3e-6), through_scratch(3e-7)
     assert right.wrong(run("execute", right).tensors) == []
     assert miscompiled.wrong(run("execute", miscompiled).tensors) == ["o"]
-    assert run("locate", miscompiled) == "InferParamIndex"
+    assert run("locate", miscompiled).stage == "InferParamIndex"
 
 
 def test_steps_of_different_branches_run_in_program_order(run):
@@ -226,11 +226,11 @@ def test_a_throw_before_the_passes_counts_only_if_the_values_end_up_wrong(run):
     failure = run("execute", wrong)
     assert failure.verdict is Verdict.CRASH
     assert "before the passes" in failure.symptom
-    assert run("locate", wrong) == "front end"
+    assert run("locate", wrong).stage == "front end"
 
 
 def test_a_program_that_is_wrong_as_written_is_laid_to_the_front_end(run):
-    assert run("locate", unary("o[:] = x * x", 2 * X)) == "front end"
+    assert run("locate", unary("o[:] = x * x", 2 * X)).stage == "front end"
 
 
 def test_a_refusal_is_rejected_with_the_line_and_a_symptom_free_of_particulars(run):
@@ -257,7 +257,7 @@ def test_a_failing_pass_is_a_crash_with_its_name_and_its_cause(run):
     assert (one.verdict, one.stage) == (Verdict.CRASH, "OoOSchedule")
     assert one.symptom == other.symptom == "OoOSchedule: Alloc tensor size exceeds MEM_UB size"
     assert "196608" in one.message
-    assert run("locate", oversized(128)) == "OoOSchedule"
+    assert run("locate", oversized(128)).stage == "OoOSchedule"
 
 
 def test_a_late_throw_is_a_crash_that_names_the_op_and_the_code(run):
@@ -265,7 +265,7 @@ def test_a_late_throw_is_a_crash_that_names_the_op_and_the_code(run):
     failure = run("execute", program)
     assert (failure.verdict, failure.symptom) == (Verdict.CRASH, "TRIUL throws after the passes: F3FFFF")
     assert "TILE_TRIUL" in failure.emitted
-    assert run("locate", program) == "InferParamIndex"
+    assert run("locate", program).stage == "InferParamIndex"
 
 
 def test_locate_outlives_a_compile_that_dies(run):

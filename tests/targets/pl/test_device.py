@@ -90,7 +90,7 @@ def test_on_a_working_platform_a_failure_is_the_cases(driver, forked, runtime, t
 
 
 def test_a_failure_that_the_cpu_does_not_show_is_below_the_compiler(driver, forked, tmp_path):
-    assert forked(driver.locate, subject(tmp_path, module(), platform="a2a3")) == "assembler or runtime"
+    assert forked(driver.locate, subject(tmp_path, module(), platform="a2a3")).stage == "assembler or runtime"
 
 
 @pytest.mark.parametrize(

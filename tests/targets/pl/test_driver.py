@@ -22,6 +22,11 @@ def failure_of(forked):
 
 
 @pytest.fixture
+def stage_of(driver, forked):
+    return lambda case: getattr(forked(driver.locate, case), "stage", None)
+
+
+@pytest.fixture
 def add_pass(driver, monkeypatch):
     """Puts a faulty pass of our own into the real pipeline, by default just before memory planning."""
     from pypto.ir.pass_manager import PassManager
@@ -46,7 +51,7 @@ def edit_emitted(driver, monkeypatch):
     compile_module = sys.modules["pypto.ir.compile"]
     original = compile_module.generate
 
-    def edit(old, new, planners=("PYPTO", "DSA_RP")):
+    def edit(old, new, planners=("PYPTO", "DSA_RP", "PTOAS")):
         def generate(*args, **kwargs):
             files = original(*args, **kwargs)
             if kwargs["memory_planner"].name not in planners:
@@ -146,11 +151,11 @@ def test_the_latency_is_a_repeatable_cost_that_grows_with_the_work(driver, forke
     assert forked(driver.measure, subject(tmp_path, module())) == {}
 
 
-def test_the_swap_miscompile_gives_wrong_values_and_is_located(driver, forked, tmp_path):
+def test_the_swap_miscompile_gives_wrong_values_and_is_located(driver, stage_of, forked, tmp_path):
     case = subject(tmp_path, module(SWAP))
     tensors = forked(driver.execute, case).tensors
     assert np.array_equal(tensors["out"], tensors["b"] - tensors["a"])
-    assert forked(driver.locate, case) == "memory planning or codegen"
+    assert stage_of(case) == "MemoryReuse"
 
 
 def test_a_fault_is_a_mismatch_with_the_emitted_line(driver, failure_of, tmp_path):
@@ -178,11 +183,11 @@ def test_what_the_emulator_lacks_is_inconclusive(driver, failure_of, edit_emitte
     ],
     ids=["cast", "jit", "op", "dtype"],
 )
-def test_a_refusal_by_the_front_end_is_rejected(driver, forked, failure_of, tmp_path, text):
+def test_a_refusal_by_the_front_end_is_rejected(driver, stage_of, forked, failure_of, tmp_path, text):
     case = subject(tmp_path, text)
     failure = failure_of(driver.execute, case)
     assert (failure.verdict, failure.stage) == (Verdict.REJECTED, "parse")
-    assert forked(driver.locate, case) == "parse"
+    assert stage_of(case) == "parse"
 
 
 @pytest.mark.parametrize(
@@ -217,23 +222,27 @@ def test_a_codegen_failure_is_a_crash_with_a_clean_message(driver, failure_of, t
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_right_program_passes_inspection_and_has_no_bad_stage(driver, forked, tmp_path):
+def test_a_right_program_passes_inspection_and_has_no_bad_stage(driver, stage_of, forked, tmp_path):
     case = subject(tmp_path, module())
     assert forked(driver.full_checks, case) is None
-    assert forked(driver.locate, case) is None
+    assert stage_of(case) is None
 
 
-def test_a_pass_that_breaks_the_ir_is_blamed_before_a_later_one_trips(driver, forked, failure_of, add_pass, tmp_path):
+def test_a_pass_that_breaks_the_ir_is_blamed_before_a_later_one_trips(
+    driver, stage_of, forked, failure_of, add_pass, tmp_path
+):
     add_pass("Faulty", drop_first_load)
     case = subject(tmp_path, module())
     assert failure_of(driver.execute, case).stage != "Faulty"
     failure = failure_of(driver.full_checks, case)
     assert (failure.verdict, failure.stage) == (Verdict.CRASH, "Faulty")
     assert failure.symptom.startswith("verifier UseAfterDef")
-    assert forked(driver.locate, case) == "Faulty"
+    assert stage_of(case) == "Faulty"
 
 
-def test_a_round_trip_that_fails_only_in_the_middle_is_found(driver, forked, failure_of, monkeypatch, tmp_path):
+def test_a_round_trip_that_fails_only_in_the_middle_is_found(
+    driver, stage_of, forked, failure_of, monkeypatch, tmp_path
+):
     from pypto.ir import printer
 
     original = printer.python_print
@@ -248,40 +257,65 @@ def test_a_round_trip_that_fails_only_in_the_middle_is_found(driver, forked, fai
     failure = failure_of(driver.full_checks, case)
     assert (failure.verdict, failure.stage) == (Verdict.CRASH, "ConvertToSSA")
     assert failure.symptom == "round trip: Operator name mismatch"
-    assert forked(driver.locate, case) == "ConvertToSSA"
+    assert stage_of(case) == "ConvertToSSA"
 
 
-def test_a_pass_that_changes_the_values_is_located(driver, forked, add_pass, tmp_path):
+def test_a_pass_that_changes_the_values_is_located(driver, stage_of, forked, add_pass, tmp_path):
     add_pass("Faulty", respell("tile.sub(", "tile.add("))
-    assert forked(driver.locate, subject(tmp_path, module())) == "Faulty"
+    assert stage_of(subject(tmp_path, module())) == "Faulty"
 
 
-def test_snapshots_that_cannot_run_widen_the_answer(driver, forked, add_pass, monkeypatch, tmp_path):
+def test_snapshots_that_cannot_run_widen_the_answer(driver, stage_of, forked, add_pass, monkeypatch, tmp_path):
     add_pass("First", respell("tile.sub(", "tile.mul("))
     add_pass("Second", respell("tile.mul(", "tile.add("))
     monkeypatch.delitem(sys.modules["pypto.debug.torch_codegen"]._OP_MAP, "tile.mul")
-    assert forked(driver.locate, subject(tmp_path, module())) == "First to Second"
+    assert stage_of(subject(tmp_path, module())) == "First to Second"
 
 
 def test_an_endless_snapshot_is_given_up(driver, forked, monkeypatch, tmp_path):
-    from fuzzgen.targets.pl.snapshots import gives_right_values
+    from fuzzgen.targets.pl.snapshots import run_snapshot
 
     monkeypatch.setattr(sys.modules["pypto.debug.torch_codegen"], "torch_codegen", lambda _: "while 1: pass")
-    assert forked(gives_right_values, None, subject(tmp_path, module())) is None
+    assert forked(run_snapshot, None, arguments()) is None
 
 
-def test_no_stage_is_blamed_if_no_snapshot_was_ever_right(driver, forked, tmp_path):
-    assert forked(driver.locate, subject(tmp_path, module("z = pl.add(x, y)"))) is None
+def test_no_stage_is_blamed_if_no_snapshot_was_ever_right(driver, stage_of, forked, tmp_path):
+    assert stage_of(subject(tmp_path, module("z = pl.add(x, y)"))) is None
 
 
 @pytest.mark.parametrize(
     ("edit", "stage"),
     [
-        (("pto.tsub", "pto.tadd", ["PYPTO"]), "memory planning"),
-        (("pto.tsub", "pto.tadd"), "memory planning or codegen"),
+        (("pto.tsub", "pto.tadd", ["PYPTO"]), "MemoryReuse"),
+        (("pto.tsub", "pto.tadd"), "kernel codegen"),
         (("add_input(ext_b)", "add_input(undeclared)"), "orchestration codegen"),
     ],
 )
-def test_below_the_last_pass_the_evidence_picks_the_stage(driver, forked, edit_emitted, tmp_path, edit, stage):
+def test_below_the_last_pass_the_evidence_picks_the_stage(
+    driver, stage_of, forked, edit_emitted, tmp_path, edit, stage
+):
     edit_emitted(*edit)
-    assert forked(driver.locate, subject(tmp_path, module())) == stage
+    assert stage_of(subject(tmp_path, module())) == stage
+
+
+def test_a_gap_in_torch_codegen_blames_no_pass(stage_of, add_pass, edit_emitted, monkeypatch, tmp_path):
+    add_pass("Innocent", respell("tile.maximum(", "tile.minimum("))
+    operations = sys.modules["pypto.debug.torch_codegen"]._OP_MAP
+    monkeypatch.setitem(operations, "tile.minimum", operations["tile.mul"])
+    edit_emitted("pto.tsub", "pto.tadd")
+    assert stage_of(subject(tmp_path, module("z = pl.sub(pl.maximum(x, x), y)"))) == "Innocent to codegen"
+
+
+def test_a_location_holds_the_ir_before_and_after_the_pass(driver, forked, add_pass, tmp_path):
+    add_pass("Faulty", respell("tile.sub(", "tile.add("))
+    location = forked(driver.locate, subject(tmp_path, module()))
+    assert "tile.sub(" in location.ir_before and "tile.sub(" not in location.ir_after != ""
+
+
+def test_a_module_may_set_options_from_the_table(driver, forked, tmp_path):
+    from fuzzgen.targets.pl.compiler import OPTIONS
+
+    case = subject(tmp_path, f"{module()}OPTIONS = {OPTIONS}")
+    assert case.agrees(forked(driver.execute, case).tensors)
+    with pytest.raises(InputError, match="OPTIONS is"):
+        forked(driver.execute, subject(tmp_path, f"{module()}OPTIONS = ('fast',)"))

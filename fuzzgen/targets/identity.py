@@ -1,0 +1,66 @@
+"""Tells one build of a compiler from another, since the version number seldom changes."""
+
+import hashlib
+import json
+import subprocess
+from functools import cache
+from importlib import metadata, util
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+_CODE = ("*.py", "*.so", "*.so.*", "*.json", "*.ini", "*.h")
+
+
+class Build(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    fingerprint: str
+    """A hash of the package's files."""
+    commit: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.fingerprint} (commit {self.commit[:12]})" if self.commit else self.fingerprint
+
+
+@cache
+def installed_build() -> Build:
+    spec = util.find_spec("pypto")
+    folders = sorted(Path(folder).resolve() for folder in (spec and spec.submodule_search_locations) or ())
+    return build_of(folders, _recorded_commit())
+
+
+def build_of(folders: list[Path], recorded_commit: str | None = None) -> Build:
+    """An editable install has its Python and its native code in two folders."""
+    digest = hashlib.sha256()
+    for folder in folders:
+        for file in sorted({file for pattern in _CODE for file in folder.rglob(pattern) if file.is_file()}):
+            digest.update(f"{file.relative_to(folder)}\0{file.stat().st_size}\0".encode(errors="replace"))
+            digest.update(file.read_bytes())
+    commit = next(filter(None, map(_checkout_commit, folders)), recorded_commit)
+    return Build(fingerprint=digest.hexdigest()[:16], commit=commit)
+
+
+def git(folder: Path, *arguments: str) -> str | None:
+    """Its output, or None if it fails or is not installed."""
+    # Without the flag, `status` rewrites the index, and may get in the way of the user's own git.
+    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _checkout_commit(package: Path) -> str | None:
+    """Only if the checkout tracks the package: a virtual environment often lies inside some other project."""
+    return git(package, "rev-parse", "HEAD") if git(package, "ls-files", "__init__.py") else None
+
+
+def _recorded_commit() -> str | None:
+    """pip records it for an install from a git URL."""
+    try:
+        return str(
+            json.loads(metadata.distribution("pypto").read_text("direct_url.json") or "{}")["vcs_info"]["commit_id"]
+        )
+    except (metadata.PackageNotFoundError, KeyError):
+        return None

@@ -1,0 +1,96 @@
+"""The runner on a mock compiler, whose "source" is Python that runs in the child."""
+
+import os
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+from fuzzgen.errors import NothingMeasured
+from fuzzgen.runner import runner as runner_module
+from fuzzgen.runner.job import Given, Job
+from fuzzgen.runner.reference import Reference
+from fuzzgen.runner.runner import Options, Runner
+from fuzzgen.targets.driver import Execution, Failure, Metric, Verdict
+from fuzzgen.targets.registry import TARGETS
+
+OPTIONS = Options(latency=False, locate=False, full_checks=False)
+SPOIL = "import builtins; builtins.spoiled = True"
+SENSITIVE = "import builtins; value = 2 if hasattr(builtins, 'spoiled') else 1"
+
+
+class MockDriver:
+    compiles_many = True
+    devices = ("a2a3",)
+    last_activity = staticmethod(lambda _: None)
+    broken: ClassVar = []
+
+    def prepare(self):
+        pass
+
+    def execute(self, subject):
+        facts = {Metric("process", "", True): (os.getpid(),), Metric("device", "", True): (subject.device,)}
+        return Execution({"out": np.full(1, getattr(subject.load(), "value", 1))}, facts)
+
+    def full_checks(self, subject):
+        if self.broken or hasattr(subject.load(), "unverifiable"):
+            raise Failure(Verdict.CRASH, "full checks", "g++ failed")
+
+
+def job(source="", **fields):
+    reference = Reference({"out": np.ones(1)}, {"out": 0.0})
+    return Job("job", source, Given({"out": np.zeros(1)}), Given(reference), **{"shares_process": True} | fields)
+
+
+@pytest.fixture
+def make_runner(monkeypatch):
+    monkeypatch.setitem(TARGETS, "mock", replace(TARGETS["pl"], driver=MockDriver, tested="1"))
+    monkeypatch.setattr(runner_module, "require_installed", lambda _: None)
+    monkeypatch.setattr(runner_module, "installed_version", lambda: "1")
+    monkeypatch.setattr(runner_module, "elementwise_probe", lambda _, op: {"add": "", "sub": "value = 0"}[op])
+    monkeypatch.setattr(runner_module, "program_job", job)
+    return lambda **options: Runner("mock", **options)
+
+
+def process_of(runner, each):
+    return runner.check(each, OPTIONS).others[0].samples
+
+
+def test_jobs_share_a_child_only_if_they_and_the_compiler_allow_it(make_runner, monkeypatch):
+    runner = make_runner()
+    assert process_of(runner, job("a = 1")) == process_of(runner, job("a = 2"))
+    assert process_of(runner, job(shares_process=False)) != process_of(runner, job())
+    monkeypatch.setattr(MockDriver, "compiles_many", False)
+    assert process_of(runner, job()) != process_of(runner, job())
+
+
+def test_a_child_that_died_is_replaced(make_runner):
+    runner = make_runner()
+    assert runner.check(job("import os; os.abort()"), OPTIONS).symptom == "died of SIGABRT"
+    assert runner.check(job(), OPTIONS).verdict is Verdict.PASS
+
+
+def test_a_failure_that_needs_earlier_cases_says_so_and_keeps_them(make_runner):
+    runner = make_runner()
+    runner.check(job(SPOIL), OPTIONS)
+    outcome = runner.check(job(SENSITIVE), OPTIONS)
+    assert (outcome.failure, outcome.earlier[-1]) == ("mismatch: only after other cases: wrong values", SPOIL)
+    assert runner.check(job("value = 3"), OPTIONS).failure == "mismatch: wrong values"
+
+
+def test_full_checks_that_fail_on_the_smallest_program_blame_the_installation(make_runner, monkeypatch):
+    full = replace(OPTIONS, full_checks=True)
+    assert make_runner().check(job("unverifiable = True"), full).verdict is Verdict.CRASH
+    monkeypatch.setattr(MockDriver, "broken", [True])
+    with pytest.raises(NothingMeasured, match="even the smallest program fails in the full checks"):
+        make_runner().check(job(), full)
+    assert make_runner(may_be_broken=True).check(job(), full).verdict is Verdict.CRASH
+
+
+def test_a_case_takes_a_device_that_no_other_holds(make_runner, monkeypatch, tmp_path):
+    monkeypatch.setenv("FUZZGEN_CACHE", str(tmp_path))
+    runner = make_runner()
+    with runner_module.devices.one_of([4]):
+        outcome = runner.check(job(), replace(OPTIONS, platform="a2a3", devices=(4, 5)))
+    assert outcome.others[1].samples == (5,)
