@@ -58,11 +58,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--fuzz-emulate", action="store_true", help="run PyPTO device tests on the emulator")
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption("fuzz_emulate"):
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Before any conftest, which may bind the functions of PyPTO that the mock device replaces."""
+    if early_config.known_args_namespace.fuzz_emulate:
         from fuzzgen.targets.pl.mock.pytest_plugin import emulated_tests
 
-        config.pluginmanager.register(emulated_tests(), "fuzzgen-emulate")
+        early_config.pluginmanager.register(emulated_tests(), "fuzzgen-emulate")
+
+
+def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_Recorder(config))
     if config.option.fuzz_platform:
         from fuzzgen.suite.items import check_devices

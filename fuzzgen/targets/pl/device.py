@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pypto import runtime
@@ -10,9 +11,11 @@ from pypto.backend._ptoas_locate import find_ptoas_binary
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
 from fuzzgen.targets.pl.compiler import Build, Source, build, parse
+from fuzzgen.targets.pl.emulation import emulate
 from fuzzgen.targets.pl.failures import failure
 from fuzzgen.targets.pl.limits import BACKENDS, PLATFORMS
 from fuzzgen.targets.pl.probe import probe
+from fuzzgen.targets.pl.simulator import wrong_instructions
 from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
 
 DEVICE_TIME = Metric("device_time", "us", deterministic=False)
@@ -28,18 +31,39 @@ def execute(subject: Subject, platform: str) -> Execution:
     """Without metrics: the first would be taken for the latency wherever `measure` gives none."""
     arguments = subject.arguments()
     built, _ = _run(subject, platform, arguments, _call)
-    return Execution(tensors_of(arguments), emitted=built.emitted())
+    execution = Execution(tensors_of(arguments), emitted=built.emitted())
+    if _is_simulator(platform):
+        _rule_out_the_simulator(subject, built, execution)
+    return execution
 
 
 def measure(subject: Subject, platform: str) -> Mapping[Metric, tuple[float, ...]]:
     # A simulator reports 0, which is no latency.
-    if platform in PLATFORMS and platform not in BACKENDS:
+    if _is_simulator(platform):
         return {}
     _, times = _run(subject, platform, subject.arguments(), _benchmark)
     return {DEVICE_TIME: times} if times else {}
 
 
+def _is_simulator(platform: str) -> bool:
+    return platform in PLATFORMS and platform not in BACKENDS
+
+
+def _rule_out_the_simulator(subject: Subject, built: Build, execution: Execution) -> None:
+    """Wrong values are no verdict if the simulator gets an instruction wrong and the emulator's values are right."""
+    faults = wrong_instructions(execution.emitted)
+    if faults and not subject.agrees(execution.tensors) and subject.agrees(emulate(built, subject.arguments()).tensors):
+        message = (
+            f"The values are wrong on the simulator and right on the emulator. In this case {' and '.join(faults)}."
+        )
+        raise Failure(Verdict.INCONCLUSIVE, "a known fault of the simulator", message)
+
+
 def _call(compiled: Any, arguments: list[Any], config: Any) -> None:
+    # With directions, the runtime copies no output in and no input back, so neither the poison in the outputs nor a
+    # write to an input would show. Without them it copies each tensor both ways (runtime_maker.cpp, stage_device_args).
+    with Path(compiled.output_dir, "kernel_config.py").open("a", encoding="utf-8") as settings:
+        settings.write('\nORCHESTRATION.pop("signature", None)\n')
     compiled(*arguments, config=config)
 
 

@@ -1,13 +1,14 @@
-"""The path to a platform, with the real compiler, and stand-ins for the assembler and the runtime's core."""
+"""The path to a platform, with the real compiler, and mocks for the assembler and the runtime's core."""
 
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.targets.driver import Failure, Metric, Verdict
-from tests.targets.pl.programs import module, subject
+from tests.targets.pl.programs import arguments, module, subject
 
 RUNTIME = "pypto.runtime.device_runner"
 
@@ -87,6 +88,54 @@ def test_on_a_working_platform_a_failure_is_the_cases(driver, forked, runtime, t
     with pytest.raises(Failure) as raised:
         forked(driver.execute, subject(tmp_path, text, platform="a2a3", device=3))
     assert (raised.value.verdict, raised.value.stage, raised.value.symptom) == (verdict, stage, symptom)
+
+
+def test_poison_reaches_the_device_and_a_changed_input_comes_back(driver, forked, assembler, tmp_path):
+    def execute(case):
+        from fuzzgen.targets.pl.mock.device import MockDevice
+        from fuzzgen.targets.pl.mock.install import install
+
+        class Device(MockDevice):
+            def run(self, folder, tensors):
+                tensors["a"].copy_(tensors["out"])
+
+        install(Device())
+        return driver.execute(case).tensors
+
+    poisoned = {**arguments(), "out": np.full((16, 16), 777, np.float32)}
+    tensors = forked(execute, subject(tmp_path, module(), arguments=lambda: poisoned, platform="a2a3"))
+    assert (tensors["a"] == 777).all()
+
+
+NARROWED = 'h = pl.cast(pl.add(x, y), pl.FP16, mode="{}")\nz = pl.cast(h, pl.FP32)'
+
+
+@pytest.mark.parametrize(
+    ("body", "platform", "golden", "excused"),
+    [
+        (NARROWED.format("floor"), "a2a3sim", np.add, True),
+        (NARROWED.format("floor"), "a2a3", np.add, False),
+        (NARROWED.format("rint"), "a2a3sim", np.add, False),
+        (NARROWED.format("floor"), "a2a3sim", np.multiply, False),
+        (
+            "m = pl.tile.cmp(x, y, cmp_type=4)\nz = pl.tile.sel(m, x, y, pl.create_tile([1, 32], dtype=pl.UINT8))",
+            "a2a3sim",
+            np.maximum,
+            True,
+        ),
+    ],
+    ids=["cast", "on a device", "to nearest", "wrong on the emulator too", "tsel"],
+)
+def test_only_the_simulators_own_faults_are_inconclusive(
+    driver, forked, runtime, tmp_path, body, platform, golden, excused
+):
+    case = subject(tmp_path, module(body), golden=lambda a, b, **_: golden(a, b), platform=platform, device=3)
+    if excused:
+        with pytest.raises(Failure, match="wrong on the simulator") as raised:
+            forked(driver.execute, case)
+        assert raised.value.verdict is Verdict.INCONCLUSIVE
+    else:
+        assert not case.agrees(forked(driver.execute, case).tensors)
 
 
 def test_a_failure_that_the_cpu_does_not_show_is_below_the_compiler(driver, forked, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
+from pypto import backend
 from pypto.pypto_core import passes
 
 from fuzzgen.targets.pl.mock import simpler
@@ -31,6 +32,8 @@ def install(device: MockDevice) -> None:
     several_devices = _refusal(device, "a program for several devices")
     _replace("pypto.runtime.distributed_runner", execute_distributed=several_devices)
     _replace("pypto.runtime.distributed_runner.DistributedWorker", __init__=several_devices)
+    for module in ("pypto.backend", "pypto.pypto_core.backend"):
+        _replace(module, set_backend_type=partial(_switch_back_end, backend.set_backend_type))
     _watch_compiler(device)
 
 
@@ -68,10 +71,13 @@ def _mock_simpler(device: MockDevice) -> None:
     for name, members in modules.items():
         sys.modules[name] = module = ModuleType(name)
         vars(module).update(members)
-    # A conftest may have imported these already, with the real runtime inside.
-    for name in ("pypto.runtime.task_interface", "pypto.runtime.device_runner"):
-        if name in sys.modules:
-            importlib.reload(sys.modules[name])
+
+
+def _switch_back_end(set_back_end: Callable[[Any], None], back_end: Any) -> None:
+    """PyPTO lets a process choose only once, because it has one kind of device. The emulator has both."""
+    if backend.is_backend_configured() and backend.get_backend_type() != back_end:
+        backend.reset_for_testing()
+    set_back_end(back_end)
 
 
 def _assemble(_pto_path: str, output_path: str, **_options: object) -> None:

@@ -40,9 +40,10 @@ class Cached:
             y = pl.assemble(y, pl.neg(cache), [0, 0])
         return y
 
-def test_jit_passes():
+@pytest.mark.parametrize("platform", ["a5", "a2a3"])
+def test_jit_passes(platform):
     y = torch.zeros(8, 32)
-    negate(x, y)
+    negate(x, y, config=RunConfig(platform=platform))
     torch.testing.assert_close(y[:4], -x[:4])
 
 def test_compiled_program_with_a_cache_passes():
@@ -78,12 +79,13 @@ def test_timing_skips(times, use):
 
 
 @pytest.mark.skipif(COMPILER != "pl", reason="needs the pl compiler")
-def test_assertions_decide_a_fault_fails_and_unsupported_skips(tmp_path):
+def test_assertions_decide_a_fault_fails_and_unsupported_skips(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYPTO_EMIT_PTO_LOC", raising=False)
     project = Project(tmp_path)
     (project.work / "test_device.py").write_text(DEVICE_TESTS)
     output = project.run("pytest test_device.py --fuzz-emulate -v -rs").stdout
     outcomes = re.findall(r"test_device.py::test_\w+_(\w+)\S* ([A-Z]+)", output)
-    assert len(outcomes) == 8, output
+    assert len(outcomes) == 9, output
     assert set(outcomes) == {("passes", "PASSED"), ("fails", "FAILED"), ("xfails", "XFAIL"), ("skips", "SKIPPED")}
     assert "unsupported: timing on a device" in output
     assert re.search(r"race: .*\n.*block 1.*\n.*block 0.*\n  compiled from \S+test_device.py:19\n", output)
