@@ -46,7 +46,7 @@ class LinkDropped(CallFailed):
 
 
 class TimedOut(CallFailed):
-    """No reply came in time. If one comes later, it is passed over."""
+    """No reply came in time. If one comes later, it is ignored."""
 
 
 class RemoteError(CallFailed):
@@ -83,7 +83,7 @@ class Client:
     """One call at a time, each within `timeout` seconds. Entering the client connects it."""
 
     def __init__(self, address: Address, timeout: float, token: str | None = None, pings: bool = False) -> None:
-        """`pings` notices a dead server early. They are off by default: a small server answers none while it works."""
+        """Pings find a dead server early. They are off by default, because a busy board does not answer them."""
         self.address = address
         self.answered = False
         """Whether the server has replied to any call, with a result or an error."""
@@ -123,9 +123,9 @@ class Client:
         return reply.get("result")
 
     def with_reconnect(self, calls: Callable[[], _T]) -> _T:
-        """Make `calls`, and if the link drops, make them all once more on a new one.
+        """Runs `calls`. If the connection drops, runs them once more on a new connection.
 
-        All of them, because a server that restarted has lost what the earlier ones set up.
+        All are repeated, because a server that restarted has lost what the earlier calls set up.
         """
         try:
             return calls()
@@ -137,11 +137,11 @@ class Client:
         seconds = min(self._timeout, _CONNECT_SECONDS)
         try:
             # With a socket of our own, neither a proxy setting nor a redirect can lead to another host.
-            plain = self._open.enter_context(socket.create_connection((self.address.host, self.address.port), seconds))
-            plain.settimeout(None)
+            tcp = self._open.enter_context(socket.create_connection((self.address.host, self.address.port), seconds))
+            tcp.settimeout(None)
             opening = connect(
                 self.address.url,
-                sock=plain,
+                sock=tcp,
                 open_timeout=seconds,
                 close_timeout=_CLOSE_SECONDS,
                 max_size=_REPLY_LIMIT,
@@ -175,13 +175,13 @@ class Client:
         try:
             link.send(request)
         except KeyboardInterrupt:
-            cut()  # A polite close would wait behind the half-sent frame.
+            cut()  # A normal close would wait until the rest of the frame is sent.
             raise
         finally:
             timer.cancel()
 
     def _receive(self, link: ClientConnection, deadline: float) -> dict[str, Any]:
-        """The reply to the last request. Notifications, late replies and other chatter are passed over."""
+        """The reply to the last request. Notifications, late replies and other messages are ignored."""
         while (remaining := deadline - time.monotonic()) > 0:
             try:
                 reply = json.loads(link.recv(remaining))
@@ -189,7 +189,9 @@ class Client:
                 continue
             if not isinstance(reply, dict) or not ("result" in reply or "error" in reply):
                 continue
+            if reply.get("id") == self._last_id:
+                return reply
             # A server that could not parse the request does not know its id.
-            if reply.get("id") == self._last_id or (reply.get("id") is None and reply.get("error")):
+            if reply.get("id") is None and reply.get("error"):
                 return reply
         raise TimeoutError

@@ -81,6 +81,8 @@ def load_profile(path: Path | None) -> Profile:
             raise InputError(f"{place}: unknown key {written!r:.60}.{advice}")
         if key in changed:
             raise InputError(f"{place}: {key} is repeated")
+        if key == "time_unit":
+            value = str(value).lower()
         _check_setting(key, value, f"{place}: {key}")
         settings[key] = value
         changed.add(key)
@@ -112,7 +114,7 @@ def _check_setting(key: str, value: Any, place: str) -> None:
             _check_template(value, list(_INPUT_FIELDS), place)
         case "time_path" if not isinstance(value, list) or not all(isinstance(step, str | int) for step in value):
             raise InputError(f"{place} must be a list of keys and positions")
-        case "time_unit" if value not in list(_MILLISECONDS):
+        case "time_unit" if value not in _MILLISECONDS:
             raise InputError(f"{place} must be one of {', '.join(_MILLISECONDS)}")
 
 

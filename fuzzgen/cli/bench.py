@@ -13,7 +13,7 @@ from fuzzgen.bench.table import Table
 from fuzzgen.bench.timing import time_all
 from fuzzgen.errors import InputError
 from fuzzgen.rpc import Address, Client
-from fuzzgen.terminal import printable
+from fuzzgen.text import printable
 
 _DAY = 86_400
 

@@ -7,7 +7,7 @@ import click
 
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
+from fuzzgen.remote.protocol import MAX_QUEUE, TOKEN_VARIABLE, read_token
 from fuzzgen.remote.server import Settings, serve
 from fuzzgen.rpc import Address
 from fuzzgen.runner.workers import cores
@@ -18,7 +18,7 @@ from fuzzgen.targets.registry import installed, installed_version
 @click.option("--bind", default="127.0.0.1:8000", show_default=True, metavar="HOST:PORT", help="Port 0 is any port.")
 @click.option("--token-file", type=click.Path(path_type=Path), help=f"Holds the token, instead of {TOKEN_VARIABLE}.")
 @options.jobs
-@click.option("--queue", type=click.IntRange(0, 1024), default=32, show_default=True, help="Cases that may wait.")
+@click.option("--queue", type=click.IntRange(0, MAX_QUEUE), default=32, show_default=True, help="Cases that may wait.")
 @click.option(
     "--max-timeout",
     type=click.IntRange(1, 86_400),

@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE, read_text
-from fuzzgen.terminal import without_colours
+from fuzzgen.text import without_colours
 
 SIZE_LIMIT = 16 * MEBIBYTE
 _RANK_LIMIT = 32

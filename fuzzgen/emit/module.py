@@ -16,7 +16,7 @@ from fuzzgen.program import Program, program_from_json
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.targets.target import Target
 from fuzzgen.templating import template
-from fuzzgen.terminal import printable
+from fuzzgen.text import printable
 
 FORMAT = 1
 MAX_BYTES = 32 * MEBIBYTE

@@ -12,7 +12,7 @@ from fuzzgen.errors import InputError
 from fuzzgen.files import write_bytes
 from fuzzgen.judge.report import headline
 from fuzzgen.judge.rules import Judgement
-from fuzzgen.terminal import printable
+from fuzzgen.text import printable
 
 _KINDS = ("png", "svg", "pdf")
 _ROWS_DRAWN = 60

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from fuzzgen.judge.rules import CONFIDENCE, Judgement, Row, Speedup
 from fuzzgen.judge.side import Side, shared_metric
-from fuzzgen.terminal import printable
+from fuzzgen.text import printable
 
 _Quote = Callable[[str], str]
 """Makes text from a results file safe to show."""

@@ -20,8 +20,11 @@ _FORMS = f"""The judge reads:
 def read_run(path: Path, metric: str | None = None) -> Run:
     """The run in a file, with the latencies of `metric`, or of the file's main metric."""
     text = read_text(path, SIZE_LIMIT)
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    named_json = path.suffix.lower() == ".json"
     json_error = None
-    if text.lstrip().startswith(("{", "[")):
+    if named_json or text.lstrip().startswith(("{", "[")):
         try:
             document = parse_json(text, path)
         except InputError as error:
@@ -30,11 +33,12 @@ def read_run(path: Path, metric: str | None = None) -> Run:
             return _read_json(document, path, metric)
     if tilelang.is_log(text):
         return tilelang.parse_log(text, path, metric)
-    if json_error and path.suffix.lower() == ".json":
+    if json_error and named_json:
         raise json_error
     if header := bench_csv.find_header(text, path):
         return bench_csv.parse_bench_csv(text, header, path, metric)
-    raise InputError(f"{json_error or f'{path}: not a results file'}. {_FORMS}")
+    cause = json_error or f"{path}: not a results file"
+    raise InputError(f"{cause}. {_FORMS}")
 
 
 def _read_json(document: Any, path: Path, metric: str | None) -> Run:

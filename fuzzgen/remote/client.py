@@ -6,52 +6,61 @@ from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from fuzzgen import __version__
 from fuzzgen.emit.module import is_sealed, read_module
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.ir.serial import MAX_BYTES, to_json
 from fuzzgen.known.entries import Known
+from fuzzgen.records import describe
 from fuzzgen.remote.protocol import Code, Greeting, Request
 from fuzzgen.remote.worker import VERIFY_SECONDS
 from fuzzgen.rpc import Address, CallFailed, Client, RemoteError
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options
 from fuzzgen.targets.driver import Verdict
+from fuzzgen.text import printable
 
 _HELLO_SECONDS = 30.0
 _BUSY_PAUSE = 0.5
 _STEPS = 3
-"""Of one call, each under the timeout: execute, inspect and measure."""
+"""A call has this many steps that may each take the timeout: the check of values, the full checks and the latency."""
+_LARGEST_SAMPLE = 1e300
+_MESSAGE_SHOWN = 2000
+_OUTCOME = TypeAdapter(Outcome)
+_STAGE: TypeAdapter[str | None] = TypeAdapter(str | None)
+_T = TypeVar("_T")
 
 
 def refuse_edited(paths: Sequence[Path]) -> None:
-    """A server would run the case as it was generated, and its verdict would not be about the edit."""
-    edited = [each.path for each in map(read_module, paths) if not is_sealed(each.text) and each.unedited() is None]
-    if edited:
-        others = f" (and {len(edited) - 1} more)" * (len(edited) > 1)
-        raise InputError(
-            f"{edited[0]}{others}: the module was edited. A server takes only a case, never source, so it would not "
-            "run the edit. Run it without --host on a machine with the compiler, or emit it again."
-        )
+    """A server runs the case as it was generated, so its verdict would not be about the edit."""
+    modules = map(read_module, paths)
+    edited = [module.path for module in modules if not is_sealed(module.text) and module.unedited() is None]
+    if not edited:
+        return
+    others = f" (and {len(edited) - 1} more)" if len(edited) > 1 else ""
+    raise InputError(
+        f"{edited[0]}{others}: the module was edited. A server takes only a case, never source, so it would not "
+        "run the edit. Run it without --host on a machine with the compiler, or emit it again."
+    )
 
 
 class Remote:
-    """A server that answers and has the compiler of `target`. Raises `NothingMeasured` if there is none."""
+    """A `fuzzgen serve`. Raises `NothingMeasured` unless it answers and has the compiler of `target`."""
 
     def __init__(self, address: Address, token: str | None, target: str) -> None:
         self._address, self._token = address, token
         try:
-            self.server = Greeting.model_validate(self._attempt("hello", [], _HELLO_SECONDS))
+            self.server = Greeting.model_validate(self._call_once("hello", [], _HELLO_SECONDS))
         except (CallFailed, ValidationError):
             raise NothingMeasured(f"{address} does not answer as `fuzzgen serve` does") from None
         if self.server.fuzzgen != __version__:
             raise NothingMeasured(
                 f"{address} runs fuzzgen {self.server.fuzzgen!r:.40} and this is {__version__}, "
-                "so it could lower a case differently. Install one version on both."
+                "so it could write another program for the same case. Install one version on both."
             )
         if self.server.target != target:
             raise NothingMeasured(
@@ -60,13 +69,12 @@ class Remote:
             )
 
     def run(self, paths: Sequence[Path], options: Options, known: Known, jobs: int) -> Generator[Outcome, None, None]:
-        """In the order of `paths`."""
-        # Unlike an executor's, these threads do not hold up Ctrl-C until their replies come.
+        """The outcomes, in the order of `paths`."""
+        # With a ThreadPoolExecutor, Ctrl-C would wait for the replies that are on their way.
         with ThreadPool(min(jobs, self.server.jobs, len(paths))) as threads:
-            # Cases are read in the pool's one feeding thread, because drawing their inputs is not thread-safe.
             yield from threads.imap(partial(self._check, options=options, known=known), map(_read, paths))
 
-    def _check(self, case: "_Sent | Outcome", options: Options, known: Known) -> Outcome:
+    def _check(self, case: "_Case | Outcome", options: Options, known: Known) -> Outcome:
         if isinstance(case, Outcome):
             return case
         request = Request(
@@ -78,56 +86,71 @@ class Remote:
             device=options.devices[0],
         )
         try:
-            outcome = self._outcome(self._call("check", request))
-            if outcome.verdict not in FAILING:
-                return outcome
-            if excused := outcome.excused(case.traits, known):
-                return excused
-            if outcome.stage is None and outcome.verdict is not Verdict.TIMEOUT:
-                return replace(outcome, stage=self._call("locate", request))
-            return outcome
+            return self._check_and_locate(request, case, known)
         except RemoteError as error:
+            message = printable(error.message[:_MESSAGE_SHOWN])
             if error.code == Code.BAD_OPTIONS:
-                raise InputError(f"{self._address}: {error.message}") from None
+                raise InputError(f"{self._address}: {message}") from None
             if error.code in (Code.CANNOT_RUN, Code.BUSY):
-                raise NothingMeasured(f"{self._address}: {error.message}") from None
-            return Outcome(Verdict.ERROR, "not run by the server", error.message)
+                raise NothingMeasured(f"{self._address}: {message}") from None
+            return Outcome(Verdict.ERROR, "not run by the server", message)
         except CallFailed as error:
             raise NothingMeasured(str(error)) from None
 
-    def _outcome(self, result: Any) -> Outcome:
+    def _check_and_locate(self, request: Request, case: "_Case", known: Known) -> Outcome:
+        outcome = self._validated(self._call("check", request), _OUTCOME, "an outcome")
+        self._require_usable_samples(outcome)
+        if outcome.verdict not in FAILING:
+            return outcome
+        if excused := outcome.excused(case.traits, known):
+            return excused
+        if outcome.stage is None and outcome.verdict is not Verdict.TIMEOUT:
+            return replace(outcome, stage=self._validated(self._call("locate", request), _STAGE, "a stage"))
+        return outcome
+
+    def _validated(self, result: Any, expected: TypeAdapter[_T], what: str) -> _T:
         try:
-            return Outcome.from_json(result)
-        except (KeyError, TypeError, ValueError):
-            raise NothingMeasured(f"{self._address}: the reply is not an outcome: {result!r:.200}") from None
+            return expected.validate_python(result)
+        except ValidationError as errors:
+            raise NothingMeasured(f"{self._address}: the reply is not {what}: {describe(errors):.200}") from None
+
+    def _require_usable_samples(self, outcome: Outcome) -> None:
+        for measurement in filter(None, [outcome.latency, *outcome.others]):
+            samples = measurement.samples
+            if not samples or not all(0 <= sample <= _LARGEST_SAMPLE for sample in samples):
+                raise NothingMeasured(f"{self._address}: the reply's samples are not times: {list(samples)!r:.200}")
 
     def _call(self, method: str, request: Request) -> Any:
-        """Waits for as long as a full queue could take."""
-        patience = (VERIFY_SECONDS + _STEPS * request.timeout) * (2 + self.server.queue / self.server.jobs)
-        deadline = time.monotonic() + patience
+        """Tries again while the server is busy, for as long as a full queue could take."""
+        seconds_for_a_case = VERIFY_SECONDS + _STEPS * request.timeout
+        # The case that is running, those in the queue, and ours.
+        cases_for_a_worker = 1 + self.server.queue / self.server.jobs + 1
+        seconds = seconds_for_a_case * cases_for_a_worker
+        deadline = time.monotonic() + seconds
         while True:
             try:
-                return self._attempt(method, [request.model_dump()], patience)
+                return self._call_once(method, [request.model_dump()], seconds)
             except RemoteError as error:
                 if error.code != Code.BUSY or time.monotonic() > deadline:
                     raise
             time.sleep(_BUSY_PAUSE)
 
-    def _attempt(self, method: str, params: list[object], seconds: float) -> Any:
+    def _call_once(self, method: str, params: list[object], seconds: float) -> Any:
         with Client(self._address, seconds, self._token, pings=True) as client:
             return client.with_reconnect(lambda: client.call(method, params))
 
 
 @dataclass(frozen=True)
-class _Sent:
-    """Without the expected values, which would fill the memory of a long run."""
+class _Case:
+    """What the client keeps of a module. The expected values would fill the memory in a long run."""
 
     name: str
     text: str
     traits: list[frozenset[str]]
 
 
-def _read(path: Path) -> _Sent | Outcome:
+def _read(path: Path) -> _Case | Outcome:
+    """An outcome if the case cannot be sent."""
     module = read_module(path)
     try:
         program = module.unedited()
@@ -138,4 +161,4 @@ def _read(path: Path) -> _Sent | Outcome:
     text = to_json(program.case)
     if len(text) > MAX_BYTES:
         return Outcome(Verdict.ERROR, "not run by the server", f"The case is over the limit of {MAX_BYTES} bytes.")
-    return _Sent(module.name.encode(errors="replace").decode(), text, program.traits)
+    return _Case(module.name.encode(errors="replace").decode(), text, program.traits)

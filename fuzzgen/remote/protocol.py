@@ -14,6 +14,7 @@ from fuzzgen.targets.identity import Build
 
 MAX_MESSAGE = 2 * MAX_BYTES
 """A case travels as JSON text inside JSON, where its quotes are escaped."""
+MAX_QUEUE = 1024
 TOKEN_VARIABLE = "FUZZGEN_TOKEN"
 _TOKEN = re.compile(r"[!-~]{16,512}")
 _TOKEN_FILE_BYTES = 1 << 16
@@ -42,8 +43,8 @@ class Greeting(BaseModel):
     target: str
     compiler: str
     compiler_build: Build | None = None
-    jobs: int = Field(ge=1)
-    queue: int = Field(ge=0)
+    jobs: int = Field(ge=1, le=1 << 16)
+    queue: int = Field(ge=0, le=MAX_QUEUE)
 
 
 class Request(BaseModel):
@@ -53,7 +54,7 @@ class Request(BaseModel):
 
     case: str = Field(max_length=MAX_BYTES)
     name: str = Field("", max_length=255)
-    """Only decides whether the case is in the sample that gets the dear checks."""
+    """Only decides whether the case is in the sample that gets the full checks."""
     timeout: float = Field(gt=0, allow_inf_nan=False)
     latency: bool = True
     platform: str | None = Field(None, max_length=40)
@@ -62,9 +63,12 @@ class Request(BaseModel):
 
 def read_token(file: Path | None) -> str | None:
     """From the file, or else the environment. Never from the command line, which other users can read."""
-    token = (read_text(file, _TOKEN_FILE_BYTES) if file else os.environ.get(TOKEN_VARIABLE, "")).strip()
-    if not (token or file):
-        return None
+    if file:
+        token = read_text(file, _TOKEN_FILE_BYTES).strip()
+    else:
+        token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if not token:
+            return None
     if not _TOKEN.fullmatch(token):
         raise InputError(
             f"{file or TOKEN_VARIABLE}: a token is 16 to 512 ASCII characters without spaces. "

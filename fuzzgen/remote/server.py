@@ -23,6 +23,7 @@ from websockets.protocol import State
 from fuzzgen import __version__
 from fuzzgen.errors import InputError
 from fuzzgen.files import parse_json
+from fuzzgen.records import describe
 from fuzzgen.remote.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, Greeting, Request
 from fuzzgen.remote.worker import METHODS, Refusal, perform
 from fuzzgen.rpc import Address
@@ -32,7 +33,7 @@ from fuzzgen.targets.identity import installed_build
 from fuzzgen.targets.registry import installed_version
 
 _SPARE_CONNECTIONS = 16
-"""Beyond those whose request runs or waits. Each connection can hold a few messages in memory."""
+"""Connections allowed in addition to those whose request runs or waits. Each can hold a few messages in memory."""
 _MESSAGE_SHOWN = 2000
 
 
@@ -54,14 +55,14 @@ class Settings:
 
 
 def _is_loopback(host: str) -> bool:
-    """Any other name may come to mean another address."""
+    """Of host names only `localhost` counts, because any other could later resolve to another address."""
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host.lower() == "localhost"
 
 
 def serve(target: str, settings: Settings, ready: Callable[[Address], None]) -> None:
-    """Until the process is interrupted. `ready` gets the address, with the port that a 0 led to."""
+    """Serves until the process is interrupted. `ready` is called with the address, in which the port is never 0."""
     address = settings.address
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
@@ -86,24 +87,24 @@ class _Server:
             jobs=settings.jobs,
             queue=settings.queue,
         )
-        self._free = asyncio.Semaphore(settings.jobs)
-        self._taken = 0
+        self._free_workers = asyncio.Semaphore(settings.jobs)
+        self._running_or_waiting = 0
         self._workers = self._new_workers()
 
     def _new_workers(self) -> Executor:
         self._pool.close()
         workers = self._pool.enter_context(local_workers(self._settings.jobs))
-        # The first task forks them. Now, they inherit as few connections as can be.
+        # The first task forks the workers. Forked now, they inherit as few open connections as possible.
         workers.submit(int).result()
         return workers
 
     async def listen(self, listener: socket.socket, ready: Callable[[], None]) -> None:
-        # The library logs a traceback for each stranger that does not speak WebSocket.
+        # The library logs a traceback for each client that does not speak WebSocket.
         logging.getLogger("websockets.server").setLevel(logging.CRITICAL)
         await server.serve(
-            self._converse,
+            self._serve_connection,
             sock=listener,
-            # A browser always names an origin, and any web page may aim one at 127.0.0.1.
+            # Any web page can make a browser connect to 127.0.0.1. A browser always sends an origin, so allow none.
             origins=[None],
             process_request=self._admit,
             compression=None,
@@ -115,6 +116,7 @@ class _Server:
         await asyncio.Future()
 
     def _admit(self, link: server.ServerConnection, request: http11.Request) -> http11.Response | None:
+        """None lets the client connect."""
         settings = self._settings
         given = ",".join(request.headers.get_all("Authorization")).encode(errors="replace")
         if settings.token and not hmac.compare_digest(given, f"Bearer {settings.token}".encode()):
@@ -123,7 +125,7 @@ class _Server:
             return link.respond(HTTPStatus.SERVICE_UNAVAILABLE, "There are too many connections.\n")
         return None
 
-    async def _converse(self, link: server.ServerConnection) -> None:
+    async def _serve_connection(self, link: server.ServerConnection) -> None:
         with suppress(ConnectionClosed):
             async for message in link:
                 reply: dict[str, object] = {"jsonrpc": "2.0", "id": None}
@@ -140,26 +142,29 @@ class _Server:
             return self._greeting.model_dump()
         if method not in METHODS:
             raise Refusal(Code.NO_METHOD, f"there is no method {method!r:.40}")
-        request, settings = _request(params), self._settings
+        request = _request(params)
+        settings = self._settings
         if request.timeout > settings.max_timeout:
             raise Refusal(Code.BAD_OPTIONS, f"the server allows a --timeout of at most {settings.max_timeout:g} s")
-        if self._taken >= settings.jobs + settings.queue:
+        if self._running_or_waiting >= settings.jobs + settings.queue:
             raise Refusal(Code.BUSY, "the queue is full")
-        self._taken += 1
+        self._running_or_waiting += 1
         try:
-            async with self._free:
-                return await self._perform(method, request) if link.state is State.OPEN else None
+            async with self._free_workers:
+                if link.state is not State.OPEN:
+                    return None  # The client left while its request waited.
+                return await self._perform(method, request)
         finally:
-            self._taken -= 1
+            self._running_or_waiting -= 1
 
     async def _perform(self, method: str, request: Request) -> object:
         workers = self._workers
         try:
             return await asyncio.wrap_future(workers.submit(perform, method, request, self._greeting.target))
         except BrokenProcessPool:
-            if workers is self._workers:
+            if workers is self._workers:  # Otherwise another request has replaced them already.
                 self._workers = self._new_workers()
-            raise Refusal(Code.INTERNAL, "a worker was killed, perhaps for want of memory") from None
+            raise Refusal(Code.INTERNAL, "a worker was killed, perhaps because memory ran out") from None
         except OSError as error:
             raise Refusal(Code.CANNOT_RUN, f"the server could not start the case: {error.strerror}") from None
 
@@ -182,5 +187,4 @@ def _request(params: object) -> Request:
     try:
         return Request.model_validate(params[0])
     except ValidationError as errors:
-        error = errors.errors()[0]
-        raise Refusal(Code.BAD_PARAMS, f"{'.'.join(map(str, error['loc'])) or 'params'}: {error['msg']}") from None
+        raise Refusal(Code.BAD_PARAMS, describe(errors)) from None

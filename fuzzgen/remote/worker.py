@@ -1,4 +1,4 @@
-"""What a server's worker does with one request: verify the case, lower it and run it."""
+"""What a server's worker does with one request: verify the case, write its module and run it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,17 +42,11 @@ METHODS: dict[str, Callable[[Runner, Job, Options], object]] = {"check": _check,
 
 def perform(method: str, request: Request, target: str) -> object:
     """The method's result. Raises `Refusal`."""
-    try:
-        # Verifying evaluates the case, so a stranger's loops and shapes get the caps too.
-        job = isolated(partial(_lower, request, target), VERIFY_SECONDS, _VERIFY_MEMORY)
-    except Failure as failure:
-        explained = failure.symptom == InputError.__name__
-        unfinished = f"request: the case could not be verified within the server's limits: {failure.symptom}"
-        raise Refusal(Code.BAD_CASE, failure.message if explained else unfinished) from None
     options = Options(
         request.timeout, request.latency, locate=False, platform=request.platform, devices=(request.device,)
     )
     try:
+        job = _verified_job(request, target)
         return METHODS[method](runner_for(target), job, options)
     except InputError as error:
         raise Refusal(Code.BAD_OPTIONS, str(error)) from None
@@ -60,8 +54,19 @@ def perform(method: str, request: Request, target: str) -> object:
         raise Refusal(Code.CANNOT_RUN, str(error)) from None
 
 
-def _lower(request: Request, target: str) -> Job:
+def _verified_job(request: Request, target: str) -> Job:
+    """Verifying evaluates the case, and anybody may have written it, so this runs under limits of time and memory."""
+    try:
+        return isolated(partial(_make_job, request, target), VERIFY_SECONDS, _VERIFY_MEMORY)
+    except Failure as failure:
+        if failure.symptom == InputError.__name__:
+            raise Refusal(Code.BAD_CASE, failure.message) from None
+        message = f"request: the case could not be verified within the server's limits: {failure.symptom}"
+        raise Refusal(Code.BAD_CASE, message) from None
+
+
+def _make_job(request: Request, target: str) -> Job:
     program = program_from_json(parse_json(request.case, "request"), "request")
     if program.target.name != target:
         raise InputError(f"request: the case is for {program.target.name}, and this server has {target}")
-    return module_job(request.name or program.name, module_text(program, "Lowered by fuzzgen serve."), program)
+    return module_job(request.name or program.name, module_text(program, "Written by fuzzgen serve."), program)

@@ -27,7 +27,7 @@ def test_a_profile_shapes_the_call(profile):
 
 
 def test_a_profile_says_where_the_time_is_and_its_unit(profile):
-    assert profile("time_path: [1, cost]\ntime_unit: us").milliseconds([0, {"cost": 2500}]) == 2.5
+    assert profile("time_path: [1, cost]\nTime_Unit: US").milliseconds([0, {"cost": 2500}]) == 2.5
 
 
 @pytest.mark.parametrize("result", [None, "5", {}, {"time_ms": -1}, {"time_ms": True}, {"time_ms": "nan"}])

@@ -21,7 +21,7 @@ from fuzzgen.emit.module import module_text
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.ir.serial import to_json
 from fuzzgen.remote import client, server, worker
-from fuzzgen.remote.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, read_token
+from fuzzgen.remote.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, Request, read_token
 from fuzzgen.rpc import Address
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.probes import elementwise_probe
@@ -241,9 +241,46 @@ GREETING = {"fuzzgen": __version__, "target": "pl", "compiler": "1", "jobs": 1, 
 
 @pytest.mark.parametrize(
     ("answer", "cause"),
-    [(7, "does not answer as"), (GREETING | {"fuzzgen": "0"}, "one version on both"), (GREETING, "not an outcome")],
+    [
+        (7, "does not answer as"),
+        (GREETING | {"fuzzgen": "0"}, "one version on both"),
+        (GREETING, "not an outcome"),
+        (GREETING | {"queue": 10**400}, "does not answer as"),
+    ],
 )
 def test_another_kind_of_server_is_named(answer, cause):
     with serving(lambda link, call: reply(link, call, result=answer)) as other:
         result = run(other.address)
     assert result.exit_code == 3 and cause in result.output
+
+
+def timed(*samples):
+    return {"verdict": "pass", "latency": {"metric": "m", "unit": "s", "deterministic": False, "samples": samples}}
+
+
+@pytest.mark.parametrize(
+    ("check", "locate", "cause"),
+    [
+        (None, None, "not an outcome"),
+        ({"verdict": "fine"}, None, "not an outcome: verdict"),
+        ({"verdict": "crash", "message": 5}, None, "not an outcome: message"),
+        ({"verdict": "pass", "passes": [1]}, None, "not an outcome: passes"),
+        (timed("fast"), None, "not an outcome: latency.samples[0]"),
+        (timed(), None, "samples are not times"),
+        (timed(float("nan")), None, "samples are not times"),
+        (timed(1e308, 1e308), None, "samples are not times"),
+        ({"verdict": "mismatch"}, {"stage": 1}, "not a stage"),
+    ],
+)
+def test_an_odd_reply_ends_the_run_with_its_cause(check, locate, cause):
+    answers = {"hello": GREETING, "check": check, "locate": locate}
+    with serving(lambda link, call: reply(link, call, result=answers[call["method"]])) as other:
+        result = run(other.address)
+    assert result.exit_code == 3 and cause in result.output
+
+
+def test_a_server_that_cannot_start_a_child_does_not_blame_the_case(monkeypatch):
+    monkeypatch.setattr(worker, "isolated", mock.Mock(side_effect=NothingMeasured("the disk is full")))
+    with pytest.raises(worker.Refusal) as raised:
+        worker.perform("check", Request(case=CASE, timeout=9.0), "pl")
+    assert (raised.value.code, raised.value.message) == (Code.CANNOT_RUN, "the disk is full")

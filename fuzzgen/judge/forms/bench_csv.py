@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -132,6 +133,8 @@ def _is_case(row: _Row, header: Header, path: Path) -> bool:
         return True
     if not quantisation and _simplified(model) in _TOTALS:
         return False
+    if not (model or quantisation) and all(_simplified(cell.text) in ("", "ms") for cell in times):
+        return False  # An empty row, or a row of units.
     if quantisation or any(cell.text for cell in times):
         raise InputError(f"{place}: the row needs both a model_name and a model_type")
     if any(_UNSPLIT_ROW.search(cell) for cell in row.cells):
@@ -148,4 +151,6 @@ def _refuse_swallowed_rows(row: _Row, place: str) -> None:
 
 def _case_name(row: _Row, header: Header) -> str:
     # `bench` puts an apostrophe before a name that looks like a formula, and a spreadsheet may drop it.
-    return "/".join(header.cell(row, title).removeprefix("'") for title in (_MODEL, _QUANTISATION))
+    name = "/".join(header.cell(row, title).removeprefix("'") for title in (_MODEL, _QUANTISATION))
+    # The names are those of folders, and macOS stores an accented letter as two characters.
+    return unicodedata.normalize("NFC", name)

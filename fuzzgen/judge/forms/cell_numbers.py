@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fuzzgen.errors import InputError
+from fuzzgen.text import half_width
 
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "inf", "null", "none"}
 _GROUP_MARK = {".": ",", ",": "."}
@@ -28,7 +29,7 @@ class Cell(NamedTuple):
     @property
     def bare(self) -> str:
         """Without the unit, and without the spaces and apostrophes that group thousands."""
-        return re.sub(r"[\s'\u2019]", "", self.text).lower().removesuffix("ms")
+        return re.sub(r"[\s'\u2019]", "", half_width(self.text)).lower().removesuffix("ms")
 
     @property
     def possible_marks(self) -> list[str]:

@@ -9,7 +9,7 @@ from fuzzgen.errors import InputError
 from fuzzgen.files import parse_json
 from fuzzgen.judge.forms.values import as_number, text_member
 from fuzzgen.judge.run import MetricMissing, Run
-from fuzzgen.terminal import without_colours
+from fuzzgen.text import without_colours
 
 MARKER = "__TILELANG_PERF_RESULTS_JSON__="
 # The bracket tells a result from a line that only mentions the marker, such as an echoed shell command.
@@ -21,8 +21,10 @@ def is_short_form(document: Any) -> bool:
         return not document or any(text_member(item, "name") and "latency" in item for item in document)
     if not isinstance(document, dict):
         return False
-    recorded = [result for result in document.values() if result is not None]
-    return bool(recorded) and all(map(_is_result, recorded))
+    # A few latencies may be missing, as null or "n/a". But other JSON files must not be taken for results.
+    recorded = [value for value in document.values() if value is not None]
+    others = [value for value in recorded if not _is_result(value)]
+    return len(others) < len(recorded) / 2 and all(isinstance(value, str) for value in others)
 
 
 def is_log(text: str) -> bool:
@@ -55,8 +57,8 @@ def latencies_of(results: dict[str, Any] | list[Any], place: str) -> dict[str, f
         return {name: _latency(result) for name, result in results.items()}
     latencies: dict[str, float] = {}
     for position, result in enumerate(results):
-        name = text_member(result, "name")
-        if name is None:
+        name = (text_member(result, "name") or "").strip()
+        if not name:
             raise InputError(f'{place}: result [{position}] must be an object with a "name" and a "latency"')
         if name in latencies:
             raise InputError(f"{place}: result [{position}] repeats the name {name!r:.80}. Keep one run a file.")

@@ -38,12 +38,18 @@ def parse(text, metric=None):
         CLEAN.replace(",", ";").replace("1234.5", "1.234,5").replace("0.25", "0,25 ms"),
         "avg(ms),remark,model_type,model_name\n1 234.5,ok,fp16,net\n.25,,symi8,=1+1",
         CLEAN + HEADER,
+        CLEAN.replace(HEADER, HEADER + ",,(ms),ms\n"),
+        CLEAN.replace("0.25", "\uff10\uff0e\uff12\uff15"),
         "[nightly] timings\n" + CLEAN,
         'model_name,model_type,avg(ms),remark\nnet,fp16,1234.5,"first line\nsecond line"\n=1+1,symi8,0.25,5" screen',
     ],
 )
 def test_a_sheet_reads_like_the_clean_file_however_it_was_saved(text):
     assert parse(text).measured == {"net/fp16": 1234.5, "=1+1/symi8": 0.25}
+
+
+def test_an_accent_from_macos_gives_the_same_name():
+    assert list(parse(HEADER + "cafe\u0301,fp16,1,1").measured) == ["caf\xe9/fp16"]
 
 
 def test_the_best_time_can_be_chosen():

@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 
@@ -47,6 +48,10 @@ def test_every_form_gives_the_same_latencies(read, text):
 def test_a_result_that_would_be_lost_is_refused(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_one_latency_that_is_no_number_does_not_hide_the_form(read):
+    assert math.isnan(read(json.dumps(FLAT | {"softmax": "n/a"})).measured["softmax"])
 
 
 def test_these_forms_have_no_metric_to_choose(read):

@@ -1,8 +1,10 @@
-"""Text that comes from a terminal, or that somebody else wrote and we print on one."""
+"""Cleans text that was typed or captured in a terminal, and makes other people's text safe to print."""
 
 import re
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_FULL_WIDTH_OFFSET = 0xFEE0
+_HALF_WIDTH = {code + _FULL_WIDTH_OFFSET: code for code in range(ord("!"), ord("~") + 1)}
 
 
 def without_colours(text: str) -> str:
@@ -15,3 +17,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def half_width(text: str) -> str:
+    """With ASCII in place of the full-width letters, digits and punctuation that a Chinese input method types."""
+    return text.translate(_HALF_WIDTH)
