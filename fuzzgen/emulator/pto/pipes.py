@@ -80,11 +80,7 @@ def _initialize(builder: Builder, attributes: str, buffer: str, buffer_type: str
 
     def step(core: Core) -> None:
         for to_the_cube in _DIRECTIONS[mask]:
-            core.queues[pipe, to_the_cube] = QueueEnd(slot_size, slots, local_slots)
-        reservation = core.reservations.get(own_buffer)
-        if is_cube in _DIRECTIONS[mask] and reservation is not None and reservation.size < local_slots * slot_size:
-            detail = f"{local_slots} slots of {slot_size} bytes in a reserved buffer of {reservation.size}"
-            raise Fault(FaultKind.OUT_OF_BOUNDS, detail)
+            core.queues[pipe, to_the_cube] = QueueEnd(slot_size, slots, local_slots, core.reservations.get(own_buffer))
         if is_cube and shared_buffer is not None:
             _occupy(core, core.values[shared_buffer], len(_DIRECTIONS[mask]) * slots * slot_size)
 
@@ -184,7 +180,7 @@ def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str
         core.machine.instructions += 1
         _check_fits(type.size, end)
         valid = valid_shape(type, *(core.known(slots) or (type.rows, type.cols)))
-        core.values[result] = tile = Tile(type, end.next_slot(), 0, valid, type)
+        core.values[result] = tile = Tile(type, end.next_slot(type.size), 0, valid, type)
         _fill(core, tile, split, parts)
         end.count += 1
         # On a2a3 the pop copies the tile out of the queue, and `tfree` does nothing (a2a3/TPop.hpp, TFree.hpp).

@@ -45,6 +45,8 @@ class QueueEnd:
     slots: int
     local_slots: int
     """How many popped tiles the consumer's own memory holds. On a5 the queue itself lies there."""
+    reservation: Reservation | None
+    """The consumer's memory for those."""
     count: int = 0
     """The tiles that were pushed or popped so far."""
     held: deque[Storage] = field(default_factory=deque)
@@ -66,9 +68,12 @@ class QueueEnd:
         """After the last pop (`shouldNotifyFree`)."""
         return self.count % self._period == 0
 
-    def next_slot(self) -> Storage:
+    def next_slot(self, tile_size: int) -> Storage:
         """Where the next popped tile lies. A tile that was popped into the same slot before is lost."""
         number = self.count % self.local_slots
+        if self.reservation is not None and number * self.slot_size + tile_size > self.reservation.size:
+            detail = f"slot {number}, of {self.slot_size} bytes each, in a reserved buffer of {self.reservation.size}"
+            raise Fault(FaultKind.OUT_OF_BOUNDS, detail)
         if number not in self._local:
             self._local[number] = Storage("a queue slot", np.zeros(self.slot_size, np.uint8), written=False)
         self._local[number].shadow.fill(NEVER_WRITTEN)

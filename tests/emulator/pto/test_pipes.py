@@ -170,7 +170,7 @@ def test_a_tile_orders_what_its_producer_did_before(tmp_path):
 )
 def test_tiles_must_fit_their_slots_and_slots_their_buffers(tmp_path, sizes, message):
     fitting, tight = Pipe(buffer_rows=32), Pipe(**sizes)
-    for pipe in (fitting, tight):
+    for pipe in (fitting, fitting, tight, tight):
         pipe.push()
         pipe.pop()
     fitting.run(tmp_path)
