@@ -18,6 +18,12 @@ from fuzzgen.errors import InputError
 _MAX_VALUES = 200_000
 _MAX_CHARACTERS = 10_000_000
 _MAX_BRACKET_DEPTH = 50
+_FULL_WIDTH_PUNCTUATION = {
+    "\N{FULLWIDTH COMMA}": ",",
+    "\N{FULLWIDTH COLON}": ": ",
+    "\N{LEFT BLACK LENTICULAR BRACKET}": "[",
+    "\N{RIGHT BLACK LENTICULAR BRACKET}": "]",
+}
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _NULL_TAG = "tag:yaml.org,2002:null"
 
@@ -46,6 +52,9 @@ def parse_yaml(text: str, place: object, text_keys: Collection[str] = ()) -> Any
             cause = f"{error.context}, {cause}"
         if "'\\t'" in cause:
             cause += ". Indent with spaces, not tabs."
+        # The parser often notices a mistake on the line after it.
+        nearby_lines = text.split("\n")[max(line - 2, 0) : line]
+        cause += full_width_advice([each.partition("#")[0] for each in nearby_lines])
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         cause = f"the character U+{error.character:04X} is not allowed"
@@ -54,6 +63,14 @@ def parse_yaml(text: str, place: object, text_keys: Collection[str] = ()) -> Any
     except AssertionError as error:  # The library's answer to a %YAML version that it does not know.
         raise InputError(f"{place}: not valid YAML: {error!s:.200}") from None
     raise InputError(f"{place}:{line}: not valid YAML: {cause}")
+
+
+def full_width_advice(value: object) -> str:
+    """A remark for an error message, if `value` has Chinese punctuation where YAML's may have been meant."""
+    for character in str(value):
+        if character in _FULL_WIDTH_PUNCTUATION:
+            return f" (it has the full-width {character!r}; type {_FULL_WIDTH_PUNCTUATION[character]!r} instead)"
+    return ""
 
 
 def line_of(container: Any, key: Any, otherwise: int = 1) -> int:

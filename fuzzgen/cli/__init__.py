@@ -1,6 +1,8 @@
 """The `fuzzgen` command. Each subcommand is the `command` of the module of its name, imported when used."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -52,3 +54,6 @@ class _LazyGroup(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """A compiler fuzzer for PyPTO that needs no NPU."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not end the command with a traceback.
+        sys.stdout.reconfigure(errors="backslashreplace")

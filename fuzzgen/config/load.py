@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from fuzzgen.config.model import MAX_CASES, Entry
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.files import MEBIBYTE, read_text, shipped
-from fuzzgen.yamlfile import line_of, parse_yaml
+from fuzzgen.yamlfile import full_width_advice, line_of, parse_yaml
 
 _ALIASES = {"num_ops": "num_ops_range"}
 _TEXT_KEYS = ("name", "description")
@@ -123,7 +123,7 @@ def _defaults_and_items(document: Any, path: Path) -> tuple[_Settings, Sequence[
 def _settings(mapping: Any, path: Path, line: int, other_keys: Sequence[str] = ()) -> _Settings:
     """The mapping's values under their standard keys. Refuses an unknown or repeated key."""
     if not isinstance(mapping, dict):
-        raise InputError(f"{path}:{line}: expected an entry, such as `name: first`")
+        raise InputError(f"{path}:{line}: expected an entry, such as `name: first`{full_width_advice(mapping)}")
     valid = sorted([*Entry.model_fields, *_ALIASES, *other_keys])
     settings: _Settings = {}
     for written, value in mapping.items():
@@ -146,6 +146,8 @@ def _entry(keys: _Settings, path: Path, line: int) -> Entry:
         error = errors.errors()[0]
         key = str(error["loc"][0])
         cause = _CAUSES.get(error["type"], error["msg"].removeprefix("Value error, "))
+        if key in keys and key not in _TEXT_KEYS:
+            cause += full_width_advice(keys[key].value)
         setting = keys.get(key, _Setting(None, line, key))
         raise InputError(f"{path}:{setting.line}: {setting.key}: {cause}") from None
     if len(entry.input_shapes_list) > entry.num_kernels[1]:

@@ -91,7 +91,7 @@ class Remote:
             message = printable(error.message[:_MESSAGE_SHOWN])
             if error.code == Code.BAD_OPTIONS:
                 raise InputError(f"{self._address}: {message}") from None
-            if error.code in (Code.CANNOT_RUN, Code.BUSY):
+            if error.code in (Code.CANNOT_RUN, Code.BUSY, Code.INTERNAL):
                 raise NothingMeasured(f"{self._address}: {message}") from None
             return Outcome(Verdict.ERROR, "not run by the server", message)
         except CallFailed as error:

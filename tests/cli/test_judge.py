@@ -203,3 +203,9 @@ def test_a_plot_is_written_through_a_link():
     Path("plot.png").symlink_to("real.png")
     judge(*pair(ours({"a": 1}), ours({"a": 2})), "--plot", "plot.png")
     assert Path("plot.png").is_symlink() and Path("real.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped():
+    files = pair({"卷": 1}, {"卷": 1})
+    result = CliRunner(charset="latin-1").invoke(main, ["judge", *files], catch_exceptions=False)
+    assert "| \\u5377 | 1 | 1 |" in result.output

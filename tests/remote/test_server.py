@@ -183,7 +183,7 @@ def test_a_full_queue_refuses_and_the_client_waits_its_turn(tmp_path):
 
 def test_a_killed_worker_is_replaced(address):
     result = run(address, name="kill")
-    assert result.exit_code == 1 and "a worker was killed" in result.output
+    assert result.exit_code == 3 and "a worker was killed" in result.output
     with link_to(address) as link:
         assert "result" in ask(link, request())
 

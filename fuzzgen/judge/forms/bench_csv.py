@@ -113,7 +113,7 @@ def _check_header(header: Header, metric: str, path: Path) -> None:
 
 
 def _is_case(row: _Row, header: Header, path: Path) -> bool:
-    """False for a title, a header, an empty row, a remark or a total. Raises for a row that cannot be read."""
+    """False for a title, a header, units, an empty row, a remark or a total. Raises for an unreadable row."""
     place = f"{path}:{row.line}"
     model, quantisation = header.cell(row, _MODEL), header.cell(row, _QUANTISATION)
     times = header.times(row, path).values()
@@ -133,12 +133,11 @@ def _is_case(row: _Row, header: Header, path: Path) -> bool:
         return True
     if not quantisation and _simplified(model) in _TOTALS:
         return False
-    if not (model or quantisation) and all(_simplified(cell.text) in ("", "ms") for cell in times):
-        return False  # An empty row, or a row of units.
-    if quantisation or any(cell.text for cell in times):
-        raise InputError(f"{place}: the row needs both a model_name and a model_type")
     if any(_UNSPLIT_ROW.search(cell) for cell in row.cells):
         raise InputError(f"{place}: the row is not split at {header.delimiter!r}. Check its quotes and delimiters.")
+    # A row of units has "ms" under the titles of the times.
+    if quantisation or any(_simplified(cell.text) not in ("", "ms") for cell in times):
+        raise InputError(f"{place}: the row needs both a model_name and a model_type")
     return False
 
 

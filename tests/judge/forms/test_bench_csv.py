@@ -88,6 +88,7 @@ def test_the_other_column_says_what_a_point_means():
         (HEADER + '"a,fp16,10,10\n"b,fp16,50,50\nc,fp16,5,5\n', "r.csv:2: a quote is opened"),
         (CLEAN + "a;fp16;50;50", "r.csv:4: the row is not split at ','"),
         (CLEAN + '"a,fp16,50,50"', "r.csv:4: the row is not split at ','"),
+        ("remark," + HEADER + "ok;a;fp16;50;50", "r.csv:2: the row is not split at ','"),
         (CLEAN + "a,,,50", "r.csv:4: the row needs both"),
         ("a,fp16,50,50\n" + CLEAN, "r.csv:1: this row stands above the header"),
         (CLEAN + "model_name,model_type,best(ms),avg(ms)", "r.csv:4: this header differs"),
