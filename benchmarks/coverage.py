@@ -1,4 +1,4 @@
-"""How much of each compiler's language the generator reaches when it steers round nothing. It needs no compiler.
+"""How much of each compiler's language the generator reaches when it avoids nothing. It needs no compiler.
 
 python benchmarks/coverage.py [--count 10000] [--target pl]
 """
@@ -15,7 +15,6 @@ from fuzzgen.config.load import load_config
 from fuzzgen.emit.module import program_text
 from fuzzgen.generate.case import generate
 from fuzzgen.targets.registry import TARGETS
-from fuzzgen.traits.features import FEATURES
 
 SHARE_CASES = 1000
 """Shares and functions are counted in the first cases only, since printing a program costs more than drawing it."""
@@ -35,7 +34,7 @@ def show(title, cells):
 
 
 def measure(config, target, count):
-    features = sorted(set(FEATURES) - target.lacks)
+    features = sorted(target.features)
     seen, pairs, called = Counter(), set(), set()
     for number in progress(range(count), count, target.name):
         program = generate(*config.place(number), target)

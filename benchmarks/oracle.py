@@ -14,18 +14,20 @@ import torch
 
 from fuzzgen.cli import options
 from fuzzgen.config.load import load_config
-from fuzzgen.emit.golden import TORCH_DTYPES, GoldenPrinter
+from fuzzgen.emit.golden import TORCH_DTYPES, GoldenWriter, golden_text
 from fuzzgen.generate.case import generate
-from fuzzgen.ir.nodes import Apply, If, Load, Loop
+from fuzzgen.ir.nodes import Apply, Load
 from fuzzgen.ir.types import DType, Invalid, Tile
-from fuzzgen.ir.walk import walk
+from fuzzgen.ir.walk import rewrite, walk
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.compare import beyond
-from fuzzgen.oracle.machine import Machine
+from fuzzgen.oracle.evaluator import Evaluator
+from fuzzgen.oracle.memory import Memory
 from fuzzgen.program import check_types
 from fuzzgen.runner.generated import oracle_arguments, oracle_reference
 from fuzzgen.targets.registry import choose
+from fuzzgen.writing.code import assign
 
 DTYPES = {**TORCH_DTYPES, DType.MASK: "torch.bool"}
 CLASSES = ("FP32", "exact", "FP16", "BF16", "INT32")
@@ -33,25 +35,25 @@ MOVED_ULPS = 4
 CHANGE_TRIES = 30
 
 
-class OwnDtypePrinter(GoldenPrinter):
+class OwnDtypeWriter(GoldenWriter):
     """The golden with each value in its own dtype, and a call of `disturb` after each op."""
 
     def row(self, node):
-        text, form = super().row(node), OPS[node.op].form.name
+        text, form = super().row(node), OPS[node.op].form.family
         # A cast rounds once, which its several torch calls do only in float64. The cube unit accumulates in FP32.
         wider = ".double()" if form == "cast" else ".float()" if form.startswith("matmul") else ""
         for operand in ("{x}", "{y}", "{z}"):
             text = text.replace(operand, operand + wider)
         return text
 
-    def statement(self, statement):
-        text = super().statement(statement)
+    def statement(self, statement, carried):
+        code = list(super().statement(statement, carried))
         if isinstance(statement, Apply | Load):
             name = statement.name
-            text += f"\n{name} = {name}.to({DTYPES[self.tile(name).dtype]})"
+            code.append(assign(name, f"{name}.to({DTYPES[self.tile(name).dtype]})"))
         if isinstance(statement, Apply):
-            text += f"\n{name} = disturb({name!r}, locals())"
-        return text
+            code.append(assign(name, f"disturb({name!r}, locals())"))
+        return code
 
 
 class Disturbance:
@@ -66,7 +68,7 @@ class Disturbance:
     def __call__(self, name, scope):
         node, real = self.nodes[name], scope[name]
         frame = scope | {each: Bounded(scope[each].double().numpy()) for each in node.args}
-        Machine(self.types, {}, {}).step(node, frame)
+        Evaluator(self.types, {}, Memory({})).step(node, frame)
         allowed, format, rounded = frame[name], FORMATS[self.types[name].dtype], real.double().numpy()
         outside = beyond(rounded, allowed.value, allowed.slack)
         if outside.any():
@@ -86,7 +88,7 @@ def applies(case):
 def run_golden(case, types, arguments, disturb=None):
     """The outputs as float64. With `disturb`, every value is computed in its own dtype."""
     namespace = {"torch": torch, "disturb": disturb}
-    exec((OwnDtypePrinter if disturb else GoldenPrinter)(case, types).program(), namespace)
+    exec(golden_text(case, OwnDtypeWriter(types) if disturb else GoldenWriter(types)), namespace)
     given = {
         name: torch.from_numpy(each.astype(np.float64)) if isinstance(each, np.ndarray) else each
         for name, each in arguments.items()
@@ -124,14 +126,7 @@ def moved_constant(node, program, rng):
 
 
 def with_node(block, new):
-    def rewritten(statement):
-        if isinstance(statement, Loop):
-            return replace(statement, body=with_node(statement.body, new))
-        if isinstance(statement, If):
-            return replace(statement, then=with_node(statement.then, new), orelse=with_node(statement.orelse, new))
-        return new if isinstance(statement, Apply) and statement.name == new.name else statement
-
-    return tuple(map(rewritten, block))
+    return rewrite(block, lambda each: new if isinstance(each, Apply) and each.name == new.name else each)
 
 
 def mutate(program, change, rng):
@@ -174,7 +169,7 @@ def class_of(entry, program):
 
 
 def cases(config, target, seed, count):
-    """Drawn as by `fuzzgen emit --no-known`, but without steering round the checker's limits."""
+    """Drawn as by `fuzzgen emit --no-known`, but without avoiding the checker's limits."""
     loaded = load_config(config).reseeded(seed)
     for number in options.progress(range(count), count, "Measuring"):
         entry, instance = loaded.place(number)

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from fuzzgen.analysis.facts import Facts, facts_of
 from fuzzgen.errors import InputError
-from fuzzgen.ir.nodes import Case
+from fuzzgen.features.registry import FEATURES, PATTERNS
+from fuzzgen.ir.case import Case
 from fuzzgen.ir.serial import case_name, from_json
 from fuzzgen.ir.types import Invalid, Type, require
 from fuzzgen.ir.verify import verify
@@ -14,8 +16,6 @@ from fuzzgen.ops.numbers import Bounded
 from fuzzgen.oracle.evaluate import evaluate
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.targets.target import Target
-from fuzzgen.traits.case import traits_by_kernel
-from fuzzgen.traits.features import FEATURES, PATTERNS, RESPELLINGS
 
 
 @dataclass(frozen=True)
@@ -33,42 +33,41 @@ class Program:
         return case_name(self.case)
 
     @cached_property
-    def traits(self) -> list[frozenset[str]]:
+    def facts(self) -> list[Facts]:
         """Of each kernel."""
-        return traits_by_kernel(self.case, self.types, self.case.kernels)
+        return facts_of(self.case, self.types, self.case.kernels)
 
-    @property
+    @cached_property
     def features(self) -> list[str]:
-        return sorted(frozenset(FEATURES).intersection(frozenset().union(*self.traits)))
+        return [name for name, feature in FEATURES.items() if any(map(feature.recognise, self.facts))]
 
     @property
     def ops(self) -> list[str]:
-        return sorted(
-            {trait[3:] for traits in self.traits for trait in traits if trait.startswith("op:") and trait[3:] in FORMS}
-        )
+        return sorted({op for facts in self.facts for op in facts.ops})
 
 
-def check_types(case: Case) -> dict[str, Type]:
+def check_types(case: Case, stored: bool = False) -> dict[str, Type]:
     """Verifies the case against its target, without running it. Raises `Invalid`."""
     require(case.target in TARGETS, f"there is no target {case.target!r:.40}")
     target = TARGETS[case.target]
     require(case.backend in target.limits, f"{target.name} has no back end {case.backend!r:.40}")
     require(case.planner in target.planners, f"{target.name} has no planner {case.planner!r:.40}")
-    for name in case.respellings:
-        require(name in RESPELLINGS and name not in target.lacks, f"{target.name} has no respelling {name!r:.40}")
+    for name in case.variants:
+        is_variant = name in target.features and FEATURES[name].is_variant
+        require(is_variant, f"{target.name} has no syntax variant {name!r:.40}")
     require(all(kernel.pattern in ("", *PATTERNS) for kernel in case.kernels), "there is no such pattern")
-    return verify(case, FORMS, target.limits[case.backend])
+    return verify(case, FORMS, target.limits[case.backend], stored)
 
 
-def validate(case: Case) -> Program:
-    """Raises `Invalid`."""
-    types = check_types(case)
+def validate(case: Case, stored: bool = False) -> Program:
+    """Raises `Invalid`. A `stored` case need only keep the rules of the oldest release."""
+    types = check_types(case, stored)
     return Program(case, types, evaluate(case, types))
 
 
 def program_from_json(data: object, place: object) -> Program:
     """For a case that came from outside. Raises `InputError`."""
     try:
-        return validate(from_json(data, place))
+        return validate(from_json(data, place), stored=True)
     except Invalid as error:
         raise InputError(f"{place}: not a valid case: {error}") from None

@@ -6,14 +6,17 @@ from functools import cache
 import torch
 
 from fuzzgen.config.load import load_config
+from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
-from fuzzgen.ir.nodes import Apply, Call, Carry, Case, Fill, Kernel, Load, Loop, Role, Store, Tensor
+from fuzzgen.ir.case import Case, Fill, Kernel, Role, Tensor
+from fuzzgen.ir.nodes import Apply, Call, Carry, Load, Loop, Store
 from fuzzgen.ir.types import DType
 from fuzzgen.targets.registry import TARGETS
 
 # Other tests fork this process, and a child hangs on a thread pool that its parent has started.
 torch.set_num_threads(1)
 
+VARIANTS = [name for name, feature in FEATURES.items() if feature.is_variant]
 SHAPE = (16, 32)
 X = Tensor("x0", SHAPE, DType.FP32, Role.INPUT, Fill("normal", 1))
 OUT = Tensor("out0", SHAPE, DType.FP32, Role.OUTPUT)
@@ -29,7 +32,7 @@ def case_of(*body, tensors=(X, OUT), target="pl", label="small", **options):
     parameters = tuple(replace(tensor, fill=None) for tensor in tensors)
     kernel = Kernel("kernel0", parameters, body, tuple(each.name for each in tensors if each.role.is_result))
     call = Call("kernel0", tuple(tensor.name for tensor in tensors))
-    backend, planner = next(iter(TARGETS[target].limits)), TARGETS[target].planners[0]
+    backend, planner = TARGETS[target].default_backend, TARGETS[target].default_planner
     return replace(Case(label, target, tensors, (kernel,), (call,), (), backend, planner), **options)
 
 
@@ -44,8 +47,8 @@ def sample(target, count=60):
     return [generate(*config.place(number), TARGETS[target]) for number in range(count)]
 
 
-def respellable(**options):
-    """A case with something for each respelling to change."""
+def with_variants_to_apply(**options):
+    """A case with something for each syntax variant to change."""
     body = (Apply("v6", "adds", ("c0",), 1.0),)
     return case_of(
         LOAD,

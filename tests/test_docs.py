@@ -13,7 +13,7 @@ from fuzzgen.contracts import ContractError
 from fuzzgen.known.entries import known_files, read_entries
 from fuzzgen.ops import functions
 from fuzzgen.targets.cann import spelling
-from fuzzgen.targets.printer import PLACEHOLDERS
+from fuzzgen.writing.speller import PLACEHOLDERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -73,5 +73,5 @@ def test_every_placeholder_is_described():
 
 def test_the_page_of_bugs_lists_every_shipped_entry():
     page = PAGES[ROOT / "docs" / "bugs.md"]
-    listed = set(re.findall(r"\(\.\./configs/known/([^)]+)\)", page))
-    assert listed == {entry.case for path in known_files() for entry in read_entries(path)}
+    listed = set(re.findall(r"\(\.\./fuzzgen/targets/([^)]+\.json)\)", page))
+    assert listed == {f"{entry.target}/{entry.case}" for path in known_files() for entry in read_entries(path)}

@@ -50,7 +50,7 @@ def test_a_config_keeps_the_hash_by_which_its_campaign_goes_on():
 
 def test_known_bugs_keep_their_triggers_and_reproducers():
     (entry,) = read_entries(STORED / "known_bugs.json")
-    assert entry.present_in(program_from_json(entry.case, "sample").traits)
+    assert entry.present_in(program_from_json(entry.case, "sample").facts)
     assert entry.causes("mismatch: wrong values")
 
 

@@ -11,12 +11,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from fuzzgen import __version__
-from fuzzgen.campaign.essence import outline, trigger_of
+from fuzzgen.campaign.signature import signature_words, trigger_of
 from fuzzgen.emit.module import bare_text, module_text
 from fuzzgen.errors import InputError
 from fuzzgen.files import read_json, write_json, write_text
 from fuzzgen.ir import serial
-from fuzzgen.ir.nodes import Case
+from fuzzgen.ir.case import Case
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.known.entries import KnownBug
 from fuzzgen.program import Program, program_from_json, validate
@@ -24,6 +24,7 @@ from fuzzgen.records import read_model
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.templating import template
+from fuzzgen.triggers.trigger import Condition
 
 FORMAT = 1
 """Of a campaign's folder, findings included."""
@@ -44,20 +45,20 @@ class Evidence:
 
     @cached_property
     def reduced_program(self) -> Program:
-        return validate(self.reduced)
+        return validate(self.reduced, stored=True)
 
     @property
     def is_reduced(self) -> bool:
         return not self.flaky and self.outcome.verdict is not Verdict.ERROR
 
     @property
-    def trigger(self) -> list[str]:
-        return sorted(trigger_of(self.reduced_program)) if self.is_reduced else []
+    def trigger(self) -> list[Condition]:
+        return trigger_of(self.reduced_program) if self.is_reduced else []
 
     @property
     def needs(self) -> list[str]:
         """An error message names its cause. Wrong values, a death or a hang do not, so the case has to."""
-        return [] if self.outcome.names_cause else outline(self.trigger) or self.trigger
+        return [] if self.outcome.names_cause else signature_words(self.trigger) or list(map(str, self.trigger))
 
     @property
     def signature(self) -> str:
@@ -87,7 +88,7 @@ class Finding(BaseModel):
     needs: list[str]
     failures: list[str]
     """Its own, and those of its variants."""
-    triggers: list[list[str]]
+    triggers: list[list[Condition]]
     statements: int
     reduction_seconds: float
     found_after: float
@@ -99,7 +100,7 @@ class Finding(BaseModel):
         own = self.outcome
         return own.verdict is outcome.verdict and (own.stage == outcome.stage or None in (own.stage, outcome.stage))
 
-    def absorb(self, failures: Iterable[str], triggers: Iterable[list[str]]) -> None:
+    def absorb(self, failures: Iterable[str], triggers: Iterable[list[Condition]]) -> None:
         self.failures = list(dict.fromkeys([*self.failures, *failures]))
         self.triggers += [trigger for trigger in triggers if trigger and trigger not in self.triggers]
 

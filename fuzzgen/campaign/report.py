@@ -8,12 +8,13 @@ from fuzzgen import __version__
 from fuzzgen.campaign.finding import Finding, excerpt, read_case
 from fuzzgen.campaign.state import Folder
 from fuzzgen.emit.module import bare_text
+from fuzzgen.features.registry import GROUPS
 from fuzzgen.files import write_text
-from fuzzgen.ir.nodes import Call, Case, Role
+from fuzzgen.ir.case import Case, Role
+from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import walk
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.templating import template
-from fuzzgen.traits.features import GROUPS
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,10 @@ def write_report(folder: Folder) -> Path:
         findings=[
             _shown(folder, finding) for finding in sorted(folder.findings.values(), key=lambda each: each.found_after)
         ],
-        groups={group: [name for name in names if name not in target.lacks] for group, names in GROUPS.items()},
-        ops=sorted({op for limits in target.limits.values() for rows in limits.rows.values() for op in rows}),
+        groups={group: [name for name in names if name in target.features] for group, names in GROUPS.items()},
+        ops=sorted(
+            {op for limits in target.limits.values() for kernel in limits.kernels.values() for op in kernel.ops}
+        ),
     )
     path = folder.path / "report.html"
     write_text(path, page)

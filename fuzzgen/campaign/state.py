@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from fuzzgen.campaign.essence import explains, outline
 from fuzzgen.campaign.finding import FORMAT, Evidence, Finding, read_finding, write_finding
+from fuzzgen.campaign.signature import explains, signature_words
 from fuzzgen.campaign.triage import Copy
 from fuzzgen.campaign.trial import Trial
 from fuzzgen.errors import InputError
@@ -153,8 +153,8 @@ class Folder:
             name = f"variants/{finding.copies}.json"
             write_text(self.finding_path(finding.id) / name, to_json(evidence.reduced) + "\n")
         # What two reduced cases of one bug do not have in common, the bug does not need.
-        common = [sorted(set(evidence.trigger) & set(trigger)) for trigger in finding.triggers]
-        wider = [trigger for trigger in common if explains(outline(trigger), evidence.trigger)]
+        common = [sorted(set(evidence.trigger) & set(trigger), key=str) for trigger in finding.triggers]
+        wider = [trigger for trigger in common if explains(signature_words(trigger), evidence.trigger)]
         finding.absorb([evidence.outcome.failure], [min(wider, key=len, default=evidence.trigger)])
         self._count_copy(finding)
 

@@ -28,18 +28,18 @@ def triage(
     if check(program).failure != outcome.failure:
         return Evidence(original.case, program.case, outcome, flaky=True)
     # A case is a copy only if it stops failing without the trigger. If it goes on failing, it holds another bug.
-    while suspect := next(known.suspects(program.traits, outcome.failure), None):
-        rest = without(program, suspect.trigger_sets)
+    while suspect := next(known.suspects(program.facts, outcome.failure), None):
+        rest = next(without(program, suspect.all_triggers()), None)
         result = rest and check(rest)
         if result and result.verdict is Verdict.PASS:
             return Copy(suspect.id)
         if not rest or not result or result.verdict not in FAILING:
             break
         program, outcome = rest, result
-    others = [trigger for entry in known.entries if entry.causes(outcome.failure) for trigger in entry.trigger_sets]
+    others = [trigger for entry in known.entries if entry.causes(outcome.failure) for trigger in entry.all_triggers()]
     reduction = Reduction(program, outcome, check, others).run(seconds)
     # Nothing more can be taken from a reduced case, so a trigger that is still there is needed.
-    if reduction.finished and (suspect := next(known.suspects(reduction.program.traits, outcome.failure), None)):
+    if reduction.finished and (suspect := next(known.suspects(reduction.program.facts, outcome.failure), None)):
         return Copy(suspect.id)
     neighbour = nearest.case if (nearest := reduction.neighbour()) else None
     elapsed = time.monotonic() - start
@@ -62,4 +62,4 @@ def triage_on(
     if isinstance(result, Copy):
         return result
     located = runner.located(program_job(result.reduced_program), each, result.outcome)
-    return replace(result, outcome=located, reduced=replace(result.reduced, thorough=needs_more))
+    return replace(result, outcome=located, reduced=replace(result.reduced, full_checks=needs_more))

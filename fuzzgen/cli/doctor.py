@@ -6,7 +6,7 @@ import click
 
 from fuzzgen.cli import options
 from fuzzgen.doctor.checks import State, plan, run_checks
-from fuzzgen.doctor.installation import facts
+from fuzzgen.doctor.installation import observe
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.runner.runner import runner_for
 from fuzzgen.runner.workers import cores
@@ -24,13 +24,13 @@ _DETAIL_SHOWN = 240
 def command(quick: bool, jobs: int | None, timeout: float) -> None:
     """Say what is installed and what can run."""
     target = installed()
-    found = list(facts(target))
-    for fact in found:
-        click.echo(f"{fact.subject:11}{fact.text}")
+    found = list(observe(target))
+    for observation in found:
+        click.echo(f"{observation.subject:11}{observation.text}")
     if target is None:
         ways = "".join(f"\n  {each.name}: {each.how_to_install}" for each in TARGETS.values())
         raise NothingMeasured(f"no compiler is installed, so no case can run here. To get one:{ways}")
-    if any(fact.blocks for fact in found):
+    if any(observation.blocks for observation in found):
         raise NothingMeasured("no case can run until what is missing is installed")
     if quick:
         return

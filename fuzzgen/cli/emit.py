@@ -37,7 +37,8 @@ def command(
     no_known: bool,
 ) -> None:
     """Generate cases and write them as pytest modules."""
-    config, compiler = load_config(config_name).reseeded(seed), choose(target)
+    compiler = choose(target)
+    config = load_config(config_name, compiler).reseeded(seed)
     if harness and not compiler.harness:
         raise click.UsageError(f"--harness is for the pl target, not {compiler.name}. Add --target pl.")
     avoid = load_known(compiler.name, bugs=not no_known).avoid

@@ -87,7 +87,8 @@ def command(
 ) -> None:
     """Run a campaign that finds, reduces and de-duplicates bugs. The same command goes on after a stop."""
     seconds = seconds or (None if count else _DEFAULT_SECONDS)
-    plan = Plan(load_config(config_name).reseeded(seed), choose(target), seconds, count, no_known, timeout)
+    compiler = choose(target)
+    plan = Plan(load_config(config_name, compiler).reseeded(seed), compiler, seconds, count, no_known, timeout)
     if not scheduler:
         require_installed(plan.target)
     hire = partial(on_cluster, scheduler) if scheduler else partial(on_this_machine, jobs or cores())

@@ -23,4 +23,4 @@ def command(folders: tuple[Path, ...]) -> None:
         entries.append(finding.as_known(json.loads(to_json(read_case(folder / "reduced.json").case))))
     for entry in entries:
         add_entry(LOCAL_FILE, entry)
-        click.echo(f"{LOCAL_FILE}: added {entry.id}, triggered by {' + '.join(entry.triggers[0])}")
+        click.echo(f"{LOCAL_FILE}: added {entry.id}, triggered by {entry.all_triggers()[0]}")

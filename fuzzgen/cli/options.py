@@ -8,6 +8,7 @@ from typing import TypeVar
 import click
 
 from fuzzgen.config.model import MAX_SEED
+from fuzzgen.targets.registry import DEFAULT, TARGETS
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ def _a_number(_: click.Context, __: click.Parameter, value: float) -> float:
 
 
 seed = click.option("--seed", type=click.IntRange(0, MAX_SEED), help="Instead of the config's seed.")
-no_known = click.option("--no-known", is_flag=True, help="Neither steer round known bugs nor excuse them.")
+no_known = click.option("--no-known", is_flag=True, help="Neither avoid known bugs nor excuse them.")
 jobs = click.option("--jobs", "-j", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
 timeout = click.option(
     "--timeout",
@@ -31,10 +32,10 @@ timeout = click.option(
 )
 target = click.option(
     "--target",
-    type=click.Choice(["auto", "pl", "cann"], case_sensitive=False),
+    type=click.Choice(["auto", *TARGETS], case_sensitive=False),
     default="auto",
     show_default=True,
-    help="auto is the installed compiler, or pl if there is none.",
+    help=f"auto is the installed compiler, or {DEFAULT.name} if there is none.",
 )
 
 

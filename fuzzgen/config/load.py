@@ -10,7 +10,9 @@ from pydantic import ValidationError
 
 from fuzzgen.config.model import MAX_CASES, Entry
 from fuzzgen.errors import InputError, did_you_mean
+from fuzzgen.features.tails import TAILS
 from fuzzgen.files import MEBIBYTE, read_text, shipped
+from fuzzgen.targets.target import Target
 from fuzzgen.yamlfile import full_width_advice, line_of, parse_yaml
 
 _ALIASES = {"num_ops": "num_ops_range"}
@@ -69,11 +71,11 @@ class Config:
         return entry, cycle * entry.num_instances + rounds_done + more_rounds
 
 
-def load_config(name: str) -> Config:
-    """`name` is a path, or the bare name of a shipped config."""
+def load_config(name: str, target: Target | None = None) -> Config:
+    """`name` is a path, or the bare name of a shipped config. Shapes must suit `target`, if there is one."""
     path = _find(name)
     document = parse_yaml(read_text(path, _MAX_BYTES), path, _TEXT_KEYS)
-    config = Config(tuple(_entries(document, path)))
+    config = Config(tuple(_entries(document, path, target)))
     if not config.entries:
         raise InputError(f"{path}: there is no entry. The smallest config is `name: first`.")
     if config.count > MAX_CASES:
@@ -92,13 +94,14 @@ def _find(name: str) -> Path:
     return Path(name)
 
 
-def _entries(document: Any, path: Path) -> Iterator[Entry]:
+def _entries(document: Any, path: Path, target: Target | None) -> Iterator[Entry]:
     defaults, items = _defaults_and_items(document, path)
     names: set[str] = set()
     for position, item in enumerate(items):
         line = line_of(items, position)
         keys = defaults | _settings(item, path, line)
         entry = _entry(keys, path, line)
+        _check_shapes(entry, keys, path, line, target)
         if entry.name in names:
             raise InputError(f"{path}:{keys['name'].line}: name: {entry.name!r} is used twice")
         names.add(entry.name)
@@ -150,6 +153,10 @@ def _entry(keys: _Settings, path: Path, line: int) -> Entry:
             cause += full_width_advice(keys[key].value)
         setting = keys.get(key, _Setting(None, line, key))
         raise InputError(f"{path}:{setting.line}: {setting.key}: {cause}") from None
+    return entry
+
+
+def _check_shapes(entry: Entry, keys: _Settings, path: Path, line: int, target: Target | None) -> None:
     if len(entry.input_shapes_list) > entry.num_kernels[1]:
         cause = f"it has {len(entry.input_shapes_list)} lists, but num_kernels is at most {entry.num_kernels[1]}"
         raise InputError(f"{path}:{keys['input_shapes_list'].line}: input_shapes_list: {cause}")
@@ -158,9 +165,8 @@ def _entry(keys: _Settings, path: Path, line: int) -> Entry:
     if len(entry.input_shapes_list) >= entry.num_kernels[1] and "shape" not in keys:
         shapes = listed  # No kernel falls back on the default shape.
     for key, shape in shapes:
-        objection = entry.objection(shape)
+        objection = target and target.objection(shape, TAILS.name in entry.features)
         if len(shape) != len(shapes[0][1]):
             objection = f"its rank is not that of {list(shapes[0][1])}. The shapes of an entry have one rank."
         if objection:
             raise InputError(f"{path}:{keys[key].line if key in keys else line}: {key} {list(shape)}: {objection}")
-    return entry

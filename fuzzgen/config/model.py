@@ -6,16 +6,19 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from fuzzgen.errors import did_you_mean
-from fuzzgen.ir.scope import MAX_ELEMENTS
+from fuzzgen.features.branches import IF_DATA, IF_INDEX
+from fuzzgen.features.loops import FOR_LOOP
+from fuzzgen.features.registry import FEATURES, GROUPS
+from fuzzgen.ir.shapes import MAX_ELEMENTS
 from fuzzgen.ir.types import Shape
-from fuzzgen.traits.features import FEATURES, GROUPS
+from fuzzgen.targets.registry import TARGETS
 
 MAX_CASES = 1_000_000
 MAX_KERNELS = 16
 MAX_OPS = 500
 MAX_SEED = 2**63 - 1
-ROW_ELEMENTS = 8
-"""FP32 elements in the 32 bytes that a tile's rows are a multiple of."""
+_BACKENDS = [name.lower() for target in TARGETS.values() for name in target.limits if name]
+_PLANNERS = [name.lower() for target in TARGETS.values() for name in target.planners if name]
 
 
 def _named(*valid: str) -> BeforeValidator:
@@ -109,8 +112,8 @@ class Entry(BaseModel):
     max_depth: Whole = Field(2, ge=1, le=4)
     depth_decay: Probability = 0.5
     features: Annotated[frozenset[str], BeforeValidator(_switches)] = frozenset()
-    backend: Annotated[str, _named("any", "a2a3", "a5")] = "any"
-    planner: Annotated[str, _named("any", "pypto", "dsa_rp")] = "any"
+    backend: Annotated[str, _named("any", *_BACKENDS)] = "any"
+    planner: Annotated[str, _named("any", *_PLANNERS)] = "any"
 
     @field_validator("shape", mode="before")
     @classmethod
@@ -120,19 +123,11 @@ class Entry(BaseModel):
     @property
     def always_on(self) -> frozenset[str]:
         """The features of the `enable_` keys, which every case may use. It draws a subset of the others."""
-        return frozenset(
-            GROUPS["advanced_ops"] * self.enable_advanced_ops
-            + ("for_loop",) * self.enable_for_loop
-            + ("if_index", "if_data") * self.enable_if_else
-        )
-
-    def objection(self, shape: Shape) -> str | None:
-        """Why the hardware cannot hold tiles of this shape, with the nearest shapes that it can."""
-        column = len(shape) == 2 and shape[1] == 1
-        length = shape[0 if column else -1]
-        if length % ROW_ELEMENTS == 0 or ("tails" in self.features and length > ROW_ELEMENTS):
-            return None
-        below = length // ROW_ELEMENTS * ROW_ELEMENTS
-        nearest = " or ".join(str(each) for each in (below, below + ROW_ELEMENTS) if each)
-        kind = "column" if column else "row"
-        return f"an FP32 {kind} of {length} is {4 * length} bytes, not a multiple of 32. Use {nearest}."
+        on: set[str] = set()
+        if self.enable_advanced_ops:
+            on.update(GROUPS["advanced_ops"])
+        if self.enable_for_loop:
+            on.add(FOR_LOOP.name)
+        if self.enable_if_else:
+            on.update((IF_INDEX.name, IF_DATA.name))
+        return frozenset(on)

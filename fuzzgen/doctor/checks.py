@@ -70,7 +70,7 @@ def check_probe(probe: OpProbe | FeatureProbe, target: str, known: Known, timeou
         return Result(str(probe), State.UNCHECKED, "no small program has it")
     options = Options(timeout, latency=False, locate=False, full_checks=False)
     outcome = runner.check(program_job(program), options)
-    outcome = outcome.excused(program.traits, known) or outcome
+    outcome = outcome.excused(program.facts, known) or outcome
     if outcome.verdict is Verdict.PASS:
         return Result(str(probe), State.TAKEN)
     if outcome.known:
@@ -93,7 +93,7 @@ def check_entry(entry: KnownBug, file: Path, timeout: float) -> Result:
         return Result(entry.id, State.UNTRIED, str(error))
     if program.target.name != entry.target:
         return Result(entry.id, State.UNTRIED, f"its reproducer is for {program.target.name}")
-    # Some bugs show only in the dear checks or in measuring. The runner gets to those only if the case passes.
+    # Some bugs show only in the full checks or in measuring. The runner gets to those only if the case passes.
     outcome = runner_for(entry.target).check(program_job(program), Options(timeout, locate=False, full_checks=True))
     if outcome.verdict is Verdict.PASS:
         return Result(entry.id, State.FIXED, f"{entry.title} (seen on {entry.compiler})")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
+from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.program import Program
 from fuzzgen.targets.target import Target
-from fuzzgen.traits.case import Trigger
-from fuzzgen.traits.features import FEATURES
+from fuzzgen.triggers.trigger import Trigger
 
 _DRAWS = 40
 _ENOUGH = 3
@@ -40,11 +40,12 @@ class FeatureProbe:
         for instance in range(_DRAWS):
             with suppress(InputError):
                 program = generate(entry, instance, target, avoid, focus=[self.feature])
-                found += [program] * (self.feature in program.features)
+                if self.feature in program.features:
+                    found.append(program)
             if len(found) == _ENOUGH:
                 break
         return found
 
 
 def feature_probes(target: Target, avoid: Sequence[Trigger]) -> list[FeatureProbe]:
-    return [FeatureProbe(feature, tuple(avoid)) for feature in FEATURES if feature not in target.lacks]
+    return [FeatureProbe(feature, tuple(avoid)) for feature in FEATURES if feature in target.features]

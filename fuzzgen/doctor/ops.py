@@ -8,8 +8,9 @@ from itertools import product
 from typing import Any
 
 from fuzzgen.contracts import Injection, Permutation
-from fuzzgen.ir.nodes import Apply, Call, Case, Fill, Kernel, Load, Role, Statement, Store, Style, Tensor
-from fuzzgen.ir.rules import Row
+from fuzzgen.ir.case import Case, Fill, Kernel, Role, Style, Tensor
+from fuzzgen.ir.limits import KernelLimits, Row
+from fuzzgen.ir.nodes import Apply, Call, Load, Statement, Store
 from fuzzgen.ir.types import NUMBERS, DType, Invalid, Shape, Space, Tile
 from fuzzgen.ops import FORMS
 from fuzzgen.oracle.inputs import contract_fill
@@ -38,7 +39,7 @@ class OpProbe:
 
     def program(self, target: Target) -> Program | None:
         """The op between loads and a store, with another op only where those cannot make or take its tiles."""
-        rows = target.limits[self.backend].rows[self.style]
+        rows = target.limits[self.backend].kernels[self.style].ops
         row = rows[self.op]
         rank = 2 if 2 in row.ranks else row.ranks[0]
         for dtype in (each for each in DType if each in row.dtypes & NUMBERS):
@@ -71,17 +72,19 @@ class OpProbe:
         parameters = tuple(replace(tensor, fill=None) for tensor in tensors)
         kernel = Kernel("kernel0", parameters, tuple(body), ("out0",), style=self.style)
         main = (Call(kernel.name, tuple(tensor.name for tensor in tensors)),)
-        return Case(self.op, target.name, tuple(tensors), (kernel,), main, (), self.backend, target.planners[0])
+        return Case(self.op, target.name, tuple(tensors), (kernel,), main, (), self.backend, target.default_planner)
 
 
 def op_probes(target: Target) -> list[OpProbe]:
     """A row that several back ends share, or a table that several styles share, is tried once."""
     found: dict[tuple[Style, str, Row], OpProbe] = {}
     for backend, limits in target.limits.items():
-        for style, rows in limits.rows.items():
-            if style == next(first for first, table in limits.rows.items() if table == rows):
-                for op, row in rows.items():
-                    found.setdefault((style, op, row), OpProbe(op, backend, style))
+        first_styles: dict[KernelLimits, Style] = {}
+        for style, kernel in limits.kernels.items():
+            first_styles.setdefault(kernel, style)
+        for kernel, style in first_styles.items():
+            for op, row in kernel.ops.items():
+                found.setdefault((style, op, row), OpProbe(op, backend, style))
     return list(found.values())
 
 

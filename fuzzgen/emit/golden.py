@@ -1,12 +1,18 @@
-"""Prints a case as PyTorch code, through templates/golden/."""
+"""Writes a case as PyTorch code: the golden, and the first values of the tensors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from fuzzgen.ir.nodes import Apply, Carry, Case, Loop, Merge, Tensor
-from fuzzgen.ir.types import DType, Type
+from typing_extensions import assert_never
+
+from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Read, Retile, Rows, Statement, Store, Write
+from fuzzgen.ir.types import DType, Number
+from fuzzgen.ir.walk import find
 from fuzzgen.ops import OPS
 from fuzzgen.oracle import inputs
-from fuzzgen.targets.printer import Printer
+from fuzzgen.templating import template
+from fuzzgen.writing.code import Code, Function, Line, Suite, assign, call, suite
+from fuzzgen.writing.speller import Speller
 
 TORCH_DTYPES = {
     DType.FP32: "torch.float32",
@@ -16,30 +22,26 @@ TORCH_DTYPES = {
 }
 INTEGER_POISON = -0x21524111
 """0xDEADBEEF, far outside the integers that a case computes."""
+_HELPERS = ("round_half_away", "narrow")
+"""Functions that the ops' PyTorch expressions call, and that the template defines."""
+_DOCSTRING = Line('"""Takes every tensor as float64, and fills the outputs in place."""')
 
 
-class GoldenPrinter(Printer):
-    macros = "golden/golden.py.j2"
-
-    def __init__(self, case: Case, types: Mapping[str, Type]) -> None:
-        super().__init__(case, types)
-        self.loops: list[Loop] = []
-
-    def row(self, node: Apply) -> str:
-        return OPS[node.op].torch
-
-    def dtype(self, dtype: DType) -> str:
-        return TORCH_DTYPES[dtype]
-
-    def assign(self, items: Sequence[Carry | Merge], left: str, right: str) -> str:
-        sides = (", ".join(getattr(item, side) for item in items) for side in (left, right))
-        return " = ".join(sides) if items else ""
-
-    def trip(self, loop: Loop) -> str:
-        self.loops.append(loop)
-        text = self.block(loop.body, self.assign(loop.carries, "name", "next"))
-        self.loops.pop()
-        return text
+def golden_text(case: Case, golden: "GoldenWriter") -> str:
+    functions = []
+    for kernel in case.kernels:
+        parameters = [tensor.name for tensor in kernel.tensors] + [scalar.name for scalar in kernel.scalars]
+        functions.append(Function(f"golden_{kernel.name}", parameters, golden.block(kernel.body)))
+    parameters = [tensor.name for tensor in case.parameters] + [argument.name for argument in case.arguments]
+    scratch = [
+        assign(tensor.name, call("torch.empty", list(tensor.shape), dtype="torch.float64"))
+        for tensor in case.tensors
+        if tensor.role is Role.SCRATCH
+    ]
+    functions.append(Function("golden", parameters, [_DOCSTRING, *scratch, *golden.block(case.main)]))
+    expressions = {OPS[node.op].torch for body in case.bodies for node in find(body, Apply)}
+    helpers = [helper for helper in _HELPERS if any(helper in expression for expression in expressions)]
+    return template("golden.py.j2").render(functions=functions, helpers=helpers).strip()
 
 
 def first_value(tensor: Tensor) -> str:
@@ -50,3 +52,62 @@ def first_value(tensor: Tensor) -> str:
         return f"torch.full({list(tensor.shape)}, {poison}, dtype={dtype})"
     drawn = f"torch.from_numpy({inputs.source(tensor)}).float()"
     return drawn if tensor.dtype is DType.FP32 else f"{drawn}.to({dtype})"
+
+
+class GoldenWriter(Speller):
+    def dtype(self, dtype: DType) -> str:
+        return TORCH_DTYPES[dtype]
+
+    def row(self, node: Apply) -> str:
+        return OPS[node.op].torch
+
+    def block(self, block: Block, carried: Sequence[str] = ()) -> Code:
+        """`carried` are the names that a jump in the block assigns to."""
+        return [line for statement in block for line in self.statement(statement, carried)]
+
+    def statement(self, statement: Statement, carried: Sequence[str]) -> Code:
+        match statement:
+            case Apply():
+                return self.op(statement, self.row(statement))
+            case Load(name, tensor, offsets, shape, valid):
+                return [assign(name, f"{tensor}[{self.window(offsets, valid or shape)}].clone()")]
+            case Store(value, tensor, offsets):
+                return [assign(f"{tensor}[{self.window(offsets, self.tile(value).extent)}]", value)]
+            case Read(name, tensor, offsets):
+                number = "int" if self.types[name] is Number.INDEX else "float"
+                return [assign(name, call(number, tensor + self.indices(offsets)))]
+            case Write(scalar, tensor, offsets):
+                return [assign(tensor + self.indices(offsets), self.index(scalar))]
+            case Rows(name, tensor):
+                return [assign(name, call("len", tensor))]
+            case Retile():
+                return []
+            case Loop():
+                return self._loop(statement)
+            case Jump(kind, condition, values):
+                return [Suite(f"if {self.index(condition)}", [*_assign_all(carried, values), Line(kind)])]
+            case If():
+                return self._branch(statement)
+            case Call(kernel, tensors, scalars):
+                return [Line(call(f"golden_{kernel}", *tensors, *map(self.index, scalars)))]
+            case _:
+                assert_never(statement)
+
+    def _loop(self, loop: Loop) -> Code:
+        names = [carry.name for carry in loop.carries]
+        body = [*self.block(loop.body, names), *_assign_all(names, [carry.next for carry in loop.carries])]
+        return [
+            *_assign_all(names, [carry.init for carry in loop.carries]),
+            suite(f"for {loop.index} in range({self.bounds(loop)})", body),
+            *_assign_all(loop.results, names),
+        ]
+
+    def _branch(self, branch: If) -> Code:
+        then = [*self.block(branch.then), *_assign_all(branch.results, [merge.then for merge in branch.merges])]
+        orelse = [*self.block(branch.orelse), *_assign_all(branch.results, [merge.orelse for merge in branch.merges])]
+        first_arm = suite(f"if {self.index(branch.condition)}", then)
+        return [first_arm, suite("else", orelse)] if branch.orelse or branch.merges else [first_arm]
+
+
+def _assign_all(names: Sequence[str], values: Sequence[str]) -> Code:
+    return [assign(names, ", ".join(values))] if names else []

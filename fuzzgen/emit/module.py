@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fuzzgen import __version__
-from fuzzgen.emit.golden import GoldenPrinter, first_value
+from fuzzgen.emit.golden import GoldenWriter, first_value, golden_text
 from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE, parse_json, read_text
 from fuzzgen.ir.serial import to_json
@@ -17,6 +17,7 @@ from fuzzgen.targets.registry import TARGETS
 from fuzzgen.targets.target import Target
 from fuzzgen.templating import template
 from fuzzgen.text import printable
+from fuzzgen.writing.code import Listing
 
 FORMAT = 1
 MAX_BYTES = 32 * MEBIBYTE
@@ -25,15 +26,14 @@ _DIGEST = re.compile(r'^DIGEST = "([0-9a-f]+)"\n\Z', re.MULTILINE)
 _ANY_DIGEST = re.compile(r"""^DIGEST = ["'][0-9a-f]*["'] *$""", re.MULTILINE)
 
 
-def program_text(program: Program) -> tuple[str, str, str]:
-    """The imports, the settings, and the program itself with its respellings."""
-    printer = program.target.printer(program.case, program.types)
-    text = printer.program()
-    if program.case.respellings:
-        from fuzzgen.emit.respell import respell
+def program_text(program: Program) -> Listing:
+    """The imports, the settings, and the program itself in its syntax variants."""
+    listing = program.target.write(program.case, program.types)
+    if not program.case.variants:
+        return listing
+    from fuzzgen.emit.variants import apply_variants
 
-        text = respell(text, program)
-    return printer.macro("imports"), printer.macro("settings"), text
+    return listing._replace(program=apply_variants(listing.program, program))
 
 
 def bare_text(program: Program) -> str:
@@ -61,7 +61,7 @@ def module_context(program: Program, origin: str) -> dict[str, object]:
         "atol": atol,
         "rtol": rtol,
         "arguments": tensors + [(argument.name, argument.value) for argument in case.arguments],
-        "golden": GoldenPrinter(case, program.types).program(),
+        "golden": golden_text(case, GoldenWriter(program.types)),
     }
 
 

@@ -3,41 +3,38 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from fuzzgen.ir.limits import Form
 from fuzzgen.ir.nodes import Apply, Block, Loop
-from fuzzgen.ir.rules import Form
 from fuzzgen.ir.types import Space, Tile, Type
-from fuzzgen.ir.walk import blocks, defined, operands, use_counts, walk
+from fuzzgen.ir.walk import find, walk
 
-PIPELINE_STAGES = 2
+PIPELINE_DEPTH = 2
 
 
 def peak_bytes(block: Block, types: Mapping[str, Type], forms: Mapping[str, Form], space: Space) -> int:
     """An upper bound: a value lives from its statement to the last one that reads it or a view of it."""
-
-    sizes = {
-        name: tile.bytes
-        for statement in block
-        for name in defined(statement)
-        if isinstance(tile := types[name], Tile) and tile.space is space
-    }
-    last: dict[str, int] = {}
-    for position, statement in enumerate(block):
-        for name in use_counts((statement,)) if blocks(statement) else operands(statement):
-            last[name] = position
-    for statement in reversed(list(walk(block))):
-        if isinstance(statement, Apply) and forms[statement.op].view and statement.name in last:
-            last[statement.args[0]] = max(last[statement.args[0]], last[statement.name])
-
-    freed: Counter[int] = Counter()
+    last_use = _last_uses(block, forms)
+    freed_after: Counter[int] = Counter()
     live = peak = 0
     for position, statement in enumerate(block):
-        for name in defined(statement):
-            live += sizes.get(name, 0)
-            # What no statement of the block reads is yielded at its end.
-            freed[last.get(name, len(block))] += sizes.get(name, 0)
-        inner = sum(peak_bytes(each, types, forms, space) for each in blocks(statement))
+        for name in statement.results:
+            tile = types[name]
+            if isinstance(tile, Tile) and tile.space is space:
+                live += tile.bytes
+                # What no statement of the block reads is handed on at its end.
+                freed_after[last_use.get(name, len(block))] += tile.bytes
+        inner = sum(peak_bytes(each, types, forms, space) for each in statement.blocks)
         if isinstance(statement, Loop) and statement.kind == "pipeline":
-            inner *= PIPELINE_STAGES
+            inner *= PIPELINE_DEPTH
         peak = max(peak, live + inner)
-        live -= freed[position]
+        live -= freed_after[position]
     return peak
+
+
+def _last_uses(block: Block, forms: Mapping[str, Form]) -> dict[str, int]:
+    """The position of the last statement that needs each value's memory."""
+    last = {name: position for position, outer in enumerate(block) for each in walk((outer,)) for name in each.operands}
+    for node in reversed(find(block, Apply)):
+        if forms[node.op].view and node.name in last:
+            last[node.args[0]] = max(last[node.args[0]], last[node.name])
+    return last

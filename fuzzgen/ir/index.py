@@ -52,14 +52,16 @@ _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "//": 2, "%": 2}
 
 
 def arith(op: Operator, left: Index, right: Index) -> Index:
-    """`left op right`, folded where that is plain."""
+    """`left op right`, with constants folded, and without operations that change nothing."""
     if isinstance(left, int) and isinstance(right, int) and (right or op not in ("//", "%")):
         return _FUNCTIONS[op](left, right)
     if (op, right) in (("+", 0), ("-", 0), ("*", 1), ("//", 1)):
         return left
     if (op, left) in (("+", 0), ("*", 1)):
         return right
-    return 0 if op == "*" and 0 in (left, right) else Arith(op, left, right)
+    if op == "*" and 0 in (left, right):
+        return 0
+    return Arith(op, left, right)
 
 
 def value_of(index: Index | Condition, scalars: Mapping[str, float]) -> int:
@@ -70,12 +72,12 @@ def value_of(index: Index | Condition, scalars: Mapping[str, float]) -> int:
     return _FUNCTIONS[index.op](value_of(index.left, scalars), value_of(index.right, scalars))
 
 
-def parts(index: Scalar | Condition) -> Iterator[Scalar | Condition]:
+def subexpressions(index: Scalar | Condition) -> Iterator[Scalar | Condition]:
     """The expression and everything inside it."""
     yield index
     if isinstance(index, Arith | Condition):
-        yield from parts(index.left)
-        yield from parts(index.right)
+        yield from subexpressions(index.left)
+        yield from subexpressions(index.right)
 
 
 def variables(index: Scalar | Condition) -> list[str]:
@@ -90,8 +92,14 @@ def substitute(index: Index, values: Mapping[str, Index]) -> Index:
     return values.get(index, index) if isinstance(index, str) else index
 
 
+def substitute_in(expression: Scalar | Condition, values: Mapping[str, Index]) -> Scalar | Condition:
+    if isinstance(expression, Condition):
+        return Condition(expression.op, substitute(expression.left, values), substitute(expression.right, values))
+    return expression if isinstance(expression, float) else substitute(expression, values)
+
+
 def spell(index: Scalar | Condition, namespace: str = "", outer: int = 0) -> str:
-    """As Python. `namespace` goes before `min` and `max`."""
+    """As Python. `namespace` goes before `min` and `max`. `outer` is the precedence of the operator around it."""
     if not isinstance(index, Arith | Condition):
         return str(index)
     if index.op in ("min", "max"):

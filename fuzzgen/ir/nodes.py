@@ -1,73 +1,108 @@
-"""Statements, kernels and cases: structured SSA in which every name is defined once."""
+"""The statements of a program: structured SSA, in which every name is defined once."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from enum import Enum
-from typing import Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal, NamedTuple, TypeAlias
 
-from fuzzgen.ir.index import Condition, Index, Scalar
-from fuzzgen.ir.types import DType, Number, Shape, Space
+from fuzzgen.ir.index import Index, Scalar, arith
+from fuzzgen.ir.parts import (
+    Destination,
+    Expression,
+    Expressions,
+    Local,
+    Node,
+    Operand,
+    Operands,
+    Part,
+    Result,
+    Source,
+    Test,
+)
+from fuzzgen.ir.types import DType, Shape, Space
+
+
+class Contents(NamedTuple):
+    """Statements that can stand in the place of a compound statement, and the names that its results become."""
+
+    statements: Block
+    results: Mapping[str, Index]
+
+
+class Compound(Node, ABC):
+    """A statement that has blocks."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def unwrapped(self) -> Iterator[Contents]:
+        """The ways to put its contents in its place. The reducer tries them, and they need not keep the values."""
 
 
 @dataclass(frozen=True, slots=True)
-class Load:
-    name: str
-    tensor: str
-    offsets: tuple[Index, ...]
+class Load(Node):
+    name: Result
+    tensor: Source
+    offsets: Expressions
     shape: Shape
-    valid: tuple[Index, ...] | None = None
+    valid: Annotated[tuple[Index, ...] | None, Part.EXPRESSION] = None
     space: Space = Space.VECTOR
 
 
 @dataclass(frozen=True, slots=True)
-class Store:
+class Store(Node):
     """Writes the valid part of `value`."""
 
-    value: str
-    tensor: str
-    offsets: tuple[Index, ...]
+    has_effect: ClassVar[bool] = True
+    value: Operand
+    tensor: Destination
+    offsets: Expressions
 
 
 @dataclass(frozen=True, slots=True)
-class Apply:
+class Apply(Node):
     """An op of `fuzzgen.ops`. Its form says which of the optional fields it takes."""
 
-    name: str
-    op: str
-    args: tuple[str, ...] = ()
-    scalar: Scalar | None = None
+    name: Result
+    op: Annotated[str, Part.DETAIL]
+    args: Operands = ()
+    scalar: Annotated[Scalar | None, Part.EXPRESSION] = None
     shape: Shape = ()
-    offsets: tuple[Index, ...] = ()
+    offsets: Expressions = ()
     dtype: DType | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Read:
+class Read(Node):
     """One element of a tensor, as a scalar."""
 
-    name: str
-    tensor: str
-    offsets: tuple[Index, ...]
+    name: Result
+    tensor: Source
+    offsets: Expressions
 
 
 @dataclass(frozen=True, slots=True)
-class Write:
-    scalar: Index
-    tensor: str
-    offsets: tuple[Index, ...]
+class Write(Node):
+    """Writes a scalar into one element of a tensor."""
+
+    has_effect: ClassVar[bool] = True
+    scalar: Expression
+    tensor: Destination
+    offsets: Expressions
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
+class Rows(Node):
     """The first extent of a dynamic tensor."""
 
-    name: str
-    tensor: str
+    name: Result
+    tensor: Source
 
 
 @dataclass(frozen=True, slots=True)
-class Retile:
+class Retile(Node):
     """How a compiler that tiles by itself should split what follows. It changes no value."""
 
     rows: int
@@ -75,154 +110,90 @@ class Retile:
 
 
 @dataclass(frozen=True, slots=True)
-class Carry:
-    """`name` starts as `init` and becomes `next` after each trip; `result` is its value after the loop."""
+class Carry(Node):
+    """`name` starts as `init` and becomes `next` after each iteration. `result` is its value after the loop."""
 
-    name: str
-    init: str
-    next: str
-    result: str
+    name: Local
+    init: Operand
+    next: Operand
+    result: Result
 
 
 LoopKind = Literal["range", "while", "unroll", "pipeline", "parallel"]
 
 
 @dataclass(frozen=True, slots=True)
-class Loop:
-    index: str
-    start: Index
-    stop: Index
+class Loop(Compound):
+    index: Local
+    start: Expression
+    stop: Expression
     step: int
-    body: Block
-    carries: tuple[Carry, ...] = ()
+    body: Annotated[Block, Part.BLOCK]
+    carries: Annotated[tuple[Carry, ...], Part.LINK] = ()
     kind: LoopKind = "range"
 
+    @property
+    def iterations(self) -> int | None:
+        """None if the bounds are known only at run time."""
+        if isinstance(self.start, int) and isinstance(self.stop, int):
+            return len(range(self.start, self.stop, self.step))
+        return None
+
+    @property
+    def jumps(self) -> list[Jump]:
+        return [statement for statement in self.body if isinstance(statement, Jump)]
+
+    def unwrapped(self) -> Iterator[Contents]:
+        """Its first iteration, its last one, and none."""
+        inits: dict[str, Index] = {carry.name: carry.init for carry in self.carries}
+        results = {carry.result: inits.get(carry.next, carry.next) for carry in self.carries}
+        last = arith("+", self.start, ((self.iterations or 1) - 1) * self.step)
+        for index in dict.fromkeys((self.start, last)):
+            names = inits | {self.index: index}
+            yield Contents(tuple(each.renamed(names) for each in self.body if not isinstance(each, Jump)), results)
+        yield Contents((), {carry.result: carry.init for carry in self.carries})
+
+
+JumpKind = Literal["break", "continue"]
+
 
 @dataclass(frozen=True, slots=True)
-class Jump:
-    """If the condition holds, ends the trip or the loop with `values` as the carried values."""
+class Jump(Node):
+    """If the condition holds, ends the iteration or the loop, with `values` as the carried values."""
 
-    kind: Literal["break", "continue"]
-    condition: Condition
-    values: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Merge:
-    name: str
-    then: str
-    orelse: str
+    kind: JumpKind
+    condition: Test
+    values: Operands = ()
 
 
 @dataclass(frozen=True, slots=True)
-class If:
-    condition: Condition
-    then: Block
-    orelse: Block = ()
-    merges: tuple[Merge, ...] = ()
+class Merge(Node):
+    """A result of a branch, and the value that each arm gives it."""
+
+    name: Result
+    then: Operand
+    orelse: Operand
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    kernel: str
-    tensors: tuple[str, ...]
-    scalars: tuple[Scalar, ...] = ()
+class If(Compound):
+    condition: Test
+    then: Annotated[Block, Part.BLOCK]
+    orelse: Annotated[Block, Part.BLOCK] = ()
+    merges: Annotated[tuple[Merge, ...], Part.LINK] = ()
+
+    def unwrapped(self) -> Iterator[Contents]:
+        yield Contents(self.then, {merge.name: merge.then for merge in self.merges})
+        yield Contents(self.orelse, {merge.name: merge.orelse for merge in self.merges})
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Node):
+    has_effect: ClassVar[bool] = True
+    kernel: Operand
+    tensors: Operands
+    scalars: Annotated[tuple[Scalar, ...], Part.EXPRESSION] = ()
 
 
 Statement: TypeAlias = Load | Store | Apply | Read | Write | Rows | Retile | Loop | Jump | If | Call
 Block: TypeAlias = tuple[Statement, ...]
-
-
-class Role(str, Enum):
-    INPUT = "input"
-    OUTPUT = "output"
-    INOUT = "inout"
-    """Starts with data. What is not written must stay as it was."""
-    SCRATCH = "scratch"
-
-    @property
-    def is_result(self) -> bool:
-        return self in (Role.OUTPUT, Role.INOUT)
-
-
-@dataclass(frozen=True, slots=True)
-class Fill:
-    """How a tensor's first values are drawn: an init type or a contract, with its arguments."""
-
-    kind: str
-    seed: int = 0
-    args: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Tensor:
-    """A tensor of the case, or a kernel's parameter."""
-
-    name: str
-    shape: Shape
-    dtype: DType
-    role: Role
-    fill: Fill | None = None
-    dynamic: bool = False
-    """The compiler is not told the first extent."""
-
-
-@dataclass(frozen=True, slots=True)
-class ScalarParameter:
-    name: str
-    type: Number
-
-
-@dataclass(frozen=True, slots=True)
-class Argument:
-    """A scalar that the entry is called with."""
-
-    name: str
-    value: int | float
-
-
-Style = Literal["function", "scope", "inline"]
-"""A function on tiles; tensor-level ops written at the call; or those ops in an inline function."""
-
-
-@dataclass(frozen=True, slots=True)
-class Kernel:
-    name: str
-    tensors: tuple[Tensor, ...]
-    body: Block
-    returns: tuple[str, ...]
-    """The tensors that it writes, in any order."""
-    scalars: tuple[ScalarParameter, ...] = ()
-    style: Style = "function"
-    pattern: str = ""
-    """The routing pattern that it was built from, if any."""
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    label: str
-    target: str
-    tensors: tuple[Tensor, ...]
-    kernels: tuple[Kernel, ...]
-    main: Block
-    arguments: tuple[Argument, ...] = ()
-    backend: str = ""
-    planner: str = ""
-    respellings: tuple[str, ...] = ()
-    description: str = ""
-    atol: float | None = None
-    rtol: float | None = None
-    thorough: bool = False
-    """It always gets the dear checks, which other cases get only as a sample."""
-
-    @property
-    def parameters(self) -> tuple[Tensor, ...]:
-        """The entry's tensors. Its scalar arguments follow them."""
-        return tuple(tensor for tensor in self.tensors if tensor.role is not Role.SCRATCH)
-
-    @property
-    def results(self) -> tuple[Tensor, ...]:
-        return tuple(tensor for tensor in self.tensors if tensor.role.is_result)
-
-    def kernel(self, name: str) -> Kernel:
-        return next(kernel for kernel in self.kernels if kernel.name == name)

@@ -5,14 +5,14 @@ import json
 import math
 import re
 import reprlib
-from dataclasses import MISSING, fields, is_dataclass, replace
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
 from enum import Enum
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from fuzzgen.errors import InputError
-from fuzzgen.ir.nodes import Case
+from fuzzgen.ir.case import STORED_AS, Case
 
 FORMAT = 1
 MAX_BYTES = 4 << 20
@@ -21,8 +21,8 @@ _MAX_INTEGER = 1 << 32
 
 
 @cache
-def _defaults(node: type) -> dict[str, Any]:
-    return {field.name: field.default for field in fields(node)}
+def _fields_by_key(node: type) -> dict[str, Field[Any]]:
+    return {field.metadata.get(STORED_AS, field.name): field for field in fields(node)}
 
 
 _hints = cache(get_type_hints)
@@ -31,10 +31,10 @@ _hints = cache(get_type_hints)
 def _members(node: Any) -> dict[str, Any]:
     kind: type = type(node)
     members = {"node": kind.__name__}
-    for name, default in _defaults(kind).items():
-        value = getattr(node, name)
-        if default is MISSING or value != default:
-            members[name] = value
+    for key, field in _fields_by_key(kind).items():
+        value = getattr(node, field.name)
+        if field.default is MISSING or value != field.default:
+            members[key] = value
     return members
 
 
@@ -94,10 +94,14 @@ def _decode(data: Any, hint: Any, path: str, depth: int) -> Any:
 
 
 def _decode_node(data: dict[str, Any], node: Any, path: str, depth: int) -> Any:
-    defaults = _defaults(node)
-    for key in data.keys() - defaults.keys() - {"node"}:
-        raise InputError(f"{path}: unknown key {key!r:.40}")
-    for key in (key for key, default in defaults.items() if default is MISSING and key not in data):
-        raise InputError(f"{path}: the key {key!r} is missing")
-    given = (key for key in defaults if key in data)
-    return node(**{key: _decode(data[key], _hints(node)[key], f"{path}.{key}", depth + 1) for key in given})
+    known = _fields_by_key(node)
+    for key in data:
+        if key != "node" and key not in known:
+            raise InputError(f"{path}: unknown key {key!r:.40}")
+    values = {}
+    for key, field in known.items():
+        if key in data:
+            values[field.name] = _decode(data[key], _hints(node)[field.name], f"{path}.{key}", depth + 1)
+        elif field.default is MISSING:
+            raise InputError(f"{path}: the key {key!r} is missing")
+    return node(**values)

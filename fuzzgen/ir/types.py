@@ -11,7 +11,7 @@ Shape: TypeAlias = tuple[int, ...]
 
 
 class Invalid(Exception):
-    """A program breaks a rule. The generator and the reducer catch this and try something else."""
+    """A program breaks a rule of the IR or of its target. The generator and the reducer then try something else."""
 
 
 def require(holds: object, rule: str) -> None:
@@ -52,7 +52,7 @@ class Tile:
     """The leading part that holds data, where that is not all of it."""
     space: Space = Space.VECTOR
     marked: bool = False
-    """A compiler may keep padding or a layout in this value's type, so it cannot share a name with another."""
+    """A compiler may keep padding or a layout in this value's type, so it cannot leave a loop or a branch."""
 
     @property
     def extent(self) -> tuple[Index, ...]:
@@ -61,6 +61,12 @@ class Tile:
     @property
     def bytes(self) -> int:
         return math.prod(self.shape) * self.dtype.size
+
+    def is_whole(self) -> bool:
+        return self.valid is None
+
+    def is_whole_matrix(self) -> bool:
+        return self.valid is None and len(self.shape) == 2
 
     def fits(self, other: "Tile") -> bool:
         """Whether the two can be operands of one elementwise op."""

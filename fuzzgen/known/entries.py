@@ -1,21 +1,24 @@
 """Reads and writes known-bugs files, and says which entry explains a failure. docs/known-bugs.md has the format."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from fuzzgen.files import shipped, write_json
+from fuzzgen.analysis.facts import Facts
+from fuzzgen.files import write_json
 from fuzzgen.records import read_model
-from fuzzgen.traits.case import Trigger, triggers
+from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.trigger import Condition, Trigger
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has names as conditions, and no patterns."""
 LOCAL_FILE = Path("known_bugs.json")
 """Read from the working folder, beside the shipped entries."""
-_Traits = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=1)]
+_Conditions = Annotated[tuple[Condition, ...], Field(min_length=1)]
 
 
 class KnownBug(BaseModel):
@@ -27,7 +30,7 @@ class KnownBug(BaseModel):
     target: str
     compiler: str
     """The version on which it was seen."""
-    triggers: tuple[_Traits, ...] = Field(min_length=1)
+    triggers: tuple[_Conditions, ...] = Field(min_length=1)
     failures: tuple[re.Pattern[str], ...] = Field(min_length=1)
     """Searched for in `verdict: symptom`."""
     steer: bool = True
@@ -36,19 +39,26 @@ class KnownBug(BaseModel):
     case: dict[str, Any] | str | None = None
     """A reproducer, or the path of one from the file's folder."""
 
-    @property
-    def trigger_sets(self) -> list[Trigger]:
-        return [frozenset(trigger) for trigger in self.triggers]
+    @model_validator(mode="after")
+    def _means_something(self) -> "KnownBug":
+        try:
+            self.all_triggers()
+        except ValueError as error:
+            raise ValueError(f"in the entry {self.id}, {error}") from None
+        return self
 
-    def present_in(self, kernels: Iterable[frozenset[str]]) -> bool:
-        return any(triggers(trigger, traits) for traits in kernels for trigger in self.trigger_sets)
+    def all_triggers(self) -> list[Trigger]:
+        return [Trigger(self.target, conditions) for conditions in self.triggers]
+
+    def present_in(self, kernels: Sequence[Facts]) -> bool:
+        return any(trigger.matches(kernels) for trigger in self.all_triggers())
 
     def causes(self, failure: str) -> bool:
         return any(pattern.search(failure) for pattern in self.failures)
 
 
 class _File(BaseModel):
-    format: Literal[1]
+    format: Literal[1, 2]
     entries: list[KnownBug]
 
 
@@ -58,9 +68,9 @@ class Known:
 
     @property
     def avoid(self) -> list[Trigger]:
-        return [trigger for entry in self.entries if entry.steer for trigger in entry.trigger_sets]
+        return [trigger for entry in self.entries if entry.steer for trigger in entry.all_triggers()]
 
-    def suspects(self, kernels: Sequence[frozenset[str]], failure: str) -> Iterator[KnownBug]:
+    def suspects(self, kernels: Sequence[Facts], failure: str) -> Iterator[KnownBug]:
         return (entry for entry in self.entries if entry.causes(failure) and entry.present_in(kernels))
 
 
@@ -76,7 +86,8 @@ def add_entry(path: Path, entry: KnownBug) -> None:
 
 
 def known_files() -> list[Path]:
-    return sorted((shipped("configs") / "known").glob("*.json")) + [LOCAL_FILE] * LOCAL_FILE.exists()
+    shipped = [target.known_bugs for target in TARGETS.values()]
+    return [*shipped, LOCAL_FILE] if LOCAL_FILE.exists() else shipped
 
 
 def load_known(target: str, bugs: bool = True) -> Known:

@@ -17,8 +17,8 @@ _NATURAL = Domain(lambda x: x.value.min() >= 0, (("maxs", 0),))
 def _in_all_forms(op: Op, short: str, scalar_torch: str | None = None) -> Iterator[Op]:
     yield op
     yield replace(op, name=f"{short}s", form=forms.SCALAR, torch=scalar_torch or op.torch.replace("{y}", "{s}"))
-    yield replace(op, name=f"row_{short}_by", form=forms.ROW_EXPAND, feature="broadcasts")
-    yield replace(op, name=f"col_{short}_by", form=forms.COLUMN_EXPAND, feature="broadcasts")
+    yield replace(op, name=f"row_{short}_by", form=forms.ROW_EXPAND, category="broadcast")
+    yield replace(op, name=f"col_{short}_by", form=forms.COLUMN_EXPAND, category="broadcast")
 
 
 def _bitwise(name: str, function: Function, torch: str, *domain: Domain) -> Iterator[Op]:
@@ -48,8 +48,8 @@ OPS = [
     Op("neg", forms.UNARY, np.negative, "torch.neg({x})", added),
     Op("abs", forms.UNARY, np.abs, "torch.abs({x})", added),
     Op("relu", forms.UNARY, lambda x: np.maximum(x, 0.0), "torch.relu({x})", monotone),
-    *(replace(op, name=f"part_{name}", feature="functions") for name, op in (("add", ADD), ("mul", MUL))),
-    *(replace(op, name=f"part_{name}", feature="functions") for name, op in (("max", MAX), ("min", MIN))),
+    *(replace(op, name=f"part_{name}", category="function") for name, op in (("add", ADD), ("mul", MUL))),
+    *(replace(op, name=f"part_{name}", category="function") for name, op in (("max", MAX), ("min", MIN))),
     *_bitwise("and", np.bitwise_and, "bitwise_and"),
     *_bitwise("or", np.bitwise_or, "bitwise_or"),
     *_bitwise("xor", np.bitwise_xor, "bitwise_xor"),

@@ -5,23 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fuzzgen.ir.index import Index
+from fuzzgen.ir.limits import Family, Form, Takes
 from fuzzgen.ir.nodes import Apply
-from fuzzgen.ir.rules import Form, Takes
-from fuzzgen.ir.scope import check_window
+from fuzzgen.ir.shapes import check_window, origin, resized, transposed
 from fuzzgen.ir.types import HALVES, NUMBERS, DType, Shape, Space, Tile, require
 
 _Rule = Callable[[Apply, Sequence[Tile]], Tile]
 
 
-def _vector(name: str, arity: int, rule: _Rule, *takes: str, view: bool = False, consumes: bool = False) -> Form:
+def _vector(family: Family, arity: int, rule: _Rule, *takes: str, view: bool = False, consumes: bool = False) -> Form:
     def checked(node: Apply, tiles: Sequence[Tile]) -> Tile:
         require(all(tile.space is Space.VECTOR for tile in tiles), "a vector op takes vector tiles")
         return rule(node, tiles)
 
-    return Form(name, arity, checked, Takes(**dict.fromkeys(takes, True)), view, consumes)
+    return Form(family, arity, checked, Takes(**dict.fromkeys(takes, True)), view, consumes)
 
 
-def _resized(tile: Tile, shape: Shape, extent: tuple[Index, ...] | None = None) -> Tile:
+def _with_shape(tile: Tile, shape: Shape, extent: tuple[Index, ...] | None = None) -> Tile:
     return replace(tile, shape=shape, valid=None if extent == shape else extent)
 
 
@@ -41,7 +41,7 @@ def reduced(tile: Tile, axis: int) -> Tile:
     require(len(tile.shape) > 1 and tile.shape[-1] > 1 and tile.shape[axis] > 1, "nothing to reduce or expand")
     shape, extent = list(tile.shape), list(tile.extent)
     shape[axis] = extent[axis] = 1
-    return _resized(tile, tuple(shape), tuple(extent))
+    return _with_shape(tile, tuple(shape), tuple(extent))
 
 
 def _expanded(axis: int) -> _Rule:
@@ -65,7 +65,7 @@ COLUMN_EXPAND = _vector("column_expand", 2, _expanded(-2))
 def _slice(node: Apply, tiles: Sequence[Tile]) -> Tile:
     _whole(*tiles)
     check_window(node.offsets, node.shape, tiles[0].shape)
-    return _resized(tiles[0], node.shape)
+    return _with_shape(tiles[0], node.shape)
 
 
 def _assemble(node: Apply, tiles: Sequence[Tile]) -> Tile:
@@ -77,14 +77,13 @@ def _assemble(node: Apply, tiles: Sequence[Tile]) -> Tile:
 def _reshape(node: Apply, tiles: Sequence[Tile]) -> Tile:
     _whole(*tiles)
     require(math.prod(node.shape) == math.prod(tiles[0].shape), "a reshape keeps the number of elements")
-    return _resized(tiles[0], node.shape)
+    return _with_shape(tiles[0], node.shape)
 
 
 def _transpose(_: Apply, tiles: Sequence[Tile]) -> Tile:
     _whole(*tiles)
     require(len(tiles[0].shape) > 1, "a transpose takes two axes")
-    *batch, rows, columns = tiles[0].shape
-    return replace(tiles[0], shape=(*batch, columns, rows), marked=True)
+    return replace(tiles[0], shape=transposed(tiles[0].shape), marked=True)
 
 
 def _joined(axis: int) -> _Rule:
@@ -92,7 +91,7 @@ def _joined(axis: int) -> _Rule:
         _whole(*tiles, rank=2)
         first, second = tiles[0].shape, tiles[1].shape
         require(first[1 - axis] == second[1 - axis], "joined tiles agree in the other axis")
-        return _resized(tiles[0], (first[0], first[1] + second[1]) if axis else (first[0] + second[0], first[1]))
+        return _with_shape(tiles[0], resized(first, axis, first[axis] + second[axis]))
 
     return rule
 
@@ -109,7 +108,7 @@ def _against_padded(_: Apply, tiles: Sequence[Tile]) -> Tile:
 
 def _trim(node: Apply, tiles: Sequence[Tile]) -> Tile:
     _whole(*tiles)
-    check_window((0,) * len(node.offsets), node.offsets, tiles[0].shape)
+    check_window(origin(tiles[0].shape), node.offsets, tiles[0].shape)
     require(node.offsets != tiles[0].shape, "a whole tile has no valid shape")
     return replace(tiles[0], valid=node.offsets, marked=True)
 
@@ -132,18 +131,18 @@ TRIM = _vector("trim", 1, _trim, "offsets", view=True)
 FULL = _vector("full", 0, _full, "scalar", "shape", "dtype")
 
 
-def _cast(name: str, sources: frozenset[DType], results: frozenset[DType]) -> Form:
+def _cast(sources: frozenset[DType], results: frozenset[DType]) -> Form:
     def rule(node: Apply, tiles: Sequence[Tile]) -> Tile:
         require(tiles[0].dtype in sources and node.dtype in results, "no such cast")
         return replace(tiles[0], dtype=node.dtype or DType.FP32)
 
-    return _vector(name, 1, rule, "dtype")
+    return _vector("cast", 1, rule, "dtype")
 
 
 _FP32 = frozenset({DType.FP32})
-WIDEN = _cast("cast", NUMBERS - _FP32, _FP32)
-NARROW = _cast("cast", _FP32, HALVES)
-TO_INTEGER = _cast("cast", HALVES | _FP32, frozenset({DType.INT32}))
+WIDEN = _cast(NUMBERS - _FP32, _FP32)
+NARROW = _cast(_FP32, HALVES)
+TO_INTEGER = _cast(HALVES | _FP32, frozenset({DType.INT32}))
 
 
 def _compare(node: Apply, tiles: Sequence[Tile]) -> Tile:
@@ -176,15 +175,16 @@ def matmul(left_transposed: bool, right_transposed: bool, accumulates: bool) -> 
         left, right = tiles[-2:]
         require(left.space is right.space is Space.MATRIX, "a matmul takes cube operands")
         _whole(left, right, rank=len(left.shape))
-        m, k = left.shape[:-3:-1] if left_transposed else left.shape[-2:]
-        depth, n = right.shape[:-3:-1] if right_transposed else right.shape[-2:]
-        require(k == depth and left.shape[:-2] == right.shape[:-2], "matmul operands do not agree")
-        result = Tile((*left.shape[:-2], m, n), DType.FP32, space=Space.ACCUMULATOR)
+        *batch, rows, depth = transposed(left.shape) if left_transposed else left.shape
+        *right_batch, right_depth, columns = transposed(right.shape) if right_transposed else right.shape
+        require((batch, depth) == (right_batch, right_depth), "matmul operands do not agree")
+        result = Tile((*batch, rows, columns), DType.FP32, space=Space.ACCUMULATOR)
         require(not accumulates or tiles[0] == result, "the accumulator has another type")
         return result
 
-    name = "matmul_acc" if accumulates else "matmul"
-    return Form(name, 3 if accumulates else 2, rule, consumes=accumulates)
+    if accumulates:
+        return Form("matmul_acc", 3, rule, consumes=True)
+    return Form("matmul", 2, rule)
 
 
 def _moved(source: Space, destination: Space) -> Form:

@@ -7,7 +7,7 @@ import numpy as np
 from fuzzgen.ops import forms
 from fuzzgen.ops.bounds import Function, Rounding, Spread, added, monotone, nothing, settled, ulps
 from fuzzgen.ops.numbers import Array, Bounded, Format
-from fuzzgen.ops.record import NONZERO, POSITIVE, Domain, Op, within
+from fuzzgen.ops.record import NONZERO, POSITIVE, Category, Domain, Op, within
 
 
 def unary(
@@ -17,9 +17,9 @@ def unary(
     domain: Domain | None = None,
     spread: Spread = monotone,
     torch: str | None = None,
-    feature: str | None = "functions",
+    category: Category = "function",
 ) -> Op:
-    return Op(name, forms.UNARY, evaluate, torch or f"torch.{name}({{x}})", spread, rounding, (domain,), feature)
+    return Op(name, forms.UNARY, evaluate, torch or f"torch.{name}({{x}})", spread, rounding, (domain,), category)
 
 
 def _softmax(x: Array) -> Array:
@@ -44,11 +44,11 @@ _TRIGONOMETRIC = ulps(4, of=lambda x: 1 + x / 4)
 _MODERATE = within(8.0)
 
 OPS = [
-    unary("exp", np.exp, ulps(4), _MODERATE, feature=None),
-    unary("log", np.log, _LOGARITHM, POSITIVE, feature=None),
-    unary("sqrt", np.sqrt, ulps(2), POSITIVE, feature=None),
-    unary("rsqrt", lambda x: 1 / np.sqrt(x), ulps(3), POSITIVE, feature=None),
-    unary("recip", np.reciprocal, ulps(2), NONZERO, torch="torch.reciprocal({x})", feature=None),
+    unary("exp", np.exp, ulps(4), _MODERATE, category="basic"),
+    unary("log", np.log, _LOGARITHM, POSITIVE, category="basic"),
+    unary("sqrt", np.sqrt, ulps(2), POSITIVE, category="basic"),
+    unary("rsqrt", lambda x: 1 / np.sqrt(x), ulps(3), POSITIVE, category="basic"),
+    unary("recip", np.reciprocal, ulps(2), NONZERO, torch="torch.reciprocal({x})", category="basic"),
     unary("exp2", np.exp2, ulps(8), _MODERATE),
     unary("expm1", np.expm1, ulps(4, of=np.ones_like), _MODERATE),
     unary("log2", np.log2, _LOGARITHM, POSITIVE),
@@ -66,7 +66,7 @@ OPS = [
     unary("lrelu", lambda x: np.maximum(x, x / 4), ulps(1), torch="torch.maximum({x}, {x} / 4)"),
     unary("cube", lambda x: x * x * x, ulps(8), POSITIVE, torch="torch.pow({x}, 3)"),
     unary("clone", np.copy, spread=added),
-    Op("hypot", forms.BINARY, np.hypot, "torch.hypot({x}, {y})", added, ulps(4), (NONZERO,), "functions"),
+    Op("hypot", forms.BINARY, np.hypot, "torch.hypot({x}, {y})", added, ulps(4), (NONZERO,), "function"),
     Op(
         "softmax",
         forms.ROWWISE,
@@ -75,6 +75,6 @@ OPS = [
         _softmax_spread,
         _softmax_rounding,
         (_MODERATE,),
-        "functions",
+        "function",
     ),
 ]

@@ -12,6 +12,19 @@ TRANSPOSES = {"": (False, False), "_at": (True, False), "_bt": (False, True), "_
 """The ending of an op's name says which operands it reads transposed."""
 
 
+def product_op(transposes: tuple[bool, bool], accumulates: bool, batched: bool = False) -> str:
+    """The name of the op."""
+    ending = next(ending for ending, sides in TRANSPOSES.items() if sides == transposes)
+    name = f"matmul_acc{ending}" if accumulates else f"matmul{ending}"
+    return f"batch_{name}" if batched else name
+
+
+BATCH_PRODUCTS = frozenset(product_op((False, False), accumulates, batched=True) for accumulates in (False, True))
+TRANSPOSING_PRODUCTS = frozenset(
+    product_op(sides, accumulates) for sides in TRANSPOSES.values() if any(sides) for accumulates in (False, True)
+)
+
+
 def _products(suffix: str, left: bool, right: bool) -> Iterator[Op]:
     def multiply(x: Array, y: Array) -> Array:
         return (x.swapaxes(-1, -2) if left else x) @ (y.swapaxes(-1, -2) if right else y)

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
-from fuzzgen.ir.rules import Form
+from fuzzgen.ir.limits import Form
 from fuzzgen.ir.types import DType, Shape, require
 from fuzzgen.ops.bounds import Function, Rounding, Spread, nothing
 from fuzzgen.ops.numbers import FORMATS, Bounded, Format
+
+Category = Literal["basic", "function", "reduction", "broadcast"]
+"""Features draw ops by category. Every case may use the basic ones."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,7 @@ class Op:
     rounding: Rounding = nothing
     domain: tuple[Domain | None, ...] = ()
     """For the operands in order."""
-    feature: str | None = None
-    """The switch that lets the generator draw it. None is always on."""
+    category: Category = "basic"
     sited: bool = False
     """`evaluate` takes a `Site` first."""
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fuzzgen.ir.rules import Form
+from fuzzgen.ir.limits import Form
 from fuzzgen.ops import forms
 from fuzzgen.ops.bounds import alike, monotone, summed
 from fuzzgen.ops.numbers import Array
@@ -16,11 +16,11 @@ def _along(prefix: str, axis: int, reduce: Form, expand: Form) -> Iterator[Op]:
     total = partial(np.add.reduce, axis=axis, keepdims=True)
     text = f"({{x}}, {axis}, keepdim=True)"
     rounding = summed(total, lambda x: x.shape[axis])
-    yield Op(f"{prefix}_sum", reduce, total, f"torch.sum{text}", alike, rounding, feature="reductions")
+    yield Op(f"{prefix}_sum", reduce, total, f"torch.sum{text}", alike, rounding, category="reduction")
     for name, function in (("max", np.maximum), ("min", np.minimum)):
         extreme = partial(function.reduce, axis=axis, keepdims=True)
-        yield Op(f"{prefix}_{name}", reduce, extreme, f"torch.a{name}{text}", monotone, feature="reductions")
-    yield Op(f"{prefix}_expand", expand, _repeat, "{y}.expand_as({x})", alike, feature="broadcasts")
+        yield Op(f"{prefix}_{name}", reduce, extreme, f"torch.a{name}{text}", monotone, category="reduction")
+    yield Op(f"{prefix}_expand", expand, _repeat, "{y}.expand_as({x})", alike, category="broadcast")
 
 
 def _repeat(like: Array, vector: Array) -> Array:
@@ -39,6 +39,6 @@ OPS = [
         "torch.cumsum({x}, -1)",
         alike,
         summed(_running, lambda x: x.shape[-1]),
-        feature="functions",
+        category="function",
     ),
 ]

@@ -4,25 +4,31 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fuzzgen.ir.nodes import Case
-from fuzzgen.ir.types import Type, require
+from fuzzgen.ir.case import Case
+from fuzzgen.ir.types import Invalid, Type
 from fuzzgen.ops.numbers import Array, Bounded
-from fuzzgen.oracle.machine import Machine, Memory
+from fuzzgen.oracle.evaluator import Evaluator
+from fuzzgen.oracle.memory import Contents, Memory
+
+
+class PartlyWritten(Invalid):
+    """An output without first values has an element that nothing wrote."""
 
 
 def evaluate(case: Case, types: Mapping[str, Type]) -> dict[str, Bounded]:
     """Raises `Invalid`."""
-    memory = {tensor.name: Memory.of(tensor) for tensor in case.tensors}
-    machine = Machine(types, memory, {kernel.name: kernel for kernel in case.kernels})
+    memory = Memory({tensor.name: Contents.at_start(tensor) for tensor in case.tensors})
+    evaluator = Evaluator(types, {kernel.name: kernel for kernel in case.kernels}, memory)
     with np.errstate(all="ignore"):
-        machine.run(case.main, {argument.name: argument.value for argument in case.arguments})
-    return results(case, memory)
+        evaluator.run(case.main, {argument.name: argument.value for argument in case.arguments})
+    return outputs_of(case, memory)
 
 
-def results(case: Case, memory: Mapping[str, Memory]) -> dict[str, Bounded]:
+def outputs_of(case: Case, memory: Memory) -> dict[str, Bounded]:
     outputs = {each.name: Bounded(memory[each.name].value, memory[each.name].error) for each in case.results}
     for name, output in outputs.items():
-        require(np.isfinite(output.value).all(), f"{name} is not written whole")
+        if not np.isfinite(output.value).all():
+            raise PartlyWritten(f"{name} is not written whole")
     return outputs
 
 

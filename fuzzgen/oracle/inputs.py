@@ -1,5 +1,6 @@
 """The first values of a case's tensors, and the Python expressions that draw the same ones."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, get_args
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fuzzgen.contracts import Contract, ContractError
-from fuzzgen.ir.nodes import Fill, Tensor
+from fuzzgen.ir.case import Fill, Tensor
 from fuzzgen.ir.types import DType, Invalid, Shape, require
 from fuzzgen.ops.numbers import FORMATS, Array
 
@@ -21,9 +22,20 @@ NUMPY_DTYPES: dict[DType, Any] = {
 }
 CONTRACTS = {contract.__name__: contract for contract in get_args(Contract)}
 
-# NumPy has frozen this generator's stream, so a stored case draws the same values in every later version.
-# Seeding one again is twenty times cheaper than making a new one.
-_STREAM = np.random.RandomState()
+
+class _Streams(threading.local):
+    """One for each thread. Seeding a generator again is twenty times cheaper than making a new one."""
+
+    def __init__(self) -> None:
+        # NumPy has frozen this generator's stream, so a stored case draws the same values in every later version.
+        self._stream = np.random.RandomState()
+
+    def seeded(self, seed: int) -> np.random.RandomState:
+        self._stream.seed(seed)
+        return self._stream
+
+
+_STREAMS = _Streams()
 
 
 @dataclass(frozen=True)
@@ -35,12 +47,12 @@ class _Kind:
 
 _SEEDED = "np.random.RandomState({seed})"
 _KINDS = {
-    "normal": _Kind(lambda shape: _STREAM.standard_normal(shape), _SEEDED + ".standard_normal({shape})"),
-    "range": _Kind(lambda shape: _STREAM.random_sample(shape), _SEEDED + ".random_sample({shape})"),
-    "positions": _Kind(lambda shape: np.indices(shape)[-1], "np.indices({shape})[-1]"),
-    "halves": _Kind(lambda shape, count: np.full(shape, count / 2), "np.full({shape}, {0} / 2)", 1),
+    "normal": _Kind(lambda stream, shape: stream.standard_normal(shape), _SEEDED + ".standard_normal({shape})"),
+    "range": _Kind(lambda stream, shape: stream.random_sample(shape), _SEEDED + ".random_sample({shape})"),
+    "positions": _Kind(lambda _, shape: np.indices(shape)[-1], "np.indices({shape})[-1]"),
+    "halves": _Kind(lambda _, shape, count: np.full(shape, count / 2), "np.full({shape}, {0} / 2)", 1),
     "integers": _Kind(
-        lambda shape, low, high: _STREAM.randint(low, high, shape), _SEEDED + ".randint({0}, {1}, {shape})", 2
+        lambda stream, shape, low, high: stream.randint(low, high, shape), _SEEDED + ".randint({0}, {1}, {shape})", 2
     ),
 }
 
@@ -66,8 +78,7 @@ def _draw(fill: Fill, shape: Shape) -> NDArray[Any]:
         kind = _KINDS.get(fill.kind)
         if kind is None or len(fill.args) != kind.arity:
             raise Invalid(f"no such way to fill a tensor: {fill.kind!r:.40}")
-        _STREAM.seed(fill.seed)
-        return np.asarray(kind.draw(shape, *fill.args))
+        return np.asarray(kind.draw(_STREAMS.seeded(fill.seed), shape, *fill.args))
     except (ContractError, TypeError, ValueError) as error:
         raise Invalid(f"{fill.kind} cannot fill a tensor: {error}") from None
 

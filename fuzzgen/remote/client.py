@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from fuzzgen import __version__
+from fuzzgen.analysis.facts import Facts
 from fuzzgen.emit.module import is_sealed, read_module
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.ir.serial import MAX_BYTES, to_json
@@ -102,7 +103,7 @@ class Remote:
         self._require_usable_samples(outcome)
         if outcome.verdict not in FAILING:
             return outcome
-        if excused := outcome.excused(case.traits, known):
+        if excused := outcome.excused(case.facts, known):
             return excused
         if outcome.stage is None and outcome.verdict is not Verdict.TIMEOUT:
             return replace(outcome, stage=self._validated(self._call("locate", request), _STAGE, "a stage"))
@@ -146,7 +147,7 @@ class _Case:
 
     name: str
     text: str
-    traits: list[frozenset[str]]
+    facts: list[Facts]
 
 
 def _read(path: Path) -> _Case | Outcome:
@@ -161,4 +162,4 @@ def _read(path: Path) -> _Case | Outcome:
     text = to_json(program.case)
     if len(text) > MAX_BYTES:
         return Outcome(Verdict.ERROR, "not run by the server", f"The case is over the limit of {MAX_BYTES} bytes.")
-    return _Case(module.name.encode(errors="replace").decode(), text, program.traits)
+    return _Case(module.name.encode(errors="replace").decode(), text, program.facts)

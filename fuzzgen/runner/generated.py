@@ -23,13 +23,13 @@ _FLOAT64_NOISE = 1e-9
 def program_job(program: Program) -> Job:
     """Compared with the oracle's values directly, which saves writing and running a golden."""
     arguments, reference = Given(oracle_arguments(program)), Given(oracle_reference(program))
-    return Job(program.name, bare_text(program), arguments, reference, program.case.thorough, shares_process=True)
+    return Job(program.name, bare_text(program), arguments, reference, program.case.full_checks, shares_process=True)
 
 
 def module_job(name: str, text: str, program: Program) -> Job:
     """For a module that still says what its case says: its golden, with the oracle's tolerances."""
     reference = partial(checked_golden, program)
-    return Job(name, text, module_arguments, reference, program.case.thorough, shares_process=True)
+    return Job(name, text, module_arguments, reference, program.case.full_checks, shares_process=True)
 
 
 def edited_module_job(name: str, text: str) -> Job:

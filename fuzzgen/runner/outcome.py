@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import Enum
 from typing import Any
 
+from fuzzgen.analysis.facts import Facts
 from fuzzgen.known.entries import Known
 from fuzzgen.targets.driver import Failure, Verdict
 
@@ -61,8 +62,8 @@ class Outcome:
         """Equal for two cases that fail in the same way."""
         return f"{self.verdict.value}: {self.symptom}"
 
-    def excused(self, kernels: Sequence[frozenset[str]], known: Known) -> "Outcome | None":
-        """As `known` or `inconclusive`, if an entry explains it in a case with these traits."""
+    def excused(self, kernels: Sequence[Facts], known: Known) -> "Outcome | None":
+        """As `known` or `inconclusive`, if an entry explains it in a case with these kernels."""
         entry = next(known.suspects(kernels, self.failure), None)
         if entry is None:
             return None

@@ -1,6 +1,7 @@
 """The smallest programs, for the runner's self-test."""
 
-from fuzzgen.ir.nodes import Apply, Call, Case, Fill, Kernel, Load, Role, Store, Tensor
+from fuzzgen.ir.case import Case, Fill, Kernel, Role, Tensor
+from fuzzgen.ir.nodes import Apply, Call, Load, Store
 from fuzzgen.ir.types import DType
 from fuzzgen.program import Program, validate
 from fuzzgen.targets.target import Target
@@ -23,4 +24,4 @@ def elementwise_probe(target: Target, op: str) -> Program:
         Store("v2", "out0", (0, 0)),
     )
     kernels, main = (Kernel("kernel0", parameters, body, ("out0",)),), (Call("kernel0", tuple(roles)),)
-    return validate(Case(op, target.name, tensors, kernels, main, (), next(iter(target.limits)), target.planners[0]))
+    return validate(Case(op, target.name, tensors, kernels, main, (), target.default_backend, target.default_planner))

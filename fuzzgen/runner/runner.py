@@ -151,7 +151,7 @@ class Runner:
     def _gets_full_checks(self, job: Job, options: Options) -> bool:
         if options.full_checks is not None:
             return options.full_checks
-        return job.full_checks or in_sample(job.name, self.target.inspect_every)
+        return job.full_checks or in_sample(job.name, self.target.full_checks_every)
 
     def _with_latency(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         measured: tuple[Measurement, ...] = ()

@@ -24,7 +24,7 @@ def check_module(module: Module, options: Options, known: Known) -> Outcome:
     outcome = runner.check(job, replace(options, locate=False))
     if outcome.verdict not in FAILING:
         return outcome
-    if excused := outcome.excused(program.traits, known):
+    if excused := outcome.excused(program.facts, known):
         return excused
     advice = f"to shrink it: fuzzgen reduce {shlex.quote(str(module.path))}"
     return replace(runner.located(job, options, outcome), advice=advice)

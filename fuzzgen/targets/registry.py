@@ -10,6 +10,7 @@ from fuzzgen.targets.pl.target import PL
 from fuzzgen.targets.target import Target
 
 TARGETS = {target.name: target for target in (PL, CANN)}
+DEFAULT = PL
 
 
 @cache
@@ -28,8 +29,8 @@ def installed_version() -> str:
 
 
 def choose(name: str) -> Target:
-    """`auto` is the installed one. Emitting needs no compiler, so without one it is `pl`."""
-    return (installed() or PL) if name == "auto" else TARGETS[name]
+    """`auto` is the installed one. Emitting needs no compiler, so without one it is the default."""
+    return (installed() or DEFAULT) if name == "auto" else TARGETS[name]
 
 
 def require_installed(target: Target) -> None:

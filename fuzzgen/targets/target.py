@@ -1,18 +1,20 @@
-"""What fuzzgen knows of one compiler."""
+"""What fuzzgen knows of one compiler. Every such fact stands in the target's own package."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-from fuzzgen.ir.nodes import Case
-from fuzzgen.ir.rules import Limits
-from fuzzgen.ir.types import Type
+from fuzzgen.analysis.facts import Facts
+from fuzzgen.ir.case import Case
+from fuzzgen.ir.limits import Limits
+from fuzzgen.ir.types import Shape, Type
 from fuzzgen.targets.driver import Driver
-from fuzzgen.targets.printer import Printer
+from fuzzgen.writing.code import Listing
 
 
 @dataclass(frozen=True)
-class Spellings:
-    """The names that the respellings look for."""
+class Syntax:
+    """The names that the syntax variants look for."""
 
     keywords: Mapping[str, tuple[str, ...]]
     """The parameters of each function that may be called with keywords."""
@@ -24,26 +26,51 @@ class Spellings:
 
 
 @dataclass(frozen=True)
+class Observation:
+    """One line of `doctor`'s report on the machine."""
+
+    subject: str
+    text: str
+    blocks: bool = False
+    """No case can run until it is fixed."""
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
+    features: frozenset[str]
+    """The names of those that it supports."""
     limits: Mapping[str, Limits]
     """By back end, the default first. A compiler with only one has the key ``""``."""
     planners: tuple[str, ...]
-    lacks: frozenset[str]
-    """The features that it does not have."""
-    printer: Callable[[Case, Mapping[str, Type]], Printer]
-    spellings: Spellings
+    objection: Callable[[Shape, bool], str | None]
+    """Why it cannot take a config's shape, given whether tiles may have tails. It names shapes that it can take."""
+    write: Callable[[Case, Mapping[str, Type]], Listing]
+    syntax: Syntax
+    known_bugs: Path
+    triggers: Mapping[str, Callable[[Facts], object]]
+    """Conditions that its known-bugs entries can name, beside those that all targets have."""
     driver: Callable[[], Driver]
     marker: str
     """A file of its `pypto` package that the other compilers do not have."""
     tested: str
     """The version that fuzzgen was tested on."""
     how_to_install: str
-    inspect_every: int
-    """One passing case in this many gets the dear checks too."""
+    observe_machine: Callable[[], Iterable[Observation]]
+    """What it needs on a machine, and what is there. It imports no compiler."""
+    full_checks_every: int
+    """One passing case in this many gets the full checks too."""
     measures: bool
     """Its latency costs a step of its own even without a platform."""
     platforms: tuple[str, ...] = ()
     """Devices and simulators that its driver can run on."""
     harness: str | None = None
     """The template for the compiler's own test harness, if it has one."""
+
+    @property
+    def default_backend(self) -> str:
+        return next(iter(self.limits))
+
+    @property
+    def default_planner(self) -> str:
+        return self.planners[0]

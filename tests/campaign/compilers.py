@@ -1,4 +1,4 @@
-"""Stand-ins for a compiler's verdict, so that the campaign's logic is tested without a compiler."""
+"""Mocks of a compiler's verdict, so that the campaign's logic is tested without a compiler."""
 
 import os
 import signal
@@ -7,33 +7,38 @@ from pathlib import Path
 from fuzzgen.campaign.triage import triage
 from fuzzgen.campaign.trial import Trial
 from fuzzgen.config.model import Entry
+from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.serial import to_json
 from fuzzgen.known.entries import KnownBug
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS
-from fuzzgen.traits.features import FEATURES
+from fuzzgen.triggers.trigger import Trigger
 
 PASS = Outcome(Verdict.PASS)
 WRONG = Outcome(Verdict.MISMATCH, "wrong values", "out0 is off", "SomePass", "emitted", ("09", "90"), names_cause=False)
 DIED = Outcome(Verdict.CRASH, "internal error", "a check failed", "OtherPass")
 
 
-def has(program, *traits):
-    return any(kernel >= set(traits) for kernel in program.traits)
+def trigger(*conditions, target="pl"):
+    return Trigger(target, conditions)
+
+
+def has(program, *conditions):
+    return trigger(*conditions, target=program.case.target).matches(program.facts)
 
 
 def failing_on(**bugs):
-    """A check that gives the outcome of the first trait that the program has."""
-    return lambda program: next((outcome for trait, outcome in bugs.items() if has(program, trait)), PASS)
+    """A check that gives the outcome of the first condition that the program has."""
+    return lambda program: next((outcome for condition, outcome in bugs.items() if has(program, condition)), PASS)
 
 
-def program_with(*traits, but=(), target="pl", **keys):
-    features = [trait for trait in traits if trait in FEATURES]
+def program_with(*conditions, but=(), target="pl", **keys):
+    features = [condition for condition in conditions if condition in FEATURES]
     entry = Entry(name="t", shape=(16, 32), features=features, **{"num_kernels": 2, "num_ops_range": (6, 8)} | keys)
     programs = (generate(entry, n, TARGETS[target], focus=features) for n in range(500))
-    return next(p for p in programs if has(p, *traits) and not any(has(p, trait) for trait in but))
+    return next(p for p in programs if has(p, *conditions) and not any(has(p, condition) for condition in but))
 
 
 def one_alias_and_a_concat():
@@ -41,8 +46,10 @@ def one_alias_and_a_concat():
     return next(program for program in programs if to_json(program.case).count('"alias"') == 1)
 
 
-def entry_for(trait, failure="^mismatch"):
-    return KnownBug(id=trait, title=trait, target="pl", compiler="0", triggers=[[trait]], failures=[failure])
+def entry_for(condition, failure="^mismatch"):
+    return KnownBug(
+        id=condition, title=condition, target="pl", compiler="0", triggers=[[condition]], failures=[failure]
+    )
 
 
 def trial_with_a_transpose_bug(ticket):

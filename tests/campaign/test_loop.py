@@ -75,8 +75,8 @@ def test_one_command_makes_a_finding_known(finished, tmp_path, monkeypatch):
         assert CliRunner().invoke(main, ["known", str(finished.finding_path(name))]).exit_code == 0
     (entry,) = (each for each in load_known("pl").entries if each.id == name)
     assert entry.causes(WRONG.failure)
-    assert entry.present_in(program_with("transpose", "stored_view").traits)
-    assert not entry.present_in(program_with("slice").traits)
+    assert entry.present_in(program_with("transpose", "stored_view").facts)
+    assert not entry.present_in(program_with("slice").facts)
 
 
 def test_a_second_campaign_on_the_folder_is_refused(tmp_path):
@@ -98,7 +98,7 @@ def test_a_full_disk_stops_it_with_a_message_and_loses_no_case(tmp_path, monkeyp
     trial, out = partial(trial_that_kills_its_worker_once, marker), tmp_path / "out"
     run(out, replace(PLAN, count=5), trial)
     with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
-        patch.setattr("pathlib.Path.write_text", full)
+        patch.setattr("os.replace", full)
         run(out, PLAN, trial)
     assert Folder.read(out).state.done == 5
     assert run(out, PLAN, trial).state.done == 30

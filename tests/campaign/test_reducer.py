@@ -1,13 +1,13 @@
 import pytest
 
+from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, without
-from fuzzgen.campaign.reduce.tidy import renumbered, settled, tidy
 from fuzzgen.config.load import load_config
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
-from tests.campaign.compilers import DIED, PASS, WRONG, failing_on, has, one_alias_and_a_concat, program_with
+from tests.campaign.compilers import DIED, PASS, WRONG, failing_on, has, one_alias_and_a_concat, program_with, trigger
 
 
 def reduce(program, check, other_bugs=()):
@@ -15,20 +15,20 @@ def reduce(program, check, other_bugs=()):
 
 
 @pytest.mark.parametrize(
-    ("trait", "most"), [("transpose", 4), ("carry_swap", 7), ("if_results", 9), ("call_loop", 5), ("fillpad", 5)]
+    ("feature", "most"), [("transpose", 4), ("carry_swap", 7), ("if_results", 9), ("call_loop", 5), ("fillpad", 5)]
 )
-def test_a_case_shrinks_to_little_more_than_its_trigger(trait, most):
-    program = program_with(trait)
-    reduced = reduce(program, failing_on(**{trait: WRONG})).program
-    assert has(reduced, trait)
+def test_a_case_shrinks_to_little_more_than_its_trigger(feature, most):
+    program = program_with(feature)
+    reduced = reduce(program, failing_on(**{feature: WRONG})).program
+    assert has(reduced, feature)
     assert statement_count(reduced.case) <= most < statement_count(program.case)
     assert len(reduced.case.kernels) == 1
 
 
-def test_options_respellings_and_dtypes_go_unless_the_failure_needs_them():
+def test_options_variants_and_dtypes_go_unless_the_failure_needs_them():
     program = program_with("transpose", "keywords", "fp16", "backend:a5", "planner:DSA_RP")
     case = reduce(program, lambda each: WRONG if has(each, "transpose", "planner:DSA_RP") else PASS).program.case
-    assert (case.respellings, case.backend, case.planner) == ((), "a2a3", "DSA_RP")
+    assert (case.variants, case.backend, case.planner) == ((), "a2a3", "DSA_RP")
 
 
 def test_the_compiler_sees_only_valid_candidates_with_their_own_goldens():
@@ -60,7 +60,7 @@ def test_a_reduction_does_not_slip_into_a_known_bug_that_fails_alike():
 
     program = program_with("for_loop", "op:exp", "elementwise@loop", but=["carry_pass"])
     assert has(reduce(program, check).program, "carry_pass"), "without the guard, this case does slip"
-    guarded = reduce(program, check, [frozenset({"carry_pass"})]).program
+    guarded = reduce(program, check, [trigger("carry_pass")]).program
     assert has(guarded, "op:exp")
     assert not has(guarded, "carry_pass")
 
@@ -74,7 +74,7 @@ def test_a_nearly_identical_program_that_passes_is_kept():
 
 def test_taking_a_trigger_out_keeps_the_rest_of_the_case():
     program = one_alias_and_a_concat()
-    rest = without(program, [frozenset({"alias"})])
+    rest = next(without(program, [trigger("alias")]))
     assert not has(rest, "alias")
     assert has(rest, "concat")
 
@@ -84,8 +84,8 @@ def test_every_pass_copes_with_every_kind_of_case(target):
     config, valid = load_config("all"), set()
     for number in range(25):
         program = generate(*config.place(number), TARGETS[target])
-        assert settled(renumbered(tidy(program.case)))
+        assert if_valid(renumbered(cleaned(program.case)))
         for each in PASSES:
-            if any([settled(tidy(case)) for case in list(each(program))[:3]]):  # noqa: C419
+            if any([if_valid(cleaned(case)) for case in list(each(program))[:3]]):  # noqa: C419
                 valid.add(each)
     assert valid == set(PASSES)

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from fuzzgen.campaign.essence import explains
+from fuzzgen.campaign.signature import explains
 from fuzzgen.campaign.triage import Copy, triage
 from fuzzgen.known.entries import Known
 from tests.campaign.compilers import DIED, PASS, WRONG, entry_for, failing_on, has, one_alias_and_a_concat, program_with
@@ -55,7 +55,7 @@ def test_a_bug_that_needs_only_a_loop_does_not_swallow_every_loop_bug():
 
 
 def test_a_reduction_that_ran_out_of_time_excuses_nothing(monkeypatch):
-    monkeypatch.setattr("fuzzgen.campaign.triage.without", lambda *_: None)
+    monkeypatch.setattr("fuzzgen.campaign.triage.without", lambda *_: iter(()))
     check = failing_on(alias=WRONG)
     assert triage(one_alias_and_a_concat(), WRONG, check, KNOWN) == Copy("alias")
     assert not isinstance(triage(one_alias_and_a_concat(), WRONG, check, KNOWN, seconds=0), Copy)

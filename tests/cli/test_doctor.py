@@ -74,7 +74,7 @@ def test_a_missing_tool_means_that_nothing_can_run(monkeypatch):
 
 def test_the_assembler_and_devices_are_found(tmp_path, monkeypatch):
     monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
-    monkeypatch.setattr(installation, "_DEVICES", tmp_path)
+    monkeypatch.setattr("fuzzgen.targets.pl.machine._DEVICES", tmp_path)
     assert "no ptoas in PTOAS_ROOT" in run("--quick").output
     for name in ("ptoas.sh", "davinci3", "davinci_manager"):
         Path(name).touch(0o755)
@@ -97,7 +97,7 @@ def test_an_entry_is_fixed_only_if_its_reproducer_passes_every_check(monkeypatch
     monkeypatch.setattr(checks, "known_files", lambda: [file])
     cases = {op: json.loads(to_json(elementwise_probe(PL, op).case)) for op in ("add", "sub", "mul", "minimum")}
     for name, case in {**cases, "beside": "add.json", "lost": "lost.json", "bare": None}.items():
-        fields = {"title": "T", "compiler": "0.0", "triggers": [["x"]], "failures": ["crash"]}
+        fields = {"title": "T", "compiler": "0.0", "triggers": [["slice"]], "failures": ["crash"]}
         add_entry(file, KnownBug(id=name, target="pl", case=case, **fields))
     Path("known/add.json").write_text(json.dumps(cases["add"]))
     result = run()
@@ -114,7 +114,7 @@ from fuzzgen.doctor import checks
 from fuzzgen.targets.registry import installed
 
 for limits in installed().limits.values():
-    for rows in limits.rows.values():
+    for rows in (kernel.ops for kernel in limits.kernels.values()):
         rows["exp"] = replace(rows["exp"], text=rows["exp"].text.replace(".exp(", ".gone("))
 every = checks.op_probes(installed())
 checks.op_probes = lambda _: [each for each in every if each.op in ("exp", "abs") and each.style == "function"]

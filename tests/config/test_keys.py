@@ -7,8 +7,9 @@ import pytest
 
 from fuzzgen.config.model import Entry
 from fuzzgen.generate.case import generate
-from fuzzgen.ir.nodes import Apply, If, Loop, Role
-from fuzzgen.ir.walk import blocks, trips, walk
+from fuzzgen.ir.case import Role
+from fuzzgen.ir.nodes import Apply, If, Loop
+from fuzzgen.ir.walk import walk
 from fuzzgen.oracle.inputs import draw
 from fuzzgen.targets.registry import TARGETS
 
@@ -123,7 +124,7 @@ def test_a_probability_of_zero_leaves_its_statement_out():
 
 
 def depth(block):
-    return max((1 + depth(inner) for each in block for inner in blocks(each)), default=0)
+    return max((1 + depth(inner) for each in block for inner in each.blocks), default=0)
 
 
 @pytest.mark.parametrize(("max_depth", "decay", "deepest"), [(1, 1, 1), (2, 1, 2), (3, 0, 1)])
@@ -136,4 +137,4 @@ def test_nesting_stops_at_the_depth_or_decays(max_depth, decay, deepest):
 def test_a_loop_has_at_most_the_iterations_asked_for():
     cases = programs(12, enable_for_loop=True, for_loop_probability=1, max_for_loop_iterations=2)
     loops = [s for each in cases for s in walk(each.case.kernels[0].body) if isinstance(s, Loop) and s.carries]
-    assert max(trips(loop) or 0 for loop in loops) == 2
+    assert max(loop.iterations or 0 for loop in loops) == 2

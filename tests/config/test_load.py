@@ -9,7 +9,8 @@ import pytest
 from fuzzgen.config.load import load_config
 from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
-from fuzzgen.traits.features import FEATURES, GROUPS
+from fuzzgen.features.registry import GROUPS
+from fuzzgen.targets.registry import TARGETS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "config.md").read_text(encoding="utf-8")
 
@@ -20,7 +21,7 @@ def load(tmp_path, monkeypatch):
 
     def read(text, encoding="utf-8"):
         Path("c.yaml").write_bytes(text.encode(encoding))
-        return load_config("c.yaml")
+        return load_config("c.yaml", TARGETS["pl"])
 
     return read
 
@@ -112,6 +113,11 @@ def test_a_refusal_names_the_file_the_line_and_the_key(load, line, message):
         load(f"cases:\n- name: a\n  {line}\n")
 
 
+def test_a_shape_is_refused_only_by_a_target_that_cannot_take_it(tmp_path):
+    (tmp_path / "c.yaml").write_text("{name: a, shape: [64, 60]}")
+    assert load_config(str(tmp_path / "c.yaml"), TARGETS["cann"]).entries[0].shape == (64, 60)
+
+
 ALIAS_BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
@@ -164,9 +170,8 @@ def test_entries_take_turns_and_each_gets_its_instances(load):
     assert Counter(name for name, _ in places) == {"a": 6, "b": 2, "c": 4}
 
 
-def test_the_manual_has_a_row_for_each_key_and_feature_and_for_nothing_else():
-    assert sorted(re.findall(r"^\| `(\w+)` \|", MANUAL, re.MULTILINE)) == sorted([*Entry.model_fields, *FEATURES])
-    assert re.findall(r"^### `(\w+)`", MANUAL, re.MULTILINE) == list(GROUPS)
+def test_the_manual_has_a_row_for_each_key_and_for_nothing_else():
+    assert sorted(re.findall(r"^\| `(\w+)` \|", MANUAL, re.MULTILINE)) == sorted(Entry.model_fields)
 
 
 def test_the_manual_states_the_real_defaults(load):

@@ -4,7 +4,9 @@ import pytest
 
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.ops import OpProbe, op_probes
+from fuzzgen.ir.limits import KernelLimits
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.trigger import Trigger
 
 PL = TARGETS["pl"]
 
@@ -12,8 +14,9 @@ PL = TARGETS["pl"]
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_every_row_has_a_program_with_its_op_and_at_most_one_other(target):
     probes = op_probes(target)
-    probed = {(probe.op, target.limits[probe.backend].rows[probe.style][probe.op]) for probe in probes}
-    assert probed == {row for limits in target.limits.values() for rows in limits.rows.values() for row in rows.items()}
+    probed = {(probe.op, target.limits[probe.backend].kernels[probe.style].ops[probe.op]) for probe in probes}
+    kernels = [kernel for limits in target.limits.values() for kernel in limits.kernels.values()]
+    assert probed == {row for kernel in kernels for row in kernel.ops.items()}
     for probe in probes:
         program = probe.program(target)
         assert program and probe.op in program.ops and len(program.ops) <= 2, probe
@@ -21,8 +24,8 @@ def test_every_row_has_a_program_with_its_op_and_at_most_one_other(target):
 
 def test_a_row_that_takes_nothing_has_no_program():
     limits = PL.limits["a2a3"]
-    rows = {"add": replace(limits.rows["function"]["add"], dtypes=frozenset())}
-    target = replace(PL, limits={"a2a3": replace(limits, rows={"function": rows})})
+    rows = {"add": replace(limits.kernels["function"].ops["add"], dtypes=frozenset())}
+    target = replace(PL, limits={"a2a3": replace(limits, kernels={"function": KernelLimits(rows, {})})})
     assert OpProbe("add", "a2a3", "function").program(target) is None
 
 
@@ -35,5 +38,5 @@ def test_every_feature_has_a_program_that_shows_it(target):
 
 def test_a_feature_is_probed_clear_of_known_bugs_unless_it_is_their_trigger():
     for planner in PL.planners:
-        assert FeatureProbe("slice", (frozenset({f"planner:{planner}"}),)).program(PL).case.planner != planner
-    assert "slice" in FeatureProbe("slice", (frozenset({"slice"}),)).program(PL).features
+        assert FeatureProbe("slice", (Trigger("pl", (f"planner:{planner}",)),)).program(PL).case.planner != planner
+    assert "slice" in FeatureProbe("slice", (Trigger("pl", ("slice",)),)).program(PL).features

@@ -1,13 +1,17 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from fuzzgen.campaign.reduce.edits import rewrite
+from fuzzgen.analysis.calls import loops_around_calls
 from fuzzgen.config.model import Entry
+from fuzzgen.errors import InputError
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.types import Invalid
+from fuzzgen.ir.walk import rewrite
 from fuzzgen.known.entries import load_known
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.program import validate
@@ -30,10 +34,32 @@ def test_a_shape_of_one_axis_is_honoured_even_where_it_triggers_a_known_bug(targ
 def test_calls_in_a_parallel_loop_may_not_write_the_same_rows():
     entry = Entry(name="t", shape=(16, 32), num_kernels=1, features=["call_loop", "parallel"])
     programs = (generate(entry, number, TARGETS["pl"]) for number in range(99))
-    case = next(each for each in programs if "call_loop:parallel" in each.traits[0]).case
+    case = next(each for each in programs if "parallel" in loops_around_calls(each.facts[0])).case
 
     def same_band(statement):
         return replace(statement, scalars=(0,) * len(statement.scalars)) if isinstance(statement, Call) else statement
 
-    with pytest.raises(Invalid, match="writes an element twice"):
+    with pytest.raises(Invalid, match="iterations of a parallel loop"):
         validate(replace(case, main=rewrite(case.main, same_band)))
+
+
+def test_no_case_comes_out_that_the_verifier_refuses(monkeypatch):
+    monkeypatch.setattr("fuzzgen.ir.verify.MAX_CASE_ELEMENTS", 3 * 8 * 8)
+    with pytest.raises(InputError, match="tensors have at most"):
+        generate(Entry(name="t", shape=(8, 8), num_kernels=3, num_ops_range=(1, 1)), 0, TARGETS["pl"])
+
+
+def test_threads_do_not_disturb_each_others_inputs():
+    def expected(number):
+        return (
+            generate(Entry(name="t", shape=(8, 8), num_ops_range=(1, 1)), number, TARGETS["pl"]).outputs["out0"].value
+        )
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            together = list(pool.map(expected, range(120)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert all(np.array_equal(value, expected(number)) for number, value in enumerate(together))

@@ -11,7 +11,7 @@ from fuzzgen.emit.module import module_text, program_text
 from fuzzgen.ir.nodes import Call, If, Jump, Loop, Store
 from fuzzgen.ir.serial import from_json, to_json
 from fuzzgen.ir.types import Tile
-from fuzzgen.ir.walk import operands, tensors_read, walk
+from fuzzgen.ir.walk import tensors_read, walk
 from fuzzgen.oracle.evaluate import covering_tolerances, plain_tolerance
 from fuzzgen.program import validate
 from fuzzgen.runner.generated import checked_golden, module_arguments, oracle_arguments, oracle_reference
@@ -78,7 +78,7 @@ def sources(body):
         elif isinstance(statement, If):
             made |= {merge.name: (merge.then, merge.orelse) for merge in statement.merges}
         elif hasattr(statement, "name"):
-            made[statement.name] = operands(statement)
+            made[statement.name] = statement.operands
     return made
 
 

@@ -84,7 +84,7 @@ def test_a_damaged_case_is_refused_or_still_gives_a_module(target):
             assert str(error).startswith("a.json: ")
             refused += 1
         else:
-            ast.parse(module_text(replace(program, case=replace(program.case, respellings=())), ""))
+            ast.parse(module_text(replace(program, case=replace(program.case, variants=())), ""))
     assert 100 < refused < 250
 
 

@@ -5,25 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from fuzzgen.ir.case import Argument, Role, ScalarParameter
 from fuzzgen.ir.index import Arith, Condition
-from fuzzgen.ir.nodes import (
-    Apply,
-    Argument,
-    Call,
-    Carry,
-    If,
-    Jump,
-    Load,
-    Loop,
-    Merge,
-    Read,
-    Retile,
-    Role,
-    Rows,
-    ScalarParameter,
-    Store,
-    Write,
-)
+from fuzzgen.ir.nodes import Apply, Call, Carry, If, Jump, Load, Loop, Merge, Read, Retile, Rows, Store, Write
 from fuzzgen.ir.types import DType, Invalid, Number, Space
 from fuzzgen.program import check_types
 from tests.cases import LOAD, OUT, SHAPE, X, case_of, doubling, store
@@ -72,7 +56,7 @@ REFUSED = [
     ("no target", replace(GOOD, target="gpu")),
     ("no back end", replace(GOOD, backend="z80")),
     ("no planner", replace(GOOD, planner="best")),
-    ("no respelling", replace(GOOD, respellings=("operators",))),
+    ("no syntax variant", replace(GOOD, variants=("operators",))),
     ("no such pattern", with_kernel(pattern="other")),
     ("tolerance is negative", replace(GOOD, atol=-1.0)),
     # Whole cases
@@ -87,8 +71,8 @@ REFUSED = [
     ("a shape has at most", replace(GOOD, tensors=(replace(X, shape=(2048, 1024)), OUT))),
     ("letters followed by digits", with_kernel(name="import")),
     ("no float scalars", doubling(target="cann", arguments=(Argument("s0", 0.5),))),
-    ("is called", replace(GOOD, kernels=(KERNEL, COPY))),
-    ("shares its name", replace(GOOD, tensors=(X, OUT, replace(X, name="v1")))),
+    ("never called", replace(GOOD, kernels=(KERNEL, COPY))),
+    ("v1 is defined twice", replace(GOOD, tensors=(X, OUT, replace(X, name="v1")))),
     ("entry has no such loop", replace(GOOD, main=(loop(CALL, kind="pipeline"),))),
     ("out1 is never written", replace(GOOD, tensors=(X, OUT, OTHER_OUT))),
     ("x1 is never read", replace(GOOD, tensors=(X, OUT, INTEGERS))),
@@ -109,13 +93,18 @@ REFUSED = [
     ("wrong scalars", replace(GOOD, main=(replace(CALL, scalars=(1,)),))),
     ("wrong number of tensors", replace(GOOD, main=(Call("kernel0", ("x0",)),))),
     ("scope is written once", replace(with_kernel(style="scope"), main=(CALL, CALL))),
-    ("no tensor", replace(GOOD, main=(Call("kernel0", ("x9", "out0")),))),
+    ("not a tensor in scope", replace(GOOD, main=(Call("kernel0", ("x9", "out0")),))),
     ("with another type", replace(GOOD, tensors=(replace(X, dtype=DType.FP16), OUT))),
     ("x0 cannot be written", replace(GOOD, main=(Call("kernel0", ("out0", "x0")),))),
     ("passed twice", replace(GOOD, main=(Call("kernel0", ("out0", "out0")),))),
     (
         "after a task only read it",
-        replace(GOOD, tensors=(X, OUT, OTHER_OUT), main=(Call("kernel0", ("out0", "out1")), CALL)),
+        doubling(
+            target="cann",
+            tensors=(X, OUT, OTHER_OUT),
+            kernels=GOOD.kernels,
+            main=(Call("kernel0", ("out0", "out1")), CALL),
+        ),
     ),
     # Names and scalars
     ("defined twice", having(LOAD)),
@@ -127,7 +116,7 @@ REFUSED = [
     ("negative index", having(loop(Store("v0", "out0", (Arith("%", Arith("-", "i0", 1), 2), 0))), target="cann")),
     ("are integers", having(Read("n0", "x0", (0, 0)), Store("v0", "out0", ("n0", 0)))),
     ("only a dynamic extent", having(Rows("n0", "x0"))),
-    ("does not tile by itself", having(Retile(16, 16))),
+    ("no Retile statement", having(Retile(16, 16))),
     ("unusable tiling", having(Retile(16, 7), target="cann")),
     # Loads and stores
     ("rows are not aligned", having(replace(SMALL, shape=(8, 7)))),
@@ -142,7 +131,7 @@ REFUSED = [
     ("cube operand is not stored", having(CUBE, store("v8"))),
     ("no scalar holds", having(Read("n0", "x2", (0, 0)))),
     ("read from inputs", having(Read("n0", "out0", (0, 0)))),
-    ("writes no single element", having(Write(1, "out0", (0, 0)), tensors=WHOLE_NUMBERS, target="cann")),
+    ("no Write statement", having(Write(1, "out0", (0, 0)), tensors=WHOLE_NUMBERS, target="cann")),
     ("write does not convert", having(Write(1, "out0", (0, 0)))),
     # Ops
     ("no op 'frobnicate'", having(op("frobnicate", "v0"))),
@@ -178,7 +167,7 @@ REFUSED = [
     # Loops and branches
     ("no while loop", having(loop(kind="while"), target="cann")),
     ("steps upwards", having(loop(step=0))),
-    ("a few constant trips", having(loop(kind="unroll", stop=100))),
+    ("a few constant iterations", having(loop(kind="unroll", stop=100))),
     ("carries nothing", having(loop(kind="parallel", carries=(CARRY,)))),
     ("cannot leave its block", having(op("transpose", "v0"), loop(carries=(replace(CARRY, init="v9"),)))),
     ("c0 changes its type", having(loop(SMALL, carries=(replace(CARRY, next="v8"),)))),

@@ -1,4 +1,4 @@
-"""Known-bugs files: reading them, steering round their triggers, and matching failures."""
+"""Known-bugs files: reading them, avoiding their triggers, and matching failures."""
 
 import json
 import re
@@ -8,8 +8,12 @@ import pytest
 from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
 from fuzzgen.generate.case import generate
+from fuzzgen.ir.nodes import Apply
 from fuzzgen.known.entries import LOCAL_FILE, Known, KnownBug, add_entry, known_files, load_known, read_entries
+from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.trigger import Trigger
+from tests.cases import LOAD, case_of, store
 
 BUG = {
     "id": "mine",
@@ -55,24 +59,59 @@ def test_turning_bugs_off_keeps_the_checkers_limits():
 
 
 @pytest.mark.parametrize(
-    ("kernels", "failure", "matches"),
+    ("ops", "failure", "matches"),
     [
-        ([{"op:add"}, {"op:exp"}], "mismatch: wrong values", True),
-        ([{"op:exp"}], "crash: died of SIGSEGV", False),
-        ([{"op:add"}], "mismatch: wrong values", False),
-        ([{"op:exp", "op:neg"}], "mismatch: wrong values", False),
+        (["abs", "exp"], "mismatch: wrong values", True),
+        (["exp"], "crash: died of SIGSEGV", False),
+        (["abs"], "mismatch: wrong values", False),
+        (["exp", "neg"], "mismatch: wrong values", False),
     ],
 )
-def test_an_entry_explains_only_its_own_failure_in_a_kernel_with_its_trigger(kernels, failure, matches):
-    assert any(Known((KnownBug(**BUG),)).suspects([frozenset(each) for each in kernels], failure)) == matches
+def test_an_entry_explains_only_its_own_failure_in_a_kernel_with_its_trigger(ops, failure, matches):
+    chain = [Apply(f"v{number + 1}", op, (f"v{number}",)) for number, op in enumerate(ops)]
+    program = validate(case_of(LOAD, *chain, store(chain[-1].name)))
+    assert any(Known((KnownBug(**BUG),)).suspects(program.facts, failure)) == matches
 
 
-def test_the_generator_steers_round_a_trigger():
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"target": "p1"}, "there is no target 'p1'"),
+        ({"triggers": [["carry_swpa"]]}, "there is no condition 'carry_swpa'. Did you mean 'carry_swap'?"),
+        ({"triggers": [["!op:expp"]]}, "there is no condition 'op:expp'"),
+        ({"triggers": [["slice>rehsape"]]}, "Did you mean 'slice>reshape'?"),
+        ({"triggers": [["backend:a6"]]}, "there is no condition 'backend:a6'"),
+        ({"triggers": [[{"planner": "DSA"}]]}, "pl has no planner 'DSA'"),
+        ({"triggers": [["unrolls_from_other_than_zero"]]}, "there is no condition"),
+    ],
+)
+def test_a_misspelt_condition_or_target_is_refused_with_its_entry(change, message):
+    save(BUG | {"id": "fine"}, BUG | change)
+    with pytest.raises(InputError, match=rf"entries\[1\]: .*in the entry mine, .*{re.escape(message)}"):
+        load_known("pl")
+
+
+@pytest.mark.parametrize(
+    "pattern", [{"op": "expp"}, {"made_by": "slise"}, {"madeby": "slice"}, {"loop": "any", "has": "x"}, {}]
+)
+def test_a_misspelt_pattern_is_refused_with_its_place(pattern):
+    save(BUG | {"triggers": [[pattern]]})
+    with pytest.raises(InputError, match=re.escape("entries[0].triggers[0][0]")):
+        load_known("pl")
+
+
+def test_patterns_are_written_as_they_were_read():
+    triggers = [[{"made_by": "slice", "dtype": "FP16", "tail": False}, {"loop": "while"}, {"backend": "a5"}, "jit"]]
+    add_entry(LOCAL_FILE, KnownBug(**BUG | {"triggers": triggers}))
+    assert json.loads(LOCAL_FILE.read_text())["entries"][0]["triggers"] == triggers
+
+
+def test_the_generator_avoids_a_trigger():
     def ops(avoid):
         entry = Entry(name="a", shape=(8, 8), num_kernels=2)
         return {op for instance in range(12) for op in generate(entry, instance, TARGETS["pl"], avoid).ops}
 
-    assert "mul" in ops([]) - ops([frozenset({"op:mul"})])
+    assert "mul" in ops([]) - ops([Trigger("pl", ("op:mul",))])
 
 
 def test_adding_an_entry_replaces_one_with_its_id():
@@ -91,6 +130,6 @@ def test_a_bad_entry_is_refused_with_its_place(change):
 
 
 def test_a_later_format_is_refused():
-    save(format=2)
+    save(format=3)
     with pytest.raises(InputError, match=r"known_bugs\.json: format"):
         load_known("pl")

@@ -1,19 +1,18 @@
 import pytest
 
 from fuzzgen.campaign.finding import read_case
-from fuzzgen.files import shipped
 from fuzzgen.known.entries import load_known
 from fuzzgen.targets.registry import TARGETS
 from tests.runner.projects import COMPILER, Project, needs_compiler, text_of
 
 
 def reproducer(entry):
-    return read_case(shipped("configs") / "known" / entry.case)
+    return read_case(TARGETS[entry.target].known_bugs.parent / entry.case)
 
 
 @pytest.mark.parametrize("entry", [e for name in TARGETS for e in load_known(name).entries], ids=lambda e: e.id)
 def test_an_entrys_reproducer_has_its_trigger(entry):
-    assert entry.present_in(reproducer(entry).traits)
+    assert entry.present_in(reproducer(entry).facts)
 
 
 @needs_compiler

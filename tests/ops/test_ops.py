@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from benchmarks.oracle import run_golden
-from fuzzgen.ir.nodes import Apply, Load, Role, Store, Tensor
+from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.nodes import Apply, Load, Store
 from fuzzgen.ir.types import DType, Invalid, Space, Tile
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Bounded
+from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.inputs import NUMPY_DTYPES
-from fuzzgen.oracle.machine import Machine
+from fuzzgen.oracle.memory import Memory
 from tests.cases import case_of
 
 SQUARE = (16, 16)
@@ -39,7 +41,7 @@ def statement_for(op):
     """A well-typed use of the op: the statement, and the types of its operands and result."""
     names = tuple(f"v{n}" for n in range(op.form.arity))
     scalar = {"scalar": 2 if op.name.startswith(BITWISE) else 0.5} if op.form.takes.scalar else {}
-    dtypes = [DType.FP32, DType.FP16, DType.INT32] if op.form.name == "cast" else [None]
+    dtypes = [DType.FP32, DType.FP16, DType.INT32] if op.form.family == "cast" else [None]
     for tiles, dtype in product(product(TILES, repeat=op.form.arity), dtypes):
         node = Apply("v9", op.name, names, **{"dtype": dtype, **scalar, **FIELDS.get(op.name, {})})
         try:
@@ -68,7 +70,7 @@ def test_the_torch_expression_agrees_with_the_numpy_one(op):
     node, types = statement_for(op)
     rng = np.random.default_rng(0)
     frame = {name: Bounded(values_for(op, types[name], rng)) for name in node.args}
-    Machine(types, {}, {}).step(node, frame)
+    Evaluator(types, {}, Memory({})).step(node, frame)
     expected = frame["v9"].value
 
     inputs = {f"x{name}0": frame[name].value for name in node.args}

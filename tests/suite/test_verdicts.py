@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Arith
-from fuzzgen.ir.nodes import Apply, Load, Loop, Retile, Role, Store
+from fuzzgen.ir.nodes import Apply, Load, Loop, Retile, Store
 from fuzzgen.targets.registry import TARGETS
-from fuzzgen.traits.features import RESPELLINGS
-from tests.cases import LOAD, OUT, X, case_of, doubling, respellable, store
+from tests.cases import LOAD, OUT, VARIANTS, X, case_of, doubling, store, with_variants_to_apply
 from tests.runner.projects import COMPILER, Project, needs_compiler, needs_wheel, text_of
 
 pytestmark = needs_compiler
@@ -37,7 +37,7 @@ def portable_modules():
     tiled = text_of(case_of(Loop("i0", 0, 4, 1, trip), tensors=tall, target=COMPILER))
     body = (LOAD, Apply("v1", "neg", ("v0",)), store("v1"), Apply("v2", "abs", ("v0",)), store("v2", "out1"))
     two = text_of(case_of(*body, tensors=(X, OUT, replace(OUT, name="out1")), target=COMPILER))
-    respellings = tuple(name for name in RESPELLINGS if name not in TARGETS[COMPILER].lacks)
+    variants = tuple(name for name in VARIANTS if name in TARGETS[COMPILER].features)
     return {
         "wrong_op": good.replace(".mul(", ".add(", 1),
         "last_element": tiled.replace("\n\n\nCASE = ", "\n    out0[-1, -1] += 1e-5\n\n\nCASE = "),
@@ -50,7 +50,7 @@ def portable_modules():
         "known_reformatted": too_strict("exp").replace("\nOUTPUTS = ", "\n# A note.\nOUTPUTS   =   "),
         "known_edited": starting_with(too_strict("exp"), "EDITED = True"),
         "limit": too_strict("sin"),
-        "respelled": text_of(respellable(target=COMPILER, respellings=respellings)),
+        "in_variants": text_of(with_variants_to_apply(target=COMPILER, variants=variants)),
         "z_last": good,
     }
 
@@ -121,7 +121,7 @@ def without_known(project):
         ("known_reformatted", "known", "XFAIL", "For the test"),
         ("known_edited", "mismatch", "FAILED", "elements are off"),
         ("limit", "inconclusive", "SKIPPED", "For the test"),
-        ("respelled", "pass", "PASSED", ""),
+        ("in_variants", "pass", "PASSED", ""),
         ("z_last", "pass", "PASSED", ""),
     ],
 )

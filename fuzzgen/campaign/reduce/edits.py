@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 
+from fuzzgen.ir.case import Case, Kernel, Tensor
 from fuzzgen.ir.index import Index
-from fuzzgen.ir.nodes import Block, Call, Case, If, Kernel, Loop, Statement, Tensor
-from fuzzgen.ir.walk import rename
+from fuzzgen.ir.nodes import Block, Call, Statement
+from fuzzgen.ir.walk import rename, rewrite
 from fuzzgen.program import Program
+
+Splice = Callable[[Block], Block]
+"""Gives the whole body, with these statements in the place of one."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +24,12 @@ class Site:
     before: Block
     """The statements that precede it in its own and in enclosing blocks."""
     around: Block
-    """The loops and branches that enclose it."""
-    splice: Callable[[Block], Block]
+    """The statements that enclose it."""
+    splice: Splice
 
     def replaced(self, *new: Statement, names: Mapping[str, Index] | None = None, tensor: Tensor | None = None) -> Case:
-        """The case with `new` in its place, `names` replaced round it, and `tensor` as one more parameter."""
-        body = rename(self.splice(new), names) if names else self.splice(new)
+        """The case with `new` in its place, `names` replaced everywhere, and `tensor` as one more parameter."""
+        body = rename(self.splice(new), names or {})
         if self.kernel is None:
             return replace(self.case, main=body)
         case = with_kernel(self.case, replace(self.kernel, body=body))
@@ -34,42 +38,31 @@ class Site:
 
 def sites(case: Case) -> Iterator[Site]:
     """Last first, since a change near the outputs can free the most."""
+
+    def visit(kernel: Kernel | None, block: Block, before: Block, around: Block, put_block: Splice) -> Iterator[Site]:
+        for position, statement in reversed(list(enumerate(block))):
+            put_here = _in_place_of(block, position, put_block)
+            site = Site(case, kernel, statement, before + block[:position], around, put_here)
+            yield site
+            for number, inner in enumerate(statement.blocks):
+                put_inner = _as_block_of(statement, number, put_here)
+                yield from visit(kernel, inner, site.before, (*around, statement), put_inner)
+
     for kernel in (None, *reversed(case.kernels)):
-        for statement, before, around, splice in _places(kernel.body if kernel else case.main):
-            yield Site(case, kernel, statement, before, around, splice)
+        yield from visit(kernel, kernel.body if kernel else case.main, (), (), lambda body: body)
 
 
-def _places(block: Block) -> Iterator[tuple[Statement, Block, Block, Callable[[Block], Block]]]:
-    for n, statement in reversed(list(enumerate(block))):
-
-        def here(new: Block, n: int = n) -> Block:
-            return block[:n] + new + block[n + 1 :]
-
-        yield statement, block[:n], (), here
-        for part in {Loop: ("body",), If: ("then", "orelse")}.get(type(statement), ()):
-            for inner, before, around, splice in _places(getattr(statement, part)):
-                yield inner, block[:n] + before, (statement, *around), _within(here, statement, part, splice)
+def _in_place_of(block: Block, position: int, put_block: Splice) -> Splice:
+    return lambda new: put_block(block[:position] + new + block[position + 1 :])
 
 
-def _within(
-    outer: Callable[[Block], Block], statement: Statement, part: str, inner: Callable[[Block], Block]
-) -> Callable[[Block], Block]:
-    return lambda new: outer((replace(statement, **{part: inner(new)}),))  # type: ignore[arg-type]
+def _as_block_of(statement: Statement, number: int, put_statement: Splice) -> Splice:
+    def put(new: Block) -> Block:
+        blocks = list(statement.blocks)
+        blocks[number] = new
+        return put_statement((statement.with_blocks(blocks),))
 
-
-def rewrite(block: Block, change: Callable[[Statement], Statement | None]) -> Block:
-    """With `change` applied to every statement, inner ones first. None drops one."""
-
-    def deep(statement: Statement) -> Statement | None:
-        if isinstance(statement, Loop):
-            statement = replace(statement, body=rewrite(statement.body, change))
-        elif isinstance(statement, If):
-            statement = replace(
-                statement, then=rewrite(statement.then, change), orelse=rewrite(statement.orelse, change)
-            )
-        return change(statement)
-
-    return tuple(filter(None, map(deep, block)))
+    return put
 
 
 def rewrite_case(
@@ -77,12 +70,13 @@ def rewrite_case(
     statement: Callable[[Statement], Statement | None] = lambda each: each,
     tensor: Callable[[Tensor], Tensor] = lambda each: each,
 ) -> Case:
-    """Throughout the kernels, and in the tensors of the case and of its kernels."""
+    """Applies one change to every statement, and another to every tensor of the case and of its kernels."""
     kernels = (
         replace(kernel, body=rewrite(kernel.body, statement), tensors=tuple(map(tensor, kernel.tensors)))
         for kernel in case.kernels
     )
-    return replace(case, kernels=tuple(kernels), tensors=tuple(map(tensor, case.tensors)))
+    tensors = tuple(map(tensor, case.tensors))
+    return replace(case, kernels=tuple(kernels), tensors=tensors, main=rewrite(case.main, statement))
 
 
 def with_kernel(case: Case, kernel: Kernel) -> Case:
@@ -98,7 +92,7 @@ def with_parameter(case: Case, name: str, tensor: Tensor) -> Case:
         return statement
 
     kernel = case.kernel(name)
-    returns = kernel.returns + (tensor.name,) * tensor.role.is_result
+    returns = (*kernel.returns, tensor.name) if tensor.role.is_result else kernel.returns
     case = with_kernel(case, replace(kernel, tensors=(*kernel.tensors, replace(tensor, fill=None)), returns=returns))
     return replace(case, tensors=(*case.tensors, tensor), main=rewrite(case.main, passing))
 

@@ -1,21 +1,21 @@
 """Applies the passes until none gives a smaller case that fails in the same way."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from fuzzgen.campaign.essence import notable, outline
-from fuzzgen.campaign.reduce import details, structure
-from fuzzgen.campaign.reduce.tidy import renumbered, settled, tidy
-from fuzzgen.ir.nodes import Case
+from fuzzgen.campaign.reduce import details, shapes, structure
+from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
+from fuzzgen.campaign.reduce.order import size
+from fuzzgen.campaign.signature import signature_words
+from fuzzgen.ir.case import Case
 from fuzzgen.ir.serial import to_json
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.program import Program
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
-from fuzzgen.traits.case import Trigger, triggers
+from fuzzgen.triggers.trigger import Trigger
 
 _NEIGHBOURS = 8
 
@@ -26,30 +26,20 @@ Pass = Callable[[Program], Iterator[Case]]
 PASSES: tuple[Pass, ...] = (
     structure.keep_one_call,
     details.plain_options,
-    structure.drop_effects,
-    structure.flatten,
+    structure.drop_statements,
+    structure.unwrap,
     structure.store_early,
     structure.load_instead,
     structure.bypass,
     structure.drop_carries,
     details.plain_types,
+    shapes.two_axes,
     details.plain_loops,
-    details.fit_tensors,
+    shapes.fit_tensors,
     details.plain_ops,
     details.plain_scalars,
-    details.halve_shapes,
+    shapes.halve_shapes,
 )
-
-
-def size(program: Program) -> tuple[int, ...]:
-    case = program.case
-    elements = sum(math.prod(tensor.shape) for tensor in case.tensors)
-    traits = sum(map(len, notable(program)))
-    return statement_count(case), traits, elements, len(to_json(renumbered(case)))
-
-
-def has(program: Program, trigger: Trigger) -> bool:
-    return any(triggers(trigger, traits) for traits in program.traits)
 
 
 @dataclass
@@ -63,12 +53,6 @@ class Reduction:
     """No pass can do more. False if the time ran out first."""
     _tried: set[str] = field(default_factory=set)
 
-    def neighbour(self) -> Program | None:
-        """A program that passes, and is one small edit away from the reduced one."""
-        near = (each for each in _edited(self.program) if size(each) < size(self.program))
-        nearest = sorted(islice(near, 4 * _NEIGHBOURS), key=size, reverse=True)[:_NEIGHBOURS]
-        return next((each for each in nearest if self.check(each).verdict is Verdict.PASS), None)
-
     def run(self, seconds: float) -> "Reduction":
         deadline = time.monotonic() + seconds
         before = None
@@ -77,31 +61,40 @@ class Reduction:
             for each in PASSES:
                 self._apply(each, deadline)
         self.finished = time.monotonic() < deadline
-        neat = settled(renumbered(self.program.case))
-        if neat and (outcome := self.check(neat)).failure == self.outcome.failure:
-            self.program, self.outcome = neat, outcome
+        if neat := if_valid(renumbered(self.program.case)):
+            self._keep_if_it_fails_alike(neat)
         return self
+
+    def neighbour(self) -> Program | None:
+        """A program that passes, and is one small edit away from the reduced one."""
+        own_size = size(self.program)
+        smaller = (each for each in _one_edit_away(self.program) if size(each) < own_size)
+        nearest = sorted(islice(smaller, 4 * _NEIGHBOURS), key=size, reverse=True)[:_NEIGHBOURS]
+        return next((each for each in nearest if self.check(each).verdict is Verdict.PASS), None)
 
     def _apply(self, reduction: Pass, deadline: float) -> None:
         """After a success it goes on from the same place, since the earlier candidates have just failed."""
-        position, candidates = 0, list(reduction(self.program))
+        position, candidates, to_beat = 0, list(reduction(self.program)), size(self.program)
         while position < len(candidates) and time.monotonic() < deadline:
-            if self._adopt(candidates[position]):
-                candidates = list(reduction(self.program))
+            candidate = self._if_new_and_valid(candidates[position])
+            worth_running = candidate and size(candidate) < to_beat and not self._gains_another_bug(candidate)
+            if candidate and worth_running and self._keep_if_it_fails_alike(candidate):
+                candidates, to_beat = list(reduction(self.program)), size(self.program)
             else:
                 position += 1
 
-    def _adopt(self, case: Case) -> bool:
-        case = tidy(case)
+    def _if_new_and_valid(self, proposal: Case) -> Program | None:
+        case = cleaned(proposal)
         key = to_json(case)
         if key in self._tried or case == self.program.case:
-            return False
+            return None
         self._tried.add(key)
-        candidate = settled(case)
-        if candidate is None or size(candidate) >= size(self.program):
-            return False
-        if any(has(candidate, trigger) and not has(self.program, trigger) for trigger in self.other_bugs):
-            return False
+        return if_valid(case)
+
+    def _gains_another_bug(self, candidate: Program) -> bool:
+        return any(each.matches(candidate.facts) and not each.matches(self.program.facts) for each in self.other_bugs)
+
+    def _keep_if_it_fails_alike(self, candidate: Program) -> bool:
         outcome = self.check(candidate)
         if outcome.failure != self.outcome.failure:
             return False
@@ -109,16 +102,16 @@ class Reduction:
         return True
 
 
-def _edited(program: Program) -> Iterator[Program]:
-    """The valid cases that are one edit away, those with most statements first."""
-    cases = {to_json(case): case for each in PASSES for case in map(tidy, each(program))}
-    return filter(None, map(settled, sorted(cases.values(), key=statement_count, reverse=True)))
+def _one_edit_away(program: Program) -> Iterator[Program]:
+    """The valid cases that one pass proposes, those with most statements first."""
+    cases = {to_json(case): case for each in PASSES for case in map(cleaned, each(program))}
+    return filter(None, map(if_valid, sorted(cases.values(), key=statement_count, reverse=True)))
 
 
-def without(program: Program, unwanted: Sequence[Trigger]) -> Program | None:
-    """The largest case, one edit away, that has none of these triggers and still has every other feature."""
-    others = set(outline(frozenset().union(*program.traits))).difference(*unwanted)
-    for candidate in _edited(program):
-        if not any(has(candidate, trigger) for trigger in unwanted):
-            return candidate if others <= frozenset().union(*candidate.traits) else None
-    return None
+def without(program: Program, unwanted: Sequence[Trigger]) -> Iterator[Program]:
+    """The cases one edit away that have none of these triggers and still have every other feature, largest first."""
+    named = {feature.name for trigger in unwanted for feature in trigger.features}
+    others = set(signature_words(program.features)) - named
+    for candidate in _one_edit_away(program):
+        if not any(trigger.matches(candidate.facts) for trigger in unwanted) and others <= set(candidate.features):
+            yield candidate

@@ -3,108 +3,106 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fuzzgen.campaign.reduce.edits import rewrite, sites, unused_name, with_kernel
-from fuzzgen.campaign.reduce.tidy import first_values
-from fuzzgen.ir.index import Index, arith
-from fuzzgen.ir.nodes import Apply, Call, Case, If, Jump, Load, Loop, Retile, Role, Statement, Store, Tensor, Write
-from fuzzgen.ir.types import DType, Space, Tile
-from fuzzgen.ir.walk import defined, operands, rename, trips, walk
+from fuzzgen.campaign.reduce.cleanup import first_values
+from fuzzgen.campaign.reduce.edits import Site, sites, unused_name, with_kernel
+from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.ir.index import arith
+from fuzzgen.ir.nodes import Call, Compound, Jump, Load, Loop, Statement, Store
+from fuzzgen.ir.shapes import origin, resized
+from fuzzgen.ir.types import NUMBERS, Space, Tile
+from fuzzgen.ir.walk import find, rewrite
 from fuzzgen.program import Program
 
 
 def keep_one_call(program: Program) -> Iterator[Case]:
     case = program.case
-    for call in (each for each in walk(case.main) if isinstance(each, Call)):
+    for call in find(case.main, Call):
 
-        def only(statement: Statement, call: Call = call) -> Statement | None:
+        def without_the_others(statement: Statement, call: Call = call) -> Statement | None:
             return None if isinstance(statement, Call) and statement is not call else statement
 
-        yield replace(case, main=rewrite(case.main, only))
+        yield replace(case, main=rewrite(case.main, without_the_others))
 
 
-def drop_effects(program: Program) -> Iterator[Case]:
-    """Calls, stores, jumps and tilings, and with them whatever only they needed."""
+def drop_statements(program: Program) -> Iterator[Case]:
+    """One that has no results, such as a store or a jump, and with it whatever only it needed."""
     for site in sites(program.case):
-        if isinstance(site.statement, Call | Store | Write | Jump | Retile):
+        if not site.statement.results:
             yield site.replaced()
 
 
 def store_early(program: Program) -> Iterator[Case]:
-    """Makes one value a kernel's only output, the earliest first. In a loop, each trip's goes below the last."""
+    """Makes one value a kernel's only output, the earliest first."""
     for site in reversed(list(sites(program.case))):
-        loops = [each for each in site.around if isinstance(each, Loop)]
-        if not site.kernel or isinstance(site.statement, Load) or len(loops) > 1:
-            continue
-        row, count = (loops[0].index, loops[0].stop) if loops else (0, 1)
-        for name in defined(site.statement):
-            tile = program.types[name]
-            if isinstance(tile, Tile) and tile.dtype is not DType.MASK and isinstance(count, int):
-                height, *rest = tile.shape
-                output = Tensor(unused_name(program, "out"), (height * count, *rest), tile.dtype, Role.OUTPUT)
-                store = Store(name, output.name, (arith("*", row, height), *(0 for _ in rest)))
-                case = site.replaced(site.statement, store, tensor=output)
-                yield _storing_only(case, site.kernel.name, output.name)
+        if site.kernel and not isinstance(site.statement, Load):
+            for name in site.statement.results:
+                yield from _storing_only(program, site, name)
 
 
-def _storing_only(case: Case, name: str, tensor: str) -> Case:
-    kernel = case.kernel(name)
-    body = rewrite(kernel.body, lambda s: None if isinstance(s, Store | Write) and s.tensor != tensor else s)
-    return with_kernel(case, replace(kernel, body=body))
+def _storing_only(program: Program, site: Site, name: str) -> Iterator[Case]:
+    """In a loop, the tile of each iteration goes below that of the one before."""
+    tile, loops = program.types[name], [each for each in site.around if isinstance(each, Loop)]
+    iteration, count = (loops[0].index, loops[0].stop) if loops else (0, 1)
+    if not (
+        site.kernel and isinstance(tile, Tile) and tile.dtype in NUMBERS and len(loops) < 2 and isinstance(count, int)
+    ):
+        return
+    rows = tile.shape[0]
+    output = Tensor(unused_name(program, "out"), resized(tile.shape, 0, rows * count), tile.dtype, Role.OUTPUT)
+    store = Store(name, output.name, (arith("*", iteration, rows), *origin(tile.shape[1:])))
+    case = site.replaced(site.statement, store, tensor=output)
+    kernel = case.kernel(site.kernel.name)
+    body = rewrite(kernel.body, lambda each: None if each.destinations and each != store else each)
+    yield with_kernel(case, replace(kernel, body=body))
 
 
-def flatten(program: Program) -> Iterator[Case]:
-    """A loop becomes its first or last trip, and a branch one of its arms."""
+def unwrap(program: Program) -> Iterator[Case]:
+    """A loop becomes one of its iterations, a branch one of its arms, and so on. The outermost goes first."""
     for site in reversed(list(sites(program.case))):
-        match site.statement:
-            case Loop(index, start, _, step, body, carries) as loop:
-                last = arith("+", start, ((trips(loop) or 1) - 1) * step)
-                inits: dict[str, Index] = {carry.name: carry.init for carry in carries}
-                results = {carry.result: inits.get(carry.next, carry.next) for carry in carries}
-                trip = tuple(each for each in body if not isinstance(each, Jump))
-                for value in dict.fromkeys((start, last)):
-                    yield site.replaced(*rename(trip, inits | {index: value}), names=results)
-            case If(_, then, orelse, merges):
-                yield site.replaced(*then, names={merge.name: merge.then for merge in merges})
-                yield site.replaced(*orelse, names={merge.name: merge.orelse for merge in merges})
+        if isinstance(site.statement, Compound):
+            for statements, results in site.statement.unwrapped():
+                yield site.replaced(*statements, names=results)
 
 
 def bypass(program: Program) -> Iterator[Case]:
-    """Replaces a value by one of its operands, or by the nearest earlier value of its type."""
+    """Replaces a tile by one of its operands, or by the nearest earlier tile of its type."""
     for site in sites(program.case):
         statement = site.statement
-        if isinstance(statement, Apply | Load):
-            earlier = [name for each in reversed(site.before) for name in defined(each)]
-            for choices in (*((name,) for name in operands(statement)), earlier):
-                if found := next((name for name in choices if _alike(program, name, statement.name)), None):
-                    yield site.replaced(names={statement.name: found})
-        elif isinstance(statement, Loop):
-            yield site.replaced(names={carry.result: carry.init for carry in statement.carries})
+        if statement.blocks or len(statement.results) != 1:
+            continue
+        (result,) = statement.results
+        earlier = (name for each in reversed(site.before) for name in each.results)
+        nearest = next((name for name in earlier if _are_alike(program, name, result)), None)
+        for name in dict.fromkeys((*statement.operands, nearest)):
+            if name and _are_alike(program, name, result):
+                yield site.replaced(names={result: name})
 
 
-def _alike(program: Program, *names: str) -> bool:
-    first, second = (program.types[name] for name in names)
+def _are_alike(program: Program, first_name: str, second_name: str) -> bool:
+    first, second = program.types.get(first_name), program.types.get(second_name)
     return isinstance(first, Tile) and isinstance(second, Tile) and first.fits(second)
 
 
 def drop_carries(program: Program) -> Iterator[Case]:
+    """A carried value stays at its initial value."""
     for site in sites(program.case):
-        if not isinstance(loop := site.statement, Loop):
-            continue
-        for n, carry in enumerate(loop.carries):
-            body = (
-                replace(s, values=s.values[:n] + s.values[n + 1 :]) if isinstance(s, Jump) else s for s in loop.body
-            )
-            rest = replace(loop, body=tuple(body), carries=loop.carries[:n] + loop.carries[n + 1 :])
-            yield site.replaced(rest, names={carry.name: carry.init, carry.result: carry.init})
+        if isinstance(loop := site.statement, Loop):
+            for position, carry in enumerate(loop.carries):
+                body = tuple(_without_value(each, position) if isinstance(each, Jump) else each for each in loop.body)
+                rest = replace(loop, body=body, carries=loop.carries[:position] + loop.carries[position + 1 :])
+                yield site.replaced(rest, names={carry.name: carry.init, carry.result: carry.init})
+
+
+def _without_value(jump: Jump, position: int) -> Jump:
+    return replace(jump, values=jump.values[:position] + jump.values[position + 1 :])
 
 
 def load_instead(program: Program) -> Iterator[Case]:
     """Replaces a computed value by a new input."""
     for site in sites(program.case):
-        names = defined(site.statement)
-        tile = program.types[names[0]] if len(names) == 1 else None
-        if isinstance(tile, Tile) and tile.dtype is not DType.MASK and tile.space is not Space.ACCUMULATOR:
-            name = unused_name(program, "x")
-            tensor = Tensor(name, tile.shape, tile.dtype, Role.INPUT, first_values(names[0]))
-            load = Load(names[0], name, (0,) * len(tile.shape), tile.shape, tile.valid, tile.space)
+        results = site.statement.results
+        tile = program.types[results[0]] if len(results) == 1 else None
+        if isinstance(tile, Tile) and tile.dtype in NUMBERS and tile.space is not Space.ACCUMULATOR:
+            tensor = Tensor(unused_name(program, "x"), tile.shape, tile.dtype, Role.INPUT, first_values(results[0]))
+            load = Load(results[0], tensor.name, origin(tile.shape), tile.shape, tile.valid, tile.space)
             yield site.replaced(load, tensor=tensor)

@@ -1,6 +1,6 @@
 """How cann writes each op. The dtypes are those that its API pages list."""
 
-from fuzzgen.ir.rules import Row
+from fuzzgen.ir.limits import Row
 from fuzzgen.ir.types import FLOATS, HALVES, NUMBERS, DType
 from fuzzgen.ops.casts import MODES
 from fuzzgen.ops.matrices import TRANSPOSES

@@ -1,26 +1,14 @@
 """The `cann` target: the `pypto` wheel on PyPI."""
 
-from fuzzgen.ir.rules import Limits
-from fuzzgen.targets.cann.printer import CannPrinter
-from fuzzgen.targets.cann.spelling import ROWS
-from fuzzgen.targets.driver import Driver
-from fuzzgen.targets.target import Spellings, Target
+from pathlib import Path
 
-_LIMITS = Limits(
-    rows={"function": ROWS, "inline": ROWS},
-    loops=frozenset({"range", "unroll"}),
-    # The compiler cuts values into tiles itself, and the printer aligns those.
-    row_bytes=1,
-    capacity={},
-    jumps=False,
-    float_scalars=False,
-    # It has them, but the interpreter writes a zero for each.
-    scalar_writes=False,
-    floors=False,
-    # One graph may not both view and assemble a tensor.
-    tiled_updates=False,
-    retiles=True,
-)
+from fuzzgen.targets.cann.features import FEATURES
+from fuzzgen.targets.cann.limits import LIMITS
+from fuzzgen.targets.cann.listing import write
+from fuzzgen.targets.cann.machine import observe_machine
+from fuzzgen.targets.cann.triggers import TRIGGERS
+from fuzzgen.targets.driver import Driver
+from fuzzgen.targets.target import Syntax, Target
 
 
 def _driver() -> Driver:
@@ -31,23 +19,12 @@ def _driver() -> Driver:
 
 CANN = Target(
     name="cann",
-    limits={"": _LIMITS},
+    limits={"": LIMITS},
     planners=("",),
-    lacks=frozenset(
-        {
-            "while_loop",
-            "break",
-            "continue",
-            "pipeline",
-            "parallel",
-            "assemble",
-            "tensor_level",
-            "jit",
-            "explicit_yield",
-        }
-    ),
-    printer=CannPrinter,
-    spellings=Spellings(
+    features=FEATURES,
+    objection=lambda shape, tails: None,
+    write=write,
+    syntax=Syntax(
         keywords={
             "pypto.view": ("input", "shape", "offsets"),
             "pypto.reshape": ("input", "shape"),
@@ -58,10 +35,13 @@ CANN = Target(
         operators={"pypto.add": "+", "pypto.sub": "-", "pypto.mul": "*", "pypto.div": "/"},
         annotation="pypto.Tensor",
     ),
+    known_bugs=Path(__file__).with_name("known_bugs.json"),
+    triggers=TRIGGERS,
+    observe_machine=observe_machine,
     driver=_driver,
     marker="frontend",
     tested="0.2.0",
-    inspect_every=8,
+    full_checks_every=8,
     measures=True,
     how_to_install="In a checkout of fuzzgen, run `pip install torch==2.13.0`, then `pip install '.[cann]'`.",
 )

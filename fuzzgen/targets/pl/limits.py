@@ -1,31 +1,55 @@
 """What pl's back ends allow, including what only the assembler or the device would enforce."""
 
-from fuzzgen.ir.rules import Limits, Row
-from fuzzgen.ir.types import Space
+from collections.abc import Mapping
+
+from fuzzgen.ir.limits import KernelLimits, Limits, Row
+from fuzzgen.ir.nodes import Apply, Call, If, Jump, Load, Loop, Read, Rows, Statement, Store, Write
+from fuzzgen.ir.scope import Scope
+from fuzzgen.ir.shapes import is_column
+from fuzzgen.ir.types import DType, Shape, Space, require
 from fuzzgen.targets.pl.spelling import TENSOR, TILE, on_a5
 
 _KIB = 1024
+_ROW_BYTES = 32
 
 
-def _limits(tile: dict[str, Row], tensor: dict[str, Row], vector: int, accumulator: int) -> Limits:
+def _no_pipeline_in_the_entry(statement: Statement, scope: Scope) -> None:
+    if scope.in_entry and isinstance(statement, Loop):
+        require(statement.kind != "pipeline", "the entry has no such loop")
+
+
+def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int, accumulator_kib: int) -> Limits:
+    # Half of each buffer is left for the compiler's scratch and for gaps, so running out is its fault.
+    # Cube operands count against Left and Right, the smallest memories that they pass through.
+    capacity = {
+        Space.VECTOR: vector_kib * _KIB // 2,
+        Space.MATRIX: 64 * _KIB,
+        Space.ACCUMULATOR: accumulator_kib * _KIB // 2,
+    }
+    tensor_level = KernelLimits(tensor, capacity)
     return Limits(
-        rows={"function": tile, "scope": tensor, "inline": tensor},
+        kernels={"function": KernelLimits(tile, capacity), "scope": tensor_level, "inline": tensor_level},
+        statements=frozenset({Load, Store, Apply, Read, Write, Rows, Loop, Jump, If, Call}),
         loops=frozenset({"range", "while", "unroll", "pipeline", "parallel"}),
-        row_bytes=32,
-        # Half of each buffer is left for the compiler's scratch and for gaps, so running out is its fault.
-        # Cube operands count against Left and Right, the smallest memories that they pass through.
-        capacity={
-            Space.VECTOR: vector * _KIB // 2,
-            Space.MATRIX: 64 * _KIB,
-            Space.ACCUMULATOR: accumulator * _KIB // 2,
-        },
-        jumps=True,
+        # A `continue` would skip the line that counts a while loop's index up.
+        jumps={"range": ("break", "continue"), "while": ("break",)},
+        row_bytes=_ROW_BYTES,
+        fractal=16,
         float_scalars=True,
-        scalar_writes=True,
-        floors=True,
-        tiled_updates=True,
-        retiles=False,
+        floor_division=True,
+        statement_rules=(_no_pipeline_in_the_entry,),
     )
+
+
+def objection(shape: Shape, tails: bool) -> str | None:
+    """Why the hardware cannot hold tiles of this shape, with the nearest lengths that it can."""
+    kind, length = ("column", shape[0]) if is_column(shape) else ("row", shape[-1])
+    unit = _ROW_BYTES // DType.FP32.size
+    if length % unit == 0 or (tails and length > unit):
+        return None
+    below = length // unit * unit
+    nearest = " or ".join(str(each) for each in (below, below + unit) if each)
+    return f"an FP32 {kind} of {length} is {length * DType.FP32.size} bytes, not a multiple of 32. Use {nearest}."
 
 
 PLANNERS = ("PYPTO", "DSA_RP")

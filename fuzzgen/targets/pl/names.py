@@ -7,41 +7,51 @@ from collections import Counter
 from collections.abc import Callable
 
 from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Load, Loop
-from fuzzgen.ir.walk import blocks, defined, rename, use_counts
+from fuzzgen.ir.walk import rename, use_counts
+
+Rebinds = Callable[[Loop | If], bool]
+"""Whether a statement hands values on by assigning to a name."""
 
 
-def share_names(body: Block, rebinds: Callable[[Loop | If], bool]) -> Block:
-    """The result is no longer SSA. `rebinds` says which statements hand values on by assigning to a name."""
+def share_names(body: Block, rebinds: Rebinds) -> Block:
+    """The result is no longer SSA."""
     uses = use_counts(body)
     names: dict[str, str] = {}
 
+    def share_with_carries(loop: Loop, block: Block) -> None:
+        used_once = {each.name for each in block if isinstance(each, Apply | Load) and uses[each.name] == 1}
+        for carry in loop.carries:
+            names[carry.result] = carry.name
+            if carry.init in used_once:
+                names[carry.init] = carry.name
+            if _updates_in_place(loop, carry, uses, rebinds):
+                names[carry.next] = carry.name
+
+    def share_with_result(branch: If) -> None:
+        if len(branch.merges) == 1 and branch.then:
+            merge, last = branch.merges[0], branch.then[-1]
+            if isinstance(last, Apply) and last.name == merge.then and uses[merge.then] == 1:
+                names[merge.then] = names.get(merge.name, merge.name)
+
     def visit(block: Block) -> None:
-        made = {each.name for each in block if isinstance(each, Apply | Load) and uses[each.name] == 1}
         for statement in block:
             if isinstance(statement, Loop) and rebinds(statement):
-                for carry in statement.carries:
-                    names[carry.result] = carry.name
-                    if carry.init in made:
-                        names[carry.init] = carry.name
-                    if _updates_in_place(statement, carry, uses, rebinds):
-                        names[carry.next] = carry.name
-            elif isinstance(statement, If) and rebinds(statement) and len(statement.merges) == 1:
-                merge, last = statement.merges[0], statement.then[-1:]
-                if last and isinstance(last[0], Apply) and last[0].name == merge.then and uses[merge.then] == 1:
-                    names[merge.then] = names.get(merge.name, merge.name)
-            for inner in blocks(statement):
+                share_with_carries(statement, block)
+            elif isinstance(statement, If) and rebinds(statement):
+                share_with_result(statement)
+            for inner in statement.blocks:
                 visit(inner)
 
     visit(body)
-    return rename(body, names) if names else body
+    return rename(body, names)
 
 
-def _updates_in_place(loop: Loop, carry: Carry, uses: Counter[str], rebinds: Callable[[Loop | If], bool]) -> bool:
+def _updates_in_place(loop: Loop, carry: Carry, uses: Counter[str], rebinds: Rebinds) -> bool:
     """Whether the carry's old value is dead once its next one is made."""
-    place = next((n for n, each in enumerate(loop.body) if carry.next in defined(each)), None)
-    if place is None or uses[carry.next] > 1 or any(other.next == carry.name for other in loop.carries):
+    position = next((position for position, each in enumerate(loop.body) if carry.next in each.results), None)
+    if position is None or uses[carry.next] > 1 or any(other.next == carry.name for other in loop.carries):
         return False
-    maker, rest = loop.body[place], loop.body[place + 1 :]
+    maker, rest = loop.body[position], loop.body[position + 1 :]
     if use_counts(rest)[carry.name] or any(isinstance(each, Jump) for each in rest):
         return False
     if isinstance(maker, If):

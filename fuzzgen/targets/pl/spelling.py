@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fuzzgen.ir.rules import Row
+from fuzzgen.ir.limits import Row
 from fuzzgen.ir.types import FLOATS, HALVES, NUMBERS, DType
 from fuzzgen.ops.casts import MODES
 from fuzzgen.ops.matrices import TRANSPOSES

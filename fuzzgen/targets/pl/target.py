@@ -1,9 +1,14 @@
 """The `pl` target: github.com/hw-native-sys/pypto."""
 
+from pathlib import Path
+
 from fuzzgen.targets.driver import Driver
-from fuzzgen.targets.pl.limits import LIMITS, PLANNERS, PLATFORMS
-from fuzzgen.targets.pl.printer import PlPrinter
-from fuzzgen.targets.target import Spellings, Target
+from fuzzgen.targets.pl.features import FEATURES
+from fuzzgen.targets.pl.limits import LIMITS, PLANNERS, PLATFORMS, objection
+from fuzzgen.targets.pl.listing import write
+from fuzzgen.targets.pl.machine import observe_machine
+from fuzzgen.targets.pl.triggers import TRIGGERS
+from fuzzgen.targets.target import Syntax, Target
 
 
 def _driver() -> Driver:
@@ -16,9 +21,10 @@ PL = Target(
     name="pl",
     limits=LIMITS,
     planners=PLANNERS,
-    lacks=frozenset({"retile", "operators"}),
-    printer=PlPrinter,
-    spellings=Spellings(
+    features=FEATURES,
+    objection=objection,
+    write=write,
+    syntax=Syntax(
         keywords={
             "pl.load": ("tensor", "offsets", "shapes"),
             "pl.store": ("tile", "offsets", "output_tensor"),
@@ -31,11 +37,14 @@ PL = Target(
         operators={},
         annotation="pl.Tile[{shape}, pl.{dtype}]",
     ),
+    known_bugs=Path(__file__).with_name("known_bugs.json"),
+    triggers=TRIGGERS,
+    observe_machine=observe_machine,
     driver=_driver,
     marker="language",
     tested="0.1.0",
     how_to_install="Build github.com/hw-native-sys/pypto as its README says, in an environment of its own.",
-    inspect_every=40,
+    full_checks_every=40,
     measures=False,
     platforms=PLATFORMS,
     harness="pl/harness.py.j2",

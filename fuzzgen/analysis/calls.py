@@ -1,0 +1,55 @@
+"""Questions about how the entry calls one kernel."""
+
+from collections.abc import Iterator
+
+from fuzzgen.analysis.facts import Facts, Placed
+from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.index import variables
+from fuzzgen.ir.nodes import Call, Loop, LoopKind
+
+
+def loops_around_calls(facts: Facts) -> set[LoopKind]:
+    return {outer.kind for call in facts.calls for outer in call.around if isinstance(outer, Loop)}
+
+
+def _arguments(call: Placed[Call], facts: Facts) -> Iterator[tuple[str, Tensor]]:
+    """Each tensor that the call passes, with its parameter."""
+    return zip(call.statement.tensors, facts.case.kernel(call.statement.kernel).tensors, strict=True)
+
+
+def _scratch_tensors(call: Placed[Call], facts: Facts, *, written: bool) -> set[str]:
+    scratch = {tensor.name for tensor in facts.case.tensors if tensor.role is Role.SCRATCH}
+    return scratch & {name for name, parameter in _arguments(call, facts) if parameter.role.is_result == written}
+
+
+def reads_scratch(facts: Facts) -> bool:
+    return any(_scratch_tensors(call, facts, written=False) for call in facts.calls)
+
+
+def writes_scratch(facts: Facts) -> bool:
+    return any(_scratch_tensors(call, facts, written=True) for call in facts.calls)
+
+
+def shares_a_scratch_tensor(facts: Facts) -> bool:
+    """Whether another kernel writes a scratch tensor that this one writes. The arms of a branch do not count."""
+    own: set[str] = set()
+    others: set[str] = set()
+    for call in facts.entry.placed(Call):
+        if "if" not in call.places:
+            written = own if call.statement.kernel == facts.kernel.name else others
+            written |= _scratch_tensors(call, facts, written=True)
+    return bool(own & others)
+
+
+def gets_a_renamed_tensor(facts: Facts) -> bool:
+    return any(name != parameter.name for call in facts.calls for name, parameter in _arguments(call, facts))
+
+
+def gets_an_entry_scalar(facts: Facts) -> bool:
+    arguments = {argument.name for argument in facts.case.arguments}
+    return any(arguments.intersection(variables(each)) for call in facts.calls for each in call.statement.scalars)
+
+
+def reorders_its_returns(facts: Facts) -> bool:
+    kernel = facts.kernel
+    return list(kernel.returns) != [tensor.name for tensor in kernel.tensors if tensor.role.is_result]

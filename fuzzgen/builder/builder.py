@@ -1,0 +1,219 @@
+"""The builder. It verifies and evaluates each statement as it is added, and `attempt` is its one way to undo.
+
+A statement is evaluated in a few sample iterations of the loops around it. When a block ends, the finished statement
+is evaluated again in the block around it. Only a call writes memory, so only then does a kernel run in full.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from random import Random
+from typing import TypeVar
+
+from fuzzgen.builder import blocks
+from fuzzgen.builder.dullness import require_tight_bound
+from fuzzgen.builder.feature import Feature
+from fuzzgen.builder.policy import Policy, Settings
+from fuzzgen.builder.refusals import REFUSALS, Tally, require_telling
+from fuzzgen.builder.state import Context, OpenBlock, Sample, State
+from fuzzgen.builder.tensors import Tensors
+from fuzzgen.ir.case import Argument, Kernel, Style, Tensor
+from fuzzgen.ir.index import Condition, Index, Scalar, value_of
+from fuzzgen.ir.limits import Limits
+from fuzzgen.ir.nodes import Apply, Load, LoopKind, Read, Statement, Store
+from fuzzgen.ir.rules.statements import check_statement
+from fuzzgen.ir.scope import Scope
+from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type
+from fuzzgen.ir.walk import walk
+from fuzzgen.ops import FORMS
+from fuzzgen.ops.numbers import FORMATS, Bounded
+from fuzzgen.oracle.evaluator import Evaluator, RememberedResults
+from fuzzgen.oracle.memory import Memory
+
+T = TypeVar("T")
+
+
+class Builder:
+    def __init__(self, rng: Random, limits: Limits, policy: Policy, settings: Settings) -> None:
+        self.rng, self.limits, self.policy, self.settings = rng, limits, policy, settings
+        self.tally = Tally()
+        self.tensors = Tensors(rng, settings, self.name)
+        self.types: dict[str, Type] = {}
+        self.kernels: dict[str, Kernel] = {}
+        self.arguments: dict[str, Argument] = {}
+        self._remembered = RememberedResults()
+        scope = Scope(FORMS, limits, self.tensors.by_name, self.kernels, self.types)
+        self.state = State(OpenBlock(scope, [Sample({}, Memory(self.tensors.contents))]))
+
+    # What the case may use
+
+    def has(self, *features: Feature) -> bool:
+        """Whether any of them is on."""
+        return not self.policy.weights.keys().isdisjoint(features)
+
+    def maybe(self, feature: Feature, probability: float = 0.5) -> bool:
+        return feature in self.policy.weights and self.chance(probability)
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def has_op(self, op: str, dtype: DType | None = None) -> bool:
+        """Whether the target has it in this style of kernel."""
+        row = self.scope.ops.get(op)
+        return row is not None and (dtype is None or dtype in row.dtypes)
+
+    # The open block
+
+    @property
+    def block(self) -> OpenBlock:
+        return self.state.block
+
+    @property
+    def scope(self) -> Scope:
+        return self.state.block.scope
+
+    @property
+    def context(self) -> Context:
+        return self.state.block.context
+
+    def tile(self, name: str) -> Tile:
+        return self.scope.tile(name)
+
+    def samples_of(self, name: str) -> list[Bounded]:
+        return [sample.frame[name] for sample in self.block.samples]
+
+    def values_of(self, index: Index) -> list[int]:
+        return [value_of(index, sample.frame) for sample in self.block.samples]
+
+    def scalars(self, number: Number) -> list[str]:
+        return [name for name in self.block.pool if self.types[name] is number]
+
+    def tiles_like(self, tile: Tile) -> list[str]:
+        visible = (name for name in self.block.pool if name in self.scope.visible)
+        return [name for name in visible if isinstance(other := self.types[name], Tile) and other.fits(tile)]
+
+    def name(self, prefix: str) -> str:
+        number = self.state.names[prefix]
+        self.state.names[prefix] = number + 1
+        return f"{prefix}{number}"
+
+    def argument(self, value: int | float) -> str:
+        """In the entry: a new scalar parameter of it, which gets this value."""
+        name = self.name("s")
+        self.arguments[name] = Argument(name, value)
+        for block in (*self.state.enclosing, self.block):
+            block.scope.define(name, self.scope.number(value))
+            for sample in block.samples:
+                sample.frame[name] = value
+        return name
+
+    # Statements
+
+    def add(self, statement: Statement) -> None:
+        """Raises one of `REFUSALS`."""
+        block = self.block
+        check_statement(statement, block.scope, block.loop)
+        if block.scope.in_entry:
+            block.samples = [self._run(statement, Sample(each.frame, each.memory.fork())) for each in block.samples]
+        elif statement.results:
+            for sample in block.samples:
+                self._run(statement, sample)
+        read = {name for inner in walk((statement,)) for name in inner.operands}
+        block.unread = [name for name in block.unread if name not in read]
+        for name in statement.results:
+            block.pool.append(name)
+            if isinstance(tile := self.types[name], Tile):
+                self._check_bound(name, tile)
+                block.unread.append(name)
+        block.statements.append(statement)
+
+    def apply(
+        self,
+        op: str,
+        *args: str,
+        scalar: Scalar | None = None,
+        shape: Shape = (),
+        offsets: tuple[Index, ...] = (),
+        dtype: DType | None = None,
+    ) -> str:
+        name = self.name("v")
+        self.add(Apply(name, op, args, scalar, shape, offsets, dtype))
+        self.state.ops += 1
+        return name
+
+    def load(
+        self,
+        tensor: Tensor,
+        offsets: tuple[Index, ...],
+        shape: Shape,
+        valid: tuple[Index, ...] | None = None,
+        space: Space = Space.VECTOR,
+    ) -> str:
+        name = self.name("v")
+        self.add(Load(name, tensor.name, offsets, shape, None if valid == shape else valid, space))
+        return name
+
+    def store(self, value: str, tensor: Tensor, offsets: tuple[Index, ...]) -> None:
+        self.add(Store(value, tensor.name, offsets))
+
+    def read(self, tensor: Tensor, *offsets: Index) -> str:
+        name = self.name("n")
+        self.add(Read(name, tensor.name, offsets))
+        return name
+
+    # Blocks
+
+    def kernel(self, style: Style = "function", pattern: str = "") -> AbstractContextManager[blocks.OpenKernel]:
+        """When the block ends, `call` of what it gives is a statement that the entry can add."""
+        self._remembered = RememberedResults()
+        return blocks.kernel(self, style, pattern)
+
+    def loop(
+        self,
+        stop: Index,
+        start: Index = 0,
+        step: int = 1,
+        kind: LoopKind = "range",
+        carry: Sequence[str] = (),
+        in_place: bool = False,
+        may_jump: bool = False,
+    ) -> AbstractContextManager[blocks.OpenLoop]:
+        """`carry` has the initial values. With `in_place`, ops of the body overwrite them."""
+        return blocks.loop(self, blocks.Range(start, stop, step), kind, carry, in_place, may_jump)
+
+    def branch(self, condition: Condition, guard: bool = False) -> AbstractContextManager[blocks.OpenBranch]:
+        """Both arms must be valid in every iteration, unless the branch is a `guard` for what its arms do."""
+        return blocks.branch(self, condition, guard)
+
+    @contextmanager
+    def inside(self, block: OpenBlock) -> Iterator[None]:
+        """Statements go to `block` for a while. After a refusal, it is the undo that closes it."""
+        self.state.enclosing.append(self.state.block)
+        self.state.block = block
+        yield
+        self.state.block = self.state.enclosing.pop()
+
+    # Undo
+
+    def attempt(self, generator: str, build: Callable[[], T]) -> T | None:
+        """What it builds. If it is refused instead, nothing of it is left, and the tally says why."""
+        before = self.state.copy()
+        self.state.runs[generator] += 1
+        try:
+            result = build()
+        except REFUSALS as refusal:
+            self.state = before
+            self.tally.count(generator, refusal)
+            return None
+        self.tally.count(generator, None)
+        return result
+
+    def _run(self, statement: Statement, sample: Sample) -> Sample:
+        Evaluator(self.types, self.kernels, sample.memory, self._remembered).step(statement, sample.frame)
+        return sample
+
+    def _check_bound(self, name: str, tile: Tile) -> None:
+        samples, format = self.samples_of(name), FORMATS[tile.dtype]
+        self.state.looseness = max(self.state.looseness, format.looseness)
+        if self.settings.exact:
+            require_telling(all(sample.error is None for sample in samples), "the result is not exact")
+        require_tight_bound(samples[0], format, self.state.looseness)

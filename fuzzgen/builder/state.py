@@ -1,0 +1,82 @@
+"""All that an undo restores. The builder's tables are not here: a name that is used again replaces its entry."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from fuzzgen.ir.index import Index
+from fuzzgen.ir.nodes import Loop, Statement
+from fuzzgen.ir.scope import Scope
+from fuzzgen.oracle.evaluator import Frame
+from fuzzgen.oracle.memory import Memory
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One iteration of the enclosing loops: its values, and the memory that it sees."""
+
+    frame: Frame
+    """It only grows."""
+    memory: Memory
+    """It never changes: a call gives the sample a new one."""
+
+    def with_values(self, values: Frame) -> "Sample":
+        return Sample(self.frame | values, self.memory)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What generators need to know about the blocks around the open one."""
+
+    indices: tuple[str, ...] = ()
+    """Of the enclosing loops."""
+    iteration: Index = 0
+    """Counts the iterations of all enclosing loops from 0."""
+    iterations: int = 1
+    depth: int = 0
+    """How many of the enclosing blocks are branches, or loops that carry values."""
+    skippable: bool = False
+    """Some iteration may not run the block."""
+    may_output: bool = True
+    """Op generators may give the kernel more outputs."""
+
+
+@dataclass
+class OpenBlock:
+    """A block that statements are being added to."""
+
+    scope: Scope
+    samples: list[Sample]
+    context: Context = field(default_factory=Context)
+    loop: Loop | None = None
+    """The loop whose body it is, so far without statements."""
+    statements: list[Statement] = field(default_factory=list)
+    pool: list[str] = field(default_factory=list)
+    """The tiles and scalars that generators may draw."""
+    unread: list[str] = field(default_factory=list)
+    """The tiles that nothing reads yet."""
+
+    def copy(self) -> "OpenBlock":
+        statements, pool, unread = list(self.statements), list(self.pool), list(self.unread)
+        return OpenBlock(self.scope.copy(), self.samples, self.context, self.loop, statements, pool, unread)
+
+
+@dataclass
+class State:
+    block: OpenBlock
+    enclosing: list[OpenBlock] = field(default_factory=list)
+    """The open blocks around it, the entry first."""
+    names: Counter[str] = field(default_factory=Counter)
+    """How many names of each prefix are taken."""
+    runs: Counter[str] = field(default_factory=Counter)
+    """How often each generator has a part in the case, the running ones included."""
+    ops: int = 0
+    nesting: int = 0
+    """How many op generators are running, one inside the other."""
+    looseness: float = 0.0
+    """That of the coarsest format so far, whose errors later values inherit."""
+
+    def copy(self) -> "State":
+        enclosing = [block.copy() for block in self.enclosing]
+        return replace(
+            self, block=self.block.copy(), enclosing=enclosing, names=self.names.copy(), runs=self.runs.copy()
+        )

@@ -1,0 +1,100 @@
+"""Small steps that many generators take: a checked op, a new input, a second operand, another output."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.dullness import require_a_change
+from fuzzgen.builder.refusals import Dull
+from fuzzgen.ir.case import Role
+from fuzzgen.ir.index import Index, Scalar, arith
+from fuzzgen.ir.limits import Family
+from fuzzgen.ir.shapes import origin, resized
+from fuzzgen.ir.types import Shape, Tile, require
+from fuzzgen.ops import OPS
+from fuzzgen.ops.record import Domain
+
+_COMPUTING: tuple[Family, ...] = ("elementwise", "rowwise", "row_expand", "column_expand", "select")
+
+
+def compute(b: Builder, op: str, *args: str, scalar: Scalar | None = None) -> str:
+    """An op whose operands are first brought into its domain, and whose result must differ from them."""
+    require(b.has_op(op), "the target lacks this op")
+    record = OPS[op]
+    operands = list(args)
+    for position, domain in enumerate(record.domain[: len(args)]):
+        if domain:
+            operands[position] = _brought_into(b, operands[position], domain)
+    result = b.apply(op, *operands, scalar=scalar)
+    if record.form.family in _COMPUTING and op != "clone" and not b.settings.constant_inputs:
+        require_a_change(record, b.samples_of(result)[0], [b.samples_of(name)[0] for name in operands])
+    return result
+
+
+def _brought_into(b: Builder, x: str, domain: Domain) -> str:
+    for op, constant in domain.repair:
+        if not all(map(domain.holds, b.samples_of(x))):
+            x = b.apply(op, x, scalar=constant)
+    return x
+
+
+def combine(b: Builder, x: str, y: str) -> str:
+    """A value of their type that shows a change in either."""
+    for op in (*b.rng.sample(("add", "sub"), 2), "mul"):
+        if result := b.attempt("combine", partial(compute, b, op, x, y)):
+            return result
+    raise Dull("the values cannot be combined")
+
+
+def combine_all(b: Builder, x: str, others: Iterable[str]) -> str:
+    for other in others:
+        if other != x:
+            x = combine(b, x, other)
+    return x
+
+
+def unmarked(b: Builder, x: str) -> str:
+    """A value that depends on `x` and can be handed out of a block."""
+    tile = b.tile(x)
+    if not tile.marked:
+        return x
+    return combine(b, fresh(b, replace(tile, marked=False)), x)
+
+
+def one_for_each_iteration(b: Builder, tile: Shape) -> tuple[Shape, tuple[Index, ...]]:
+    """The shape of a tensor that has such a tile for each iteration, and the offsets of this iteration's."""
+    rows, context = tile[0], b.context
+    return resized(tile, 0, rows * context.iterations), (arith("*", context.iteration, rows), *origin(tile[1:]))
+
+
+def fresh(b: Builder, like: Tile) -> str:
+    """A value of this type, from a new input."""
+    if b.chance(0.5):
+        shape, offsets = one_for_each_iteration(b, like.shape)
+    else:
+        shape, offsets = like.shape, origin(like.shape)
+    return b.load(b.tensors.input(shape, like.dtype), offsets, like.shape, like.valid, like.space)
+
+
+def partner(b: Builder, x: str) -> str:
+    """Another value of the same type: one that nothing reads yet if there is one, else mostly an old one."""
+    others = [name for name in b.tiles_like(b.tile(x)) if name != x]
+    if unread := [name for name in others if name in b.block.unread]:
+        return b.rng.choice(unread)
+    if others and b.chance(0.9):
+        return b.rng.choice(others)
+    return fresh(b, b.tile(x))
+
+
+def is_written_in_part(b: Builder, x: str) -> bool:
+    """Whether a store of this value leaves elements of an output of its own as they were."""
+    return b.context.skippable or b.tile(x).valid is not None
+
+
+def store_in_new_output(b: Builder, x: str) -> None:
+    require(b.context.may_output, "this kernel can have no more outputs")
+    tile = b.tile(x)
+    shape, offsets = one_for_each_iteration(b, tile.shape)
+    role = Role.INOUT if is_written_in_part(b, x) else Role.OUTPUT
+    b.store(x, b.tensors.output(shape, tile.dtype, role), offsets)

@@ -1,0 +1,43 @@
+"""The ways to write a kernel, and the start that every kernel shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fuzzgen.builder.blocks import OpenKernel
+from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.feature import Feature, Group
+from fuzzgen.features.tilings import tiling_for
+from fuzzgen.ir.case import Style
+from fuzzgen.ir.nodes import Retile
+from fuzzgen.ir.types import Shape
+
+
+def _style(b: Builder, reusable: bool) -> Style:
+    if b.maybe(INLINE):
+        return "inline"
+    if not reusable and b.maybe(TENSOR_LEVEL, 0.6):
+        return "scope"
+    return "function"
+
+
+@contextmanager
+def new_kernel(b: Builder, tile: Shape, reusable: bool = False, pattern: str = "") -> Iterator[OpenKernel]:
+    """In a drawn style. `tile` is the shape of its usual value. A `reusable` one can be called from several places."""
+    with b.kernel(_style(b, reusable), pattern) as kernel:
+        if Retile in b.limits.statements:
+            b.add(tiling_for(b, tile))
+        yield kernel
+
+
+TENSOR_LEVEL = Feature(
+    "tensor_level",
+    Group.ORCHESTRATION,
+    "Tensor-level ops in a `pl.at` scope",
+    lambda facts: facts.kernel.style == "scope",
+)
+INLINE = Feature(
+    "inline",
+    Group.ORCHESTRATION,
+    "A kernel written as an inline function",
+    lambda facts: facts.kernel.style == "inline",
+)

@@ -1,0 +1,17 @@
+"""Syntax variants: other ways to write the same IR. `fuzzgen.emit.variants` and the targets write them."""
+
+from fuzzgen.builder.feature import Feature, Group
+
+
+def _variant(name: str, description: str, group: Group = Group.SYNTAX) -> Feature:
+    return Feature(name, group, description, lambda facts: name in facts.case.variants, is_variant=True)
+
+
+NESTED_CALLS = _variant("nested_calls", "Nested calls instead of temporaries")
+EXPLICIT_YIELD = _variant("explicit_yield", "`pl.yield_` instead of rebinding a name")
+SUBSCRIPTS = _variant("subscripts", "`x[0:8, 16:32]` instead of a call")
+KEYWORDS = _variant("keywords", "Keyword instead of positional arguments")
+REUSED_NAMES = _variant("reused_names", "The same names in sibling scopes and kernels")
+ANNOTATIONS = _variant("annotations", "Type annotations on values")
+OPERATORS = _variant("operators", "`a + b` instead of a call")
+JIT = _variant("jit", "The `@pl.jit` form", Group.ORCHESTRATION)

@@ -1,0 +1,75 @@
+"""Tiles that are only partly valid, and tensors whose extents the compiler is not told."""
+
+from dataclasses import replace
+
+from fuzzgen.analysis.facts import Facts
+from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.feature import Feature, Group, OpGenerator
+from fuzzgen.builder.grow import grow, grow_a_little
+from fuzzgen.builder.values import combine, fresh, store_in_new_output
+from fuzzgen.features.indices import INDEX_ARITHMETIC, below
+from fuzzgen.features.outputs import SEVERAL_OUTPUTS
+from fuzzgen.ir.index import Index, arith, variables
+from fuzzgen.ir.nodes import Load
+from fuzzgen.ir.types import Shape
+
+
+def valid_part(b: Builder, shape: Shape) -> tuple[Index, ...]:
+    def along(side: int) -> Index:
+        if side == 1 or b.chance(0.3):
+            return side
+        if b.maybe(INDEX_ARITHMETIC, 0.3):
+            return arith("+", below(b, side), 1)
+        return b.rng.randint(1, side)
+
+    return tuple(map(along, shape))
+
+
+def padding(b: Builder, x: str) -> str:
+    """From a tail through a whole tile and back, or from a whole tile through a tail and back."""
+    tile = b.tile(x)
+    if tile.valid:
+        return b.apply("trim", grow_a_little(b, b.apply("fillpad", x), at_least=1), offsets=tile.valid)
+    valid = valid_part(b, tile.shape)
+    if b.maybe(VALID_SHAPE):
+        tail = b.apply("trim", grow(b, x, 1), offsets=valid)
+    else:
+        tail = fresh(b, replace(tile, valid=valid, marked=False))
+    tail = grow_a_little(b, tail)
+    if b.context.may_output and b.maybe(SEVERAL_OUTPUTS):
+        store_in_new_output(b, tail)
+    if b.has_op("maximum_padded") and b.chance(0.3):
+        return b.apply(b.rng.choice(("maximum_padded", "minimum_padded")), x, tail)
+    return combine(b, x, b.apply("fillpad", tail))
+
+
+def _valid_shapes_of_loads(facts: Facts) -> list[bool]:
+    """For each load that has one, whether it is known only at run time."""
+    return [any(map(variables, load.valid)) for load in facts.body.of(Load) if load.valid]
+
+
+_PADDING = OpGenerator(padding, fits=lambda tile: len(tile.shape) == 2)
+
+TAILS = Feature(
+    "tails", Group.SHAPES, "Shapes that the tiles do not divide", lambda facts: any(_valid_shapes_of_loads(facts))
+)
+VALID_SHAPE = Feature(
+    "valid_shape",
+    Group.SHAPES,
+    "A tile of which a constant part is valid",
+    lambda facts: facts.made_by("trim") or not all(_valid_shapes_of_loads(facts)),
+    (_PADDING,),
+)
+FILLPAD = Feature(
+    "fillpad",
+    Group.SHAPES,
+    "A tail padded to a whole tile",
+    lambda facts: facts.made_by("fillpad", "padded"),
+    (_PADDING,),
+)
+DYNAMIC_DIMS = Feature(
+    "dynamic_dims",
+    Group.SHAPES,
+    "A first extent that the compiler is not told",
+    lambda facts: any(tensor.dynamic for tensor in facts.kernel.tensors),
+)

@@ -1,0 +1,113 @@
+"""One try at a case: it fills each node of the graph with a drawn kernel generator, avoiding known bugs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fuzzgen.analysis.facts import facts_of
+from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.feature import KernelGenerator, Request
+from fuzzgen.builder.refusals import Avoided, require_telling
+from fuzzgen.config.model import Entry
+from fuzzgen.features.loops import FOR_LOOP
+from fuzzgen.features.vector_kernels import VECTOR_KERNEL
+from fuzzgen.generate.graph import draw_graph
+from fuzzgen.generate.inputs import Inputs
+from fuzzgen.ir.case import Case, Kernel, Role, Tensor
+from fuzzgen.ir.nodes import Call
+from fuzzgen.ir.walk import find, use_counts
+from fuzzgen.oracle.evaluate import outputs_of
+from fuzzgen.program import Program, check_types
+from fuzzgen.triggers.trigger import Trigger
+
+_TRIES_FOR_A_NODE = 5
+_FEATURE_WEIGHT = 3.0
+"""Against 1 for the plain vector kernel. It falls once the case has the feature."""
+
+
+class Assembly:
+    def __init__(self, b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger]) -> None:
+        """`options` is the case so far, without tensors, kernels or statements."""
+        self._builder, self._entry, self._options, self._avoid = b, entry, options, avoid
+
+    def program(self) -> Program:
+        """Raises one of `REFUSALS`."""
+        b, entry = self._builder, self._entry
+        graph, inputs = draw_graph(b.rng, entry.mode, b.rng.randint(*entry.num_kernels)), Inputs(b, entry)
+        results: list[Tensor] = []
+        for number, node in enumerate(graph):
+            fed, final = [results[source] for source in node.fed_by], number == len(graph) - 1
+            if node.is_merge:
+                request = Request(tuple(fed), final, ops=len(fed) - 1 + b.rng.randint(0, 1))
+                results.append(self._fill(request, []))
+            else:
+                tensors = inputs.of_kernel(number, fed, len(fed) + node.own_inputs)
+                request = Request(tensors, final, ops=b.rng.randint(*entry.num_ops_range))
+                drawable = [each for each in b.policy.generators if isinstance(each, KernelGenerator)]
+                results.append(self._fill(request, [each for each in drawable if each.fits(request)]))
+        return self._finished()
+
+    def _fill(self, request: Request, drawable: Sequence[KernelGenerator]) -> Tensor:
+        b, generators = self._builder, [VECTOR_KERNEL, *drawable]
+        for _ in range(_TRIES_FOR_A_NODE):
+            (generator,) = b.rng.choices(generators, [self._weight(each) for each in generators])
+            if result := b.attempt(generator.name, partial(self._build, generator, request)):
+                return result
+        return self._build(VECTOR_KERNEL, request)
+
+    def _weight(self, generator: KernelGenerator) -> float:
+        if generator is VECTOR_KERNEL:
+            return 1.0
+        b = self._builder
+        runs, refusals = b.state.runs[generator.name], b.tally.refusals(generator.name)
+        leaning = b.policy.generators.get(generator, 0.0)
+        return _FEATURE_WEIGHT * generator.weight * leaning / (1 + 4 * runs + 2 * refusals)
+
+    def _build(self, generator: KernelGenerator, request: Request) -> Tensor:
+        b = self._builder
+        before = len(b.block.statements)
+        result = generator.build(b, request)
+        if self._avoid:
+            called = {call.kernel for call in find(tuple(b.block.statements[before:]), Call)}
+            self._refuse_triggers(self._case(), [b.kernels[name] for name in sorted(called)])
+        return result
+
+    def _refuse_triggers(self, case: Case, kernels: Sequence[Kernel]) -> None:
+        b = self._builder
+        facts = facts_of(case, b.types, kernels)
+        for trigger in self._avoid:
+            if trigger.matches(facts):
+                # Drawing again from the same features would mostly give the same trigger. Disabling `for_loop`
+                # does not help, since other features make loops too, and the syntax variants are already fixed.
+                causes = [
+                    each for each in trigger.features if b.has(each) and each is not FOR_LOOP and not each.is_variant
+                ]
+                b.policy.disable(b.rng.sample(causes, min(len(causes), 1)))
+                raise Avoided(f"it has the trigger of a known bug: {trigger}")
+
+    def _finished(self) -> Program:
+        b, case = self._builder, self._case()
+        types = check_types(case)
+        outputs = outputs_of(case, b.block.samples[0].memory)
+        for output in outputs.values():
+            require_telling(b.settings.constant_inputs or np.ptp(output.value), "an output is constant")
+            require_telling(not b.settings.exact or not np.any(output.slack), "an output is not exact")
+        if self._avoid:
+            # A later call can complete a trigger in an earlier kernel.
+            self._refuse_triggers(case, case.kernels)
+        return Program(case, types, outputs)
+
+    def _case(self) -> Case:
+        b = self._builder
+        main = tuple(b.block.statements)
+        used = use_counts(main)
+        tensors = [tensor for name, tensor in b.tensors.by_name.items() if name in used]
+        return replace(
+            self._options,
+            tensors=tuple(sorted(tensors, key=lambda tensor: tensor.role is not Role.INPUT)),
+            kernels=tuple(kernel for name, kernel in b.kernels.items() if name in used),
+            main=main,
+            arguments=tuple(argument for name, argument in b.arguments.items() if name in used),
+        )

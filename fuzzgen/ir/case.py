@@ -1,0 +1,115 @@
+"""A whole case: its tensors, its kernels, and the entry that calls them."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal
+
+from fuzzgen.ir.nodes import Block
+from fuzzgen.ir.types import DType, Number, Shape
+
+STORED_AS = "stored as"
+"""In a field's metadata: its key in stored cases, if that is not its name."""
+
+
+class Role(str, Enum):
+    INPUT = "input"
+    OUTPUT = "output"
+    INOUT = "inout"
+    """Starts with data. What is not written must stay as it was."""
+    SCRATCH = "scratch"
+
+    @property
+    def is_result(self) -> bool:
+        return self in (Role.OUTPUT, Role.INOUT)
+
+
+@dataclass(frozen=True, slots=True)
+class Fill:
+    """How a tensor's first values are drawn: an init type or a contract, with its arguments."""
+
+    kind: str
+    seed: int = 0
+    args: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """A tensor of the case, or a kernel's parameter."""
+
+    name: str
+    shape: Shape
+    dtype: DType
+    role: Role
+    fill: Fill | None = None
+    dynamic: bool = False
+    """The compiler is not told the first extent."""
+
+    def has_type_of(self, other: "Tensor") -> bool:
+        return (self.shape, self.dtype, self.dynamic) == (other.shape, other.dtype, other.dynamic)
+
+
+@dataclass(frozen=True, slots=True)
+class ScalarParameter:
+    name: str
+    type: Number
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """A scalar that the entry is called with."""
+
+    name: str
+    value: int | float
+
+
+Style = Literal["function", "scope", "inline"]
+"""A function on tiles; tensor-level ops written at the call; or those ops in an inline function."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    name: str
+    tensors: tuple[Tensor, ...]
+    body: Block
+    returns: tuple[str, ...]
+    """The tensors that it writes, in any order."""
+    scalars: tuple[ScalarParameter, ...] = ()
+    style: Style = "function"
+    pattern: str = ""
+    """The routing pattern that it was built from, if any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    label: str
+    target: str
+    tensors: tuple[Tensor, ...]
+    kernels: tuple[Kernel, ...]
+    main: Block
+    arguments: tuple[Argument, ...] = ()
+    backend: str = ""
+    planner: str = ""
+    variants: tuple[str, ...] = field(default=(), metadata={STORED_AS: "respellings"})
+    """The names of its syntax variants."""
+    description: str = ""
+    atol: float | None = None
+    rtol: float | None = None
+    full_checks: bool = field(default=False, metadata={STORED_AS: "thorough"})
+    """It always gets the full checks, which other cases get only as a sample."""
+
+    @property
+    def parameters(self) -> tuple[Tensor, ...]:
+        """The entry's tensors. Its scalar arguments follow them."""
+        return tuple(tensor for tensor in self.tensors if tensor.role is not Role.SCRATCH)
+
+    @property
+    def results(self) -> tuple[Tensor, ...]:
+        return tuple(tensor for tensor in self.tensors if tensor.role.is_result)
+
+    @property
+    def bodies(self) -> tuple[Block, ...]:
+        """Of the kernels, and last of the entry."""
+        return (*(kernel.body for kernel in self.kernels), self.main)
+
+    def kernel(self, name: str) -> Kernel:
+        return next(kernel for kernel in self.kernels if kernel.name == name)

@@ -1,0 +1,122 @@
+"""What the verifier is told about ops and targets: type rules, spelling tables and limits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from fuzzgen.ir.case import Case, Kernel, Style
+from fuzzgen.ir.nodes import Apply, JumpKind, LoopKind, Statement
+from fuzzgen.ir.types import DType, Space, Tile, Type
+
+if TYPE_CHECKING:
+    from fuzzgen.ir.scope import Scope
+
+Family = Literal[
+    "elementwise",
+    "rowwise",
+    "row_reduce",
+    "column_reduce",
+    "row_expand",
+    "column_expand",
+    "alias",
+    "slice",
+    "assemble",
+    "reshape",
+    "transpose",
+    "concat",
+    "stack",
+    "fillpad",
+    "padded",
+    "trim",
+    "full",
+    "cast",
+    "compare",
+    "select",
+    "gather",
+    "scatter",
+    "matmul",
+    "matmul_acc",
+    "move",
+]
+"""Ops that a compiler treats alike. Known-bugs files use these words."""
+
+
+class Takes(NamedTuple):
+    """Which of its optional fields an op's statement has."""
+
+    scalar: bool = False
+    shape: bool = False
+    offsets: bool = False
+    dtype: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """The type rule that several ops share."""
+
+    family: Family
+    arity: int
+    rule: Callable[[Apply, Sequence[Tile]], Tile]
+    """Gives the type of the result, or raises `Invalid`."""
+    takes: Takes = Takes()  # noqa: RUF009
+    view: bool = False
+    """The result may share the first operand's memory."""
+    consumes: bool = False
+    """The result overwrites the first operand, which nothing may read afterwards."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row of a target's spelling table: how an op is written, and what it accepts there."""
+
+    text: str
+    """An expression, or statements that bind `{out}`. docs/extending.md lists the placeholders."""
+    dtypes: frozenset[DType]
+    """Of the first operand, or of the result if there is none."""
+    ranks: tuple[int, ...] = (1, 2, 3)
+    tails: bool = True
+    """It takes operands that are only partly valid."""
+    runtime: bool = False
+    """Its scalar need not be a constant."""
+    whole_rows: bool = False
+    """A compiler that tiles by itself must not split the last axis."""
+    stored_dtypes: frozenset[DType] = frozenset()
+    """More dtypes, which a stored case may have but a new one may not."""
+
+
+@dataclass(frozen=True, eq=False)
+class KernelLimits:
+    """What one style of kernel allows."""
+
+    ops: Mapping[str, Row]
+    capacity: Mapping[Space, int]
+    """Bytes for live tiles. A memory has no entry if the compiler cuts values to fit it."""
+
+
+StatementRule = Callable[[Statement, "Scope"], None]
+KernelRule = Callable[[Kernel, Mapping[str, Type]], None]
+CaseRule = Callable[[Case], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """What one back end of one compiler allows."""
+
+    kernels: Mapping[Style, KernelLimits]
+    statements: frozenset[type[Statement]]
+    loops: frozenset[LoopKind]
+    jumps: Mapping[LoopKind, tuple[JumpKind, ...]]
+    row_bytes: int
+    """A tile's rows, or its only column, are a multiple of this long."""
+    fractal: int
+    """The cube unit works on squares of this side."""
+    float_scalars: bool
+    """A scalar can hold a float that is known only at run time."""
+    floor_division: bool
+    """`//` and `%` are defined for a negative left side."""
+    statement_rules: Sequence[StatementRule] = ()
+    """The target's own rules. Each raises `Invalid`."""
+    kernel_rules: Sequence[KernelRule] = ()
+    case_rules: Sequence[CaseRule] = ()

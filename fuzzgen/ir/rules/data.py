@@ -1,0 +1,91 @@
+"""The rules for statements that load, store or compute a value."""
+
+from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.limits import Row
+from fuzzgen.ir.nodes import Apply, Load, Read, Rows, Store, Write
+from fuzzgen.ir.scope import Scope
+from fuzzgen.ir.shapes import check_window, origin
+from fuzzgen.ir.types import DType, Invalid, Number, Space, Tile, require
+
+
+def check_load(load: Load, scope: Scope) -> None:
+    scope.check_integers(*load.expressions)
+    tensor = scope.tensor(load.tensor)
+    require(tensor.role is not Role.OUTPUT, f"{load.tensor} is an output and cannot be read")
+    require(load.space is not Space.ACCUMULATOR, "nothing loads into an accumulator")
+    check_window(load.offsets, load.shape, tensor.shape)
+    if load.valid is not None:
+        require(load.valid != load.shape, "a whole tile has no valid shape")
+        check_window(origin(load.shape), load.valid, load.shape)
+    # A tensor-level load is a view of the tensor, so overwriting it would write the tensor.
+    is_copy = scope.style == "function"
+    scope.define(load.name, Tile(load.shape, tensor.dtype, load.valid, load.space), owned=is_copy)
+
+
+def check_store(store: Store, scope: Scope) -> None:
+    scope.check_integers(*store.offsets)
+    tile, tensor = scope.tile(store.value), scope.writable(store.tensor)
+    require(tile.dtype is tensor.dtype, "a store does not convert")
+    require(tile.space is not Space.MATRIX, "a cube operand is not stored")
+    check_window(store.offsets, tile.extent, tensor.shape)
+
+
+def check_read(read: Read, scope: Scope) -> None:
+    tensor = scope.tensor(read.tensor)
+    number = _element(read, tensor, scope)
+    require(tensor.role is Role.INPUT, "scalars are read from inputs")
+    scope.define(read.name, number)
+
+
+def check_write(write: Write, scope: Scope) -> None:
+    number = _element(write, scope.writable(write.tensor), scope)
+    require(scope.number(write.scalar) is number, "a write does not convert")
+
+
+def _element(access: Read | Write, tensor: Tensor, scope: Scope) -> Number:
+    """The type of the scalar that holds the element."""
+    scope.check_integers(*access.offsets)
+    check_window(access.offsets, (1,) * len(tensor.shape), tensor.shape)
+    if tensor.dtype is DType.FP32 and scope.limits.float_scalars:
+        return Number.FLOAT
+    require(tensor.dtype is DType.INT32, f"no scalar holds an element of {tensor.name}")
+    return Number.INDEX
+
+
+def check_rows(rows: Rows, scope: Scope) -> None:
+    require(scope.tensor(rows.tensor).dynamic, "only a dynamic extent is asked for")
+    scope.define(rows.name, Number.INDEX)
+
+
+def check_apply(node: Apply, scope: Scope) -> None:
+    row = scope.ops.get(node.op)
+    if row is None:
+        raise Invalid(f"this target has no op {node.op!r:.40} here")
+    form = scope.forms[node.op]
+    given = (node.scalar is not None, bool(node.shape), bool(node.offsets), node.dtype is not None)
+    require(len(node.args) == form.arity and given == form.takes, "an op has the wrong operands")
+    scope.check_integers(*node.offsets)
+    tiles = [scope.tile(name) for name in node.args]
+    result = form.rule(node, tiles)
+
+    first = tiles[0] if tiles else result
+    takes_dtype = first.dtype in row.dtypes or (scope.stored and first.dtype in row.stored_dtypes)
+    require(takes_dtype and len(first.shape) in row.ranks, "an op does not take this type")
+    require(row.tails or all(tile.valid is None for tile in tiles), "an op does not take a tail")
+    _check_scalar_operand(node, row, first.dtype, scope)
+
+    if form.consumes:
+        require(node.args[0] not in node.args[1:], "an op overwrites its own operand")
+        scope.consume(node.args[0])
+    if form.view:
+        scope.owned.discard(node.args[0])
+    scope.define(node.name, result, owned=not form.view)
+
+
+def _check_scalar_operand(node: Apply, row: Row, dtype: DType, scope: Scope) -> None:
+    if isinstance(node.scalar, int | float):
+        require(isinstance(node.scalar, int) == (dtype is DType.INT32), "a constant has the wrong type")
+    elif node.scalar is not None:
+        is_float = scope.number(node.scalar) is Number.FLOAT
+        allowed = (DType.FP32,) if is_float else (DType.FP32, DType.INT32)
+        require(row.runtime and dtype in allowed, "an op does not take this runtime scalar")

@@ -1,0 +1,74 @@
+"""How pl writes scalars, types and the operands of ops."""
+
+from collections.abc import Iterable, Mapping
+
+from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.ir.index import Condition, Scalar, spell, substitute
+from fuzzgen.ir.nodes import Apply, Read
+from fuzzgen.ir.types import HALVES, DType, Number, Type
+from fuzzgen.ir.walk import find
+from fuzzgen.writing.speller import Speller
+
+_DIRECTIONS = {Role.OUTPUT: "pl.Out", Role.INOUT: "pl.InOut"}
+SCALAR_TYPES = {Number.INDEX: "pl.Scalar[pl.INDEX]", Number.FLOAT: "pl.Scalar[pl.FP32]"}
+
+
+def dynamic_name(extent: int) -> str:
+    return f"ROWS_{extent}"
+
+
+class PlSpeller(Speller):
+    namespace = "pl."
+
+    def __init__(self, case: Case, types: Mapping[str, Type]) -> None:
+        super().__init__(types)
+        # The compiler takes a variable of type INDEX to be non-negative, so what is read stays INT32 until used.
+        read = (each.name for body in case.bodies for each in find(body, Read) if types[each.name] is Number.INDEX)
+        self._as_indices = {name: f"pl.cast({name}, pl.INDEX)" for name in read}
+
+    def dtype(self, dtype: DType) -> str:
+        return f"pl.{dtype.value}"
+
+    def index(self, index: Scalar | Condition) -> str:
+        if isinstance(index, Condition):
+            if isinstance(index.left, str) and isinstance(index.right, int):
+                return spell(index)
+            return f"{self.index(index.left)} {index.op} {self.index(index.right)}"
+        return super().index(index if isinstance(index, float) else substitute(index, self._as_indices))
+
+    def is_simple(self, scalar: Scalar) -> bool:
+        """Whether it is written as a constant or a name."""
+        return isinstance(scalar, int | float) or (isinstance(scalar, str) and scalar not in self._as_indices)
+
+    def is_float(self, scalar: Scalar) -> bool:
+        return isinstance(scalar, float) or (isinstance(scalar, str) and self.types[scalar] is Number.FLOAT)
+
+    def element(self, scalar: Scalar) -> str:
+        """As a tensor's element."""
+        return self.index(scalar) if self.is_float(scalar) else f"pl.cast({self.index(scalar)}, pl.INT32)"
+
+    def scalar_operand(self, node: Apply, on_tensors: bool) -> str | None:
+        if node.scalar is None:
+            return None
+        dtype = self.tile(node.args[0] if node.args else node.name).dtype
+        if isinstance(node.scalar, float) and on_tensors and node.args and dtype in HALVES:
+            # A bare literal is FP32, and a tensor-level op would promote its result to that.
+            return f"pl.const({node.scalar}, {self.dtype(dtype)})"
+        if isinstance(node.scalar, int) or self.is_float(node.scalar):
+            return self.index(node.scalar)
+        # An index is no operand of a tile op, and has no cast to a float.
+        integer = self.element(node.scalar)
+        return integer if dtype is DType.INT32 else f"pl.cast({integer}, pl.FP32)"
+
+    def tensor_type(self, tensor: Tensor) -> str:
+        rows = dynamic_name(tensor.shape[0]) if tensor.dynamic else tensor.shape[0]
+        return f"pl.Tensor[{self.indices((rows, *tensor.shape[1:]))}, {self.dtype(tensor.dtype)}]"
+
+    def parameter(self, tensor: Tensor) -> str:
+        if tensor.role in _DIRECTIONS:
+            return f"{tensor.name}: {_DIRECTIONS[tensor.role]}[{self.tensor_type(tensor)}]"
+        return f"{tensor.name}: {self.tensor_type(tensor)}"
+
+    def return_type(self, tensors: Iterable[Tensor]) -> str:
+        types = [self.tensor_type(tensor) for tensor in tensors]
+        return types[0] if len(types) == 1 else f"tuple[{', '.join(types)}]"

@@ -1,0 +1,39 @@
+"""Conditions of known bugs of pl that no pattern can say. known_bugs.json names them."""
+
+from collections.abc import Callable
+
+from fuzzgen.analysis.calls import loops_around_calls
+from fuzzgen.analysis.facts import Facts
+from fuzzgen.features.indices import operators_on_negatives
+from fuzzgen.ir.nodes import If, Store
+from fuzzgen.ir.walk import find
+
+
+def divides_a_negative_index(facts: Facts) -> bool:
+    return not operators_on_negatives(facts).isdisjoint(("//", "%"))
+
+
+def stores_in_a_branch_with_results(facts: Facts) -> bool:
+    return any(branch.merges and find((branch,), Store) for branch in facts.body.of(If))
+
+
+def is_called_in_a_while_loop(facts: Facts) -> bool:
+    return "while" in loops_around_calls(facts)
+
+
+def yields_a_carry_that_is_not_just_handed_on(facts: Facts) -> bool:
+    """A branch gives a carry as its result, and something other than the end of the iteration reads that."""
+    for merged in facts.made_by("merge"):
+        only_handed_on = all(use.read_by == "next" for use in merged.uses) and len(merged.tile.shape) == 2
+        if not only_handed_on and any(each.made_by == "carry" for each in facts.operands_of(merged)):
+            return True
+    return False
+
+
+_ALL = (
+    divides_a_negative_index,
+    stores_in_a_branch_with_results,
+    is_called_in_a_while_loop,
+    yields_a_carry_that_is_not_just_handed_on,
+)
+TRIGGERS: dict[str, Callable[[Facts], object]] = {test.__name__: test for test in _ALL}

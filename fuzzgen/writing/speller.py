@@ -1,0 +1,105 @@
+"""Writes indices, windows and ops in one language, filling the placeholders of a spelling table's row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from itertools import count
+from typing import ClassVar
+
+from fuzzgen.ir.index import Condition, Index, Scalar, arith, spell
+from fuzzgen.ir.nodes import Apply, Loop
+from fuzzgen.ir.shapes import origin
+from fuzzgen.ir.types import DType, Tile, Type
+from fuzzgen.writing.code import Line
+
+
+class Speller(ABC):
+    namespace: ClassVar[str] = ""
+    """It goes before `min` and `max`."""
+
+    def __init__(self, types: Mapping[str, Type]) -> None:
+        self.types = types
+        self._temporaries = count(1)
+
+    @abstractmethod
+    def dtype(self, dtype: DType) -> str: ...
+
+    def op(self, node: Apply, row: str, scalar: str | None = None) -> list[Line]:
+        """`scalar` is the text of the scalar operand, if that is not simply its index expression."""
+        *setup, last = row.split("\n")
+        if "{out}" not in row:
+            last = f"{{out}} = {last}"
+        values = _Placeholders(self, node)
+        if scalar is not None:
+            values["s"] = scalar
+        return [Line(line.format_map(values)) for line in (*setup, last)]
+
+    def tile(self, name: str) -> Tile:
+        tile = self.types[name]
+        assert isinstance(tile, Tile)
+        return tile
+
+    def temporary(self) -> str:
+        """No name in the IR has an underscore."""
+        return f"tmp_{next(self._temporaries)}"
+
+    def index(self, index: Scalar | Condition) -> str:
+        return spell(index, self.namespace)
+
+    def joined(self, indices: Iterable[Scalar]) -> str:
+        return ", ".join(map(self.index, indices))
+
+    def indices(self, indices: Iterable[Scalar]) -> str:
+        return f"[{self.joined(indices)}]"
+
+    def window(self, offsets: Iterable[Index], extent: Iterable[Index]) -> str:
+        """As Python slices."""
+        ends = ((start, arith("+", start, length)) for start, length in zip(offsets, extent, strict=True))
+        return ", ".join(f"{self.index(start)}:{self.index(stop)}" for start, stop in ends)
+
+    def bounds(self, loop: Loop) -> str:
+        """The arguments of a `range`."""
+        if loop.step != 1:
+            return self.joined((loop.start, loop.stop, loop.step))
+        return self.joined((loop.stop,) if loop.start == 0 else (loop.start, loop.stop))
+
+
+def _valid_window(speller: Speller, name: str) -> str:
+    tile = speller.tile(name)
+    return speller.window(origin(tile.shape), tile.extent)
+
+
+def _last_axes(speller: Speller, node: Apply) -> str:
+    rank = len(speller.tile(node.name).shape)
+    return f"{rank - 2}, {rank - 1}"
+
+
+PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
+    "out": lambda speller, node: node.name,
+    "x": lambda speller, node: node.args[0],
+    "y": lambda speller, node: node.args[1],
+    "z": lambda speller, node: node.args[2],
+    "s": lambda speller, node: speller.index(node.expressions[0]),
+    "tmp": lambda speller, node: speller.temporary(),
+    "dtype": lambda speller, node: speller.dtype(speller.tile(node.name).dtype),
+    "shape": lambda speller, node: list(speller.tile(node.name).shape),
+    "valid": lambda speller, node: speller.indices(speller.tile(node.name).extent),
+    "valid_extents": lambda speller, node: speller.joined(speller.tile(node.name).extent),
+    "origin": lambda speller, node: list(origin(speller.tile(node.name).shape)),
+    "offsets": lambda speller, node: speller.indices(node.offsets),
+    "x_shape": lambda speller, node: list(speller.tile(node.args[0]).shape),
+    "last_axes": _last_axes,
+    "window": lambda speller, node: speller.window(node.offsets, node.shape or speller.tile(node.args[1]).shape),
+    "valid_window": lambda speller, node: _valid_window(speller, node.name),
+    "x_valid_window": lambda speller, node: _valid_window(speller, node.args[0]),
+    "y_valid_window": lambda speller, node: _valid_window(speller, node.args[1]),
+}
+
+
+class _Placeholders(dict[str, object]):
+    """Works each one out on first use, so that `{tmp}` is one name throughout a row."""
+
+    def __init__(self, speller: Speller, node: Apply) -> None:
+        self._speller, self._node = speller, node
+
+    def __missing__(self, key: str) -> object:
+        return self.setdefault(key, PLACEHOLDERS[key](self._speller, self._node))

@@ -1,0 +1,84 @@
+"""The builder's blocks, its undo, and its three kinds of refusal."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.policy import Policy, Settings
+from fuzzgen.builder.refusals import Avoided, Ending
+from fuzzgen.builder.values import compute
+from fuzzgen.ir.case import Role
+from fuzzgen.ir.index import Condition
+from fuzzgen.ir.types import DType
+from fuzzgen.targets.registry import TARGETS
+
+SHAPE = (8, 8)
+
+
+@pytest.fixture
+def b():
+    return Builder(Random(0), TARGETS["pl"].limits["a2a3"], Policy({}), Settings())
+
+
+def contents(b, tensor):
+    return b.block.samples[0].memory[tensor.name].value
+
+
+def call_kernel(b, source, destination, change):
+    with b.kernel() as kernel:
+        b.store(change(b.load(source, (0, 0), SHAPE)), destination, (0, 0))
+    b.add(kernel.call)
+
+
+def test_a_loop_and_a_branch_hand_on_their_values(b):
+    def doubled_in_two_of_three_iterations(x):
+        with b.loop(3, carry=[x]) as loop:
+            with b.branch(Condition("!=", loop.index, 1)) as branch:
+                branch.then(b.apply("muls", loop.value, scalar=2.0))
+                branch.otherwise(loop.value)
+            loop.next(branch.result)
+        return loop.result
+
+    x, out = b.tensors.input(SHAPE, DType.FP32), b.tensors.output(SHAPE, DType.FP32)
+    call_kernel(b, x, out, doubled_in_two_of_three_iterations)
+    assert np.array_equal(contents(b, out), 4 * contents(b, x))
+
+
+def test_an_undo_restores_written_tensors_names_and_the_open_block(b):
+    updated = b.tensors.output(SHAPE, DType.FP32, Role.INOUT)
+    before = contents(b, updated).copy()
+
+    def writes_and_is_refused_in_a_block():
+        call_kernel(b, updated, updated, lambda x: b.apply("neg", x))
+        assert np.array_equal(contents(b, updated), -before)
+        with b.kernel(), b.loop(2):
+            raise Avoided("a trigger")
+
+    assert b.attempt("test", writes_and_is_refused_in_a_block) is None
+    assert np.array_equal(contents(b, updated), before)
+    assert (b.block.statements, b.scope.in_entry, b.name("v"), b.name("kernel")) == ([], True, "v0", "kernel0")
+
+
+def test_an_undo_gives_back_an_overwritten_tile(b):
+    tensor = b.tensors.input(SHAPE, DType.FP32)
+    with b.kernel():
+        whole, part = b.load(tensor, (0, 0), SHAPE), b.load(tensor, (0, 0), (4, 8))
+        b.attempt("test", lambda: b.apply("log", b.apply("assemble", whole, part, offsets=(4, 0))))
+        assert whole in b.scope.owned
+        b.store(b.apply("assemble", whole, part, offsets=(4, 0)), b.tensors.output(SHAPE, DType.FP32), (0, 0))
+
+
+def test_refusals_are_told_apart_and_counted(b):
+    def avoided():
+        raise Avoided("a trigger")
+
+    with b.kernel():
+        x = b.load(b.tensors.input(SHAPE, DType.FP32), (0, 0), SHAPE)
+        b.attempt("test", lambda: b.apply("add", x))
+        b.attempt("test", lambda: compute(b, "muls", x, scalar=1.0))
+        b.attempt("test", avoided)
+        b.store(b.attempt("test", lambda: compute(b, "neg", x)), b.tensors.output(SHAPE, DType.FP32), (0, 0))
+    assert b.tally.endings["test"] == dict.fromkeys(Ending, 1)
+    assert b.tally.refusals("test") == 3
