@@ -20,6 +20,13 @@ PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md",
 MANUAL = "\n".join(PAGES.values())
 BLOCKS = "".join(re.findall(r"^```\w*\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)).replace("\\\n", "")
 COMMAND_LINES = sorted(set(re.findall(r"^fuzzgen [a-z]+\b[^\[\n]*$", BLOCKS, re.MULTILINE)))
+EFFECTS = {
+    "wrong_code": "Wrong code",
+    "does_not_build": "Would not build",
+    "refusal_or_crash": "Refusal or crash",
+    "optional_check": "Optional check",
+    None: "Checker limit",
+}
 CONTEXT = click.Context(main)
 
 
@@ -73,5 +80,9 @@ def test_every_placeholder_is_described():
 
 def test_the_page_of_bugs_lists_every_shipped_entry():
     page = PAGES[ROOT / "docs" / "bugs.md"]
-    listed = set(re.findall(r"\(\.\./fuzzgen/targets/([^)]+\.json)\)", page))
-    assert listed == {f"{entry.target}/{entry.case}" for path in known_files() for entry in read_entries(path)}
+    listed = set(
+        re.findall(r"^\| \[[\w-]+\]\(\.\./fuzzgen/targets/([^)]+)\) \| ([^|]*) \| ([^|]*) \|", page, re.MULTILINE)
+    )
+    entries = [entry for path in known_files() for entry in read_entries(path)]
+    assert all(entry.effect or entry.kind == "checker_limit" for entry in entries)
+    assert listed == {(f"{each.target}/bugs/{each.case}", EFFECTS[each.effect], each.title) for each in entries}

@@ -27,6 +27,8 @@ class KnownBug(BaseModel):
     id: str = Field(pattern=r"^[A-Za-z0-9_-]{1,80}$")
     title: str
     kind: Literal["bug", "checker_limit"] = "bug"
+    effect: Literal["wrong_code", "does_not_build", "refusal_or_crash", "optional_check"] | None = None
+    """What the bug does to a user. A failed optional check leaves the emitted code right."""
     target: str
     compiler: str
     """The version on which it was seen."""
@@ -86,7 +88,7 @@ def add_entry(path: Path, entry: KnownBug) -> None:
 
 
 def known_files() -> list[Path]:
-    shipped = [target.known_bugs for target in TARGETS.values()]
+    shipped = [path for target in TARGETS.values() for path in sorted(target.known_bugs.glob("*.json"))]
     return [*shipped, LOCAL_FILE] if LOCAL_FILE.exists() else shipped
 
 

@@ -48,6 +48,7 @@ class Target:
     write: Callable[[Case, Mapping[str, Type]], Listing]
     syntax: Syntax
     known_bugs: Path
+    """A folder of known-bugs files."""
     triggers: Mapping[str, Callable[[Facts], object]]
     """Conditions that its known-bugs entries can name, beside those that all targets have."""
     driver: Callable[[], Driver]

@@ -52,10 +52,8 @@ def test_a_campaign_goes_on_after_sigkill_and_ctrl_c_and_leaves_no_process(tmp_p
 
 
 def test_reduce_makes_a_finding_whose_reproducer_fails(tmp_path):
-    bug = {"cann": "cann/stored-slice-overrun.json", "pl": "pl/carry-overwrites-init.json"}[COMPILER]
-    subprocess.run(
-        [*FUZZGEN, "reduce", TARGETS[COMPILER].known_bugs.parent / "bugs" / Path(bug).name], cwd=tmp_path, check=True
-    )
+    bug = {"cann": "stored-slice-overrun.json", "pl": "carry-overwrites-init.json"}[COMPILER]
+    subprocess.run([*FUZZGEN, "reduce", TARGETS[COMPILER].known_bugs / "cases" / bug], cwd=tmp_path, check=True)
     (folder,) = Path(tmp_path, "findings").iterdir()
     assert "first bad stage" in (folder / "issue.md").read_text()
     pytest_run = [sys.executable, "-m", "pytest", folder / "test_repro.py", "--fuzz-no-known"]

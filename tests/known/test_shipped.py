@@ -7,7 +7,7 @@ from tests.runner.projects import COMPILER, Project, needs_compiler, text_of
 
 
 def reproducer(entry):
-    return read_case(TARGETS[entry.target].known_bugs.parent / entry.case)
+    return read_case(TARGETS[entry.target].known_bugs / entry.case)
 
 
 @pytest.mark.parametrize("entry", [e for name in TARGETS for e in load_known(name).entries], ids=lambda e: e.id)

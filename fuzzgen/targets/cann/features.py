@@ -1,16 +1,73 @@
 """The features that cann supports."""
 
-_NAMES = """
-reductions broadcasts matmul
-for_loop carry_swap carry_rotate carry_pass init_reuse zero_trips one_trip loop_sequence nested_loops unroll
-if_index if_data if_results
-slice reshape transpose concat moving_offsets view_of_view alias stored_view scratch_sources partial_output
-tails valid_shape fillpad dynamic_dims rank1 rank3
-fp16 bf16 int32 casts select runtime_scalars index_arithmetic negative_index functions
-matmul_loop matmul_branch matmul_transposed matmul_batch mixed_kernel
-call_loop call_branch several_outputs inout called_twice scalar_arguments inline
-nested_calls subscripts keywords reused_names annotations
-gather scatter gather_rows scatter_rows segments moe_finalize moe_re_routing
-retile operators
-"""
-FEATURES = frozenset(_NAMES.split())
+FEATURES = frozenset(
+    {
+        "alias",
+        "annotations",
+        "bf16",
+        "broadcasts",
+        "call_branch",
+        "call_loop",
+        "called_twice",
+        "carry_pass",
+        "carry_rotate",
+        "carry_swap",
+        "casts",
+        "concat",
+        "dynamic_dims",
+        "fillpad",
+        "for_loop",
+        "fp16",
+        "functions",
+        "gather",
+        "gather_rows",
+        "if_data",
+        "if_index",
+        "if_results",
+        "index_arithmetic",
+        "init_reuse",
+        "inline",
+        "inout",
+        "int32",
+        "keywords",
+        "loop_sequence",
+        "matmul",
+        "matmul_batch",
+        "matmul_branch",
+        "matmul_loop",
+        "matmul_transposed",
+        "mixed_kernel",
+        "moe_finalize",
+        "moe_re_routing",
+        "moving_offsets",
+        "negative_index",
+        "nested_calls",
+        "nested_loops",
+        "one_trip",
+        "operators",
+        "partial_output",
+        "rank1",
+        "rank3",
+        "reductions",
+        "reshape",
+        "retile",
+        "reused_names",
+        "runtime_scalars",
+        "scalar_arguments",
+        "scatter",
+        "scatter_rows",
+        "scratch_sources",
+        "segments",
+        "select",
+        "several_outputs",
+        "slice",
+        "stored_view",
+        "subscripts",
+        "tails",
+        "transpose",
+        "unroll",
+        "valid_shape",
+        "view_of_view",
+        "zero_trips",
+    }
+)

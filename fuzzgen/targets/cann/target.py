@@ -35,7 +35,7 @@ CANN = Target(
         operators={"pypto.add": "+", "pypto.sub": "-", "pypto.mul": "*", "pypto.div": "/"},
         annotation="pypto.Tensor",
     ),
-    known_bugs=Path(__file__).with_name("known_bugs.json"),
+    known_bugs=Path(__file__).with_name("bugs"),
     triggers=TRIGGERS,
     observe_machine=observe_machine,
     driver=_driver,

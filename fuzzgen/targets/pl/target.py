@@ -37,7 +37,7 @@ PL = Target(
         operators={},
         annotation="pl.Tile[{shape}, pl.{dtype}]",
     ),
-    known_bugs=Path(__file__).with_name("known_bugs.json"),
+    known_bugs=Path(__file__).with_name("bugs"),
     triggers=TRIGGERS,
     observe_machine=observe_machine,
     driver=_driver,

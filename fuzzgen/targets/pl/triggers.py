@@ -1,4 +1,4 @@
-"""Conditions of known bugs of pl that no pattern can say. known_bugs.json names them."""
+"""Conditions of known bugs of pl that no pattern can say. The files in bugs/ name them."""
 
 from collections.abc import Callable
 
