@@ -1,0 +1,146 @@
+"""Which lines of the pl compiler the generated cases execute, and how many cases each pass changes.
+
+python benchmarks/reach.py BUILD [--count 5000]
+
+Run it with a PyPTO that g++ compiled with `-O0 --coverage`. BUILD is the folder that has its `.gcno` files.
+"""
+
+import ctypes
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+import click
+
+from fuzzgen.config.load import load_config
+from fuzzgen.generate.case import generate
+from fuzzgen.runner.generated import program_job
+from fuzzgen.runner.job import OpenJob
+from fuzzgen.targets.driver import Failure
+from fuzzgen.targets.registry import TARGETS
+
+COUNTED = re.compile(r"src/(ir/transforms|codegen|backend)/.*")
+LEFT_OUT = re.compile(r"dist|comm_|collective|allreduce|python_printer|structural_")
+"""Distributed programs, and the printing and comparing of IR."""
+CASES_IN_A_CHILD = 25
+SECONDS_FOR_A_CHILD = 600
+PL = TARGETS["pl"]
+
+
+def compile_cases(config, numbers, focus, log):
+    """Writes a line for each case that compiles: whether each pass changed it."""
+    from fuzzgen.targets.pl import compiler
+
+    for number in numbers:
+        program = generate(*config.place(number), PL, focus=focus)
+        with tempfile.TemporaryDirectory() as scratch, suppress(Failure):
+            os.chdir(scratch)
+            built = compiler.build(compiler.parse(OpenJob(program_job(program)).subject))
+            print(json.dumps(built.passes), file=log, flush=True)
+
+
+def compile_in_children(config, count, focus, log, jobs):
+    """A child that the compiler kills takes only its own counts with it."""
+    starts, running = list(range(0, count, CASES_IN_A_CHILD)), 0
+    while starts or running:
+        if not starts or running == jobs:
+            os.wait()
+            running -= 1
+            continue
+        start = starts.pop(0)
+        running += 1
+        if os.fork() == 0:
+            try:
+                signal.alarm(SECONDS_FOR_A_CHILD)
+                compile_cases(config, range(start, min(start + CASES_IN_A_CHILD, count)), focus, log)
+            finally:
+                # Unlike `os._exit`, C's `exit` writes the counters.
+                ctypes.CDLL(None).exit(0)
+
+
+def executed_lines(build, counters, jobs):
+    """For each source file, whether each of its lines ran."""
+
+    def report(notes):
+        copy = counters / notes.relative_to(notes.anchor)
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.symlink_to(notes)
+        command = ["gcov", "--json-format", "--stdout", copy]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["files"]
+
+    lines = defaultdict(lambda: defaultdict(bool))
+    with ThreadPoolExecutor(jobs) as pool:
+        for files in pool.map(report, [notes for notes in build.rglob("*.gcno") if counted_name(str(notes))]):
+            for file in files:
+                if name := counted_name(file["file"]):
+                    for line in file["lines"]:
+                        lines[name][line["line_number"]] |= line["count"] > 0
+    return lines
+
+
+def counted_name(path):
+    found = COUNTED.search(path)
+    return found[0] if found and not LEFT_OUT.search(found[0]) else None
+
+
+def missed_ranges(lines):
+    runs = ((ran, list(run)) for ran, run in groupby(sorted(lines), key=lines.get))
+    return " ".join(f"{run[0]}-{run[-1]}" for ran, run in runs if not ran)
+
+
+def print_lines(lines, ranges):
+    print("| File | Lines | Missed | Executed |\n| --- | --: | --: | --: |")
+    missed = {name: sum(not ran for ran in each.values()) for name, each in lines.items()}
+    for name in sorted(lines, key=missed.get, reverse=True):
+        print(f"| {name} | {len(lines[name])} | {missed[name]} | {1 - missed[name] / len(lines[name]):.0%} |")
+        if ranges:
+            print(f"    {missed_ranges(lines[name])}")
+    total = sum(map(len, lines.values()))
+    print(f"| All | {total} | {sum(missed.values())} | {1 - sum(missed.values()) / total:.1%} |")
+
+
+def print_passes(log, count):
+    compiled = [json.loads(line) for line in log.read_text().splitlines()]
+    changed = Counter()
+    for passes in compiled:
+        changed.update({name: int(did) for name, did in passes.items()})
+    print(f"\n{len(compiled)} of {count} cases compiled.\n\n| Pass | Cases that it changed |\n| --- | --: |")
+    for name, number in reversed(changed.most_common()):
+        print(f"| {name} | {number / count:.1%} |")
+
+
+@click.command()
+@click.argument("build", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@click.option("--config", default="all", show_default=True)
+@click.option("--count", type=click.IntRange(1), default=5000, show_default=True)
+@click.option("--seed", type=int)
+@click.option("--jobs", type=click.IntRange(1), default=1, show_default=True)
+@click.option("--focus", multiple=True, help="A feature that every case gets.")
+@click.option(
+    "--counters", type=click.Path(resolve_path=True, path_type=Path), help="Add to the counts in this folder."
+)
+@click.option("--ranges", is_flag=True, help="List the lines that did not run.")
+def main(build, config, count, seed, jobs, focus, counters, ranges):
+    # The compiler writes the counters of this process when it ends, so the folder outlives it.
+    counters = counters or Path(tempfile.mkdtemp(prefix="reach-"))
+    counters.mkdir(parents=True, exist_ok=True)
+    os.environ["GCOV_PREFIX"] = str(counters)
+    PL.driver().prepare()
+    log = counters / "passes.jsonl"
+    with log.open("w") as file:
+        compile_in_children(load_config(config).reseeded(seed), count, focus, file, jobs)
+    print_lines(executed_lines(build, counters, jobs), ranges)
+    print_passes(log, count)
+
+
+if __name__ == "__main__":
+    main()
