@@ -15,6 +15,7 @@ _COMMANDS = {
     "run": "Run generated modules on the compiler.",
     "judge": "Compare the latencies of two runs.",
     "fuzz": "Run a campaign that finds, reduces and de-duplicates bugs.",
+    "check": "Run a hand-written program or script on the emulator.",
     "reduce": "Shrink one failing case.",
     "report": "Write a campaign's report page again.",
     "known": "Add a finding to a known-bugs file.",

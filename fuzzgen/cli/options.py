@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 import click
@@ -22,14 +23,11 @@ def _a_number(_: click.Context, __: click.Parameter, value: float) -> float:
 seed = click.option("--seed", type=click.IntRange(0, MAX_SEED), help="Instead of the config's seed.")
 no_known = click.option("--no-known", is_flag=True, help="Neither avoid known bugs nor excuse them.")
 jobs = click.option("--jobs", "-j", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
-timeout = click.option(
-    "--timeout",
-    type=click.FloatRange(0, 86_400, min_open=True),
-    callback=_a_number,
-    default=120.0,
-    show_default=True,
-    help="Seconds for each step of a case.",
+_timeout = partial(
+    click.option, "--timeout", type=click.FloatRange(0, 86_400, min_open=True), callback=_a_number, show_default=True
 )
+timeout = _timeout(default=120.0, help="Seconds for each step of a case.")
+script_timeout = _timeout(default=1800.0, help="Seconds for the file.")
 target = click.option(
     "--target",
     type=click.Choice(["auto", *TARGETS], case_sensitive=False),

@@ -70,6 +70,8 @@ def _start_block(running: RunningTask, launch: Launch, block: int) -> list[Core]
     running.machine.count_iteration()
     cores = []
     for lane, kernel in launch.kernels.items():
+        if lane == VECTOR_LANES[1] and kernel.first_lane_only:
+            continue
         core = Core(running, CoreId(block, lane), kernel.arch, kernel.places, kernel.loops)
         core.values = initial_values(kernel, launch.tensors, launch.scalars, core.id, launch.blocks)
         cores.append(core)

@@ -58,11 +58,16 @@ class SubmittedTask(NamedTuple):
         return bool(self.predecessors >> number & 1)
 
 
+Watch = Callable[[Place, Array], None]
+"""Is given what each instruction has written."""
+
+
 class Machine:
     """What all the tasks of a run share."""
 
-    def __init__(self, arch: str, keep_going: bool) -> None:
+    def __init__(self, arch: str, keep_going: bool, watch: Watch | None = None) -> None:
         self.arch = arch
+        self.watch = watch
         self.origins = Origins()
         self.ordering = Ordering()
         self.races = Races(self.report)
@@ -242,6 +247,8 @@ class Core:
 
     def write(self, window: Window, values: Any, marks: Marks = None) -> None:
         self.machine.bytes_moved += window.put(values, 0 if marks is None else shadow_of(marks, window))
+        if self.machine.watch is not None:
+            self.machine.watch(self.place, window.get()[0])
 
     def known(self, slots: Sequence[int]) -> list[Any]:
         """The values in `slots`, which decide a branch or an address."""

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzgen.emulator.arguments import bind, read_signature
 from fuzzgen.emulator.cost import Cost
 from fuzzgen.emulator.errors import Fault, Malformed, Place, Source, Unsupported
-from fuzzgen.emulator.machine import Machine, SubmittedTask
+from fuzzgen.emulator.machine import Machine, SubmittedTask, Watch
 from fuzzgen.emulator.memory import marks_of
 from fuzzgen.emulator.orchestration.statements import parse_entry
 from fuzzgen.emulator.orchestration.values import EntryArguments
@@ -84,13 +84,19 @@ def run(
     return execute(Path(output_dir), args, writable, keep_going).cost
 
 
-def execute(folder: Path, arguments: Sequence[object], writable: Collection[str] = (), keep_going: bool = False) -> Run:
+def execute(
+    folder: Path,
+    arguments: Sequence[object],
+    writable: Collection[str] = (),
+    keep_going: bool = False,
+    watch: Watch | None = None,
+) -> Run:
     """As `run`, and it also tells which tasks were submitted."""
     with np.errstate(all="ignore"):
         entry = parse_entry(_orchestration(folder), _KernelFiles(folder).find)
         signature = read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
-        machine = Machine(signature.arch, keep_going)
+        machine = Machine(signature.arch, keep_going, watch)
         try:
             entry(machine, EntryArguments([argument.tensor for argument in bound], scalars))
         except Fault as fault:

@@ -25,7 +25,11 @@ def find_mismatch(reference: Reference, before: Arguments, after: Tensors) -> Ou
 
 
 def _describe(name: str, reference: Reference, before: NDArray[Any], after: NDArray[Any], wrong: Mask) -> str:
-    difference = compare(after, reference.expected.get(name, before), reference.tolerances.get(name, 0.0))
+    expected, tolerance = reference.expected.get(name, before), reference.tolerances.get(name, 0.0)
+    # A NaN or an infinity that is right is not the worst element.
+    counts = wrong | (np.isfinite(after) & np.isfinite(expected))
+    got, wanted = (np.where(counts, values.astype(np.float64), 0) for values in (after, expected))
+    difference = compare(got, wanted, tolerance)
     wrong_values = after[wrong].astype(np.float64)
     heading = f"{name} {list(after.shape)}: {wrong_values.size} of {after.size} elements are off"
     if np.array_equal(wrong_values, before[wrong].astype(np.float64), equal_nan=True):

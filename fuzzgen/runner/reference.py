@@ -19,14 +19,25 @@ class Reference:
     expected: Tensors
     """The outputs. Every other tensor must stay as it is."""
     tolerances: Mapping[str, Tolerance]
-    """For each output: one absolute tolerance, or one for each element."""
+    """For each output: one absolute tolerance, or one for each element. An infinite one lets any value pass."""
+
+    def typical_tolerance(self) -> float:
+        """The largest of the outputs' medians."""
+        medians = [float(np.median(tolerance)) for tolerance in self.tolerances.values()]
+        return max((median for median in medians if np.isfinite(median)), default=0.0)
+
+    def is_all_nan(self) -> bool:
+        return any(np.isnan(values).all() for values in self.expected.values())
 
     def wrong_elements(self, before: Arguments, after: Tensors) -> dict[str, Mask]:
         """For each tensor that has any."""
         masks = {}
         for name, first_values in tensors_of(before).items():
             if name in self.expected:
-                masks[name] = beyond(after[name], self.expected[name], self.tolerances[name])
+                expected, tolerance = self.expected[name], self.tolerances[name]
+                masks[name] = beyond(after[name], expected, tolerance)
+                if masks[name].any():
+                    masks[name] &= _changed(expected, after[name]) & np.isfinite(tolerance)
             elif after[name].tobytes() != first_values.tobytes():
                 masks[name] = _changed(first_values, after[name])
         return {name: mask for name, mask in masks.items() if mask.any()}

@@ -3,6 +3,7 @@ import numpy as np
 from fuzzgen.program import validate
 from fuzzgen.runner.generated import oracle_arguments, oracle_reference
 from fuzzgen.runner.mismatch import find_mismatch
+from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.tensors import copied
 from tests.cases import doubling
 
@@ -38,3 +39,11 @@ def test_the_picture_shows_where_an_output_is_wrong():
 def test_an_output_that_is_all_nan_has_no_error_figures():
     message = find_mismatch(REFERENCE, BEFORE, BEFORE).message
     assert "every element is NaN" in message and "max error" not in message
+
+
+def test_an_expected_nan_or_infinity_and_an_infinite_tolerance_are_no_mismatch():
+    expected = np.array([np.nan, np.inf, 1.0, 2.0])
+    reference, before = Reference({"y": expected}, {"y": np.array([0, 0, np.inf, 0])}), {"y": np.zeros(4)}
+    assert find_mismatch(reference, before, {"y": np.array([np.nan, np.inf, np.nan, 2.0])}) is None
+    assert "worst at [3]" in find_mismatch(reference, before, {"y": np.array([np.nan, np.inf, np.nan, 3.0])}).message
+    assert "2 of 4" in find_mismatch(reference, before, {"y": np.array([0.0, -np.inf, 1.0, 2.0])}).message

@@ -43,6 +43,8 @@ class Kernel:
     """What each slot holds at the start: constants, and None elsewhere."""
     steps: list[Step] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
+    first_lane_only: bool = False
+    """The second vector core skips it."""
     loops: list[Loop] = field(default_factory=list)
     used: set[int] = field(default_factory=set)
     extents: list[Extent] = field(default_factory=list)

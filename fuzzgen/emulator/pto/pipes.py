@@ -94,10 +94,12 @@ def _occupy(core: Core, buffer: Tensor, size: int) -> None:
     core.access("passes tiles through", Tensor(buffer.storage, buffer.start + share, byte, [size], [1]))
 
 
-def _pipe(text: str) -> tuple[int, int]:
+def _pipe(builder: Builder, text: str) -> tuple[int, int]:
     given = _numbers(attributes_in(text), "id", "split")
     if given.get("split", 0) not in _SPLITS:
         raise Unsupported(f"split = {given['split']}")
+    # PTOAS, PTOToEmitC.cpp, needsA5NoSplitVectorGuard
+    builder.kernel.first_lane_only |= builder.kernel.arch == "a5" and not given.get("split")
     return given.get("id", 0), given.get("split", 0)
 
 
@@ -125,7 +127,7 @@ def _check_fits(size: int, end: QueueEnd) -> None:
 @form("pto.tpush_to_aiv pto.tpush_to_aic", rf"\(NAME : TYPE\) {_ATTRIBUTES}")
 def _push(builder: Builder, name: str, type: str, attributes: str) -> None:
     tile_type(type)
-    source, (pipe, split) = builder.use(name, type), _pipe(attributes)
+    source, (pipe, split) = builder.use(name, type), _pipe(builder, attributes)
     to_the_cube = builder.place.instruction.endswith("aic")
 
     def step(core: Core) -> None:
@@ -169,7 +171,7 @@ def _fill(core: Core, tile: Tile, split: int, parts: list[Pushed]) -> None:
 
 @form("pto.tpop_from_aic pto.tpop_from_aiv", rf"(?:\(NAME, NAME\) )?{_ATTRIBUTES} -> TYPE")
 def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str) -> None:
-    type, (pipe, split) = tile_type(type_text), _pipe(attributes)
+    type, (pipe, split) = tile_type(type_text), _pipe(builder, attributes)
     slots, result = builder.indices(f"{rows} {cols}"), builder.result(type_text)
     to_the_cube = builder.place.instruction.endswith("aiv")
 
@@ -194,7 +196,7 @@ def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str
 
 @form("pto.tfree_from_aic pto.tfree_from_aiv", _ATTRIBUTES)
 def _free(builder: Builder, attributes: str) -> None:
-    pipe, split = _pipe(attributes)
+    pipe, split = _pipe(builder, attributes)
     to_the_cube = builder.place.instruction.endswith("aiv")
 
     def step(core: Core) -> None:

@@ -41,6 +41,8 @@ class Source:
     planner: str
     options: tuple[str, ...] = ()
     """The names of `OPTIONS` that are on."""
+    writable: tuple[str, ...] = ()
+    """The plain tensor parameters that the source writes to."""
 
     def switches(self, names: Iterable[str]) -> dict[str, bool]:
         """Only those that are on, so that a compiler without some option still takes the other cases."""
@@ -110,6 +112,7 @@ class Build:
     seconds: float
     """CPU time of the passes and of code generation."""
     passes: Mapping[str, bool]
+    writable: tuple[str, ...] = ()
 
     def emitted(self) -> str:
         files = [*sorted(self.folder.glob("**/*.pto")), *sorted(self.folder.glob("orchestration/*.cpp"))]
@@ -129,15 +132,15 @@ def parse(subject: Subject) -> Source:
     try:
         module = subject.load()
         target, planner = _setting(module, "BACKEND", BACKENDS), _setting(module, "PLANNER", MEMORY_PLANNERS)
-        options = _options(module)
+        options, writable = _options(module), tuple(getattr(module, "WRITABLE", ()))
         if hasattr(module, "Program"):
-            return Source(module.Program, target, planner, options)
+            return Source(module.Program, target, planner, options, writable)
         if not hasattr(getattr(module, ENTRY, None), "lower"):
             raise InputError(f"{module.__file__}: neither a `Program` class nor a @pl.jit function `{ENTRY}`")
         arguments = map(as_torch, subject.arguments().values())
-        return Source(_specialise(getattr(module, ENTRY), arguments, target), target, planner, options)
+        return Source(_specialise(getattr(module, ENTRY), arguments, target), target, planner, options, writable)
     except Exception as error:
-        if _involves_compiler(error):
+        if raised_in_pypto(error):
             raise front_end_failure(error) from None
         raise
 
@@ -171,7 +174,7 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
             text = report.read_text(encoding="utf-8") if report.exists() else str(error)
             raise codegen_failure(text) from None
         raise (pass_failure(error, trace.stage) if trace.stage else front_end_failure(error)) from None
-    return Build(folder, compiled, time.process_time() - start, trace.passes())
+    return Build(folder, compiled, time.process_time() - start, trace.passes(), source.writable)
 
 
 class _Specialised(Exception):
@@ -206,7 +209,7 @@ def _options(module: ModuleType) -> tuple[str, ...]:
     return tuple(value)
 
 
-def _involves_compiler(error: Exception) -> bool:
+def raised_in_pypto(error: Exception) -> bool:
     # A name that the language has lost, such as a dtype in an annotation, fails in the module's own frame.
     owner = error.obj if isinstance(error, AttributeError) else None
     names = [*_modules(error), getattr(owner, "__module__", None) or getattr(owner, "__name__", "")]

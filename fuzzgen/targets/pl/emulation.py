@@ -17,7 +17,7 @@ def emulate(build: Build, arguments: Arguments) -> Execution:
     """Raises `Failure`, whose cause is the emulator's own exception."""
     try:
         with doing(EMULATOR):
-            cost = emulator.run(build.folder, *arguments.values())
+            cost = emulator.run(build.folder, *arguments.values(), writable=build.writable)
     except (emulator.Fault, emulator.Unsupported, emulator.Malformed) as error:
         raise emulator_failure(error) from error
     metrics = {EMULATOR_COST: cost.total, PEAK_MEMORY: cost.peak_memory, COMPILE_TIME: build.seconds}

@@ -100,6 +100,15 @@ def test_on_a2a3_the_cube_waits_for_both_vector_cores(tmp_path):
         pipe.run(tmp_path, lanes=1)
 
 
+@pytest.mark.parametrize(("arch", "stores"), [("a2a3", 2), ("a5", 1)])
+def test_on_a5_the_second_vector_core_skips_a_kernel_whose_pipe_has_no_split(tmp_path, arch, stores):
+    pipe = Pipe(arch)
+    pipe.push()
+    pipe.vector.store(pipe.pop(), 1, attributes="{atomicType = #pto<atomic_type atomic_add>}")
+    pipe.run(tmp_path, lanes=2)
+    np.testing.assert_array_equal(pipe.out[:16], stores * counting(16, 16))
+
+
 def test_a_pop_needs_a_push_and_a_push_needs_a_pop(tmp_path):
     pipe = Pipe()
     pipe.pop()

@@ -29,15 +29,26 @@ class MockDevice:
     def __init__(self) -> None:
         self.errors: list[EmulatorError] = []
         """Kept as well as raised, because test harnesses turn an exception into a string."""
+        self.unfinished: Compilation | None = None
+        """One whose passes or code generation raised."""
+        self.not_copied_in: set[str] = set()
+        """Plain tensors that a pass made outputs. They keep their values here, as their source means."""
         self._compilations: dict[Path, Compilation] = {}
 
     def compiling(self, folder: Path, compilation: Compilation) -> None:
-        self._compilations[folder.resolve()] = compilation
+        self._compilations[folder.resolve()] = self.unfinished = compilation
 
     def compilation_of(self, folder: Path) -> Compilation | None:
         """None if another process compiled the folder. Each of several entries has its own under next_levels/."""
         folder = folder.resolve()
         return self._compilations.get(folder.parents[1] if folder.parent.name == "next_levels" else folder)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"the compiler makes the plain tensor {name} an output, so a device does not get its values. "
+            "If the program needs them, declare it pl.InOut."
+            for name in sorted(self.not_copied_in)
+        ]
 
     def refuse(self, what: str) -> NoReturn:
         error = emulator.Unsupported(what)
@@ -46,7 +57,7 @@ class MockDevice:
 
     def launch(self, program: ChipCallable, given: TaskArgs) -> None:
         try:
-            self.run(program.folder, _staged(program, given))
+            self.run(program.folder, _staged(program, given, self.not_copied_in))
         except EmulatorError as error:
             self.errors.append(error)
             raise
@@ -59,12 +70,15 @@ class MockDevice:
         compilation = self.compilation_of(folder)
         if compilation is None:
             return set(arguments)
-        entry = next(folder.glob("orchestration/*.cpp")).stem
         names = list(arguments)
-        return {names[position] for position in written_parameters(compilation.program, entry)}
+        return {names[position] for position in written_parameters(compilation.program, entry_of(folder))}
 
 
-def _staged(program: ChipCallable, given: TaskArgs) -> dict[str, Any]:
+def entry_of(folder: Path) -> str:
+    return next(folder.glob("orchestration/*.cpp")).stem
+
+
+def _staged(program: ChipCallable, given: TaskArgs, not_copied_in: set[str]) -> dict[str, Any]:
     """The arguments by name, in the entry's order, as the device gets them."""
     parameters = read_signature(program.folder).parameters
     tensor_count = sum(parameter.shape is not None for parameter in parameters)
@@ -84,6 +98,8 @@ def _staged(program: ChipCallable, given: TaskArgs) -> dict[str, Any]:
         # The runtime copies no input back, and no output in (runtime_maker.cpp, stage_device_args).
         if directions.get(position) == "IN":
             tensor = tensor.clone()
+        elif directions.get(position) == "OUT" and parameter.direction != "Out":
+            not_copied_in.add(parameter.name)
         elif directions.get(position) == "OUT":
             tensor.view(-1).view(torch.uint8).fill_(_UNDEFINED_BYTE)
         arguments[parameter.name] = tensor

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from pypto import backend
 from pypto.pypto_core import passes
 
+from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.pl.mock import simpler
 from fuzzgen.targets.pl.mock.device import Compilation, MockDevice
 
@@ -94,17 +95,24 @@ def _load(folder: Path, _platform: str) -> tuple[simpler.ChipCallable, str, dict
 
 
 def _watch_compiler(device: MockDevice) -> None:
-    # Callers hold `ir.compile` under names of their own, but it always looks this function up in its module.
+    # Callers hold `ir.compile` under names of their own, but it always looks these functions up in its module.
     module: Any = importlib.import_module("pypto.ir.compile")
-    run_passes = module._run_pass_pipeline
+    run_passes, generate = module._run_pass_pipeline, module.generate
 
     def watched(program: Any, **given: Any) -> Any:
         if given["operation"] == "compile":
             folder = Path(given["passes_dump_dir"]).parent
             device.compiling(folder, Compilation(program, _options(given)))
-        return run_passes(program, **given)
+        with doing(Activity()):
+            return run_passes(program, **given)
 
-    module._run_pass_pipeline = watched
+    def generated(*arguments: Any, **given: Any) -> Any:
+        with doing(Activity()):
+            files = generate(*arguments, **given)
+        device.unfinished = None
+        return files
+
+    module._run_pass_pipeline, module.generate = watched, generated
 
 
 def _options(given: dict[str, Any]) -> dict[str, Any]:

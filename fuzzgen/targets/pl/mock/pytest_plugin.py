@@ -39,6 +39,12 @@ class EmulatedTests:
         if hasattr(plugin, "is_hardware_available"):
             plugin.is_hardware_available = lambda: True
 
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        messages = self.device.warnings()
+        self.device.not_copied_in.clear()
+        for message in messages:
+            item.warn(pytest.PytestWarning(message))
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]

@@ -1,0 +1,1 @@
+"""Checks, reduces and varies programs that people wrote for the `pl` compiler."""

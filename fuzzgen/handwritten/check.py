@@ -1,0 +1,64 @@
+"""Checks a hand-written file in an isolated child, and then traces a failure to a pass and to known bugs."""
+
+from dataclasses import replace
+from functools import partial
+
+from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.handwritten.captured import TARGET, Captured
+from fuzzgen.handwritten.request import Checked, CheckRequest
+from fuzzgen.handwritten.resemblance import similar_bugs
+from fuzzgen.runner.isolate import isolated
+from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.runner import Options, Runner, runner_for
+from fuzzgen.targets.driver import Failure, Verdict
+from fuzzgen.targets.registry import installed
+
+
+def pl_runner() -> Runner:
+    compiler = installed()
+    if compiler is not None and compiler.name != TARGET:
+        raise NothingMeasured(
+            f"hand-written programs need the pl compiler (github.com/hw-native-sys/pypto), and the installed pypto is "
+            f"the {compiler.name} target. fuzzgen can run only generated programs on that one."
+        )
+    return runner_for(TARGET)
+
+
+def value_options(timeout: float) -> Options:
+    return Options(timeout, latency=False, locate=False, full_checks=False)
+
+
+def _judge_file(request: CheckRequest) -> Checked | InputError:
+    # It imports the compiler, which only the runner may do first.
+    from fuzzgen.handwritten.verdicts import judge_file
+
+    return judge_file(request)
+
+
+def run_check(request: CheckRequest, timeout: float) -> Checked:
+    """Without the stage and the known bugs."""
+    pl_runner()
+    try:
+        checked = isolated(partial(_judge_file, replace(request, path=request.path.resolve())), timeout, memory=None)
+    except Failure as failure:
+        return Checked(Outcome.of(failure))
+    if isinstance(checked, InputError):
+        raise checked
+    return checked
+
+
+def check(request: CheckRequest, timeout: float) -> Checked:
+    checked = run_check(request, timeout)
+    if checked.captured is None or checked.outcome.verdict not in FAILING:
+        return checked
+    outcome = _located(checked.outcome, checked.captured, value_options(timeout))
+    return replace(checked, outcome=outcome, resembles=similar_bugs(outcome, checked.captured.source))
+
+
+def _located(outcome: Outcome, captured: Captured, options: Options) -> Outcome:
+    runner = pl_runner()
+    if outcome.verdict is Verdict.MISMATCH:
+        return runner.located(captured.job(), options, outcome)
+    again = runner.check(captured.job(), options)
+    # The printed program may not parse back, and that is not the user's failure.
+    return again if again.verdict in FAILING and again.stage != "parse" else outcome

@@ -1,0 +1,241 @@
+"""The ops that make, view, load and store values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fuzzgen.handwritten.meaning.table import Call, op
+from fuzzgen.handwritten.meaning.values import Array, InvalidProgram, NoMeaning, Shape, Value, box, is_float, wide
+
+Extents = Sequence[int]
+
+
+def _check_inside(what: str, offsets: Extents, extents: Extents, shape: Shape) -> None:
+    for offset, extent, size in zip(offsets, extents, shape, strict=True):
+        if all(extents) and not 0 <= offset <= size - extent:
+            raise InvalidProgram(f"it {what} {list(extents)} at {list(offsets)} of {list(shape)}")
+
+
+@op("tile.create tensor.create tensor.create_l1")
+def _create(
+    call: Call,
+    shape: Extents,
+    dtype: object,
+    layout: object = "ND",
+    init_value: float | None = None,
+    manual_dep: bool = False,
+    target_memory: object = None,
+    transpose: bool = False,
+) -> Value:
+    if not str(layout).endswith("ND"):
+        raise NoMeaning(f"it creates a tensor of layout {layout}")
+    if init_value is None:
+        return Value(call.arithmetic.undefined(shape, call.dtype), tuple(shape), in_memory=not call.in_kernel)
+    return Value(np.full(shape, init_value).astype(call.dtype), tuple(shape), in_memory=not call.in_kernel)
+
+
+@op("full")
+def _full(call: Call, shape: Extents, value: float, dtype: object) -> Value:
+    return Value(np.full(shape, value).astype(call.dtype), tuple(shape))
+
+
+@op("ci")
+def _arange(call: Call, start: int, shape: Extents, dtype: object, descending: bool) -> Value:
+    steps = np.arange(shape[-1]).reshape(shape)
+    return Value((start - steps if descending else start + steps).astype(call.dtype), tuple(shape))
+
+
+@op("tile.tri")
+def _triangle(call: Call, diagonal: int, shape: Extents, valid: Extents = (), *, dtype: object, upper: bool) -> Value:
+    rows, cols = np.indices(valid or shape)
+    return Value((cols >= rows + diagonal if upper else cols <= rows + diagonal).astype(call.dtype), tuple(shape))
+
+
+def _window(source: Value, shape: Extents, offsets: Extents, valid: Extents, clamp: bool) -> Array:
+    extents = [max(extent, 0) for extent in valid or shape]
+    if not clamp or min(offsets) < 0:
+        _check_inside("reads", offsets, extents, source.shape)
+    if any(extent > size for extent, size in zip(extents, shape, strict=True)):
+        raise InvalidProgram(f"{extents} is valid in a tile of {list(shape)}")
+    return source.data[box(offsets, extents)]
+
+
+@op("tile.load")
+def _load(
+    call: Call,
+    source: Value,
+    offsets: Extents,
+    shape: Extents,
+    valid: Extents = (),
+    target_memory: object = None,
+    clamp: bool = False,
+) -> Value:
+    return Value(_window(source, shape, offsets, valid, clamp).copy(), tuple(shape))
+
+
+@op("slice")
+def _slice(
+    call: Call,
+    source: Value,
+    shape: Extents,
+    offsets: Extents,
+    valid: Extents = (),
+    dropped: Extents = (),
+    clamp: bool = False,
+) -> Value:
+    # The orchestration cuts a view to its tensor. A kernel loads it.
+    is_view = not call.in_kernel
+    data = _window(source, shape, offsets, valid, clamp or is_view)
+    kept = [axis for axis in range(len(shape)) if axis not in dropped]
+    data, shape = data.squeeze(tuple(dropped)), [shape[axis] for axis in kept]
+    # A tile has at least two dimensions.
+    while len(shape) < len(call.type.shape):
+        data, shape = data[None], [1, *shape]
+    return Value(data if is_view else data.copy(), tuple(shape), in_memory=is_view, is_slice=not is_view)
+
+
+@op("tile.extract")
+def _extract(call: Call, source: Value, row: int, col: int, shape: Extents, target_memory: object) -> Any:
+    return _load(call, source, (row, col), shape)
+
+
+@op("tile.move")
+def _move(call: Call, x: Value, target_memory: object) -> Value:
+    return Value(x.data, x.shape)
+
+
+@op("reshape")
+def _reshape(call: Call, x: Value, shape: Extents) -> Value:
+    if x.valid == x.shape:
+        data = x.data.reshape(shape)
+    elif [extent for extent in shape if extent != 1] == [extent for extent in x.shape if extent != 1] and x.data.size:
+        valid = iter(count for count, extent in zip(x.valid, x.shape, strict=True) if extent != 1)
+        data = x.data.reshape([1 if extent == 1 else next(valid) for extent in shape])
+    else:
+        raise NoMeaning("it reshapes a value that is only partly valid")
+    if x.in_memory and not np.may_share_memory(data, x.data):
+        raise InvalidProgram("it reshapes a tensor that is not contiguous")
+    return replace(x, data=data, shape=tuple(shape))
+
+
+@op("transpose tile.transpose_view")
+def _transpose(call: Call, x: Value, first: int = -2, second: int = -1, scratch: object = None) -> Value:
+    if isinstance(scratch, tuple):
+        raise NoMeaning("a transpose has a valid shape of its own")
+    shape = list(x.shape)
+    shape[first], shape[second] = shape[second], shape[first]
+    return replace(x, data=np.swapaxes(x.data, first, second), shape=tuple(shape))
+
+
+@op("set_validshape")
+def _set_valid_shape(call: Call, x: Value, rows: int, cols: int) -> Value:
+    if rows > x.shape[0] or cols > x.shape[1]:
+        raise InvalidProgram(f"{[rows, cols]} is valid in a tile of {list(x.shape)}")
+    return Value(call.arithmetic.take(x, (max(rows, 0), max(cols, 0))), x.shape, x.in_memory and not call.in_kernel)
+
+
+@op("fillpad fillpad_expand tile.fillpad_inplace")
+def _fill_padding(call: Call, x: Value, shape: Extents = (), *, pad_value: Any) -> Value:
+    dtype = x.data.dtype
+    lowest, highest = (-np.inf, np.inf) if is_float(dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    data = np.full(shape or x.shape, {"zero": 0, "min": lowest, "max": highest}[pad_value.name], dtype)
+    data[box([0] * data.ndim, x.valid)] = x.data
+    return Value(data, data.shape)
+
+
+@op("concat")
+def _concat(call: Call, left: Value, right: Value) -> Value:
+    if (left.valid, right.valid) != (left.shape, right.shape):
+        raise NoMeaning("it joins tiles that are only partly valid")
+    return Value(np.concatenate([left.data, right.data], axis=-1), call.shape)
+
+
+@op("tensor.gather")
+def _gather(call: Call, source: Value, index: Value, dim: int) -> Value:
+    axis = dim % len(source.shape)
+    table = call.arithmetic.take(source, [source.shape[n] if n == axis else size for n, size in enumerate(index.valid)])
+    if index.data.size and not 0 <= index.data.min() <= index.data.max() < table.shape[axis]:
+        raise InvalidProgram("an index of a gather is out of range")
+    return Value(np.take_along_axis(table, wide(index.data), axis), index.shape)
+
+
+@op("gather_mask")
+def _gather_by_pattern(call: Call, x: Value, mask_pattern: int, output_dtype: object = None) -> Value:
+    first, step = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}[mask_pattern]
+    return Value(x.data[..., first::step].copy().view(call.dtype), call.shape)
+
+
+@op("assemble")
+def _assemble(call: Call, target: Value, source: Value, offsets: Extents, atomic: int = 0) -> Value:
+    data = source.data.reshape((1,) * (len(target.shape) - len(source.shape)) + source.valid)
+    _check_inside("writes", offsets, data.shape, target.shape)
+    if not target.in_memory:
+        if target.is_slice or target.valid != target.shape:
+            raise NoMeaning("it assembles into a slice, or into a tile that is only partly valid")
+        target = Value(target.data.copy(), target.shape)
+    if data.size:
+        window = target.data[box(offsets, data.shape)]
+        if data.dtype != window.dtype:
+            data = call.arithmetic.round(wide(data), window.dtype)
+        if atomic:
+            # Cores add in any order.
+            terms = wide(window), wide(data)
+            data = call.arithmetic.round(terms[0] + terms[1], window.dtype, np.abs(terms[0]) + np.abs(terms[1]))
+        window[...] = data
+    return target
+
+
+@op("tile.store")
+def _store(call: Call, tile: Value, offsets: Extents, target: Value, shape: Extents = (), atomic: int = 0) -> Any:
+    if shape and math.prod(shape) != tile.data.size:
+        raise NoMeaning("a store has a shape that is not its tile's")
+    return _assemble(call, target, _reshape(call, tile, shape) if shape else tile, offsets, atomic)
+
+
+@op("read")
+def _read(call: Call, source: Value, index: Extents) -> Any:
+    _check_inside("reads", index, [1] * len(index), source.valid)
+    return wide(np.asarray(source.data[tuple(index)])).item()
+
+
+@op("write")
+def _write(call: Call, target: Value, index: Extents, value: float) -> Value:
+    _check_inside("writes", index, [1] * len(index), target.valid)
+    if target.is_slice:
+        raise NoMeaning("it writes an element of a slice")
+    target.data[tuple(index)] = np.asarray(value).astype(target.data.dtype)
+    return target
+
+
+@op("tensor.dim")
+def _dimension(call: Call, x: Value, axis: int) -> int:
+    return x.shape[axis]
+
+
+@op("array.create")
+def _create_array(call: Call, length: int, dtype: object) -> list[Any]:
+    return [0] * length
+
+
+@op("array.get_element")
+def _get_element(call: Call, array: list[Any], index: int) -> Any:
+    _check_inside("reads", [index], [1], (len(array),))
+    return array[index]
+
+
+@op("array.update_element")
+def _update_element(call: Call, array: list[Any], index: int, value: object) -> list[Any]:
+    _check_inside("writes", [index], [1], (len(array),))
+    return [*array[:index], value, *array[index + 1 :]]
+
+
+@op(
+    "system.task_dummy system.task_invalid system.fence system.cacheinvalid system.bar_v system.bar_m system.bar_all "
+    "prefetch.make_context prefetch.session prefetch.async_prefetch prefetch.wait"
+)
+def _no_value(call: Call, *operands: object) -> int:
+    """These only order or prepare work, and the interpreter does everything in order."""
+    return 0

@@ -1,0 +1,73 @@
+"""Tells which known bugs a hand-written program's failure is like.
+
+A known bug's trigger speaks of a generated case. So here the program is compared with the bug's reproducer, as text.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from fuzzgen.emit.module import bare_text
+from fuzzgen.files import read_json
+from fuzzgen.handwritten.captured import TARGET
+from fuzzgen.ir import serial
+from fuzzgen.known.entries import KnownBug, known_files, read_entries
+from fuzzgen.program import program_from_json
+from fuzzgen.runner.outcome import Outcome
+
+_MOST_SHOWN = 3
+# Ops that take part in the causes of bugs. Arithmetic, loads and stores are in every program.
+_VIEWS = ("slice", "reshape", "transpose", "assemble", "concat", "gather", "set_validshape", "fillpad")
+_SCHEDULES = ("pipeline", "unroll", "parallel", "spmd", "submit", "manual_scope", "split")
+_TELLING_OPS = (*_VIEWS, *_SCHEDULES, "matmul", "matmul_acc", "write")
+_STATEMENTS = {ast.For: "loop", ast.While: "while", ast.If: "branch", ast.Break: "break", ast.Continue: "continue"}
+
+
+def constructs(source: str) -> set[str]:
+    """The kinds of statement and the ops that may explain a failure."""
+    return set(_constructs(ast.parse(source), in_loop=False))
+
+
+def _constructs(node: ast.AST, in_loop: bool) -> Iterator[str]:
+    if type(node) in _STATEMENTS:
+        yield _STATEMENTS[type(node)]
+    if isinstance(node, ast.For | ast.While):
+        if in_loop:
+            yield "nested loop"
+        in_loop = True
+    elif isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Name):
+        yield "second name in a loop" if in_loop else "second name"
+    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        if node.func.attr in _TELLING_OPS:
+            yield node.func.attr
+        elif node.func.attr == "while_":
+            yield "while"
+        elif node.func.attr == "yield_" and len(node.args) > 1:
+            yield "several yielded values"
+    elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv | ast.Mod):
+        yield "integer division"
+    elif isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple):
+        yield "several results"
+    for child in ast.iter_child_nodes(node):
+        yield from _constructs(child, in_loop)
+
+
+def _reproducers(failure: str) -> Iterator[tuple[KnownBug, str]]:
+    for path in known_files():
+        for entry in read_entries(path):
+            if entry.target == TARGET and entry.kind == "bug" and entry.causes(failure) and entry.case is not None:
+                case = (
+                    read_json(path.parent / entry.case, serial.MAX_BYTES) if isinstance(entry.case, str) else entry.case
+                )
+                yield entry, bare_text(program_from_json(case, path))
+
+
+def similar_bugs(outcome: Outcome, source: str) -> tuple[str, ...]:
+    """Those with this message, or with this failure and a reproducer whose constructs are all in the program."""
+    own, scored = constructs(source), []
+    for entry, reproducer in _reproducers(outcome.failure):
+        needed = constructs(reproducer)
+        has_this_message = outcome.names_cause and not entry.causes(f"{outcome.verdict.value}: ")
+        if has_this_message or (needed and needed <= own):
+            scored.append((len(needed & own), f"{entry.id}: {entry.title}"))
+    best = max((score for score, _ in scored), default=0)
+    return tuple(bug for score, bug in scored if score == best)[:_MOST_SHOWN]

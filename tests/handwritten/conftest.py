@@ -1,0 +1,1 @@
+from tests.targets.pl.conftest import driver  # noqa: F401

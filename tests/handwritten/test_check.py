@@ -1,0 +1,129 @@
+"""`fuzzgen check` on scripts, and on files that only define a program."""
+
+import pytest
+from click.testing import CliRunner
+
+from fuzzgen.cli import main
+from tests.handwritten.programs import RUNNING_MAXIMUM, line_of, needs_pl, program, script
+from tests.runner.projects import needs_wheel
+
+NO_MEANING = "z = pl.tile.part_add(t, t)"
+RACE = """\
+import pypto.language as pl
+
+@pl.jit
+def entry(x: pl.Tensor[[8, 32], pl.FP32], y: pl.Out[pl.Tensor[[8, 32], pl.FP32]]):
+    for block in pl.spmd(2):
+        y[0:4, :] = pl.neg(x[block * 4 : block * 4 + 4, :])
+    return y
+"""
+CACHE = """\
+import pypto.language as pl
+import torch
+
+@pl.jit
+def entry(x: pl.Tensor[[8, 32], pl.FP32], cache: pl.Tensor[[16, 32], pl.FP32], y: pl.Out[pl.Tensor[[16, 32], pl.FP32]]):
+    with pl.at(level=pl.Level.CORE_GROUP):
+        cache[0:8, :] = pl.abs(x[:, :])
+    with pl.at(level=pl.Level.CORE_GROUP):
+        y[:, :] = pl.neg(cache[:, :])
+    return y
+
+y = torch.zeros(16, 32)
+entry(torch.ones(8, 32), torch.ones(16, 32), y)
+assert (y == -1).all()
+"""
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(text, *words):
+        path = tmp_path / "model.py"
+        path.write_text(text)
+        result = CliRunner().invoke(main, ["check", str(path), *words])
+        assert path.read_text() == text
+        assert [each.name for each in tmp_path.iterdir() if each.suffix != ".py"] == []
+        return result.exit_code, result.output
+
+    return run
+
+
+@needs_pl
+@pytest.mark.parametrize(
+    ("text", "words", "status", "said"),
+    [
+        (script(), [], 0, "reference: the script's own checks"),
+        (script(NO_MEANING), [], 0, "reference: the script's own checks"),
+        (script(ending="print(y)"), [], 0, "does not check its results"),
+        (script(NO_MEANING, ending="print(y)"), [], 3, "no reference: it uses tile.part_add"),
+        (script(ending="assert (y == x).all()"), [], 1, "The results are what the source means"),
+        (script(RUNNING_MAXIMUM), [], 1, "The script fails too"),
+        (
+            script(ending="ir.compile(Layer).build_call_config(); import pypto; pypto.runtime.benchmark(0)"),
+            [],
+            3,
+            "timing",
+        ),
+        (CACHE, [], 0, "Warning: the compiler makes the plain tensor cache an output"),
+        (program(), [], 0, "reference: the meaning of the source before any pass, with a tolerance"),
+        (program("z = pl.log(t)"), [], 0, "Inputs: floats from 0.5"),
+        (program(NO_MEANING), ["--backend", "a5"], 3, "inconclusive: no reference"),
+        (program(NO_MEANING, "def twice(x): return 2 * x"), ["--golden", "twice"], 0, "rtol=0.0001"),
+        (program(rest="def near(x): return {'y': 2.01 * x}"), ["--golden", "near"], 1, "source and the golden differ"),
+        (program(rest="def near(x): return 2.01 * x"), ["--golden", "near", "--rtol", "0.01"], 0, "rtol=0.01"),
+        (program(rest="def f(x): return x * float('nan')"), ["--golden", "f"], 3, "only NaN"),
+        (program(rest="def f(x): return x[0]"), ["--golden", "f"], 2, "has the shape [32], not [8, 32]"),
+        (program(rest="def f(): pass"), ["--golden", "f"], 2, "called with (x), it raised TypeError"),
+        (program(rest="def golden(x): pass"), ["--golden", "goldn"], 2, "Did you mean 'golden'?"),
+        (program(), ["--rtol", "1"], 2, "are for --golden"),
+        (program() + RACE, [], 2, "several programs: Layer, entry"),
+        (program() + RACE, ["--entry", "Layer"], 0, "pass"),
+        (program(), ["--entry", "torch"], 2, "neither a @pl.program"),
+        (RACE.replace("[[8, 32], pl.FP32]", ""), [], 2, "no inputs can be drawn"),
+        (RACE.replace("block * 4 :", "block * 8 :").replace("4 + 4", "8 + 4"), [], 3, "may not suit the program"),
+        ("import nowhere", [], 2, "model.py:1: ModuleNotFoundError"),
+        ("x = 1", [], 2, "it runs no program"),
+        ("while True: pass", ["--timeout", "0.5"], 3, "the script"),
+    ],
+    ids=lambda value: "" if "\n" in str(value) else str(value),
+)
+def test_each_file_gets_its_verdict_and_its_reason(check, text, words, status, said):
+    exit_code, output = check(text, *words)
+    assert (exit_code, said in output) == (status, True), output
+
+
+@needs_pl
+def test_a_miscompile_is_traced_to_a_line_a_pass_and_a_known_bug(check):
+    text = program(RUNNING_MAXIMUM)
+    status, output = check(text)
+    assert status == 1
+    assert f"model.py:{line_of(text, 'step = ')}\nfirst bad stage: M" in output
+    assert "resembles the known bug second-name-of-carry" in output
+
+
+@needs_pl
+@pytest.mark.parametrize(
+    ("text", "part", "kind"), [(RACE, "y[0:4", "race"), (program("z = pl.add(t, u)"), "u)", "rejected")]
+)
+def test_a_fault_and_a_refusal_point_to_the_users_line(check, text, part, kind):
+    status, output = check(text)
+    assert status == 1
+    assert kind in output.splitlines()[0]
+    assert any(
+        line.startswith("source line:") and line.endswith(f"py:{line_of(text, part)}") for line in output.split("\n")
+    )
+
+
+@needs_pl
+def test_a_script_runs_in_its_folder_with_its_arguments_and_its_neighbours(check, tmp_path):
+    (tmp_path / "helper.py").write_text("FACTOR = 2")
+    ending = "import helper, sys\nassert sys.argv[1:] == ['-p', 'a5'] and open('helper.py')\n"
+    status, output = check(script(ending=ending + "assert torch.equal(y, helper.FACTOR * x)"), "--", "-p", "a5")
+    assert status == 0, output
+
+
+@needs_wheel
+def test_on_cann_it_says_which_compiler_it_needs(check):
+    status, output = check(program())
+    assert status == 3
+    assert "need the pl compiler" in output
