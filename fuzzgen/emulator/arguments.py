@@ -12,11 +12,31 @@ import numpy as np
 
 from fuzzgen.emulator.errors import Malformed, Place, Source, located
 from fuzzgen.emulator.memory import Storage
-from fuzzgen.emulator.numeric import BF16, Array, DType, dtype_named, is_integer, to_bits, wrap
+from fuzzgen.emulator.numeric import (
+    BF16,
+    FP4_PAIR,
+    FP8_E4M3,
+    FP8_E5M2,
+    FP8_E8M0,
+    Array,
+    DType,
+    dtype_named,
+    is_integer,
+    to_bits,
+    wrap,
+)
 from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor, dense_strides
 
 _META = "compiled_meta.json"
 _SPELLINGS = (("bfloat", "bf"), ("fp", "f"), ("uint", "ui"), ("int", "i"), ("bool", "i1"))
+_SMALL_FLOATS = {"f8e4m3fn": FP8_E4M3, "f8e5m2": FP8_E5M2, "f8e8m0": FP8_E8M0, "f4": FP4_PAIR}
+_NOT_IN_NUMPY = {
+    "torch.bfloat16": BF16,
+    "torch.float8_e4m3fn": FP8_E4M3,
+    "torch.float8_e5m2": FP8_E5M2,
+    "torch.float8_e8m0fnu": FP8_E8M0,
+    "torch.float4_e2m1fn_x2": FP4_PAIR,
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +74,9 @@ def _parameter(entry: Any) -> Parameter:
             if all(isinstance(extent, int) for extent in shape or ()):
                 for long, short in _SPELLINGS:
                     dtype = dtype.replace(long, short)
-                return Parameter(name, direction, dtype_named(dtype), shape)
+                return Parameter(
+                    name, direction, _SMALL_FLOATS[dtype] if dtype in _SMALL_FLOATS else dtype_named(dtype), shape
+                )
     raise Malformed("a parameter needs a name, a direction, a dtype and a shape")
 
 
@@ -84,17 +106,18 @@ def _read_only(parameters: Sequence[Parameter], writable: Collection[str]) -> se
 
 
 def _view_of_torch(name: str, tensor: Any) -> Array:
-    """A NumPy view of a torch tensor's memory. `Tensor.numpy` would refuse bfloat16."""
+    """A NumPy view of a torch tensor's memory. `Tensor.numpy` would refuse bfloat16 and the smaller floats."""
     if str(tensor.device) != "cpu":
         raise ValueError(f"{name} is on {tensor.device}. Move it to the CPU.")
-    if str(tensor.dtype) != "torch.bfloat16":
+    dtype = _NOT_IN_NUMPY.get(str(tensor.dtype))
+    if dtype is None:
         return np.asarray(tensor.detach().numpy())
-    shape, strides = tuple(tensor.shape), [stride * BF16.itemsize for stride in tensor.stride()]
+    shape, strides = tuple(tensor.shape), [stride * dtype.itemsize for stride in tensor.stride()]
     if 0 in shape:
-        return np.empty(shape, BF16)
-    size = BF16.itemsize + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+        return np.empty(shape, dtype)
+    size = dtype.itemsize + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
     memory = memoryview((ctypes.c_char * size).from_address(tensor.data_ptr()))
-    return np.ndarray(shape, BF16, memory, 0, strides)
+    return np.ndarray(shape, dtype, memory, 0, strides)
 
 
 def _bind_tensor(parameter: Parameter, shape: list[int], argument: object, read_only: bool) -> BoundTensor:

@@ -57,6 +57,7 @@ class FaultKind(str, Enum):
     RACE = "race"
     ENDLESS_LOOP = "endless loop"
     BROKEN_RULE = "broken rule"
+    ASSEMBLER_RULE = "assembler rule"
 
     def __str__(self) -> str:
         return self.value

@@ -1,29 +1,20 @@
 """The state of a run, of a task while its cores run, and of each core."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fuzzgen.emulator.errors import EmulatorError, Fault, FaultKind, Place, Unsupported
-from fuzzgen.emulator.memory import (
-    NEVER_WRITTEN,
-    Marks,
-    Origins,
-    Storage,
-    Unwritten,
-    Window,
-    marks_of,
-    shadow_of,
-)
+from fuzzgen.emulator.memory import NEVER_WRITTEN, Marks, Origins, Storage, Unwritten, Window
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.ordering import Ordering, Task
 from fuzzgen.emulator.races import Access, Moment, Races
 from fuzzgen.emulator.regions import CACHE_LINE, Region
 from fuzzgen.emulator.signals import CUBE, Blocked, Clock, CoreId, Signals
 from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor
+from fuzzgen.emulator.tiles import OnChipMemory
 
 # A `while` is called endless after this many iterations in a row. Kernels loop over tiles, not elements.
 WHILE_LIMIT = 100_000
@@ -33,7 +24,7 @@ ITERATION_LIMIT = 2_000_000
 _COMMON_KIB = {"mat": 512, "left": 64, "right": 64}
 _CAPACITY_KIB = {
     "a2a3": {**_COMMON_KIB, "vec": 192, "acc": 128, "bias": 1},
-    "a5": {**_COMMON_KIB, "vec": 256, "acc": 256, "bias": 4},
+    "a5": {**_COMMON_KIB, "vec": 256, "acc": 256, "bias": 4, "left scale": 4, "right scale": 4},
 }
 ARCHITECTURES = tuple(_CAPACITY_KIB)
 # A cluster is one cube core and two vector cores (the runtime's platform_config.h, PLATFORM_MAX_BLOCKDIM).
@@ -77,6 +68,8 @@ class Machine:
         self.instructions = 0
         self.bytes_moved = 0
         self.peak_memory = 0
+        self.spare_memories: dict[tuple[str, str], list[OnChipMemory]] = defaultdict(list)
+        """Those of cores that have ended, by architecture and name."""
         self._iterations = 0
         self._keep_going = keep_going
 
@@ -108,7 +101,7 @@ class Machine:
             detail = f"{tensor.storage.name} is an input of {tensor.input_of}"
             self.report(Fault(FaultKind.WRITE_TO_INPUT, detail, moment.place))
             if not window.values.flags.writeable:
-                return Window(window.values.copy(), window.shadow.copy())
+                return window.detached()
         if tensor.input_of != THE_PROGRAM:
             region = Region.of(tensor, window.values, picked)
             self.races.record(tensor.storage, region, access, moment, clock, cached)
@@ -164,7 +157,7 @@ class Core:
         """The on-chip buffers that it reserved for queues, by the slot of their handle."""
         self._places = places
         self._loops = loops
-        self._memories: dict[str, Storage] = {}
+        self._memories: dict[str, OnChipMemory] = {}
         self._cached_stores: list[tuple[Storage, int, Moment]] = []
         self._clock = running.signals.clock(id)
         self._name = _core_name(running, id)
@@ -205,57 +198,61 @@ class Core:
 
     def resume(self, steps: Sequence[Step]) -> bool:
         """Execute until the kernel ends (True) or waits for another core (False)."""
-        end = len(steps)
+        end, position = len(steps), self.position
         try:
-            while self.position < end:
-                jump = steps[self.position](self)
-                self.position = self.position + 1 if jump is None else jump
+            while position < end:
+                jump = steps[position](self)
+                self.position = position = position + 1 if jump is None else jump
         except Blocked as blocked:
             self.awaited = blocked.args[0]
             return False
         except EmulatorError as error:
             error.locate(self.place)
             raise
+        for space, memory in self._memories.items():
+            memory.clear()
+            self.machine.spare_memories[self.arch, space].append(memory)
         return True
 
-    def memory(self, space: str, end: int) -> Storage:
+    def memory(self, space: str, end: int) -> OnChipMemory:
         """An on-chip memory that is about to be used up to byte `end`."""
         if space not in self._memories:
             if space not in _CAPACITY_KIB[self.arch]:
                 raise Unsupported(f"the {space} memory")
-            data = np.zeros(_CAPACITY_KIB[self.arch][space] << 10, np.uint8)
-            self._memories[space] = Storage(f"the {space} memory", data, written=True)
-        storage, used = self._memories[space], self.high_water.get(space, 0)
-        # Marking all of it at the start would touch more pages than a small kernel does.
-        if end > used:
-            storage.shadow[used:end] = NEVER_WRITTEN
+            spares = self.machine.spare_memories[self.arch, space]
+            self._memories[space] = (
+                spares.pop() if spares else OnChipMemory(space, _CAPACITY_KIB[self.arch][space] << 10)
+            )
+            self.high_water[space] = 0
+        if end > self.high_water[space]:
             self.high_water[space] = end
-        return storage
+        return self._memories[space]
 
     def mark(self) -> int:
         """The mark for unwritten values that the current instruction is the first to read."""
         return self.machine.origins.mark(self.place)
 
     def read(self, window: Window) -> tuple[Array, Marks]:
-        values, shadow = window.get()
-        self.machine.bytes_moved += values.nbytes
-        if not np.count_nonzero(shadow):
-            return values, None
-        marks = marks_of(shadow)
-        marks[marks == NEVER_WRITTEN] = self.mark()
-        return values, marks
+        self.machine.bytes_moved += window.nbytes
+        marks = window.marks()
+        if marks is not None:
+            marks[marks == NEVER_WRITTEN] = self.mark()
+        return window.get(), marks
 
     def write(self, window: Window, values: Any, marks: Marks = None) -> None:
-        self.machine.bytes_moved += window.put(values, 0 if marks is None else shadow_of(marks, window))
+        self.machine.bytes_moved += window.nbytes
+        window.put(values, marks)
         if self.machine.watch is not None:
-            self.machine.watch(self.place, window.get()[0])
+            self.machine.watch(self.place, window.get())
 
     def known(self, slots: Sequence[int]) -> list[Any]:
         """The values in `slots`, which decide a branch or an address."""
-        values = [self.values[slot] for slot in slots]
-        for value in values:
+        values = []
+        for slot in slots:
+            value = self.values[slot]
             if type(value) is Unwritten:
                 raise self.depends_on(value.mark)
+            values.append(value)
         return values
 
     def depends_on(self, mark: int) -> Fault:

@@ -1,10 +1,11 @@
-"""Bytes with a shadow that tells which of them hold nothing that the program wrote.
+"""Bytes, with a shadow that tells which of them hold nothing that the program wrote.
 
 A shadow byte is 0 for a proper value and NEVER_WRITTEN for untouched memory. Any other number marks a
 value that was computed from untouched memory, and names the instruction that first read it.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,12 @@ def merge(first: Marks, second: Marks) -> Marks:
     return first if second is None else np.maximum(first, second)
 
 
+def marks_of(shadow: Array) -> Array:
+    """The highest shadow byte of each element."""
+    parts = np.array(shadow, order="C")[..., None].view(np.uint8)
+    return np.asarray(reduce(np.maximum, [parts[..., byte] for byte in range(shadow.itemsize)]))
+
+
 class Origins:
     """The instructions that marks stand for."""
 
@@ -52,60 +59,6 @@ class Origins:
         return Fault(FaultKind.UNWRITTEN, f"it reads memory that holds no value, and {consequence}", place)
 
 
-class Window:
-    """The elements that one operand covers, as views of its storage."""
-
-    __slots__ = ("shadow", "values")
-
-    def __init__(self, values: Array, shadow: Array) -> None:
-        self.values = values
-        self.shadow = shadow
-
-    def __getitem__(self, key: Any) -> "Window":
-        return Window(self.values[key], self.shadow[key])
-
-    def get(self) -> tuple[Array, Array]:
-        return self.values, self.shadow
-
-    def put(self, values: Any, shadow: Any) -> int:
-        """Returns the number of bytes written."""
-        self.values[...] = values
-        self.shadow[...] = shadow
-        return self.values.nbytes
-
-
-class ScatteredWindow(Window):
-    """Elements that no strides describe: `positions` picks them out of flat views."""
-
-    __slots__ = ("positions",)
-
-    def __init__(self, flat: Window, positions: Array) -> None:
-        super().__init__(flat.values, flat.shadow)
-        self.positions = positions
-
-    def __getitem__(self, key: Any) -> Window:
-        return ScatteredWindow(self, self.positions[key])
-
-    def get(self) -> tuple[Array, Array]:
-        return self.values[self.positions], self.shadow[self.positions]
-
-    def put(self, values: Any, shadow: Any) -> int:
-        self.values[self.positions] = values
-        self.shadow[self.positions] = shadow
-        return self.positions.size * self.values.itemsize
-
-
-def marks_of(shadow: Array) -> Array:
-    """The highest shadow byte of each element."""
-    return np.asarray(np.ascontiguousarray(shadow)[..., None].view(np.uint8).max(axis=-1))
-
-
-def shadow_of(marks: Array, window: Window) -> Array:
-    """`marks` in every byte of the elements of `window`."""
-    dtype = window.shadow.dtype
-    return np.asarray(marks.astype(dtype) * dtype.type(int.from_bytes(b"\1" * dtype.itemsize, "little")))
-
-
 class Storage:
     """One on-chip memory, or the bytes of one tensor."""
 
@@ -113,19 +66,119 @@ class Storage:
         self.name = name
         self.data = data
         self.shadow = np.zeros(data.size, np.uint8)
+        """Others may read and clear it, but put marks in it only through `forget` or a window."""
+        self.markings = 0
+        """How often marks were put in the shadow. A window that had none keeps none until this changes."""
         if not written:
-            self.shadow.fill(NEVER_WRITTEN)
+            self.forget(0, data.size)
 
-    def window(self, start: int, dtype: DType, shape: Sequence[int], strides: Sequence[int]) -> Window:
+    def forget(self, start: int, end: int) -> None:
+        """Leave the bytes from `start` to `end` without a value."""
+        self.shadow[start:end] = NEVER_WRITTEN
+        self.markings += 1
+
+    def window(self, start: int, dtype: DType, shape: Sequence[int], strides: Sequence[int]) -> "Window":
         """`start` is in bytes and `strides` in elements."""
-        size = dtype.itemsize
+        return Window(self, start, *self.view(start, dtype, shape, [stride * dtype.itemsize for stride in strides]))
+
+    def view(self, start: int, dtype: DType, shape: Sequence[int], steps: Sequence[int]) -> tuple[int, Array]:
+        """The address after the last element, and the elements. `steps` are in bytes."""
         if 0 in shape:
-            return Window(np.empty(shape, dtype), np.empty(shape, _SHADOW_TYPES[size]))
-        steps = [stride * size if extent > 1 else size for extent, stride in zip(shape, strides, strict=True)]
-        end = start + size + sum([(extent - 1) * step for extent, step in zip(shape, steps, strict=True)])
-        if start < 0 or end > self.data.size or min(steps) < 0:
+            return start, np.empty(shape, dtype)
+        end = start + dtype.itemsize
+        inside = start >= 0
+        used_steps = []
+        for extent, step in zip(shape, steps, strict=True):
+            used_steps.append(step if extent > 1 else dtype.itemsize)
+            inside &= step >= 0 or extent == 1
+            end += (extent - 1) * step
+        if not inside or end > self.data.size:
             raise Fault(FaultKind.OUT_OF_BOUNDS, f"bytes {start} to {end} of {self.name}, which has {self.data.size}")
-        return Window(
-            np.ndarray(shape, dtype, self.data, start, steps),
-            np.ndarray(shape, _SHADOW_TYPES[size], self.shadow, start, steps),
-        )
+        return end, np.ndarray(shape, dtype, self.data, start, used_steps)
+
+
+class Window:
+    """The elements that one operand covers: a strided view of its storage, from byte `start` to `end`."""
+
+    __slots__ = ("_shadow", "_unmarked_at", "dtype", "end", "nbytes", "start", "storage", "values")
+
+    def __init__(self, storage: Storage, start: int, end: int, values: Array) -> None:
+        self.storage = storage
+        self.start = start
+        self.end = end
+        self.values = values
+        self.dtype = values.dtype
+        self.nbytes = values.nbytes
+        self._shadow: Array | None = None
+        self._unmarked_at = 0
+
+    @property
+    def shadow(self) -> Array:
+        """The shadow bytes, laid out as `values`."""
+        if self._shadow is None:
+            values = self.values
+            dtype = _SHADOW_TYPES.get(values.itemsize, values.dtype)
+            if values.size:
+                self._shadow = np.ndarray(values.shape, dtype, self.storage.shadow, self.start, values.strides)
+            else:
+                self._shadow = np.empty(values.shape, dtype)
+        return self._shadow
+
+    def detached(self) -> "Window":
+        """Like this one, on bytes of its own."""
+        storage = Storage(self.storage.name, np.zeros(self.end - self.start, np.uint8), written=True)
+        return Window(storage, 0, *storage.view(0, self.dtype, self.values.shape, self.values.strides))
+
+    def get(self) -> Array:
+        return self.values
+
+    def marks(self) -> Marks:
+        if self._unmarked_at == self.storage.markings:
+            return None
+        shadow = self._gather(self.shadow, _SHADOW_TYPES[self.dtype.itemsize])
+        if np.count_nonzero(shadow):
+            return marks_of(shadow)
+        self._unmarked_at = self.storage.markings
+        return None
+
+    def put(self, values: Any, marks: Marks = None) -> None:
+        self._scatter(self.values, self.dtype, values)
+        if marks is not None:
+            self.mark(marks)
+        elif self._unmarked_at != self.storage.markings:
+            self._scatter(self.shadow, _SHADOW_TYPES[self.dtype.itemsize], 0)
+            self._unmarked_at = self.storage.markings
+
+    def mark(self, marks: Array | int) -> None:
+        """Put `marks` in every byte of the elements."""
+        dtype = _SHADOW_TYPES[self.dtype.itemsize]
+        in_every_byte = dtype.type(int.from_bytes(b"\1" * dtype.itemsize, "little"))
+        self._scatter(self.shadow, dtype, np.asarray(marks, dtype) * in_every_byte)
+        self.storage.markings += 1
+
+    def _gather(self, view: Array, dtype: DType) -> Array:
+        """The elements of this window out of `view`, which is `values` or `shadow`."""
+        return view
+
+    def _scatter(self, view: Array, dtype: DType, new: Any) -> None:
+        view[...] = new
+
+
+class ScatteredWindow(Window):
+    """Elements that no strides describe: `positions` picks them out of a flat window."""
+
+    __slots__ = ("positions",)
+
+    def __init__(self, flat: Window, positions: Array) -> None:
+        super().__init__(flat.storage, flat.start, flat.end, flat.values)
+        self.positions = positions
+        self.nbytes = positions.size * self.dtype.itemsize
+
+    def get(self) -> Array:
+        return self._gather(self.values, self.dtype)
+
+    def _gather(self, view: Array, dtype: DType) -> Array:
+        return view.take(self.positions)
+
+    def _scatter(self, view: Array, dtype: DType, new: Any) -> None:
+        view[self.positions] = new

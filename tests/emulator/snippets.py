@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 
 from fuzzgen.emulator import run
+from fuzzgen.emulator.numeric import name_of
 
-_MLIR = {
-    "float32": "f32",
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "int32": "i32",
-    "int16": "i16",
-    "int64": "i64",
+_META = {
+    "float32": "fp32",
+    "float16": "fp16",
+    "float8_e4m3fn": "fp8e4m3fn",
+    "float8_e8m0fnu": "fp8e8m0",
+    "void8": "fp4",
 }
-_META = {"float32": "fp32", "float16": "fp16"}
 
 
-def tile_type(rows=8, cols=8, dtype="f32", loc="vec", outer="row", inner="none_box", valid="??", pad=0):
+def tile_type(rows=8, cols=8, dtype="f32", loc="vec", outer="row", inner="none_box", valid="??", pad=0, compact=False):
+    fractal = 1024 if loc == "acc" else 32 if dtype.endswith("E8M0") else 512
     return (
         f"!pto.tile_buf<loc={loc}, dtype={dtype}, rows={rows}, cols={cols}, v_row={valid[0]}, "
         f"v_col={valid[1]}, blayout={outer}_major, slayout={inner}, "
-        f"fractal={1024 if loc == 'acc' else 512}, pad={pad}>"
+        f"fractal={fractal}, pad={pad}{', compact=1' if compact else ''}>"
     )
 
 
@@ -34,16 +34,17 @@ def counting(rows=8, cols=8, dtype=np.float32):
 class Kernel:
     """A kernel over 2-D tensors. In its lines, `%c7` is the index 7, and `%a7` the address 7."""
 
-    def __init__(self, *tensors, scalars=(), arch="a2a3", name="k", kind="vector"):
+    def __init__(self, *tensors, scalars=(), arch="a2a3", name="k", kind="vector", layouts=None):
         self.tensors, self.arch, self.name, self.kind = tensors, arch, name, kind
-        self.dtypes = [_MLIR[tensor.dtype.name] for tensor in tensors]
+        self.dtypes = [name_of(tensor.dtype) for tensor in tensors]
         self.parameters = [f"!pto.ptr<{dtype}>" for dtype in self.dtypes] + list(scalars)
         self.lines, self.types, self.valid = [], {}, {}
         for n, (tensor, dtype) in enumerate(zip(tensors, self.dtypes, strict=True)):
-            rows, cols = tensor.shape
+            rows, cols = tensor.shape[0], tensor.shape[1] * (2 if "f4" in dtype else 1)
+            layout = (layouts or {}).get(n, "dn" if cols == 1 else "nd")
             self.add(
                 f"%view{n} = pto.make_tensor_view %arg{n}, shape = [%c{rows}, %c{cols}], "
-                f"strides = [%c{cols}, %c1] {{layout = #pto.layout<nd>}} : !pto.tensor_view<?x?x{dtype}>"
+                f"strides = [%c{cols}, %c1] {{layout = #pto.layout<{layout}>}} : !pto.tensor_view<?x?x{dtype}>"
             )
 
     def add(self, text):
@@ -63,7 +64,8 @@ class Kernel:
         valid = valid or (rows, cols)
         name = self._fresh(tile_type(rows, cols, **layout), valid)
         extents = f"valid_row = %c{valid[0]} valid_col = %c{valid[1]}"
-        self.add(f"{name} = pto.alloc_tile addr = %a{address} {extents} : {self.types[name]}")
+        place = "" if address is None else f"addr = %a{address} "
+        self.add(f"{name} = pto.alloc_tile {place}{extents} : {self.types[name]}")
         return name
 
     def subview(self, tile, row, col, rows, cols):
@@ -79,6 +81,7 @@ class Kernel:
 
     def _part(self, n, tile, row):
         (rows, cols), dtype = self.valid[tile], self.dtypes[n]
+        cols *= 2 if "f4" in dtype else 1
         name = self._fresh(f"!pto.partition_tensor_view<{rows}x{cols}x{dtype}>")
         self.add(
             f"{name} = pto.partition_view %view{n}, offsets = [{row}, %c0], sizes = [%c{rows}, %c{cols}] "

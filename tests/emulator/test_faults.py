@@ -227,8 +227,8 @@ def test_tiles_of_one_instruction_share_a_type(tmp_path, k):
 
 
 def test_only_a5_can_order_int32(tmp_path, k):
-    x = k.tile(0, dtype="i32")
-    k.op("tcmp", [x, x], k.tile(256, 8, 32, dtype="ui8"), "{cmpMode = #pto<cmp lt>}")
+    x = k.tile(0, 8, 32, dtype="i32")
+    k.op("tcmp", [x, x], k.tile(1024, 8, 32, dtype="ui8"), "{cmpMode = #pto<cmp lt>}")
     with fault("broken rule", "pto.tcmp"):
         k.run(tmp_path)
     k.arch = "a5"
@@ -269,8 +269,8 @@ def test_ordered_tasks_do_not_race(copying, body):
 
 
 def test_an_unknown_instruction_is_unsupported_and_no_fault(tmp_path, k):
-    k.op("tsort32", [k.tile(0), k.tile(256)], k.tile(512))
-    with pytest.raises(Unsupported, match=r"k\.pto:\d+: unsupported: pto\.tsort32"):
+    k.op("tpow", [k.tile(0), k.tile(256)], k.tile(512))
+    with pytest.raises(Unsupported, match=r"k\.pto:\d+: unsupported: pto\.tpow"):
         k.run(tmp_path)
 
 

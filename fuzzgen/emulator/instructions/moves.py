@@ -1,110 +1,119 @@
-"""Copies between tensors and tiles, and between tiles."""
+"""Copies from tile to tile."""
 
-import math
-
-import numpy as np
-
-from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
-from fuzzgen.emulator.instructions.rules import (
-    Scalar,
-    apart,
-    in_step,
-    same_width,
-    scalar_operand,
-    use_scratch,
-)
+from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.instructions.operands import pad_value, read_as, use_scratch, valid_part
+from fuzzgen.emulator.instructions.overlap import apart, in_order
 from fuzzgen.emulator.instructions.table import instruction
 from fuzzgen.emulator.machine import Core
-from fuzzgen.emulator.memory import Marks, Window, merge
-from fuzzgen.emulator.numeric import Array, DType, convert, is_integer
-from fuzzgen.emulator.tensors import Tensor
-from fuzzgen.emulator.tiles import Shape, Tile, smaller
+from fuzzgen.emulator.memory import Window
+from fuzzgen.emulator.numeric import convert
+from fuzzgen.emulator.tiles import BLOCK_BYTES, FRACTAL_LINES, Tile, round_up, smaller
 
-_PAD_ZERO, _PAD_MAX = 1, 2
-
-
-def read_as(core: Core, src: Tile, window: Window, dtype: DType) -> tuple[Array, Marks]:
-    """Only the way out of the accumulator converts. Every other copy moves bits."""
-    values, marks = core.read(window)
-    if src.type.space == "acc":
-        return convert(values, dtype), marks
-    same_width(src.dtype, dtype)
-    return values.view(dtype), marks
+# The only changes of layout that a5 makes between Vec tiles (a5/TMov.hpp:766, PTOA5NormalizeTMovPass.cpp:43).
+_A5_VECTOR_MOVES = {("ND", "NZ"), ("ND", "ZN"), ("DN", "DN")}
 
 
-def _reshaped(values: Array, marks: Marks, shape: tuple[int, ...]) -> tuple[Array, Marks]:
-    return values.reshape(shape), None if marks is None else marks.reshape(shape)
+def _copy(core: Core, src: Tile, source: Window, result: Window) -> None:
+    in_order(result, source)
+    core.write(result, *read_as(core, src, source, result.dtype))
 
 
-def _as_matrix(part: Tensor, tile: Tile) -> Shape:
-    """The leading dimensions of a tensor fold into the rows of a tile."""
-    rows, cols = math.prod(part.shapes[:-1]), part.shapes[-1]
-    if 1 in tile.valid and math.prod(tile.valid) == rows * cols:
-        return tile.valid
-    return rows, cols
-
-
-@instruction("tload", "P>T")
-def _load(core: Core, part: Tensor, dst: Tile) -> None:
-    same_width(part.dtype, dst.dtype)
-    values, marks = core.read(core.access("reads", part))
-    if values.size:
-        shape = _as_matrix(part, dst)
-        core.write(dst.window(shape), *_reshaped(values.view(dst.dtype), marks, shape))
-
-
-@instruction("tstore", "T>P")
-def _store(core: Core, src: Tile, part: Tensor, atomicType: str = "atomic_none") -> None:
-    if atomicType not in ("atomic_none", "atomic_add"):
-        raise Unsupported(atomicType)
-    adds = atomicType == "atomic_add"
-    target = core.access("adds to" if adds else "writes", part)
-    if not target.values.size:
+def _move_between_vectors(core: Core, src: Tile, dst: Tile) -> None:
+    """The device copies raw rows, whatever the layouts (a2a3/TMov.hpp:79, a5/TMov.hpp:660)."""
+    rows, cols = smaller(src.valid, dst.valid)
+    formats = (src.type.format, dst.type.format)
+    unit = dst.type.block if core.arch == "a2a3" else 1
+    if not (rows and cols):
         return
-    source = src.window(_as_matrix(part, src))
-    values, marks = _reshaped(*read_as(core, src, source, part.dtype), target.values.shape)
-    if adds:
-        old, old_marks = core.read(target)
-        values, marks = old + values, merge(marks, old_marks)
-    core.write(target, values, marks)
+    if formats == ("ND", "ND") or (core.arch == "a5" and formats in _A5_VECTOR_MOVES):
+        shape = (rows, round_up(cols, unit))
+        _copy(core, src, src.window(shape), dst.window(shape))
+        return
+    is_one_piece = cols == src.layout.cols == dst.layout.cols and (core.arch == "a2a3" or src.type.row_major)
+    if rows > 1 and not is_one_piece:
+        raise Fault(FaultKind.BROKEN_RULE, f"it copies rows as they lie in memory, from {formats[0]} to {formats[1]}")
+    count = round_up(rows * cols, unit)
+    source, result = (tile.storage.window(tile.start, tile.dtype, (1, count), (0, 1)) for tile in (src, dst))
+    _copy(core, src, source, result)
 
 
-def _copy(core: Core, src: Tile, source: Window, dst: Tile, result: Window) -> None:
-    in_step(result, source)
-    if dst.type.space == "bias":
-        values, marks = core.read(source)
-        core.write(result, convert(values, dst.dtype), marks)
-    else:
-        core.write(result, *read_as(core, src, source, dst.dtype))
+def _move_to_cube(core: Core, src: Tile, row: int, col: int, dst: Tile, compact: bool) -> None:
+    """Whole fractals move, valid or not (common/arch/memory/textract_common.hpp:64 and 268)."""
+    fractal_rows, fractal_cols = src.type.fractal if src.type.is_fractal else (1, 1)
+    if row % fractal_rows or col % fractal_cols:
+        raise Fault(
+            FaultKind.BROKEN_RULE, f"[{row}, {col}] is not the corner of a {fractal_rows}x{fractal_cols} fractal"
+        )
+    src.window(dst.valid, row, col)  # checks the bounds
+    if compact and dst.type.rows > 1:
+        rows, cols = dst.valid
+        if core.arch == "a2a3" and dst.type.space == "left" and _transposes(src, dst):
+            cols = round_up(cols, FRACTAL_LINES)
+        dst = dst.packed((rows, cols))
+    shape = smaller(dst.shape, (src.shape[0] - row, src.shape[1] - col))
+    _copy(core, src, src.window(shape, row, col), dst.window(shape))
+
+
+def _transposes(src: Tile, dst: Tile) -> bool:
+    return src.type.inner_layout != dst.type.inner_layout
+
+
+def _transposes_bytes(src: Tile, dst: Tile) -> bool:
+    """That is done the compact way whatever the type says (common/arch/memory/tmov_common.hpp:35)."""
+    return src.dtype.itemsize == 1 and _transposes(src, dst)
 
 
 @instruction("tmov", "T>T")
 def _move(core: Core, src: Tile, dst: Tile) -> None:
-    if src.type.space == "mat":
-        shape = smaller(src.shape, dst.shape)  # whole fractals, valid or not
-    elif src.type.space == "acc":
-        shape = src.valid
-    else:
-        shape = smaller(src.valid, dst.valid)
-    _copy(core, src, src.window(shape), dst, dst.window(shape))
+    match src.type.space, dst.type.space:
+        case "vec", "vec":
+            _move_between_vectors(core, src, dst)
+        case "mat", "bias":
+            values, marks = core.read(src.window(dst.shape))
+            core.write(dst.window(dst.shape), convert(values, dst.dtype), marks)
+        case "mat", _:
+            _move_to_cube(core, src, 0, 0, dst, dst.type.compact or _transposes_bytes(src, dst))
+        case "acc", _:
+            # These read an accumulator at its physical pitch, compact or not (tmov_common.hpp:18, a5/TMov.hpp:160).
+            _copy(core, src, src.region, dst.window(src.valid))
+        case _:
+            shape = smaller(src.valid, dst.valid)
+            _copy(core, src, src.window(shape), dst.window(shape))
+
+
+def _check_column(core: Core, moved: Tile, other: Tile, col: int) -> None:
+    """a2a3 copies between Vec tiles by blocks, except for a single element (a2a3/TExtract.hpp:207)."""
+    by_blocks = core.arch == "a2a3" and other.type.space == "vec" and moved.type.valid != (1, 1)
+    if by_blocks and 0 not in moved.valid and col % other.type.block:
+        raise Fault(FaultKind.BROKEN_RULE, f"column {col} does not start at a multiple of {BLOCK_BYTES} bytes")
 
 
 @instruction("textract", "Tii>T")
 def _extract(core: Core, src: Tile, row: int, col: int, dst: Tile) -> None:
-    _copy(core, src, src.window(dst.valid, row, col), dst, dst.window(dst.valid))
+    if src.type.space == "mat":
+        always_compact = _transposes_bytes(src, dst) and (core.arch == "a5" or dst.type.space == "right")
+        _move_to_cube(core, src, row, col, dst, dst.type.compact or always_compact)
+        return
+    _check_column(core, dst, src, col)
+    if (src.type.space, dst.type.space) == ("acc", "vec"):
+        src = src.compacted()  # a5/TExtract.hpp:474
+    _copy(core, src, src.window(dst.valid, row, col), dst.region)
 
 
 @instruction("tinsert", "Tii>T")
 def _insert(core: Core, src: Tile, row: int, col: int, dst: Tile) -> None:
-    _copy(core, src, src.window(src.valid), dst, dst.window(src.valid, row, col))
+    _check_column(core, src, dst, col)
+    if (src.type.space, dst.type.space) == ("acc", "vec"):
+        src = src.packed(src.valid)  # a5/TInsert.hpp:110
+    _copy(core, src, src.region, dst.window(src.valid, row, col))
 
 
-@instruction("ttrans", "TT>T")
+@instruction("ttrans", "TW>T")
 def _transpose(core: Core, src: Tile, scratch: Tile, dst: Tile) -> None:
-    source, result = src.window(src.valid), dst.window((src.valid[1], src.valid[0]))
-    apart(result, source)
-    use_scratch(core, scratch, result, source)
-    values, marks = read_as(core, src, source, dst.dtype)
+    result = dst.window((src.valid[1], src.valid[0]))
+    apart(result, src.region)
+    use_scratch(core, scratch, result, src.region)
+    values, marks = core.read(src.region)
     core.write(result, values.T, None if marks is None else marks.T)
 
 
@@ -113,40 +122,25 @@ def _concatenate(core: Core, left: Tile, right: Tile, dst: Tile) -> None:
     rows = dst.valid[0]
     whole = dst.window((rows, left.valid[1] + right.valid[1]))
     for src, col in ((left, 0), (right, left.valid[1])):
-        source = src.window((rows, src.valid[1]))
+        source = valid_part(src, (rows, src.valid[1]))
         apart(whole, source)
-        _copy(core, src, source, dst, dst.window((rows, src.valid[1]), 0, col))
-
-
-def _pad_value(dst: Tile) -> float:
-    if not dst.type.pad and dst.type.space == "vec":
-        raise Fault(FaultKind.BROKEN_RULE, "the type of the destination names no pad value")
-    if dst.type.pad <= _PAD_ZERO:
-        return 0
-    if is_integer(dst.dtype):
-        limits = np.iinfo(dst.dtype)
-        return limits.max if dst.type.pad == _PAD_MAX else limits.min
-    return math.inf if dst.type.pad == _PAD_MAX else -math.inf
+        _copy(core, src, source, dst.window((rows, src.valid[1]), 0, col))
 
 
 @instruction("tfillpad", "T>T")
 @instruction("tfillpad_expand", "T>T")
 def _fill_padding(core: Core, src: Tile, dst: Tile) -> None:
-    pad = _pad_value(dst)
-    (rows, cols), (all_rows, all_cols) = src.valid, dst.shape
-    _copy(core, src, src.window(src.valid), dst, dst.window(src.valid))
+    """It pads every column of the destination, but in Vec only its valid rows (a2a3/TFillPad.hpp:155)."""
+    rows, cols = src.valid
+    all_rows, all_cols = dst.shape
+    if dst.type.space == "vec":
+        all_rows = dst.valid[0]
+        if core.arch == "a2a3" and 0 in dst.valid:
+            return
+        if core.arch == "a2a3" and src.type.pad == dst.type.pad:
+            # It trusts the load to have padded the last block.
+            cols = round_up(cols, src.type.block)
+    _copy(core, src, src.window((rows, cols)), dst.window((rows, cols)))
+    pad = pad_value(dst.type)
     core.write(dst.window((rows, all_cols - cols), 0, cols), pad)
     core.write(dst.window((all_rows - rows, all_cols), rows, 0), pad)
-
-
-def element(tile: Tile, index: int) -> Window:
-    """The element that lies `index` elements after the first one, in address order."""
-    flat = tile.flat()
-    if not 0 <= index < flat.values.size:
-        raise Fault(FaultKind.OUT_OF_BOUNDS, f"element {index} of a tile that has {flat.values.size}")
-    return flat[index : index + 1]
-
-
-@instruction("tsetval", "is>T")
-def _set_element(core: Core, index: int, value: Scalar, dst: Tile) -> None:
-    core.write(element(dst, index), *scalar_operand(value, dst.dtype))

@@ -44,6 +44,9 @@ CONSTANTS: dict[str, object] = {
     "DataType::FLOAT16": DTYPES["f16"],
     "DataType::BFLOAT16": DTYPES["bf16"],
     "DataType::FLOAT32": DTYPES["f32"],
+    "DataType::FP8E4M3FN": DTYPES["f8E4M3FN"],
+    "DataType::FP8E8M0": DTYPES["!pto.f8E8M0"],
+    "DataType::FP4E2M1": DTYPES["!pto.f4E2M1x2"],
     **{f"DataType::INT{bits}": DTYPES[f"i{bits}"] for bits in (8, 16, 32, 64)},
     **{f"DataType::UINT{bits}": DTYPES[f"ui{bits}"] for bits in (8, 16, 32, 64)},
 }
@@ -72,7 +75,7 @@ def _get_element(dtype: DType, state: State, tensor: object, rank: object, indic
 
 def _set_element(dtype: DType, state: State, tensor: object, rank: object, at: object, value: object) -> None:
     window = _tensor_element(state, "writes", tensor, rank, at)
-    window.put(from_bits(to_bits(number(value), dtype), window.values.dtype), 0)
+    window.put(from_bits(to_bits(number(value), dtype), window.values.dtype))
 
 
 def _assert(state: State, condition: object) -> None:

@@ -2,25 +2,28 @@
 
 import inspect
 import re
+from dataclasses import replace
 from functools import cache, partial
+from operator import itemgetter
 
 import numpy as np
 
+from fuzzgen.emulator import rules
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.emulator.instructions import INSTRUCTIONS
-from fuzzgen.emulator.instructions.moves import element
-from fuzzgen.emulator.instructions.rules import Scalar, scalar_operand
-from fuzzgen.emulator.instructions.table import Instruction
+from fuzzgen.emulator.instructions.operands import Scalar, element, scalar_operand
+from fuzzgen.emulator.instructions.table import Execute, Instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Storage, Unwritten, Window
 from fuzzgen.emulator.numeric import DTYPES, dtype_named, is_integer, item
 from fuzzgen.emulator.pto.builder import Builder, attributes_in, form, names_in, pattern, read, types_in
-from fuzzgen.emulator.pto.handles import POINTER
-from fuzzgen.emulator.pto.scalars import fitter
+from fuzzgen.emulator.pto.scalars import VECTOR, fitter
+from fuzzgen.emulator.pto.views import POINTER
 from fuzzgen.emulator.tensors import Tensor
-from fuzzgen.emulator.tiles import tile_type
+from fuzzgen.emulator.tiles import TileType, tile_type
 
 _ATTRIBUTES = re.compile(r"\{[^{}]*\}")
+_AXIS = re.compile(r', "(\w+)"$')
 _NAMES = {name for name, _ in INSTRUCTIONS}
 _ARRAY = pattern(r"!pto\.local_array<(\d{1,6})x(\w+)>")
 
@@ -30,40 +33,63 @@ def _kind(type: str) -> str:
         return "T"
     if type.startswith("!pto.partition_tensor_view"):
         return "P"
+    if type == VECTOR:
+        return "v"
     return "s" if type in DTYPES else "?"
 
 
 @cache
-def _keywords(function: Instruction) -> set[str]:
-    parameters = inspect.signature(function).parameters.values()
+def _keywords(execute: Execute) -> set[str]:
+    parameters = inspect.signature(execute).parameters.values()
     return {parameter.name for parameter in parameters if parameter.default is not parameter.empty}
 
 
-_BY_KINDS = {(name, kinds.replace("i", "s")): (kinds, run) for (name, kinds), run in INSTRUCTIONS.items()}
+def _check_rules(
+    builder: Builder, instruction: Instruction, slots: list[int], types: list[str], attributes: dict[str, str]
+) -> None:
+    stated: dict[str, list[TileType]] = {"T": [], "X": [], "W": []}
+    resolved: dict[str, list[TileType]] = {"T": [], "X": [], "W": []}
+    parts, scalars = [], []
+    for role, slot, type in zip(instruction.roles, slots, types, strict=True):
+        if role in stated:
+            tile = builder.tile_type(type)
+            stated[role].append(tile)
+            resolved[role].append(builder.resolved.get(slot, tile))
+        elif role == "P":
+            parts.append(builder.part(slot))
+        elif role != "v":
+            if role == "i" and not is_integer(DTYPES[type]):
+                raise Fault(FaultKind.TYPE, "an offset is not an integer")
+            scalars.append(rules.Scalar(DTYPES[type], builder.kernel.initial[slot]))
+    use = rules.Use(
+        builder.kernel.arch, instruction.form, stated["T"], stated["X"], stated["W"], parts, scalars, attributes
+    )
+    late = None
+    if resolved != stated:
+        late = replace(use, tiles=resolved["T"], indices=resolved["X"], scratch=resolved["W"], subviews_resolved=True)
+    rules.check(use, late)
 
 
 def _emit(builder: Builder, names: list[str], types: list[str], inputs: int, attributes: dict[str, str]) -> None:
     slots = builder.use_all(names, types)
     kinds = "".join([_kind(type) for type in types])
-    found = _BY_KINDS.get((builder.place.instruction, f"{kinds[:inputs]}>{kinds[inputs:]}"))
-    if found is None:
+    instruction = INSTRUCTIONS.get((builder.place.instruction, f"{kinds[:inputs]}>{kinds[inputs:]}"))
+    if instruction is None:
         raise Unsupported("this form of the instruction")
-    signature, function = found
-    addresses = [position for position, kind in enumerate(signature[:inputs]) if kind == "i"]
-    if any(not is_integer(DTYPES[types[position]]) for position in addresses):
-        raise Fault(FaultKind.TYPE, "an offset is not an integer")
-    address_slots = [slots[position] for position in addresses]
+    execute = instruction.execute
     if attributes:
-        if unknown := sorted(attributes.keys() - _keywords(function)):
+        if unknown := sorted(attributes.keys() - _keywords(execute)):
             raise Unsupported(f"the attribute {unknown[0]}")
-        function = partial(function, **attributes)
+        execute = partial(execute, **attributes)
+    _check_rules(builder, instruction, slots, types, attributes)
+    address_slots = [slot for slot, role in zip(slots, instruction.roles, strict=True) if role == "i"]
+    operands = itemgetter(*slots)
 
     def step(core: Core) -> None:
         if address_slots:
             core.known(address_slots)
         core.machine.instructions += 1
-        values = core.values
-        function(core, *[values[slot] for slot in slots])
+        execute(core, *operands(core.values))
 
     builder.emit(step)
 
@@ -81,15 +107,19 @@ def _instruction(builder: Builder, ins: str, outs: str, trailing: str) -> None:
     attributes = attributes_in(trailing) if trailing else {}
     if inner := _ATTRIBUTES.search(ins):
         attributes |= attributes_in(inner.group())
-        ins = ins[: inner.start()].rstrip(", ") + ins[inner.end() :].removesuffix(', "row"')
+        ins = ins[: inner.start()].rstrip(", ") + ins[inner.end() :]
+        if axis := _AXIS.search(ins):
+            attributes["axis"], ins = axis[1], ins[: axis.start()]
     (in_names, in_types), (out_names, out_types) = _operands(builder, ins), _operands(builder, outs)
     _emit(builder, in_names + out_names, in_types + out_types, len(in_names), attributes)
 
 
-@form('"pto.ttri"', r"\(NAME, NAME\) (\{[^{}]*\}) : \(TYPE, TYPE\) -> \(\)")
-def _generic_triangle(builder: Builder, diagonal: str, dst: str, attributes: str, *types: str) -> None:
-    builder.place = builder.place._replace(instruction="pto.ttri")
-    _emit(builder, [diagonal, dst], list(types), 1, attributes_in(attributes))
+@form('"pto.ttri" "pto.trandom"', r"\(([^()]*)\) (\{[^{}]*\}) : \(([^()]*)\) -> \(\)")
+def _generic_instruction(builder: Builder, operands: str, attributes: str, types: str) -> None:
+    """MLIR's generic form, in which the result is the last operand."""
+    builder.place = builder.place._replace(instruction=builder.place.instruction.strip('"'))
+    names = names_in(operands)
+    _emit(builder, names, types_in(types), len(names) - 1, attributes_in(attributes))
 
 
 def _read_scalar(core: Core, window: Window) -> Scalar:
@@ -101,7 +131,7 @@ def _read_scalar(core: Core, window: Window) -> Scalar:
 
 def _write_scalar(core: Core, window: Window, value: Scalar) -> None:
     core.machine.instructions += 1
-    core.write(window, *scalar_operand(value, window.values.dtype))
+    core.write(window, *scalar_operand(value, window.dtype))
 
 
 def _same_element(container: str, scalar: str) -> None:

@@ -1,23 +1,32 @@
 """A kernel under construction: its names in scope, its steps, and the table of line forms that add to it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
-from fuzzgen.emulator.machine import Loop, Step
+from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place, Unsupported
+from fuzzgen.emulator.machine import Core, Loop, Step
+from fuzzgen.emulator.numeric import DTYPES
+from fuzzgen.emulator.rules import Part, Scalar
+from fuzzgen.emulator.tiles import TileType, tile_type
 
 NAME = r"%[\w$.\-]+"
-TYPE = r"!pto\.\w+<[^<>]*>|[\w!.]+"
+TYPE = r"(?:!pto\.\w+|vector)<[^<>]*>|[\w!.]+"
 names_in = re.compile(NAME).findall
 types_in = re.compile(TYPE).findall
-_ATTRIBUTE = re.compile(r"\b(\w+) = (?:#[\w.]+<(?:\w+ )?)?([\w\-]+)")
+_ATTRIBUTE = re.compile(r"([\w.]+) = (?:#[\w.]+<(?:\w+ )?(\w+)>|([\w\-]+)(?: : i\d+)?)")
 
 
-def attributes_in(text: str) -> dict[str, str]:
-    """`rmode = #pto<round_mode RINT>` gives `{"rmode": "RINT"}`."""
-    return dict(_ATTRIBUTE.findall(text))
+def attributes_in(text: str, known: Collection[str] | None = None) -> dict[str, str]:
+    """`{rmode = #pto<round_mode RINT>}` gives `{"rmode": "RINT"}`. One that is not `known` is unsupported."""
+    attributes = {}
+    for entry in filter(None, text.strip("{} ").split(", ")):
+        match = _ATTRIBUTE.fullmatch(entry)
+        if match is None or (known is not None and match[1] not in known):
+            raise Unsupported(f"the attribute {entry.partition(' ')[0][:80]}")
+        attributes[match[1]] = match[2] or match[3]
+    return attributes
 
 
 class Value(NamedTuple):
@@ -31,6 +40,13 @@ class Extent(NamedTuple):
     pointer: int
     axis: int
     slot: int
+
+
+class User(NamedTuple):
+    """The line that last used a value, and the number of its step."""
+
+    operation: str
+    position: int
 
 
 @dataclass
@@ -59,6 +75,13 @@ class Builder:
         self.results: Sequence[str] = ()
         """The names left of `=` on the current line."""
         self.regions: list[Any] = []
+        self.parts: dict[int, Part] = {}
+        """What the text says of the view or partition in each slot."""
+        self.resolved: dict[int, TileType] = {}
+        """The type that the assembler gives to the subview in each slot, where that is not its own."""
+        self.allocated: set[int] = set()
+        """The slots of the tiles that are no subview and come from no queue."""
+        self.last_user: dict[int, User] = {}
         self._visible: dict[str, Value] = {}
         self._scopes: list[list[str]] = [[]]
 
@@ -97,6 +120,8 @@ class Builder:
         if value.type != type:
             raise Fault(FaultKind.TYPE, f"{name} is defined as {value.type} but used as {type}")
         self.kernel.used.add(value.slot)
+        if type.startswith("!pto.tile_buf<loc=scaling"):
+            self.last_user[value.slot] = User(self.place.instruction, self.position)
         return value.slot
 
     def use_all(self, names: Sequence[str], types: Sequence[str]) -> list[int]:
@@ -106,6 +131,28 @@ class Builder:
 
     def indices(self, text: str) -> list[int]:
         return [self.use(name, "index") for name in names_in(text)]
+
+    def scalars(self, slots: Sequence[int]) -> list[Scalar]:
+        """Indices or addresses, as the rules see them."""
+        return [Scalar(DTYPES["index"], self.kernel.initial[slot]) for slot in slots]
+
+    def tile_type(self, text: str) -> TileType:
+        return tile_type(text, self.kernel.arch)
+
+    def part(self, slot: int) -> Part:
+        if slot not in self.parts:
+            raise Unsupported("a view of a tensor that passes through a loop or a branch")
+        return self.parts[slot]
+
+    def emit_before(self, position: int, step: Step) -> None:
+        """Run `step` as part of an earlier one, so that no jump moves."""
+        following = self.kernel.steps[position]
+
+        def both(core: Core) -> int | None:
+            step(core)
+            return following(core)
+
+        self.kernel.steps[position] = both
 
     def emit(self, step: Step) -> None:
         self.kernel.steps.append(step)

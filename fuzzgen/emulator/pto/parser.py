@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from fuzzgen.emulator.errors import EmulatorError, Malformed, Place, Source, Unsupported
 from fuzzgen.emulator.machine import ARCHITECTURES
 from fuzzgen.emulator.numeric import dtype_named
-from fuzzgen.emulator.pto import control, handles
-from fuzzgen.emulator.pto.builder import FORMS, NAME, TYPED_NAME, Builder, Kernel, read
+from fuzzgen.emulator.pto import control, views
+from fuzzgen.emulator.pto.builder import FORMS, NAME, TYPED_NAME, Builder, Kernel, attributes_in, read
 
 _MODULE = re.compile(r'module attributes \{pto\.target_arch = "(\w+)"\} \{')
 _FUNCTION = re.compile(r"func\.func @([\w$.]+)\(([^()]*)\)(?: attributes \{([^{}]*)\})? \{")
@@ -35,10 +35,11 @@ def _open_function(text: str, arch: str, place: Place) -> Builder:
     if match is None:
         raise Malformed("expected `func.func @name(...) {`")
     name, parameters, attributes = match.groups("")
-    builder = Builder(Kernel(name, arch, is_cube="<cube>" in attributes), place)
+    kind = attributes_in(attributes, known=["pto.kernel_kind"]).get("pto.kernel_kind")
+    builder = Builder(Kernel(name, arch, is_cube=kind == "cube"), place)
     for parameter in parameters.split(", ") if parameters else ():
         parameter_name, type = read(TYPED_NAME, parameter)
-        dtype_named(read(handles.POINTER, type)[0] if type.startswith("!pto.ptr") else type)
+        dtype_named(read(views.POINTER, type)[0] if type.startswith("!pto.ptr") else type)
         builder.define(parameter_name, type)
         builder.kernel.parameters.append((parameter_name, builder.find(parameter_name)))
     return builder

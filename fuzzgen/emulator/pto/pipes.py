@@ -3,13 +3,14 @@
 import numpy as np
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
-from fuzzgen.emulator.instructions.rules import same_width
+from fuzzgen.emulator.instructions.operands import same_width
 from fuzzgen.emulator.machine import VECTOR_LANES, Core
-from fuzzgen.emulator.memory import NEVER_WRITTEN, Marks
+from fuzzgen.emulator.memory import Marks
 from fuzzgen.emulator.numeric import DTYPES, Array
 from fuzzgen.emulator.pto.builder import Builder, attributes_in, form
 from fuzzgen.emulator.pto.handles import valid_shape
 from fuzzgen.emulator.pto.queues import Pushed, QueueEnd, Reservation
+from fuzzgen.emulator.rules import Use, check
 from fuzzgen.emulator.signals import CUBE, CoreId
 from fuzzgen.emulator.tensors import Tensor
 from fuzzgen.emulator.tiles import Tile, tile_type
@@ -137,7 +138,8 @@ def _push(builder: Builder, name: str, type: str, attributes: str) -> None:
             signals.receive(core.id, [("room", pipe, peer) for peer in peers], awaited)
         tile: Tile = core.values[source]
         core.machine.instructions += 1
-        values, marks = core.read(tile.window(tile.valid))
+        # a2a3 pushes with a store, which follows `compact=`, and a5 with a move, which does not (a5/TPush.hpp:214).
+        values, marks = core.read((tile.compacted() if core.arch == "a2a3" else tile).region)
         _check_fits(values.nbytes, end)
         signals.send(core.id, peers, ("tile", pipe, core.id), Pushed(values.copy(), marks, core.place))
         end.count += 1
@@ -174,6 +176,7 @@ def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str
     type, (pipe, split) = tile_type(type_text), _pipe(builder, attributes)
     slots, result = builder.indices(f"{rows} {cols}"), builder.result(type_text)
     to_the_cube = builder.place.instruction.endswith("aiv")
+    check(Use(builder.kernel.arch, "tpop", [type]))
 
     def step(core: Core) -> None:
         end = _end(core, pipe, to_the_cube)
@@ -204,7 +207,8 @@ def _free(builder: Builder, attributes: str) -> None:
         if not end.held:
             raise Fault(FaultKind.BROKEN_RULE, f"no tile of pipe {pipe} is left to free")
         # The producer writes straight into this slot, so its tile has no value from now on (a5/TFree.hpp).
-        end.held.popleft().shadow.fill(NEVER_WRITTEN)
+        slot = end.held.popleft()
+        slot.forget(0, slot.data.size)
         _give_room_back(core, end, pipe, split)
 
     if builder.kernel.arch != "a2a3":

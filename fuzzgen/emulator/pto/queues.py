@@ -11,7 +11,7 @@ import numpy as np
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Place
 from fuzzgen.emulator.machine import Core, RunningTask
-from fuzzgen.emulator.memory import NEVER_WRITTEN, Marks, Storage
+from fuzzgen.emulator.memory import Marks, Storage
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.pto.builder import Kernel
 from fuzzgen.emulator.tiles import Tile
@@ -76,7 +76,7 @@ class QueueEnd:
             raise Fault(FaultKind.OUT_OF_BOUNDS, detail)
         if number not in self._local:
             self._local[number] = Storage("a queue slot", np.zeros(self.slot_size, np.uint8), written=False)
-        self._local[number].shadow.fill(NEVER_WRITTEN)
+        self._local[number].forget(0, self.slot_size)
         return self._local[number]
 
 

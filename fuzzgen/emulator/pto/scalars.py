@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,21 @@ from fuzzgen.emulator.numeric import Number, dtype_named, fit, from_bits, is_int
 from fuzzgen.emulator.pto.builder import Builder, form
 
 Formula = Callable[..., Any]
+VECTOR = "vector<4xi16>"
+"""The type in which a merge sort reports its counts."""
 
 
 def _bits(type: str) -> int:
     return 1 if type == "i1" else 8 * dtype_named(type).itemsize
 
 
+@cache
 def fitter(type: str) -> Callable[[Any], Number]:
     """What wraps or rounds a number to `type`."""
     dtype, bits = dtype_named(type), _bits(type)
     if is_integer(dtype):
-        signed = dtype.kind == "i"
-        return lambda value: wrap(value, bits, signed)
+        half, mask = 1 << (bits - 1) if dtype.kind == "i" else 0, (1 << bits) - 1
+        return lambda value: ((value + half) & mask) - half
     return lambda value: fit(value, dtype)
 
 
@@ -46,18 +50,26 @@ def _unsigned(formula: Formula, type: str) -> Formula:
 
 
 def _emit(builder: Builder, formula: Formula, type: str, slots: list[int]) -> int:
+    """An operation of one operand or of two. If one came from unwritten memory, so does the result."""
     result, fit_result = builder.result(type), fitter(type)
+    first, last = slots[0], slots[-1]
 
-    def step(core: Core) -> None:
+    def unary(core: Core) -> None:
         values = core.values
-        operands = [values[slot] for slot in slots]
-        for operand in operands:
-            if isinstance(operand, Unwritten):
-                values[result] = operand
-                return
-        values[result] = fit_result(formula(*operands))
+        a = values[first]
+        values[result] = a if isinstance(a, Unwritten) else fit_result(formula(a))
 
-    builder.emit(step)
+    def binary(core: Core) -> None:
+        values = core.values
+        a, b = values[first], values[last]
+        if isinstance(a, Unwritten):
+            values[result] = a
+        elif isinstance(b, Unwritten):
+            values[result] = b
+        else:
+            values[result] = fit_result(formula(a, b))
+
+    builder.emit(unary if len(slots) == 1 else binary)
     return result
 
 
@@ -113,6 +125,9 @@ def _operation(builder: Builder) -> str:
 
 @form("arith.constant", r"(\S{1,400}) : (\S+)")
 def _constant(builder: Builder, text: str, type: str) -> None:
+    if (text, type) == ("dense<0>", VECTOR):
+        builder.result(type)
+        return
     dtype = dtype_named(type)
     try:
         if text.startswith("0x"):

@@ -2,7 +2,7 @@
 
 import re
 
-from fuzzgen.emulator import Fault, Malformed, Unsupported
+from fuzzgen.emulator import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.targets.driver import Failure, Verdict
 
 # The stages that are not passes.
@@ -79,6 +79,9 @@ def round_trip_failure(error: Exception, stage: str) -> Failure:
 def emulator_failure(error: Fault | Unsupported | Malformed) -> Failure:
     """Text that does not parse is inconclusive: the emulator's grammar is narrower than the assembler's."""
     message = _clean(str(error).removesuffix(error.excerpt))
+    if isinstance(error, Fault) and error.kind is FaultKind.ASSEMBLER_RULE:
+        symptom = f"{error.label} in {plain_words(error.instruction)}: {plain_words(error.detail)}"
+        return Failure(Verdict.MISMATCH, symptom, message, emitted=error.excerpt)
     if isinstance(error, Fault):
         # Without the instruction: a bad address or name shows in whichever one happens to use it.
         return Failure(Verdict.MISMATCH, error.label, message, emitted=error.excerpt, names_cause=False)

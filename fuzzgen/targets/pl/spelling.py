@@ -69,7 +69,9 @@ TILE = {
     **{f"matmul_acc{end}": _on_cube("pl.matmul_acc({x}, ", "{y}", "{z}", sides) for end, sides in TRANSPOSES.items()},
     "batch_matmul": Row("pl.batch_matmul({x}, {y})", FLOATS, ranks=(3,)),
     "batch_matmul_acc": Row("pl.tile.batch_matmul_acc({x}, {y}, {z})", FLOATS, ranks=(3,)),
-    "to_vector": _flat("pl.move({x}, target_memory=pl.Mem.Vec)", FP32),
+    "to_vector": _flat(
+        "pl.move({x}, target_memory=pl.Mem.Vec, blayout=pl.TileLayout.row_major, slayout=pl.TileLayout.none_box)", FP32
+    ),
     "to_matrix": _flat("pl.move({x}, target_memory=pl.Mem.Mat)", FLOATS),
     "relu": Row("pl.relu({x})", VECTOR),
     "lrelu": Row("pl.lrelu({x}, 0.25)", REAL),

@@ -5,7 +5,7 @@ import pytest
 
 from fuzzgen.emulator import Unsupported
 from tests.emulator.cores import launch, mixed, raises, zeros
-from tests.emulator.snippets import counting, tile_type
+from tests.emulator.snippets import Kernel, counting, run_entry, tile_type, write_module
 
 MAT = {"loc": "mat", "outer": "col", "inner": "row_major"}
 SLOT = 16 * 16 * 4
@@ -209,3 +209,27 @@ def test_blocks_need_their_own_parts_of_the_buffer_in_global_memory(tmp_path):
 def test_an_unknown_attribute_of_a_pipe_is_not_dropped(tmp_path):
     with pytest.raises(Unsupported, match="nosplit"):
         Pipe(extra=", nosplit = true").run(tmp_path)
+
+
+def test_two_vector_cores_each_get_their_half_from_the_cube_and_send_it_back(tmp_path):
+    x, out = counting(16, 16), np.zeros((16, 16), np.float32)
+    cube, vector = Kernel(x, out, name="g_aic", kind="cube"), Kernel(x, out, name="g_aiv")
+    for kernel, side in ((cube, "aic"), (vector, "aiv")):
+        none = kernel.constant(0, "i32")
+        buffers = f"(c2v_consumer_buf = {none} : i32, v2c_consumer_buf = {none} : i32)"
+        kernel.add(f"pto.{side}_initialize_pipe {{dir_mask = 3, slot_size = 1024}} {buffers}")
+    whole = cube.load(0, cube.tile(0, 16, 16, loc="mat"))
+    cube.add(f"pto.tpush_to_aiv({whole} : {cube.types[whole]}) {{split = 1}}")
+    cube.add(f"%back = pto.tpop_from_aiv {{split = 1}} -> {cube.types[whole]}")
+    cube.types["%back"], cube.valid["%back"] = cube.types[whole], (16, 16)
+    cube.store("%back", 1)
+    half = vector.tile(0, 8, 16)
+    vector.types["%half"] = vector.types[half]
+    vector.add(f"%half = pto.tpop_from_aic {{split = 1}} -> {vector.types[half]}")
+    vector.add(f"pto.tpush_to_aic({vector.op('tneg', ['%half'], half)} : {vector.types[half]}) {{split = 1}}")
+    write_module(tmp_path / "kernels" / "g.pto", cube, vector)
+    body = """// Group g: MixedKernels (AIC + AIV lanes)
+        CoreTaskArgs p; p.add_input(t0); p.add_output(t1);
+        MixedKernels m = {0, 1, 1}; rt_submit_task(m, p);"""
+    run_entry(tmp_path, body, x, out)
+    np.testing.assert_array_equal(out, -x)

@@ -145,3 +145,11 @@ def test_of_the_emulators_errors_only_a_fault_is_a_mismatch(error, verdict, symp
     assert (failure.verdict, failure.symptom) == (verdict, symptom)
     assert failure.message.startswith("kernels/aiv/k.pto:1: ") and "\n" not in failure.message
     assert failure.emitted.endswith("pto.tsort32 ins(%x)")
+
+
+def test_each_rule_of_the_assembler_has_a_symptom_of_its_own():
+    place = Place(Source("k.pto", ()), 3, "pto.tmul")
+    error = Fault(FaultKind.ASSEMBLER_RULE, "it does not take this element type (a5, PTO.cpp:9736; 4x16 bf16)", place)
+    failure = failures.emulator_failure(error)
+    assert failure.symptom == "assembler rule in pto.tmul: it does not take this element type"
+    assert failure.names_cause
