@@ -14,6 +14,7 @@ from fuzzgen.ir.verify import verify
 from fuzzgen.ops import FORMS
 from fuzzgen.ops.numbers import Bounded
 from fuzzgen.oracle.evaluate import evaluate
+from fuzzgen.oracle.tasks import Waits
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.targets.target import Target
 
@@ -23,6 +24,8 @@ class Program:
     case: Case
     types: Mapping[str, Type]
     outputs: Mapping[str, Bounded]
+    order: tuple[Waits, ...] = ()
+    """What it tells each call to wait for. Empty if it names no task."""
 
     @property
     def target(self) -> Target:
@@ -62,7 +65,7 @@ def check_types(case: Case, stored: bool = False) -> dict[str, Type]:
 def validate(case: Case, stored: bool = False) -> Program:
     """Raises `Invalid`. A `stored` case need only keep the rules of the oldest release."""
     types = check_types(case, stored)
-    return Program(case, types, evaluate(case, types))
+    return Program(case, types, *evaluate(case, types))
 
 
 def program_from_json(data: object, place: object) -> Program:

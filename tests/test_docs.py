@@ -9,10 +9,15 @@ import pytest
 
 from fuzzgen.cli import main
 from fuzzgen.config.load import load_config
+from fuzzgen.config.model import Entry
 from fuzzgen.contracts import ContractError
+from fuzzgen.features import arithmetic
+from fuzzgen.features.registry import FEATURES
+from fuzzgen.generate.case import generate
 from fuzzgen.known.entries import known_files, read_entries
 from fuzzgen.ops import functions
 from fuzzgen.targets.cann import spelling
+from fuzzgen.targets.registry import TARGETS
 from fuzzgen.writing.speller import PLACEHOLDERS
 
 ROOT = Path(__file__).parents[1]
@@ -69,9 +74,24 @@ def test_the_python_examples_run():
     with pytest.raises(ContractError) as caught:
         exec(text, {})
     assert f"# ContractError: {caught.value}" in text
-    record, row = examples("extending.md", "python")
+    record, row, *_ = examples("extending.md", "python")
     assert eval(record, vars(functions)).torch == "torch.tanh({x})"
     assert eval(row, vars(spelling)).text == "pypto.tanh({x})"
+
+
+def test_the_walk_through_of_a_feature_gives_one_that_works(monkeypatch):
+    text = next(each for each in examples("extending.md", "python") if "Feature(" in each)
+    names = dict(vars(arithmetic))
+    exec(text, names)
+    feature = names["SUBTRACTED_NEGATION"]
+    monkeypatch.setitem(FEATURES, feature.name, feature)
+    assert feature.name in generate(Entry(name="t"), 0, TARGETS["pl"], focus=[feature.name]).features
+
+
+def test_every_file_that_the_walk_throughs_name_exists():
+    for path in re.findall(r"`(\w+/[\w/.]*)`", PAGES[ROOT / "docs" / "extending.md"]):
+        places = (ROOT, ROOT / "fuzzgen", ROOT / "fuzzgen" / "targets" / "pl")
+        assert any((place / path.replace("NAME", "pl")).exists() for place in places), path
 
 
 def test_every_placeholder_is_described():

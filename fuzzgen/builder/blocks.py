@@ -1,22 +1,20 @@
-"""Kernels, loops and branches under construction. Each is a `with` block of the builder."""
+"""Loops, branches and views under construction. Each is a `with` block of the builder."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from fuzzgen.builder.refusals import require_telling
-from fuzzgen.builder.state import Context, OpenBlock, Sample
-from fuzzgen.ir.case import Kernel, Role, ScalarParameter, Style, Tensor
-from fuzzgen.ir.index import Condition, Index, Scalar, arith, value_of
-from fuzzgen.ir.nodes import Block, Call, Carry, If, Jump, JumpKind, Loop, LoopKind, Merge
+from fuzzgen.builder.state import OpenBlock, Sample
+from fuzzgen.ir.case import Tensor
+from fuzzgen.ir.index import Condition, Index, arith, value_of
+from fuzzgen.ir.nodes import Block, Carry, If, Jump, JumpKind, Loop, LoopKind, Merge, View, ViewKind
 from fuzzgen.ir.rules.control import enter_loop
-from fuzzgen.ir.types import require
-from fuzzgen.ir.verify import check_kernel_limits
-from fuzzgen.ir.walk import tensors_read, tensors_written, use_counts, walk
-from fuzzgen.oracle.evaluator import scalar_value
+from fuzzgen.ir.rules.entry import enter_view
+from fuzzgen.ir.types import Shape, require
+from fuzzgen.oracle.evaluator import region_of, value_named
 
 if TYPE_CHECKING:
     from fuzzgen.builder.builder import Builder
@@ -109,16 +107,18 @@ def _loop_samples(outer: list[Sample], header: Loop, bounds: Range) -> list[Samp
         iterations += [(sample, index) for index in ([indices.start] if header.carries else indices)]
     require(iterations, "nothing can be built in a loop that never runs")
     return [
-        sample.with_values({header.index: index} | {carry.name: sample.frame[carry.init] for carry in header.carries})
-        for sample, index in _spread(iterations, _MOST_SAMPLES)
+        sample.with_values(
+            {header.index: index} | {carry.name: value_named(carry.init, sample.frame) for carry in header.carries}
+        )
+        for sample, index in spread(iterations)
     ]
 
 
-def _spread(items: list[T], count: int) -> list[T]:
-    """At most `count` of them, evenly spaced, with the first and the last."""
-    if len(items) <= count:
+def spread(items: list[T]) -> list[T]:
+    """As many of them as a block has samples, evenly spaced, with the first and the last."""
+    if len(items) <= _MOST_SAMPLES:
         return items
-    return [items[number * (len(items) - 1) // (count - 1)] for number in range(count)]
+    return [items[number * (len(items) - 1) // (_MOST_SAMPLES - 1)] for number in range(_MOST_SAMPLES)]
 
 
 @dataclass
@@ -167,75 +167,12 @@ def branch(b: Builder, condition: Condition, guard: bool) -> Iterator[OpenBranch
     b.add(If(condition, opened._first_arm or (), second_arm, opened._merges))
 
 
-@dataclass
-class OpenKernel:
-    """Its tensor parameters get the names of the tensors that its body uses."""
-
-    _builder: Builder
-    _entry: OpenBlock
-    _scalars: dict[str, Scalar] = field(default_factory=dict)
-    _call: Call | None = None
-
-    @property
-    def call(self) -> Call:
-        assert self._call, "the kernel's block has not ended"
-        return self._call
-
-    def scalar(self, argument: Scalar) -> str:
-        """A new parameter, for which the call passes this expression of the entry."""
-        b = self._builder
-        name = b.name("n")
-        b.scope.define(name, self._entry.scope.number(argument))
-        b.block.pool.append(name)
-        for sample in b.block.samples:
-            sample.frame[name] = scalar_value(argument, sample.frame)
-        self._scalars[name] = argument
-        return name
-
-    def counts_calls(self, number: Index, calls: int) -> None:
-        """Says that `number` counts the calls from 0, so that each call can have inputs and outputs of its own."""
-        block = self._builder.block
-        block.context = replace(block.context, iteration=number, iterations=calls, may_output=True)
-
-    def has_no_more_outputs(self) -> None:
-        block = self._builder.block
-        block.context = replace(block.context, may_output=False)
-
-
 @contextmanager
-def kernel(b: Builder, style: Style, pattern: str) -> Iterator[OpenKernel]:
-    entry = b.block
-    scope = entry.scope.for_kernel(style, entry.scope.tensors)
-    # A kernel that runs more than once, or not always, cannot fill another output exactly once.
-    context = Context(may_output=entry.context.iterations == 1 and not entry.context.skippable)
-    opened = OpenKernel(b, entry)
-    with b.inside(OpenBlock(scope, [each.with_values({}) for each in entry.samples], context)):
-        yield opened
+def view(b: Builder, tensor: Tensor, shape: Shape, offsets: tuple[Index, ...], kind: ViewKind) -> Iterator[Tensor]:
+    header = View(b.name("w"), tensor.name, shape, offsets, (), kind)
+    scope = enter_view(header, b.scope)
+    samples = [each.with_values({header.name: region_of(header, each.frame)}) for each in b.block.samples]
+    with b.inside(OpenBlock(scope, samples, b.context, pool=list(b.block.pool))):
+        yield scope.tensor(header.name)
         body = tuple(b.block.statements)
-
-    uses = use_counts(body)
-    require_telling(all(uses[name] for each in walk(body) for name in each.results), "a value reaches no output")
-    tensors, returns = _parameters(b, body)
-    scalars = {name: argument for name, argument in opened._scalars.items() if uses[name]}
-    parameters = tuple(ScalarParameter(name, entry.scope.number(argument)) for name, argument in scalars.items())
-    finished = Kernel(b.name("kernel"), tensors, body, returns, parameters, style, pattern)
-    check_kernel_limits(finished, scope)
-    b.kernels[finished.name] = finished
-    opened._call = Call(finished.name, tuple(tensor.name for tensor in tensors), tuple(scalars.values()))
-
-
-def _parameters(b: Builder, body: Block) -> tuple[tuple[Tensor, ...], tuple[str, ...]]:
-    """The kernel's tensors, and the names of those that it returns. With several of those, both are in any order."""
-    read, written = tensors_read(body), tensors_written(body)
-    inputs, outputs = [], []
-    for name, tensor in b.scope.tensors.items():
-        if name in written:
-            role = Role.INOUT if tensor.role is Role.INOUT or name in read else Role.OUTPUT
-            outputs.append(replace(tensor, fill=None, role=role))
-        elif name in read:
-            inputs.append(replace(tensor, fill=None, role=Role.INPUT))
-    tensors, returns = inputs + outputs, [tensor.name for tensor in outputs]
-    if len(returns) > 1:
-        b.rng.shuffle(tensors)
-        b.rng.shuffle(returns)
-    return tuple(tensors), tuple(returns)
+    b.add(replace(header, body=body))

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from random import Random
 from typing import TypeVar
 
-from fuzzgen.builder import blocks
+from fuzzgen.builder import blocks, kernels
 from fuzzgen.builder.dullness import require_tight_bound
 from fuzzgen.builder.feature import Feature
 from fuzzgen.builder.policy import Policy, Settings
@@ -19,7 +19,7 @@ from fuzzgen.builder.tensors import Tensors
 from fuzzgen.ir.case import Argument, Kernel, Style, Tensor
 from fuzzgen.ir.index import Condition, Index, Scalar, value_of
 from fuzzgen.ir.limits import Limits
-from fuzzgen.ir.nodes import Apply, Load, LoopKind, Read, Statement, Store
+from fuzzgen.ir.nodes import Apply, Let, Load, LoopKind, Read, Statement, Store, ViewKind
 from fuzzgen.ir.rules.statements import check_statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type
@@ -78,6 +78,9 @@ class Builder:
     def tile(self, name: str) -> Tile:
         return self.scope.tile(name)
 
+    def tensor(self, name: str) -> Tensor:
+        return self.scope.tensor(name)
+
     def samples_of(self, name: str) -> list[Bounded]:
         return [sample.frame[name] for sample in self.block.samples]
 
@@ -113,7 +116,9 @@ class Builder:
         block = self.block
         check_statement(statement, block.scope, block.loop)
         if block.scope.in_entry:
-            block.samples = [self._run(statement, Sample(each.frame, each.memory.fork())) for each in block.samples]
+            block.samples = [
+                self._run(statement, Sample(dict(each.frame), each.memory.fork())) for each in block.samples
+            ]
         elif statement.results:
             for sample in block.samples:
                 self._run(statement, sample)
@@ -152,8 +157,13 @@ class Builder:
         self.add(Load(name, tensor.name, offsets, shape, None if valid == shape else valid, space))
         return name
 
-    def store(self, value: str, tensor: Tensor, offsets: tuple[Index, ...]) -> None:
-        self.add(Store(value, tensor.name, offsets))
+    def store(self, value: str, tensor: Tensor, offsets: tuple[Index, ...], atomic: bool = False) -> None:
+        self.add(Store(value, tensor.name, offsets, atomic))
+
+    def let(self, value: Index) -> str:
+        name = self.name("n")
+        self.add(Let(name, value))
+        return name
 
     def read(self, tensor: Tensor, *offsets: Index) -> str:
         name = self.name("n")
@@ -162,10 +172,12 @@ class Builder:
 
     # Blocks
 
-    def kernel(self, style: Style = "function", pattern: str = "") -> AbstractContextManager[blocks.OpenKernel]:
+    def kernel(
+        self, style: Style = "function", pattern: str = "", blocks: Index | None = None
+    ) -> AbstractContextManager[kernels.OpenKernel]:
         """When the block ends, `call` of what it gives is a statement that the entry can add."""
         self._remembered = RememberedResults()
-        return blocks.kernel(self, style, pattern)
+        return kernels.kernel(self, style, pattern, blocks)
 
     def loop(
         self,
@@ -183,6 +195,11 @@ class Builder:
     def branch(self, condition: Condition, guard: bool = False) -> AbstractContextManager[blocks.OpenBranch]:
         """Both arms must be valid in every iteration, unless the branch is a `guard` for what its arms do."""
         return blocks.branch(self, condition, guard)
+
+    def view(
+        self, tensor: Tensor, shape: Shape, offsets: tuple[Index, ...] = (), kind: ViewKind = "slice"
+    ) -> AbstractContextManager[Tensor]:
+        return blocks.view(self, tensor, shape, offsets, kind)
 
     @contextmanager
     def inside(self, block: OpenBlock) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The record that defines a feature, and the two kinds of generator that it can have."""
+"""The record that defines a feature, and the kinds of generator that it can have."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Literal
 
 from fuzzgen.analysis.facts import Facts
-from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.types import DType, Shape, Tile
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Group(str, Enum):
     TYPES = "types"
     CUBE = "cube"
     ORCHESTRATION = "orchestration"
+    TASKS = "tasks"
     SYNTAX = "respellings"
     ROUTING = "routing"
 
@@ -91,7 +92,20 @@ class KernelGenerator:
         return self.build.__name__
 
 
-Generator = OpGenerator | KernelGenerator
+@dataclass(frozen=True, eq=False)
+class CaseEditor:
+    """Changes a finished case in a way that keeps its values, such as the way in which its tasks are ordered."""
+
+    build: Callable[[Builder, Case], Case]
+    turn: int = 0
+    """Editors run in the order of their turns."""
+
+    @property
+    def name(self) -> str:
+        return self.build.__name__
+
+
+Generator = OpGenerator | KernelGenerator | CaseEditor
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ class Sample:
     """One iteration of the enclosing loops: its values, and the memory that it sees."""
 
     frame: Frame
-    """It only grows."""
+    """In a kernel it only grows. In the entry, each statement gives the sample a new one."""
     memory: Memory
     """It never changes: a call gives the sample a new one."""
 

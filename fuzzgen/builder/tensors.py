@@ -30,6 +30,9 @@ class Tensors:
         fill = self._fill(name, dtype) if role is Role.INOUT else None
         return self._add(Tensor(name, shape, dtype, role, fill, dynamic))
 
+    def filled_scratch(self, shape: Shape, dtype: DType, value: int) -> Tensor:
+        return self._add(Tensor(self._new_name("t"), shape, dtype, Role.SCRATCH, initial_value=value))
+
     def seed(self) -> int:
         return self._rng.getrandbits(31)
 

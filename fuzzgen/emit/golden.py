@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from typing_extensions import assert_never
 
+from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Case, Role, Tensor
-from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Read, Retile, Rows, Statement, Store, Write
+from fuzzgen.ir.nodes import Apply, Block, BlockNumber, Call, If, Loop, Statement, View
 from fuzzgen.ir.types import DType, Number
 from fuzzgen.ir.walk import find
 from fuzzgen.ops import OPS
@@ -31,17 +32,24 @@ def golden_text(case: Case, golden: "GoldenWriter") -> str:
     functions = []
     for kernel in case.kernels:
         parameters = [tensor.name for tensor in kernel.tensors] + [scalar.name for scalar in kernel.scalars]
-        functions.append(Function(f"golden_{kernel.name}", parameters, golden.block(kernel.body)))
+        body = list(golden.block(kernel.body))
+        if find(kernel.body, BlockNumber):
+            parameters += ["block_index", "block_count"]
+        if kernel.exports:
+            body.append(Line(f"return {', '.join(kernel.exports)}"))
+        functions.append(Function(f"golden_{kernel.name}", parameters, body))
     parameters = [tensor.name for tensor in case.parameters] + [argument.name for argument in case.arguments]
-    scratch = [
-        assign(tensor.name, call("torch.empty", list(tensor.shape), dtype="torch.float64"))
-        for tensor in case.tensors
-        if tensor.role is Role.SCRATCH
-    ]
+    scratch = [assign(tensor.name, _created(tensor)) for tensor in case.tensors if tensor.role is Role.SCRATCH]
     functions.append(Function("golden", parameters, [_DOCSTRING, *scratch, *golden.block(case.main)]))
     expressions = {OPS[node.op].torch for body in case.bodies for node in find(body, Apply)}
     helpers = [helper for helper in _HELPERS if any(helper in expression for expression in expressions)]
     return template("golden.py.j2").render(functions=functions, helpers=helpers).strip()
+
+
+def _created(tensor: Tensor) -> str:
+    if tensor.initial_value is None:
+        return call("torch.empty", list(tensor.shape), dtype="torch.float64")
+    return call("torch.full", list(tensor.shape), tensor.initial_value, dtype="torch.float64")
 
 
 def first_value(tensor: Tensor) -> str:
@@ -67,31 +75,67 @@ class GoldenWriter(Speller):
 
     def statement(self, statement: Statement, carried: Sequence[str]) -> Code:
         match statement:
-            case Apply():
+            case nodes.Apply():
                 return self.op(statement, self.row(statement))
-            case Load(name, tensor, offsets, shape, valid):
+            case nodes.Load(name, tensor, offsets, shape, valid):
                 return [assign(name, f"{tensor}[{self.window(offsets, valid or shape)}].clone()")]
-            case Store(value, tensor, offsets):
-                return [assign(f"{tensor}[{self.window(offsets, self.tile(value).extent)}]", value)]
-            case Read(name, tensor, offsets):
+            case nodes.Store(value, tensor, offsets, atomic):
+                elements = f"{tensor}[{self.window(offsets, self.tile(value).extent)}]"
+                return [Line(f"{elements} += {value}") if atomic else assign(elements, value)]
+            case nodes.Read(name, tensor, offsets):
                 number = "int" if self.types[name] is Number.INDEX else "float"
                 return [assign(name, call(number, tensor + self.indices(offsets)))]
-            case Write(scalar, tensor, offsets):
+            case nodes.Write(scalar, tensor, offsets):
                 return [assign(tensor + self.indices(offsets), self.index(scalar))]
-            case Rows(name, tensor):
-                return [assign(name, call("len", tensor))]
-            case Retile():
+            case nodes.Rows(name, tensor, axis):
+                return [assign(name, f"{tensor}.shape[{axis}]" if axis else call("len", tensor))]
+            case nodes.Let(name, value):
+                return [assign(name, self.index(value))]
+            case nodes.BlockNumber(name, which):
+                return [assign(name, f"block_{which}")]
+            case nodes.Retile() | nodes.SetTask():
                 return []
-            case Loop():
+            case nodes.Barrier(name) | nodes.NoTasks(name) | nodes.GetTask(name):
+                return _no_task(name)
+            case nodes.RuntimeScope(body):
+                return self.block(body)
+            case nodes.View():
+                return self._view(statement)
+            case nodes.Loop():
                 return self._loop(statement)
-            case Jump(kind, condition, values):
+            case nodes.Jump(kind, condition, values):
                 return [Suite(f"if {self.index(condition)}", [*_assign_all(carried, values), Line(kind)])]
-            case If():
+            case nodes.If():
                 return self._branch(statement)
-            case Call(kernel, tensors, scalars):
-                return [Line(call(f"golden_{kernel}", *tensors, *map(self.index, scalars)))]
+            case nodes.Call():
+                return self._call(statement)
             case _:
                 assert_never(statement)
+
+    def _call(self, node: Call) -> Code:
+        function, arguments = f"golden_{node.kernel}", [*node.tensors, *map(self.index, node.scalars)]
+        code: Code
+        if node.block_count is not None:
+            count = self.index(node.block_count)
+            code = [
+                Suite(f"for block_index in range({count})", [Line(call(function, *arguments, "block_index", count))])
+            ]
+        elif node.exports:
+            code = [assign(node.exports, call(function, *arguments))]
+        else:
+            code = [Line(call(function, *arguments))]
+        if predicate := node.predicate:
+            code = [Suite(f"if {node.gate}[{predicate.element}] {predicate.relation} {predicate.constant}", code)]
+        return [*code, *_no_task(node.task)]
+
+    def _view(self, view: View) -> Code:
+        """PyTorch's views share their tensor's memory, so nothing is written back."""
+        if view.kind == "reshape":
+            elements = call(f"{view.tensor}.view", list(view.shape))
+        else:
+            elements = f"{view.tensor}[{self.window(view.offsets, view.shape)}]"
+        handed_out = [assign(each.name, each.value) for each in view.hand_outs]
+        return [assign(view.name, elements), *self.block(view.body), *handed_out]
 
     def _loop(self, loop: Loop) -> Code:
         names = [carry.name for carry in loop.carries]
@@ -107,6 +151,11 @@ class GoldenWriter(Speller):
         orelse = [*self.block(branch.orelse), *_assign_all(branch.results, [merge.orelse for merge in branch.merges])]
         first_arm = suite(f"if {self.index(branch.condition)}", then)
         return [first_arm, suite("else", orelse)] if branch.orelse or branch.merges else [first_arm]
+
+
+def _no_task(name: str | None) -> Code:
+    """The golden runs its calls in order, so a task's name only has to exist."""
+    return [assign(name, "None")] if name else []
 
 
 def _assign_all(names: Sequence[str], values: Sequence[str]) -> Code:

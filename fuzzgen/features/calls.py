@@ -6,26 +6,14 @@ from fuzzgen.analysis.calls import loops_around_calls, shares_a_scratch_tensor
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
-from fuzzgen.contracts import InRange
-from fuzzgen.features.grids import Band, each_tile
-from fuzzgen.features.loops import PARALLEL, UNROLL, WHILE_LOOP
-from fuzzgen.features.vector_kernels import chain, new_vector_kernel, tile_for, vector_call
+from fuzzgen.features.bands import band_by_band, entry_loop_kind
+from fuzzgen.features.grids import Band
+from fuzzgen.features.indices import condition_on
+from fuzzgen.features.scalars import entry_scalar
+from fuzzgen.features.vector_kernels import vector_call
 from fuzzgen.features.views import STACK
 from fuzzgen.ir.case import Role, Tensor
-from fuzzgen.ir.index import Condition, arith
-from fuzzgen.ir.nodes import LoopKind
-from fuzzgen.ir.types import require
 from fuzzgen.ir.walk import tensors_read
-
-_MOST_BANDS = 8
-
-
-def entry_loop_kind(b: Builder, independent: bool) -> LoopKind:
-    if b.maybe(UNROLL, 0.3):
-        return "unroll"
-    if independent and b.maybe(PARALLEL):
-        return "parallel"
-    return "while" if b.maybe(WHILE_LOOP) else "range"
 
 
 def with_half_the_ops(request: Request) -> Request:
@@ -33,34 +21,15 @@ def with_half_the_ops(request: Request) -> Request:
 
 
 def call_in_loop(b: Builder, request: Request) -> Tensor:
-    """The entry goes down the rows, and the kernel does one band."""
     output = request.result(b)
-    tile = tile_for(b, request, output.shape, split=True)
-    bands, left_over = divmod(output.shape[0], tile[0])
-    require(not left_over and 1 < bands <= _MOST_BANDS, "the bands are few and equal")
-    # Either side may turn the number of the band into its first row.
-    scale = b.rng.choice((1, tile[0]))
-    with b.loop(bands, kind=entry_loop_kind(b, independent=True)) as loop:
-        with new_vector_kernel(b, tile) as kernel:
-            given = kernel.scalar(arith("*", loop.index, scale))
-            kernel.counts_calls(arith("//", given, scale), bands)
-            with each_tile(b, output, tile, Band(arith("*", given, tile[0] // scale), tile[0])) as cell:
-                b.store(chain(b, request, output, cell), output, cell.offsets)
-        b.add(kernel.call)
+    band_by_band(b, request, output)
     return output
-
-
-def entry_scalar(b: Builder) -> str:
-    """A number from 0 to 3 that the entry is given or reads."""
-    if b.chance(0.5):
-        return b.argument(b.rng.randint(0, 3))
-    return b.read(b.tensors.indices((8,), InRange(0, 4)), b.rng.randrange(8))
 
 
 def call_in_branch(b: Builder, request: Request) -> Tensor:
     output = request.result(b)
     first, second = (vector_call(b, with_half_the_ops(request), output, reusable=True) for _ in range(2))
-    with b.branch(Condition(b.rng.choice(("<", ">=")), entry_scalar(b), 2)) as branch:
+    with b.branch(condition_on(b, entry_scalar(b))) as branch:
         b.add(first)
         branch.then()
         b.add(second)

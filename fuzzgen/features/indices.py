@@ -1,16 +1,20 @@
 """Index expressions and conditions that are known only at run time."""
 
+from typing import Literal
+
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, OpGenerator
-from fuzzgen.builder.values import combine, compute
+from fuzzgen.builder.grow import grow
+from fuzzgen.builder.values import combine, compute, unmarked
 from fuzzgen.contracts import InRange
 from fuzzgen.ir.index import Arith, Condition, Index, Relation, Scalar, arith
-from fuzzgen.ir.nodes import Apply, Read, Write
+from fuzzgen.ir.nodes import Apply, If, Jump, Read, Write
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import DType, Number
 
 _RELATIONS: tuple[Relation, ...] = ("<", "<=", ">", ">=", "==", "!=")
+_CONNECTIVES: tuple[Literal["and", "or"], ...] = ("and", "or")
 _ROUNDING_OPERATORS = ("//", "%", "max")
 
 
@@ -51,6 +55,13 @@ def _from_negative(b: Builder, negative: Arith, limit: int) -> Index:
 
 
 def condition_on(b: Builder, name: str) -> Condition:
+    if b.maybe(COMPOUND_CONDITIONS, 0.8):
+        other = variable(b) if b.chance(0.5) else name
+        return Condition(b.rng.choice(_CONNECTIVES), _comparison(b, name), _comparison(b, other))
+    return _comparison(b, name)
+
+
+def _comparison(b: Builder, name: str) -> Condition:
     """It is near the values that the scalar takes, so that both outcomes are common."""
     if b.maybe(INDEX_ARITHMETIC):
         return Condition("==", Arith("%", name, 2), b.rng.randint(0, 1))
@@ -85,6 +96,19 @@ def operators_on_negatives(facts: Facts) -> set[str]:
     return {each.op for each in rounding if isinstance(each.left, Arith) and each.left.op == "-"}
 
 
+def _has_compound_condition(facts: Facts) -> bool:
+    around_calls = [each for call in facts.calls for each in call.around if isinstance(each, If)]
+    tests: list[If | Jump] = [*facts.body.of(If), *facts.body.of(Jump), *around_calls]
+    return any(each.condition.is_compound for each in tests)
+
+
+def under_a_condition(b: Builder, x: str) -> str:
+    with b.branch(condition_on(b, variable(b))) as branch:
+        branch.then(unmarked(b, grow(b, x, 1)))
+        branch.otherwise(unmarked(b, x))
+    return branch.result
+
+
 _USE_SCALAR = OpGenerator(use_runtime_scalar)
 
 RUNTIME_SCALARS = Feature(
@@ -114,4 +138,11 @@ SCALAR_ARGUMENTS = Feature(
     "A kernel with scalar parameters",
     lambda facts: facts.kernel.scalars,
     (_USE_SCALAR,),
+)
+COMPOUND_CONDITIONS = Feature(
+    "compound_conditions",
+    Group.CONTROL_FLOW,
+    "Conditions joined by `and` and `or`",
+    _has_compound_condition,
+    (OpGenerator(under_a_condition, weight=0.5),),
 )

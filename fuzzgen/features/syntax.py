@@ -14,4 +14,7 @@ KEYWORDS = _variant("keywords", "Keyword instead of positional arguments")
 REUSED_NAMES = _variant("reused_names", "The same names in sibling scopes and kernels")
 ANNOTATIONS = _variant("annotations", "Type annotations on values")
 OPERATORS = _variant("operators", "`a + b` instead of a call")
+RETURNED_TENSORS = _variant(
+    "returned_tensors", "A tensor-level kernel returns a tensor that it makes, and uses whole tensors by name"
+)
 JIT = _variant("jit", "The `@pl.jit` form", Group.ORCHESTRATION)

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fuzzgen.builder.blocks import OpenKernel
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import KernelGenerator, Request
 from fuzzgen.builder.grow import grow
+from fuzzgen.builder.kernels import OpenKernel
 from fuzzgen.builder.values import combine_all
 from fuzzgen.features.dtypes import CASTS, convert
 from fuzzgen.features.grids import Band, Cell, choose_tile, each_tile
 from fuzzgen.features.indices import RUNTIME_SCALARS, SCALAR_ARGUMENTS
 from fuzzgen.features.kernel_styles import new_kernel
+from fuzzgen.features.scalars import COMPUTED_ARGUMENTS, computed_in_entry
 from fuzzgen.ir.case import Tensor
-from fuzzgen.ir.index import Index, arith
+from fuzzgen.ir.index import Index, Scalar, arith
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.types import DType, Shape, require
 
@@ -63,15 +64,19 @@ def chain(b: Builder, request: Request, output: Tensor, cell: Cell) -> str:
 
 
 @contextmanager
-def new_vector_kernel(b: Builder, tile: Shape, reusable: bool = False) -> Iterator[OpenKernel]:
+def new_vector_kernel(
+    b: Builder, tile: Shape, reusable: bool = False, blocks: Index | None = None
+) -> Iterator[OpenKernel]:
     """With some scalar parameters for op generators to draw, if those are on."""
     values: list[int | float] = []
     if b.maybe(SCALAR_ARGUMENTS, 0.8) or b.maybe(RUNTIME_SCALARS):
         values.append(b.rng.randint(0, 3))
         if b.limits.float_scalars:
             values.append(b.rng.choice((0.5, 2.0, -1.5, 3.0)))
-    arguments = [b.argument(value) if b.chance(0.6) else value for value in values]
-    with new_kernel(b, tile, reusable) as kernel:
+    arguments: list[Scalar] = [b.argument(value) if b.chance(0.6) else value for value in values]
+    if b.maybe(COMPUTED_ARGUMENTS, 0.8):
+        arguments.append(computed_in_entry(b))
+    with new_kernel(b, tile, reusable, blocks=blocks) as kernel:
         for argument in arguments:
             kernel.scalar(argument)
         yield kernel

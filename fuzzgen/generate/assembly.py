@@ -6,20 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from fuzzgen.analysis.facts import facts_of
+from fuzzgen.analysis.facts import Facts, facts_of
 from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.feature import KernelGenerator, Request
+from fuzzgen.builder.feature import CaseEditor, KernelGenerator, Request
 from fuzzgen.builder.refusals import Avoided, require_telling
 from fuzzgen.config.model import Entry
 from fuzzgen.features.loops import FOR_LOOP
 from fuzzgen.features.vector_kernels import VECTOR_KERNEL
 from fuzzgen.generate.graph import draw_graph
 from fuzzgen.generate.inputs import Inputs
-from fuzzgen.ir.case import Case, Kernel, Role, Tensor
+from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import find, use_counts
-from fuzzgen.oracle.evaluate import outputs_of
-from fuzzgen.program import Program, check_types
+from fuzzgen.oracle.evaluate import expected_of
+from fuzzgen.program import Program, check_types, validate
 from fuzzgen.triggers.trigger import Trigger
 
 _TRIES_FOR_A_NODE = 5
@@ -71,12 +71,11 @@ class Assembly:
         result = generator.build(b, request)
         if self._avoid:
             called = {call.kernel for call in find(tuple(b.block.statements[before:]), Call)}
-            self._refuse_triggers(self._case(), [b.kernels[name] for name in sorted(called)])
+            self._refuse_triggers(facts_of(self._case(), b.types, [b.kernels[name] for name in sorted(called)]))
         return result
 
-    def _refuse_triggers(self, case: Case, kernels: Sequence[Kernel]) -> None:
+    def _refuse_triggers(self, facts: Sequence[Facts]) -> None:
         b = self._builder
-        facts = facts_of(case, b.types, kernels)
         for trigger in self._avoid:
             if trigger.matches(facts):
                 # Drawing again from the same features would mostly give the same trigger. Disabling `for_loop`
@@ -89,15 +88,24 @@ class Assembly:
 
     def _finished(self) -> Program:
         b, case = self._builder, self._case()
-        types = check_types(case)
-        outputs = outputs_of(case, b.block.samples[0].memory)
-        for output in outputs.values():
+        program = Program(case, check_types(case), *expected_of(case, b.block.samples[0].memory))
+        for output in program.outputs.values():
             require_telling(b.settings.constant_inputs or np.ptp(output.value), "an output is constant")
             require_telling(not b.settings.exact or not np.any(output.slack), "an output is not exact")
         if self._avoid:
             # A later call can complete a trigger in an earlier kernel.
-            self._refuse_triggers(case, case.kernels)
-        return Program(case, types, outputs)
+            self._refuse_triggers(program.facts)
+        editors = [each for each in b.policy.generators if isinstance(each, CaseEditor)]
+        for editor in sorted(editors, key=lambda each: each.turn):
+            program = b.attempt(editor.name, partial(self._edited, editor, program)) or program
+        return program
+
+    def _edited(self, editor: CaseEditor, program: Program) -> Program:
+        case = editor.build(self._builder, program.case)
+        require_telling(case != program.case, "there is nothing to change")
+        edited = validate(case)
+        self._refuse_triggers(edited.facts)
+        return edited
 
     def _case(self) -> Case:
         b = self._builder

@@ -9,7 +9,7 @@ from fuzzgen.features.arithmetic import BASIC_GENERATORS
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.targets.target import Target
 
-_SWARM_SIZES = (2, 3, 4, 6, 8, 10, 13, 16)
+_SWARM_SIZES = (2, 4, 6, 8, 11, 14, 18, 24)
 """How many of the entry's features a case draws. Small sets keep small, simple cases common."""
 _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""

@@ -43,9 +43,26 @@ class Tensor:
     fill: Fill | None = None
     dynamic: bool = False
     """The compiler is not told the first extent."""
+    dynamic_axes: tuple[int, ...] = ()
+    """The other extents that it is not told."""
+    untracked: bool = False
+    """Of a scratch tensor: the runtime derives no order between tasks from it."""
+    initial_value: int | None = None
+    """Of a scratch tensor: what the runtime fills it with."""
+
+    def is_dynamic(self, axis: int) -> bool:
+        return self.dynamic if axis == 0 else axis in self.dynamic_axes
+
+    @property
+    def is_static(self) -> bool:
+        return not self.dynamic and not self.dynamic_axes
+
+    def as_parameter(self, role: Role) -> "Tensor":
+        return Tensor(self.name, self.shape, self.dtype, role, dynamic=self.dynamic, dynamic_axes=self.dynamic_axes)
 
     def has_type_of(self, other: "Tensor") -> bool:
-        return (self.shape, self.dtype, self.dynamic) == (other.shape, other.dtype, other.dynamic)
+        told_the_same = (self.dynamic, self.dynamic_axes) == (other.dynamic, other.dynamic_axes)
+        return told_the_same and (self.shape, self.dtype) == (other.shape, other.dtype)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +79,8 @@ class Argument:
     value: int | float
 
 
-Style = Literal["function", "scope", "inline"]
-"""A function on tiles; tensor-level ops written at the call; or those ops in an inline function."""
+Style = Literal["function", "scope", "inline", "tensors"]
+"""A function on tiles; tensor-level ops written at the call; those ops in an inline function; or in a function."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +94,10 @@ class Kernel:
     style: Style = "function"
     pattern: str = ""
     """The routing pattern that it was built from, if any."""
+    windowize: bool = False
+    """The compiler may pass it only the windows that it touches."""
+    exports: tuple[str, ...] = ()
+    """Of a scope: scalars of its body that the entry uses afterwards."""
 
 
 @dataclass(frozen=True, slots=True)

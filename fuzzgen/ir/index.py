@@ -28,9 +28,15 @@ Scalar: TypeAlias = float | Index
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    op: Relation
-    left: Index
-    right: Index
+    """A relation between two indices, or `and` or `or` between two conditions."""
+
+    op: Relation | Literal["and", "or"]
+    left: Index | Condition
+    right: Index | Condition
+
+    @property
+    def is_compound(self) -> bool:
+        return self.op in ("and", "or")
 
 
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
@@ -47,8 +53,11 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     ">=": operator.ge,
     "==": operator.eq,
     "!=": operator.ne,
+    "and": operator.and_,
+    "or": operator.or_,
 }
-_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "//": 2, "%": 2}
+_PRECEDENCE = {"or": 0, "and": 1, "+": 3, "-": 3, "*": 4, "//": 4, "%": 4}
+_OF_A_RELATION = 2
 
 
 def arith(op: Operator, left: Index, right: Index) -> Index:
@@ -93,9 +102,13 @@ def substitute(index: Index, values: Mapping[str, Index]) -> Index:
 
 
 def substitute_in(expression: Scalar | Condition, values: Mapping[str, Index]) -> Scalar | Condition:
-    if isinstance(expression, Condition):
-        return Condition(expression.op, substitute(expression.left, values), substitute(expression.right, values))
-    return expression if isinstance(expression, float) else substitute(expression, values)
+    return expression if isinstance(expression, float) else _substitute_in_side(expression, values)
+
+
+def _substitute_in_side(side: Index | Condition, values: Mapping[str, Index]) -> Index | Condition:
+    if isinstance(side, Condition):
+        return Condition(side.op, _substitute_in_side(side.left, values), _substitute_in_side(side.right, values))
+    return substitute(side, values)
 
 
 def spell(index: Scalar | Condition, namespace: str = "", outer: int = 0) -> str:
@@ -104,6 +117,6 @@ def spell(index: Scalar | Condition, namespace: str = "", outer: int = 0) -> str
         return str(index)
     if index.op in ("min", "max"):
         return f"{namespace}{index.op}({spell(index.left, namespace)}, {spell(index.right, namespace)})"
-    level = _PRECEDENCE.get(index.op, 0)
+    level = _PRECEDENCE.get(index.op, _OF_A_RELATION)
     text = f"{spell(index.left, namespace, level)} {index.op} {spell(index.right, namespace, level + 1)}"
     return f"({text})" if level < outer else text

@@ -116,6 +116,9 @@ class Limits:
     """A scalar can hold a float that is known only at run time."""
     floor_division: bool
     """`//` and `%` are defined for a negative left side."""
+    atomic_dtypes: frozenset[DType] = frozenset()
+    hands_on_any_value: bool = False
+    """Loops and branches can hand on indices, tensors and tasks, and not only tiles."""
     statement_rules: Sequence[StatementRule] = ()
     """The target's own rules. Each raises `Invalid`."""
     kernel_rules: Sequence[KernelRule] = ()

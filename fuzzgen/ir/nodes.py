@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, NamedTuple, TypeAlias
 
-from fuzzgen.ir.index import Index, Scalar, arith
+from fuzzgen.ir.index import Index, Relation, Scalar, arith
 from fuzzgen.ir.parts import (
     Destination,
     Expression,
@@ -59,6 +59,8 @@ class Store(Node):
     value: Operand
     tensor: Destination
     offsets: Expressions
+    atomic: bool = False
+    """It adds to what is there, in any order with the other blocks of its task."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +97,27 @@ class Write(Node):
 
 @dataclass(frozen=True, slots=True)
 class Rows(Node):
-    """The first extent of a dynamic tensor."""
+    """An extent of a tensor that the compiler is not told: the first, unless `axis` says otherwise."""
 
     name: Result
     tensor: Source
+    axis: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Let(Node):
+    """Names an index, so that a loop or a branch can hand it on."""
+
+    name: Result
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class BlockNumber(Node):
+    """In a kernel that runs on several blocks: which one this is, or how many there are."""
+
+    name: Result
+    which: Literal["index", "count"] = "index"
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,12 +207,125 @@ class If(Compound):
 
 
 @dataclass(frozen=True, slots=True)
+class Launch:
+    """Ways to start a task that change no value."""
+
+    early_resolve: bool = False
+    sync_start: bool = False
+    """All its blocks start together."""
+    in_cluster: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Predicate:
+    """A task runs only if this holds of one element of its gate, a tensor of one axis."""
+
+    element: int
+    relation: Relation
+    constant: int
+
+
+@dataclass(frozen=True, slots=True)
 class Call(Node):
+    """Runs a kernel as one task."""
+
     has_effect: ClassVar[bool] = True
     kernel: Operand
     tensors: Operands
     scalars: Annotated[tuple[Scalar, ...], Part.EXPRESSION] = ()
+    block_count: Annotated[Index | None, Part.EXPRESSION] = None
+    """The kernel runs this many times, side by side."""
+    task: Annotated[str | None, Part.RESULT] = None
+    after: Operands = ()
+    """The tasks, and lists of tasks, that it must wait for."""
+    untracked: Operands = ()
+    """Tensors from which the runtime derives no order for this task."""
+    gate: Annotated[str | None, Part.SOURCE] = None
+    predicate: Predicate | None = None
+    launch: Launch = Launch()
+    exports: Annotated[tuple[str, ...], Part.RESULT] = ()
+    """A name for each scalar that the kernel exports."""
+
+    @property
+    def is_submitted(self) -> bool:
+        """Whether it speaks of its task, rather than only calling the kernel."""
+        return bool(self.task or self.after or self.gate or self.launch.early_resolve)
 
 
-Statement: TypeAlias = Load | Store | Apply | Read | Write | Rows | Retile | Loop | Jump | If | Call
+@dataclass(frozen=True, slots=True)
+class Barrier(Node):
+    """A task that only waits for others."""
+
+    name: Result
+    after: Operands = ()
+
+
+@dataclass(frozen=True, slots=True)
+class NoTasks(Node):
+    """An id that stands for no task, or a list of `count` such ids."""
+
+    name: Result
+    count: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SetTask(Node):
+    """Changes a list of tasks."""
+
+    has_effect: ClassVar[bool] = True
+    tasks: Operand
+    position: Expression
+    task: Operand
+
+
+@dataclass(frozen=True, slots=True)
+class GetTask(Node):
+    name: Result
+    tasks: Operand
+    position: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class RuntimeScope(Compound):
+    """A scope of the runtime. In a `manual` one, only `after` orders tasks."""
+
+    body: Annotated[Block, Part.BLOCK]
+    manual: bool = False
+
+    def unwrapped(self) -> Iterator[Contents]:
+        yield Contents(self.body, {})
+
+
+ViewKind = Literal["slice", "reshape", "staged"]
+"""A `staged` view is a new tensor that the body fills, and that is then assembled into the window."""
+
+
+@dataclass(frozen=True, slots=True)
+class HandOut(Node):
+    """Makes a value of a view's body visible after it."""
+
+    name: Result
+    value: Operand
+
+
+@dataclass(frozen=True, slots=True)
+class View(Compound):
+    """In its body, `name` is part of a tensor, or the same elements in another shape."""
+
+    name: Local
+    tensor: Operand
+    shape: Shape
+    offsets: Expressions
+    body: Annotated[Block, Part.BLOCK]
+    kind: ViewKind = "slice"
+    hand_outs: Annotated[tuple[HandOut, ...], Part.LINK] = ()
+
+    def unwrapped(self) -> Iterator[Contents]:
+        results = {each.name: each.value for each in self.hand_outs}
+        yield Contents(tuple(statement.renamed({self.name: self.tensor}) for statement in self.body), results)
+
+
+KernelStatement: TypeAlias = Load | Store | Apply | Write | Retile | Jump | BlockNumber
+EntryStatement: TypeAlias = Call | Barrier | NoTasks | SetTask | GetTask | RuntimeScope | View
+Statement: TypeAlias = KernelStatement | EntryStatement | Read | Rows | Let | Loop | If
 Block: TypeAlias = tuple[Statement, ...]

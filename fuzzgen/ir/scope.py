@@ -8,7 +8,7 @@ from fuzzgen.ir.case import Kernel, Role, Style, Tensor
 from fuzzgen.ir.index import Arith, Condition, Scalar, subexpressions, variables
 from fuzzgen.ir.limits import Form, Limits, Row
 from fuzzgen.ir.shapes import check_shape, is_column
-from fuzzgen.ir.types import DType, Invalid, Number, Space, Tile, Type, require
+from fuzzgen.ir.types import DType, Invalid, Number, Space, Tasks, TensorValue, Tile, Type, require
 
 _NAME = re.compile(r"[a-z]{1,8}[0-9]{1,6}")
 
@@ -16,6 +16,12 @@ _NAME = re.compile(r"[a-z]{1,8}[0-9]{1,6}")
 def check_name(name: str) -> None:
     """Names are written into code. Letters and then digits cannot be a keyword, a builtin or a module."""
     require(_NAME.fullmatch(name), f"{name!r:.40} is not a name of letters followed by digits")
+
+
+def _as_tensor(name: str, value: TensorValue) -> Tensor:
+    if not value.writable:
+        return Tensor(name, value.shape, value.dtype, Role.INPUT)
+    return Tensor(name, value.shape, value.dtype, Role.INOUT if value.has_data else Role.SCRATCH)
 
 
 @dataclass
@@ -30,6 +36,8 @@ class Scope:
     """That of the kernel. None in the entry."""
     stored: bool = False
     """The case was read from a file, so rules that are newer than the oldest release do not apply."""
+    manual: bool = False
+    """Inside a manual scope of the runtime."""
     visible: set[str] = field(default_factory=set)
     owned: set[str] = field(default_factory=set)
     """Tiles that an op may overwrite: made in this iteration, and sharing memory with nothing."""
@@ -72,9 +80,27 @@ class Scope:
         return found
 
     def tensor(self, name: str) -> Tensor:
+        if name in self.visible and isinstance(value := self.types[name], TensorValue):
+            return _as_tensor(name, value)
         if name not in self.tensors:
             raise Invalid(f"{name!r:.40} is not a tensor in scope")
         return self.tensors[name]
+
+    def visible_tensors(self) -> dict[str, Tensor]:
+        """The views and other names for tensors. The case's own tensors are always visible."""
+        values = ((name, self.types[name]) for name in sorted(self.visible))
+        return {name: _as_tensor(name, value) for name, value in values if isinstance(value, TensorValue)}
+
+    def tensor_value(self, name: str) -> TensorValue:
+        tensor = self.tensor(name)
+        has_data = tensor.role in (Role.INPUT, Role.INOUT) or tensor.initial_value is not None
+        return TensorValue(tensor.shape, tensor.dtype, tensor.role is not Role.INPUT, has_data)
+
+    def tasks(self, name: str) -> Tasks:
+        found = self.types[name] if name in self.visible else None
+        if not isinstance(found, Tasks):
+            raise Invalid(f"{name!r:.40} is not a task in scope")
+        return found
 
     def writable(self, name: str) -> Tensor:
         tensor = self.tensor(name)
@@ -94,6 +120,9 @@ class Scope:
         for part in subexpressions(expression):
             if isinstance(part, Arith) and part.op in ("//", "%"):
                 self._check_division(part)
+            elif isinstance(part, Condition):
+                sides = {isinstance(side, Condition) for side in (part.left, part.right)}
+                require(sides == {part.is_compound}, "`and` and `or` join conditions, and relations join indices")
         return Number.INDEX
 
     def check_integers(self, *expressions: Scalar | Condition) -> None:

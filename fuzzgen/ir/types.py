@@ -85,4 +85,24 @@ class Number(str, Enum):
     FLOAT = "float"
 
 
-Type: TypeAlias = Tile | Number
+@dataclass(frozen=True, slots=True)
+class TensorValue:
+    """In the entry: a view of a tensor, or a name that may stand for one of several tensors."""
+
+    shape: Shape
+    dtype: DType
+    writable: bool
+    has_data: bool
+    """What is not written must stay as it was."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tasks:
+    """In the entry: the id of a task, or a list of that many ids. An id may also stand for no task."""
+
+    count: int | None = None
+
+
+TASK = Tasks()
+
+Type: TypeAlias = Tile | Number | TensorValue | Tasks

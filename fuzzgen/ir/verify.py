@@ -59,7 +59,10 @@ def _check_tensors(case: Case) -> None:
     for tensor in case.tensors:
         has_data = tensor.role in (Role.INPUT, Role.INOUT)
         require((tensor.fill is not None) == has_data, f"{tensor.name}: only inputs have first values")
-        require(tensor.role is not Role.SCRATCH or not tensor.dynamic, "a scratch tensor is static")
+        if tensor.role is Role.SCRATCH:
+            require(tensor.is_static, "a scratch tensor is static")
+        else:
+            require(not tensor.untracked and tensor.initial_value is None, "only a scratch tensor is created")
 
 
 def _check_names(case: Case) -> None:
@@ -86,6 +89,8 @@ def _check_kernel(kernel: Kernel, entry: Scope) -> None:
     written = sorted(tensors_written(kernel.body))
     declared = sorted(tensor.name for tensor in kernel.tensors if tensor.role.is_result)
     require(written and written == sorted(kernel.returns) == declared, "it returns what it writes")
+    require(not kernel.exports or kernel.style == "scope", "only a scope exports scalars")
+    scope.check_integers(*kernel.exports)
     check_kernel_limits(kernel, scope)
 
 
@@ -104,6 +109,7 @@ def _by_name(tensors: Iterable[Tensor]) -> dict[str, Tensor]:
     named: dict[str, Tensor] = {}
     for tensor in tensors:
         check_shape(tensor.shape)
+        require(all(0 < axis < len(tensor.shape) for axis in tensor.dynamic_axes), "there is no such axis")
         require(tensor.dtype in NUMBERS, "a tensor holds numbers")
         require(tensor.name not in named, "two tensors share a name")
         named[tensor.name] = tensor

@@ -1,6 +1,7 @@
 """The expected outputs of a whole case, and the tolerances that follow from their bounds."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,27 +10,34 @@ from fuzzgen.ir.types import Invalid, Type
 from fuzzgen.ops.numbers import Array, Bounded
 from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.memory import Contents, Memory
+from fuzzgen.oracle.tasks import Waits, asked_order
 
 
 class PartlyWritten(Invalid):
     """An output without first values has an element that nothing wrote."""
 
 
-def evaluate(case: Case, types: Mapping[str, Type]) -> dict[str, Bounded]:
+class Expected(NamedTuple):
+    outputs: dict[str, Bounded]
+    order: tuple[Waits, ...]
+    """What the program tells each call to wait for. Empty if it names no task."""
+
+
+def evaluate(case: Case, types: Mapping[str, Type]) -> Expected:
     """Raises `Invalid`."""
     memory = Memory({tensor.name: Contents.at_start(tensor) for tensor in case.tensors})
     evaluator = Evaluator(types, {kernel.name: kernel for kernel in case.kernels}, memory)
     with np.errstate(all="ignore"):
         evaluator.run(case.main, {argument.name: argument.value for argument in case.arguments})
-    return outputs_of(case, memory)
+    return expected_of(case, memory)
 
 
-def outputs_of(case: Case, memory: Memory) -> dict[str, Bounded]:
+def expected_of(case: Case, memory: Memory) -> Expected:
     outputs = {each.name: Bounded(memory[each.name].value, memory[each.name].error) for each in case.results}
     for name, output in outputs.items():
         if not np.isfinite(output.value).all():
             raise PartlyWritten(f"{name} is not written whole")
-    return outputs
+    return Expected(outputs, asked_order(memory.tasks))
 
 
 def plain_tolerance(expected: Array, atol: float, rtol: float) -> Array:

@@ -9,23 +9,32 @@ from typing import Any, TypeAlias
 import numpy as np
 from typing_extensions import assert_never
 
+from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Kernel
-from fuzzgen.ir.index import Index, Scalar, value_of
-from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Read, Retile, Rows, Statement, Store, Write
+from fuzzgen.ir.index import Condition, Index, Scalar, value_of
+from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Statement, View
 from fuzzgen.ir.types import DType, Shape, Tile, Type, require
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Bounded
-from fuzzgen.oracle.memory import Memory, Region
+from fuzzgen.oracle.memory import Memory
+from fuzzgen.oracle.regions import Region
 from fuzzgen.oracle.tasks import Task
 
 Frame: TypeAlias = dict[str, Any]
-"""Tiles as `Bounded`, scalars as numbers, and a kernel's tensor parameters as the names of the case's tensors."""
+"""Tiles as `Bounded`, scalars as numbers, tensors as `Region`, and tasks as tuples of `Task` or None.
+
+A tensor of the case needs no entry under its own name.
+"""
 
 MAX_WORK = 400_000_000
 """Elements computed for one case, with each statement counted as `_STATEMENT_WORK` more: a few seconds."""
 _STATEMENT_WORK = 2000
 _LARGEST_WRITE = FORMATS[DType.INT32].limit
 _REMEMBERED_ELEMENTS = 1 << 22
+MOST_BLOCKS = 24
+"""As many as can start together on the smallest chip."""
+BLOCK_KEYS = {"index": "block index", "count": "block count"}
+"""Their keys in a frame. No name has a space."""
 
 
 @dataclass
@@ -69,6 +78,8 @@ class Evaluator:
     """The running call. Without one, a kernel's statements give their values and write nothing."""
     unordered: int = 0
     """The tasks of the earlier iterations of the parallel loops around the statement."""
+    manual: bool = False
+    """Inside a manual scope of the runtime."""
 
     def run(self, block: Block, frame: Frame) -> Jump | None:
         """Returns the jump that was taken, if any."""
@@ -79,30 +90,48 @@ class Evaluator:
 
     def step(self, statement: Statement, frame: Frame) -> Jump | None:
         match statement:
-            case Apply():
+            case nodes.Apply():
                 frame[statement.name] = self._apply(statement, frame)
-            case Load():
+            case nodes.Load():
                 frame[statement.name] = self._load(statement, frame)
-            case Store(value, tensor, offsets):
-                self._write(tensor, offsets, frame[value], frame)
-            case Read(name, tensor, offsets):
+            case nodes.Store(value, tensor, offsets, atomic):
+                self._write(tensor, offsets, frame[value], frame, atomic)
+            case nodes.Read(name, tensor, offsets):
                 frame[name] = self._read(tensor, offsets, (1,) * len(offsets), frame).value.item()
-            case Write(scalar, tensor, offsets):
+            case nodes.Write(scalar, tensor, offsets):
                 number = scalar_value(scalar, frame)
                 require(abs(number) < _LARGEST_WRITE, "a written scalar is too large")
                 self._write(tensor, offsets, Bounded(np.full((1,) * len(offsets), float(number))), frame)
-            case Rows(name, tensor):
-                frame[name] = len(self.memory[frame.get(tensor, tensor)].value)
-            case Retile():
+            case nodes.Rows(name, tensor, axis):
+                region = _region(tensor, frame)
+                frame[name] = region.of(self.memory[region.tensor].value).shape[axis]
+            case nodes.Let(name, value):
+                frame[name] = value_of(value, frame)
+            case nodes.BlockNumber(name, which):
+                frame[name] = frame[BLOCK_KEYS[which]]
+            case nodes.Retile():
                 pass
-            case Loop():
+            case nodes.Loop():
                 self._loop(statement, frame)
-            case Jump():
+            case nodes.Jump():
                 return statement if value_of(statement.condition, frame) else None
-            case If():
+            case nodes.If():
                 self._branch(statement, frame)
-            case Call():
+            case nodes.Call():
                 self._call(statement, frame)
+            case nodes.Barrier(name, after):
+                frame[name] = (self._barrier(after, frame),)
+            case nodes.NoTasks(name, count):
+                frame[name] = (None,) * (count or 1)
+            case nodes.SetTask(tasks, position, task):
+                at = _position_in(frame[tasks], position, frame)
+                frame[tasks] = (*frame[tasks][:at], *frame[task], *frame[tasks][at + 1 :])
+            case nodes.GetTask(name, tasks, position):
+                frame[name] = (frame[tasks][_position_in(frame[tasks], position, frame)],)
+            case nodes.RuntimeScope(body, manual):
+                replace(self, manual=manual).run(body, frame)
+            case nodes.View():
+                self._view(statement, frame)
             case _:
                 assert_never(statement)
         return None
@@ -131,20 +160,21 @@ class Evaluator:
 
     def _read(self, tensor: str, offsets: tuple[Index, ...], extent: Shape, frame: Frame) -> Bounded:
         self.work.add(math.prod(extent))
-        name, region = frame.get(tensor, tensor), Region(_values(offsets, frame), extent)
-        if self.task is None:
-            return self.memory.peek(name, region)
-        return self.memory.read(name, region, self.task)
+        region = _region(tensor, frame).view("slice", _values(offsets, frame), extent)
+        return self.memory.peek(region) if self.task is None else self.memory.read(region, self.task)
 
-    def _write(self, tensor: str, offsets: tuple[Index, ...], tile: Bounded, frame: Frame) -> None:
+    def _write(
+        self, tensor: str, offsets: tuple[Index, ...], tile: Bounded, frame: Frame, atomic: bool = False
+    ) -> None:
         if self.task is not None:
             self.work.add(tile.value.size)
-            self.memory.write(frame[tensor], _values(offsets, frame), tile, self.task)
+            region = _region(tensor, frame).view("slice", _values(offsets, frame), tile.value.shape)
+            (self.memory.add if atomic else self.memory.write)(region, tile, self.task)
 
     def _loop(self, loop: Loop, frame: Frame) -> None:
         self.work.add(0)
         tasks_before, unordered_before = len(self.memory.tasks), self.unordered
-        carried = [frame[carry.init] for carry in loop.carries]
+        carried = [value_named(carry.init, frame) for carry in loop.carries]
         for index in range(value_of(loop.start, frame), value_of(loop.stop, frame), loop.step):
             self.work.add(len(loop.body))
             if loop.kind == "parallel":
@@ -153,7 +183,7 @@ class Evaluator:
             frame.update(zip((carry.name for carry in loop.carries), carried, strict=True))
             jump = self.run(loop.body, frame)
             handed_on = jump.values if jump else [carry.next for carry in loop.carries]
-            carried = [frame[name] for name in handed_on]
+            carried = [value_named(name, frame) for name in handed_on]
             if jump and jump.kind == "break":
                 break
         self.unordered = unordered_before
@@ -164,16 +194,81 @@ class Evaluator:
         taken = value_of(branch.condition, frame)
         self.run(branch.then if taken else branch.orelse, frame)
         for merge in branch.merges:
-            frame[merge.name] = frame[merge.then if taken else merge.orelse]
+            frame[merge.name] = value_named(merge.then if taken else merge.orelse, frame)
+
+    def _view(self, view: View, frame: Frame) -> None:
+        region = frame[view.name] = region_of(view, frame)
+        before = region.of(self.memory[region.tensor].value)
+        # A staged tensor starts without values, and all of it is copied.
+        require(view.kind != "staged" or np.isnan(before).all(), "a staged view is of elements not yet written")
+        self.run(view.body, frame)
+        if view.kind == "staged":
+            self.memory.peek(region)
+        frame.update({each.name: frame[each.value] for each in view.hand_outs})
+
+    def _barrier(self, after: Sequence[str], frame: Frame) -> Task | None:
+        """One whose ids all stand for no task need not be submitted."""
+        named = _tasks_named(after, frame)
+        if after and not named:
+            return None
+        barrier = self.memory.start_task(is_barrier=True)
+        barrier.wait_for(named)
+        return barrier
 
     def _call(self, call: Call, frame: Frame) -> None:
         kernel = self.kernels[call.kernel]
-        inner: Frame = {parameter.name: name for parameter, name in zip(kernel.tensors, call.tensors, strict=True)}
+        regions = {name: _region(name, frame) for name in call.tensors}
+        inner: Frame = {
+            parameter.name: regions[name] for parameter, name in zip(kernel.tensors, call.tensors, strict=True)
+        }
         for parameter, value in zip(kernel.scalars, call.scalars, strict=True):
             inner[parameter.name] = scalar_value(value, frame)
-        task = self.memory.start_task(self.unordered)
-        replace(self, task=task).run(kernel.body, inner)
+        blocks = 1 if call.block_count is None else value_of(call.block_count, frame)
+        require(0 < blocks <= MOST_BLOCKS, "a task has a few blocks")
+
+        tensors = {region.tensor for region in regions.values()} - {regions[name].tensor for name in call.untracked}
+        tracked = frozenset(name for name in tensors if not self.manual and not self.memory[name].tensor.untracked)
+        task = self.memory.start_task(unordered=self.unordered, tracked=tracked)
+        task.wait_for(_tasks_named(call.after, frame))
+        for task.block in range(blocks if self._passes_gate(call, frame) else 0):
+            inner |= {BLOCK_KEYS["index"]: task.block, BLOCK_KEYS["count"]: blocks}
+            replace(self, task=task).run(kernel.body, inner)
         task.check_order()
+
+        if call.task:
+            frame[call.task] = (task,)
+        for name, exported in zip(call.exports, kernel.exports, strict=True):
+            require(exported in inner, "a task that does not run exports nothing")
+            frame[name] = inner[exported]
+
+    def _passes_gate(self, call: Call, frame: Frame) -> bool:
+        if call.gate is None or call.predicate is None:
+            return True
+        element = int(self._read(call.gate, (call.predicate.element,), (1,), frame).value.item())
+        return bool(value_of(Condition(call.predicate.relation, element, call.predicate.constant), frame))
+
+
+def value_named(name: str, frame: Frame) -> Any:
+    return frame[name] if name in frame else Region(name)
+
+
+def region_of(view: View, frame: Frame) -> Region:
+    return _region(view.tensor, frame).view(view.kind, _values(view.offsets, frame), view.shape)
+
+
+def _region(name: str, frame: Frame) -> Region:
+    region: Region = value_named(name, frame)
+    return region
+
+
+def _tasks_named(names: Sequence[str], frame: Frame) -> list[Task]:
+    return [task for name in names for task in frame[name] if task is not None]
+
+
+def _position_in(tasks: Sequence[object], position: Index, frame: Frame) -> int:
+    at = value_of(position, frame)
+    require(0 <= at < len(tasks), "a position is outside its list")
+    return at
 
 
 def _values(indices: tuple[Index, ...], frame: Frame) -> Shape:

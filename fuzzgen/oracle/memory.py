@@ -1,87 +1,101 @@
 """The contents of a case's tensors while it runs, and which task touched each element."""
 
 import math
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fuzzgen.ir.case import Role, Tensor
-from fuzzgen.ir.types import Shape, require
-from fuzzgen.ops.numbers import Array, Bounded
-from fuzzgen.ops.views import window
+from fuzzgen.ir.types import require
+from fuzzgen.ops.numbers import FORMATS, Array, Bounded
 from fuzzgen.oracle.inputs import draw
+from fuzzgen.oracle.regions import Region
 from fuzzgen.oracle.tasks import Task, members
 
 _NO_TASK = -1
-
-
-@dataclass(frozen=True)
-class Region:
-    """A window of a tensor."""
-
-    offsets: Shape
-    extent: Shape
-
-    def within(self, array: NDArray[np.generic]) -> tuple[slice, ...]:
-        return window(self.offsets, self.extent, array.shape)
-
-    def overlaps(self, other: "Region") -> bool:
-        return self._starts_before_end_of(other) and other._starts_before_end_of(self)
-
-    def _starts_before_end_of(self, other: "Region") -> bool:
-        return all(map(operator.lt, self.offsets, map(operator.add, other.offsets, other.extent)))
 
 
 @dataclass
 class Contents:
     """One tensor. What was never written is NaN."""
 
+    tensor: Tensor
     value: Array
     error: Array | None = None
     writer: NDArray[np.int32] | None = None
     """The number of the task that last wrote each element."""
-    is_input: bool = False
     tiles: dict[Region, Bounded] = field(default_factory=dict)
     """What was read since the last write. Giving the same object again lets the evaluator reuse its results."""
 
     @classmethod
     def at_start(cls, tensor: Tensor) -> "Contents":
-        return cls(draw(tensor) if tensor.fill else np.full(tensor.shape, np.nan), is_input=tensor.role is Role.INPUT)
+        if tensor.fill:
+            return cls(tensor, draw(tensor))
+        first = np.nan if tensor.initial_value is None else float(tensor.initial_value)
+        return cls(tensor, np.full(tensor.shape, first))
 
     def copy(self) -> "Contents":
         error = None if self.error is None else self.error.copy()
         writer = np.full(self.value.shape, _NO_TASK, np.int32) if self.writer is None else self.writer.copy()
-        return Contents(self.value.copy(), error, writer)
+        return Contents(self.tensor, self.value.copy(), error, writer)
 
     def writers(self, region: Region) -> int:
         if self.writer is None:
             return 0
-        numbers = self.writer[region.within(self.writer)]
+        numbers = region.of(self.writer)
         first, last = int(numbers.min()), int(numbers.max())
         present = (first,) if first == last else np.unique(numbers).tolist()
         return sum(1 << number for number in present if number != _NO_TASK)
 
     def read(self, region: Region, copy: bool) -> Bounded:
         if region not in self.tiles:
-            where, take = region.within(self.value), np.array if copy else np.asarray
-            value = take(self.value[where])
+            take = np.array if copy else np.asarray
+            value = take(region.of(self.value))
             require(not math.isnan(value.sum()), "a load reads what was never written")
-            self.tiles[region] = Bounded(value, None if self.error is None else take(self.error[where]))
+            self.tiles[region] = Bounded(value, None if self.error is None else take(region.of(self.error)))
         return self.tiles[region]
 
     def write(self, region: Region, tile: Bounded, task: Task) -> None:
         assert self.writer is not None
-        where = region.within(self.value)
         self.tiles.clear()
-        self.value[where] = tile.value
-        self.writer[where] = task.number
+        region.of(self.value)[...] = tile.value
+        region.of(self.writer)[...] = task.number
         if self.error is None and tile.error is not None:
             self.error = np.zeros(self.value.shape)
         if self.error is not None:
-            self.error[where] = tile.slack
+            region.of(self.error)[...] = tile.slack
+
+
+class _Reading(NamedTuple):
+    task: Task
+    block: int
+    region: Region
+
+
+class _AtomicSum:
+    """The terms that one task has added to a tensor. The bound holds for every order of the additions."""
+
+    def __init__(self, before: Contents) -> None:
+        self._format = FORMATS[before.tensor.dtype]
+        self._magnitude, self._additions = np.abs(before.value), np.zeros(before.value.shape)
+        self._rounding = np.zeros(before.value.shape)
+        self._whole_numbers = True
+
+    def plus(self, region: Region, total: Bounded, term: Bounded) -> Bounded:
+        magnitude, additions, rounding = map(region.of, (self._magnitude, self._additions, self._rounding))
+        magnitude += term.largest
+        additions += 1
+        require(magnitude.max() < self._format.limit, "an atomic sum is too large")
+        self._whole_numbers &= all(each.error is None and not np.fmod(each.value, 1).any() for each in (total, term))
+        if self._whole_numbers and magnitude.max() <= 2**self._format.fraction_bits:
+            return Bounded(total.value + term.value)
+        new_rounding = additions * (magnitude * self._format.epsilon + self._format.floor)
+        error = total.slack + term.slack + new_rounding - rounding
+        rounding[...] = new_rounding
+        return Bounded(total.value + term.value, error)
 
 
 @dataclass
@@ -90,53 +104,68 @@ class Memory:
 
     at_start: Mapping[str, Contents]
     written: dict[str, Contents] = field(default_factory=dict)
-    reads: dict[str, tuple[tuple[Task, Region], ...]] = field(default_factory=dict)
+    readings: dict[str, tuple[_Reading, ...]] = field(default_factory=dict)
     """Of the tensors that may be written."""
     tasks: list[Task] = field(default_factory=list)
     _own: set[str] = field(default_factory=set)
     """The written tensors that no other memory shares."""
+    _sums: dict[str, _AtomicSum] = field(default_factory=dict)
+    """Those of the running task."""
 
     def fork(self) -> "Memory":
         self._own.clear()
-        return Memory(self.at_start, dict(self.written), dict(self.reads), list(self.tasks))
+        return Memory(self.at_start, dict(self.written), dict(self.readings), list(self.tasks))
 
     def __getitem__(self, name: str) -> Contents:
         return self.written.get(name) or self.at_start[name]
 
-    def start_task(self, unordered: int) -> Task:
-        self.tasks.append(Task(len(self.tasks), unordered))
+    def start_task(self, is_barrier: bool = False, unordered: int = 0, tracked: frozenset[str] = frozenset()) -> Task:
+        self._sums.clear()
+        self.tasks.append(Task(len(self.tasks), is_barrier, unordered, tracked))
         return self.tasks[-1]
 
-    def peek(self, name: str, region: Region) -> Bounded:
+    def peek(self, region: Region) -> Bounded:
         """Reads without a task."""
-        return self[name].read(region, copy=name in self._own)
+        return self[region.tensor].read(region, copy=region.tensor in self._own)
 
-    def read(self, name: str, region: Region, task: Task) -> Bounded:
-        writers = self[name].writers(region)
+    def read(self, region: Region, task: Task) -> Bounded:
+        name = region.tensor
         # Neither compiler orders a kernel's own stores against its loads, or against each other.
-        require(not writers & task.bit, "a kernel reads what it wrote")
-        self._follow(task, writers)
-        if not self[name].is_input:
-            self.reads[name] = (*self.reads.get(name, ()), (task, region))
-        return self.peek(name, region)
+        require(not self._meet_writers(region, task), "a kernel reads what it wrote")
+        if self[name].tensor.role is not Role.INPUT:
+            self.readings[name] = (*self.readings.get(name, ()), _Reading(task, task.block, region))
+        return self.peek(region)
 
-    def write(self, name: str, offsets: Shape, tile: Bounded, task: Task) -> None:
-        region = Region(offsets, tile.value.shape)
-        writers = self[name].writers(region)
-        require(not writers & task.bit, "a kernel writes an element twice")
-        self._follow(task, writers)
-        for reader, earlier in self.reads.get(name, ()):
-            if reader is not task and region.overlaps(earlier):
-                task.needs |= reader.bit
-                if name in reader.writes:
-                    self._follow(task, reader.bit)
-        task.writes.add(name)
+    def write(self, region: Region, tile: Bounded, task: Task) -> None:
+        require(not self._meet_writers(region, task), "a kernel writes an element twice")
+        require(region.tensor not in self._sums, "a kernel either adds to a tensor or writes it")
+        self._put(region, tile, task)
+
+    def add(self, region: Region, term: Bounded, task: Task) -> None:
+        """An atomic add."""
+        name = region.tensor
+        if name not in self._sums:
+            require(name not in task.writes, "a kernel either adds to a tensor or writes it")
+            self._sums[name] = _AtomicSum(self[name])
+        self._meet_writers(region, task)
+        self._put(region, self._sums[name].plus(region, self.peek(region), term), task)
+
+    def _meet_writers(self, region: Region, task: Task) -> bool:
+        """Whether the task itself is one of them."""
+        writers = self[region.tensor].writers(region)
+        for number in members(writers & ~task.bit):
+            task.conflicts_with(self.tasks[number], region.tensor)
+        return bool(writers & task.bit)
+
+    def _put(self, region: Region, tile: Bounded, task: Task) -> None:
+        name = region.tensor
         if name not in self._own:
             self.written[name] = self[name].copy()
             self._own.add(name)
-        self.written[name].write(region, tile, task)
-
-    def _follow(self, task: Task, writers: int) -> None:
-        task.needs |= writers
-        for number in members(writers & ~task.follows):
-            task.follows |= self.tasks[number].bit | self.tasks[number].follows
+        contents = self.written[name]
+        for reader, block, earlier in self.readings.get(name, ()):
+            if (reader, block) != (task, task.block) and region.overlaps(earlier, contents.value):
+                require(reader is not task, "one block overwrites what another reads")
+                task.conflicts_with(reader, name)
+        task.writes.add(name)
+        contents.write(region, tile, task)

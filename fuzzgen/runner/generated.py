@@ -1,6 +1,7 @@
 """Jobs for generated cases, with values from the oracle or from a module's own PyTorch golden."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,7 +50,9 @@ def oracle_arguments(program: Program) -> Arguments:
 
 def oracle_reference(program: Program) -> Reference:
     expected = {name: each.value for name, each in program.outputs.items()}
-    return Reference(expected, {name: tolerance(program.case, each) for name, each in program.outputs.items()})
+    return Reference(
+        expected, {name: tolerance(program.case, each) for name, each in program.outputs.items()}, program.order
+    )
 
 
 def module_arguments(load: Load) -> Arguments:
@@ -63,7 +66,7 @@ def checked_golden(program: Program, load: Load, arguments: Arguments) -> Refere
         noise = _FLOAT64_NOISE * np.abs(bounded.value)
         if beyond(expected[name], bounded.value, bounded.slack + noise).any():
             raise Failure(Verdict.ERROR, "goldens differ", f"PyTorch and NumPy disagree about {name}.")
-    return Reference(expected, oracle_reference(program).tolerances)
+    return replace(oracle_reference(program), expected=expected)
 
 
 def _golden_with_own_tolerances(load: Load, arguments: Arguments) -> Reference:

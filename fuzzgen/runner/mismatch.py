@@ -1,11 +1,13 @@
 """Describes wrong values, in words and as a small picture."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fuzzgen.oracle.compare import compare
+from fuzzgen.oracle.tasks import Waits
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.reference import Mask, Reference
 from fuzzgen.targets.driver import Verdict
@@ -22,6 +24,22 @@ def find_mismatch(reference: Reference, before: Arguments, after: Tensors) -> Ou
     lines = [_describe(name, reference, np.asarray(before[name]), after[name], mask) for name, mask in wrong.items()]
     first_mask = next(iter(wrong.values()))
     return Outcome(Verdict.MISMATCH, symptom, "\n".join(lines), picture=_picture(first_mask), names_cause=False)
+
+
+def find_lost_dependency(asked: Sequence[Waits], emitted: Sequence[Waits] | None) -> Outcome | None:
+    """Calls are matched by their order, so nothing is said if the compiler dropped one whose results nothing uses."""
+    if emitted is None or len(asked) != len(emitted):
+        return None
+    for number, (wanted, kept) in enumerate(zip(asked, emitted, strict=True)):
+        if lost := wanted.calls - kept.calls:
+            message = f"The program tells task {number} to wait for task {min(lost)}, and the emitted code does not."
+        elif wanted.barriers > kept.barriers:
+            message = f"The program tells task {number} to wait for a dummy task that the emitted code leaves out."
+        else:
+            continue
+        counting = "Tasks are counted from 0 in the order of submission, without dummy tasks."
+        return Outcome(Verdict.MISMATCH, "lost dependency", f"{message}\n{counting}", names_cause=False)
+    return None
 
 
 def _describe(name: str, reference: Reference, before: NDArray[Any], after: NDArray[Any], wrong: Mask) -> str:

@@ -1,6 +1,6 @@
 """What a run's tensors must be, and which of their elements are not."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzgen.oracle.compare import beyond
+from fuzzgen.oracle.tasks import Waits
 from fuzzgen.targets.tensors import Arguments, Tensors, tensors_of
 
 Mask = NDArray[np.bool_]
@@ -20,6 +21,8 @@ class Reference:
     """The outputs. Every other tensor must stay as it is."""
     tolerances: Mapping[str, Tolerance]
     """For each output: one absolute tolerance, or one for each element. An infinite one lets any value pass."""
+    order: Sequence[Waits] = ()
+    """What each call must wait for, whatever the values are."""
 
     def typical_tolerance(self) -> float:
         """The largest of the outputs' medians."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from fuzzgen.runner.job import OpenJob
-from fuzzgen.runner.mismatch import find_mismatch
+from fuzzgen.runner.mismatch import find_lost_dependency, find_mismatch
 from fuzzgen.runner.outcome import Measurement, Outcome
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Code, Driver, Location, Metric, Verdict
@@ -16,6 +16,7 @@ def check_values(driver: Driver, job: OpenJob) -> Outcome:
     execution = driver.execute(job.subject)
     with doing(_COMPARING):
         mismatch = find_mismatch(job.reference, job.arguments, execution.tensors)
+        mismatch = mismatch or find_lost_dependency(job.reference.order, execution.order)
     if mismatch:
         return replace(mismatch, emitted=execution.emitted, passes=execution.passes)
     return Outcome(Verdict.PASS, others=_measurements(execution.metrics), passes=execution.passes)

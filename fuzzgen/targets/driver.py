@@ -1,12 +1,13 @@
 """What the runner asks of a compiler. Every step but `prepare` runs in a forked child, in a scratch folder."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from enum import Enum
 from pathlib import Path
 from types import ModuleType
 from typing import Protocol
 
+from fuzzgen.oracle.tasks import Waits
 from fuzzgen.targets.activity import Activity
 from fuzzgen.targets.tensors import Arguments, Tensors
 
@@ -74,6 +75,8 @@ class Execution:
     """The compiler's final text, where the run made any."""
     passes: Mapping[str, bool] = field(default_factory=dict)
     """Each pass that ran, and whether it changed the program. Empty if the compiler does not show that."""
+    order: Sequence[Waits] | None = None
+    """What each call waits for in the emitted code. None if the run does not show that."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 import pytest
 
+from fuzzgen.builder.feature import Group
+from fuzzgen.campaign.reduce import tasks
 from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, without
 from fuzzgen.config.load import load_config
+from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.program import validate
@@ -88,4 +91,14 @@ def test_every_pass_copes_with_every_kind_of_case(target):
         for each in PASSES:
             if any([if_valid(cleaned(case)) for case in list(each(program))[:3]]):  # noqa: C419
                 valid.add(each)
-    assert valid == set(PASSES)
+    assert valid >= {each for each in PASSES if each.__module__ != tasks.__name__}
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [name for name, each in FEATURES.items() if each.group in (Group.TASKS, Group.ORCHESTRATION)],
+)
+def test_a_feature_of_the_entry_goes_if_the_failure_does_not_need_it(feature):
+    reduced = reduce(program_with(feature), lambda program: WRONG).program
+    assert feature not in reduced.features
+    assert statement_count(reduced.case) <= 4

@@ -1,13 +1,15 @@
 """Each syntax variant changes the text as it says. tests/runner shows on a compiler that the meaning stays."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 from fuzzgen.emit.module import program_text
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
-from tests.cases import VARIANTS, with_variants_to_apply
+from tests.cases import LOAD, OUT, VARIANTS, X, store, with_variants_to_apply
+from tests.entries import KERNEL, SCRATCH, double, entry
 
 SIGNS = {
     "nested_calls": r"\.sub\(\w+, \w+\.abs\(",
@@ -27,11 +29,26 @@ def text_of(target, *variants):
 
 @pytest.mark.parametrize(
     ("target", "name"),
-    [(each.name, name) for each in TARGETS.values() for name in VARIANTS if name in each.features],
+    [(each.name, name) for each in TARGETS.values() for name in SIGNS if name in each.features],
 )
 def test_a_variant_shows_only_in_a_case_that_drew_it(target, name):
     assert re.search(SIGNS[name], text_of(target, name))
     assert not re.search(SIGNS[name], text_of(target))
+
+
+def test_a_tensor_level_kernel_may_return_the_tensor_that_it_makes():
+    case = entry(double("x0", "t0"), double("t0", "out0"), tensors=(X, SCRATCH, OUT))
+    last = replace(KERNEL, name="kernel1", body=(replace(LOAD, name="v5"), store("v5")))
+    kernels = (replace(KERNEL, style="tensors"), last)
+    case = replace(case, kernels=kernels, main=(case.main[0], replace(case.main[1], kernel="kernel1")))
+    text = program_text(validate(replace(case, variants=("returned_tensors",))))[2]
+    assert "v1 = pl.mul(x0, 2.0)" in text
+    assert "t0 = self.kernel0(x0)" in text
+    assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
+
+
+def test_every_variant_has_a_test():
+    assert {*SIGNS, "returned_tensors"} == set(VARIANTS)
 
 
 def test_a_value_that_is_read_twice_is_not_nested():

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from fuzzgen.emit.module import module_text, program_text
-from fuzzgen.ir.nodes import Call, If, Jump, Loop, Store
+from fuzzgen.ir.dataflow import tensor_traffic
+from fuzzgen.ir.nodes import If, Jump, Loop, Store
 from fuzzgen.ir.serial import from_json, to_json
 from fuzzgen.ir.types import Tile
-from fuzzgen.ir.walk import tensors_read, walk
+from fuzzgen.ir.walk import walk
 from fuzzgen.oracle.evaluate import covering_tolerances, plain_tolerance
 from fuzzgen.program import validate
 from fuzzgen.runner.generated import checked_golden, module_arguments, oracle_arguments, oracle_reference
@@ -91,9 +92,5 @@ def test_every_value_reaches_an_output(programs):
             for name in live:
                 live += set(made[name]) - set(live)
             assert {name for name in made if isinstance(program.types[name], Tile)} == set(live), program.name
-        needed = {tensor.name for tensor in case.results}
-        for call in reversed([each for each in walk(case.main) if isinstance(each, Call)]):
-            kernel = case.kernel(call.kernel)
-            given = dict(zip((each.name for each in kernel.tensors), call.tensors, strict=True))
-            assert needed.issuperset(given[name] for name in kernel.returns), program.name
-            needed.update(given[name] for name in tensors_read(kernel.body))
+        read, _ = tensor_traffic(case)
+        assert all(tensor.role.is_result or tensor.name in read for tensor in case.tensors), program.name

@@ -1,8 +1,9 @@
 import numpy as np
 
+from fuzzgen.oracle.tasks import Waits
 from fuzzgen.program import validate
 from fuzzgen.runner.generated import oracle_arguments, oracle_reference
-from fuzzgen.runner.mismatch import find_mismatch
+from fuzzgen.runner.mismatch import find_lost_dependency, find_mismatch
 from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.tensors import copied
 from tests.cases import doubling
@@ -47,3 +48,11 @@ def test_an_expected_nan_or_infinity_and_an_infinite_tolerance_are_no_mismatch()
     assert find_mismatch(reference, before, {"y": np.array([np.nan, np.inf, np.nan, 2.0])}) is None
     assert "worst at [3]" in find_mismatch(reference, before, {"y": np.array([np.nan, np.inf, np.nan, 3.0])}).message
     assert "2 of 4" in find_mismatch(reference, before, {"y": np.array([0.0, -np.inf, 1.0, 2.0])}).message
+
+
+def test_a_dependency_that_the_emitted_code_loses_is_a_mismatch():
+    free, waiting = Waits(frozenset(), 0), Waits(frozenset({0}), 0)
+    assert find_lost_dependency([free, waiting], [free, waiting]) is None
+    assert find_lost_dependency([free, free], [free, waiting]) is None
+    assert "task 1 to wait for task 0" in find_lost_dependency([free, waiting], [free, free]).message
+    assert "dummy task" in find_lost_dependency([Waits(frozenset(), 1)], [free]).message

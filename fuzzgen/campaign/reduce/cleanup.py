@@ -35,7 +35,8 @@ def cleaned(case: Case) -> Case:
         kept = {each.name for each in new.tensors} | {each.name for each in new.scalars}
         tensors = (name for name, each in zip(call.tensors, old.tensors, strict=True) if each.name in kept)
         scalars = (value for value, each in zip(call.scalars, old.scalars, strict=True) if each.name in kept)
-        return replace(call, tensors=tuple(tensors), scalars=tuple(scalars))
+        smaller = replace(call, tensors=tuple(tensors), scalars=tuple(scalars))
+        return replace(smaller, untracked=tuple(name for name in call.untracked if name in smaller.tensors))
 
     used: set[str] = set()
     main = without_dead_code(rewrite(case.main, with_remaining_arguments), used)
@@ -50,7 +51,7 @@ def cleaned(case: Case) -> Case:
 
 
 def _cleaned_kernel(kernel: Kernel) -> Kernel:
-    used: set[str] = set()
+    used = set(kernel.exports)
     body = without_dead_code(kernel.body, used)
     written = tensors_written(body)
     tensors = (each if each.name in written else replace(each, role=Role.INPUT) for each in kernel.tensors)
@@ -65,9 +66,11 @@ def _cleaned_kernel(kernel: Kernel) -> Kernel:
 
 def _with_role(tensor: Tensor, traffic: Traffic) -> Tensor:
     if tensor.name not in traffic.written:
-        return replace(tensor, role=Role.INPUT, fill=tensor.fill or first_values(tensor.name))
+        return replace(tensor.as_parameter(Role.INPUT), fill=tensor.fill or first_values(tensor.name))
     if tensor.role is Role.SCRATCH and tensor.name not in traffic.read:
-        return replace(tensor, role=Role.OUTPUT)
+        if tensor.initial_value is not None:
+            return replace(tensor.as_parameter(Role.INOUT), fill=first_values(tensor.name))
+        return tensor.as_parameter(Role.OUTPUT)
     return tensor
 
 
@@ -102,6 +105,7 @@ def renumbered(case: Case) -> Case:
             tensors=tuple(replace(each, name=names[each.name]) for each in kernel.tensors),
             scalars=tuple(replace(each, name=names[each.name]) for each in kernel.scalars),
             returns=tuple(names[name] for name in kernel.returns),
+            exports=tuple(names[name] for name in kernel.exports),
             body=rename(kernel.body, names),
         )
         for kernel in case.kernels

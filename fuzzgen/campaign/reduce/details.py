@@ -41,10 +41,10 @@ def plain_types(program: Program) -> Iterator[Case]:
 def _with_static_extents(case: Case) -> Case:
     for kernel in case.kernels:
         shapes = {tensor.name: tensor.shape for tensor in kernel.tensors}
-        extents = {each.name: shapes[each.tensor][0] for each in find(kernel.body, Rows)}
+        extents = {each.name: shapes[each.tensor][each.axis] for each in find(kernel.body, Rows)}
         body = rewrite(kernel.body, lambda each: None if isinstance(each, Rows) else each)
         case = with_kernel(case, replace(kernel, body=rename(body, extents)))
-    return rewrite_case(case, tensor=lambda each: replace(each, dynamic=False))
+    return rewrite_case(case, tensor=lambda each: replace(each, dynamic=False, dynamic_axes=()))
 
 
 def _in_fp32(statement: Statement) -> Statement:
@@ -98,6 +98,7 @@ def _with_a_constant_result(program: Program, site: Site) -> Iterator[Case]:
 
 def _plainer(expression: Scalar | Condition) -> Iterator[Scalar | Condition]:
     if isinstance(expression, Condition):
+        yield from (side for side in (expression.left, expression.right) if isinstance(side, Condition))
         for name in variables(expression)[:1]:
             yield from (Condition(relation, name, 1) for relation in ("<", ">="))
     elif isinstance(expression, float):

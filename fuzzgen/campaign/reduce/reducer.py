@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from fuzzgen.campaign.reduce import details, shapes, structure
+from fuzzgen.campaign.reduce import details, shapes, structure, tasks
 from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.campaign.reduce.order import size
 from fuzzgen.campaign.signature import signature_words
@@ -24,10 +24,14 @@ Pass = Callable[[Program], Iterator[Case]]
 
 # Those that remove most come first, since every later try then compiles faster.
 PASSES: tuple[Pass, ...] = (
+    tasks.order_by_tensors,
     structure.keep_one_call,
     details.plain_options,
     structure.drop_statements,
     structure.unwrap,
+    tasks.own_tensors,
+    tasks.plain_calls,
+    tasks.unname_tasks,
     structure.store_early,
     structure.load_instead,
     structure.bypass,

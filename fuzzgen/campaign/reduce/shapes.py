@@ -8,7 +8,7 @@ from typing import Any
 from fuzzgen.campaign.reduce.edits import rewrite_case, sites
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.index import Arith, Index, arith
-from fuzzgen.ir.nodes import Apply, Load, Read, Statement, Store
+from fuzzgen.ir.nodes import Apply, Load, Read, Statement, Store, View
 from fuzzgen.ir.shapes import origin
 from fuzzgen.ir.types import Tile
 from fuzzgen.ir.walk import find
@@ -68,9 +68,9 @@ def _reshaped(case: Case, change: Callable[[_Axes, int], _Axes]) -> Case:
     def statement(each: Statement) -> Statement:
         if isinstance(each, Load) and each.valid:
             each = replace(each, valid=change(each.valid, 1))
-        if isinstance(each, Load | Apply):
+        if isinstance(each, Load | Apply | View):
             each = replace(each, shape=change(each.shape, 1))
-        if isinstance(each, Load | Apply | Store):
+        if isinstance(each, Load | Apply | Store | View):
             each = replace(each, offsets=change(each.offsets, 0))
         return each
 

@@ -25,9 +25,9 @@ def keep_one_call(program: Program) -> Iterator[Case]:
 
 
 def drop_statements(program: Program) -> Iterator[Case]:
-    """One that has no results, such as a store or a jump, and with it whatever only it needed."""
+    """A store, a call, a jump or the like, and with it whatever only it needed."""
     for site in sites(program.case):
-        if not site.statement.results:
+        if not site.statement.results or site.statement.has_effect:
             yield site.replaced()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from fuzzgen.ir.index import Condition, variables
 from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Loop
 from fuzzgen.ir.scope import Scope
-from fuzzgen.ir.types import DType, Invalid, Number, Space, Tile, require
+from fuzzgen.ir.types import DType, Invalid, Number, Space, Tasks, Type, require
 from fuzzgen.ir.walk import find
 
 CheckBlock = Callable[[Block, Scope, Loop | None], None]
@@ -87,8 +87,16 @@ def _check_next(carry: Carry, value: str, scope: Scope) -> None:
     require(_passed_on(value, scope) == scope.types[carry.name], f"{carry.name} changes its type")
 
 
-def _passed_on(name: str, scope: Scope) -> Tile:
+def _passed_on(name: str, scope: Scope) -> Type:
     """The type of a value that crosses the start or the end of a block."""
+    type_ = scope.types[name] if name in scope.visible else None
+    if type_ is Number.INDEX or isinstance(type_, Tasks):
+        require(scope.limits.hands_on_any_value, "this target hands on only tiles")
+        return type_
+    if scope.in_entry:
+        require(scope.limits.hands_on_any_value, "this target hands on only tiles")
+        require(scope.tensor(name).is_static, "a tensor that is handed on is static")
+        return scope.tensor_value(name)
     tile = scope.tile(name)
     plain = not tile.marked and tile.dtype is not DType.MASK and tile.space is not Space.MATRIX
     require(plain, f"{name} cannot leave its block")

@@ -2,7 +2,7 @@
 
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.limits import Row
-from fuzzgen.ir.nodes import Apply, Load, Read, Rows, Store, Write
+from fuzzgen.ir.nodes import Apply, Let, Load, Read, Rows, Store, Write
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import check_window, origin
 from fuzzgen.ir.types import DType, Invalid, Number, Space, Tile, require
@@ -28,6 +28,8 @@ def check_store(store: Store, scope: Scope) -> None:
     require(tile.dtype is tensor.dtype, "a store does not convert")
     require(tile.space is not Space.MATRIX, "a cube operand is not stored")
     check_window(store.offsets, tile.extent, tensor.shape)
+    if store.atomic:
+        require(tile.dtype in scope.limits.atomic_dtypes, "this target has no such atomic add")
 
 
 def check_read(read: Read, scope: Scope) -> None:
@@ -53,8 +55,13 @@ def _element(access: Read | Write, tensor: Tensor, scope: Scope) -> Number:
 
 
 def check_rows(rows: Rows, scope: Scope) -> None:
-    require(scope.tensor(rows.tensor).dynamic, "only a dynamic extent is asked for")
+    require(scope.tensor(rows.tensor).is_dynamic(rows.axis), "only a dynamic extent is asked for")
     scope.define(rows.name, Number.INDEX)
+
+
+def check_let(let: Let, scope: Scope) -> None:
+    scope.check_integers(let.value)
+    scope.define(let.name, Number.INDEX)
 
 
 def check_apply(node: Apply, scope: Scope) -> None:

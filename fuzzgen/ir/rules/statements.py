@@ -2,13 +2,11 @@
 
 from typing_extensions import assert_never
 
-from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Read, Retile, Rows, Statement, Store, Write
+from fuzzgen.ir import nodes
+from fuzzgen.ir.nodes import Block, EntryStatement, KernelStatement, Loop, Statement
 from fuzzgen.ir.rules import control, data, entry
 from fuzzgen.ir.scope import Scope
-from fuzzgen.ir.types import Invalid, require
-
-_ONLY_IN_THE_ENTRY = frozenset({Call})
-_ANYWHERE = frozenset({Loop, If, Read})
+from fuzzgen.ir.types import Invalid, Number, require
 
 
 def check_block(block: Block, scope: Scope, loop: Loop | None = None) -> None:
@@ -18,40 +16,54 @@ def check_block(block: Block, scope: Scope, loop: Loop | None = None) -> None:
 
 def check_statement(statement: Statement, scope: Scope, loop: Loop | None = None) -> None:
     """`loop` is the one in whose body the statement stands directly."""
-    _check_place(type(statement), scope)
+    _check_place(statement, scope)
     match statement:
-        case Apply():
+        case nodes.Apply():
             data.check_apply(statement, scope)
-        case Load():
+        case nodes.Load():
             data.check_load(statement, scope)
-        case Store():
+        case nodes.Store():
             data.check_store(statement, scope)
-        case Read():
+        case nodes.Read():
             data.check_read(statement, scope)
-        case Write():
+        case nodes.Write():
             data.check_write(statement, scope)
-        case Rows():
+        case nodes.Rows():
             data.check_rows(statement, scope)
-        case Retile():
+        case nodes.Retile():
             pass  # Only the target knows which tilings it can use.
-        case Loop():
+        case nodes.Loop():
             control.check_loop(statement, scope, check_block)
-        case Jump():
+        case nodes.Jump():
             control.check_jump(statement, scope, loop)
-        case If():
+        case nodes.If():
             control.check_branch(statement, scope, check_block)
-        case Call():
+        case nodes.Call():
             entry.check_call(statement, scope)
+        case nodes.Let():
+            data.check_let(statement, scope)
+        case nodes.BlockNumber():
+            scope.define(statement.name, Number.INDEX)
+        case nodes.Barrier():
+            entry.check_barrier(statement, scope)
+        case nodes.NoTasks():
+            entry.check_no_tasks(statement, scope)
+        case nodes.SetTask() | nodes.GetTask():
+            entry.check_list_access(statement, scope)
+        case nodes.RuntimeScope():
+            check_block(statement.body, entry.enter_runtime_scope(statement, scope))
+        case nodes.View():
+            entry.check_view(statement, scope, check_block)
         case _:
             assert_never(statement)
     for rule in scope.limits.statement_rules:
         rule(statement, scope)
 
 
-def _check_place(kind: type[Statement], scope: Scope) -> None:
-    if kind not in scope.limits.statements:
-        raise Invalid(f"this target has no {kind.__name__} statement")
-    if kind in _ONLY_IN_THE_ENTRY:
-        require(scope.in_entry, "only the entry calls kernels")
-    elif kind not in _ANYWHERE:
-        require(not scope.in_entry, "the entry only calls kernels")
+def _check_place(statement: Statement, scope: Scope) -> None:
+    if type(statement) not in scope.limits.statements:
+        raise Invalid(f"this target has no {type(statement).__name__} statement")
+    if scope.in_entry:
+        require(not isinstance(statement, KernelStatement), "the entry only calls kernels")
+    else:
+        require(not isinstance(statement, EntryStatement), "only the entry calls kernels and orders tasks")

@@ -28,6 +28,16 @@ def _updates_only_whole_tensors(kernel: Kernel, types: Mapping[str, Type]) -> No
             require(whole, "this target updates a tensor only as a whole")
 
 
+def _has_no_task_options(case: Case) -> None:
+    for call in find(case.main, Call):
+        require(call == Call(call.kernel, call.tensors, call.scalars), "this target only calls kernels")
+    require(not any(kernel.windowize for kernel in case.kernels), "this target has no windows")
+    require(
+        all(not each.untracked and each.initial_value is None for each in case.tensors),
+        "this target only creates tensors",
+    )
+
+
 def _no_write_after_read(case: Case) -> None:
     """Its documents do not say that a task waits for earlier readers, not even through a third task."""
     only_read: set[str] = set()
@@ -51,5 +61,5 @@ LIMITS = Limits(
     floor_division=False,
     statement_rules=(_tiling_is_usable,),
     kernel_rules=(_updates_only_whole_tensors,),
-    case_rules=(_no_write_after_read,),
+    case_rules=(_has_no_task_options, _no_write_after_read),
 )

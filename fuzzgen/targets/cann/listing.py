@@ -40,7 +40,8 @@ def _entry(case: Case, speller: CannSpeller) -> Function:
 def _typed(tensors: Iterable[Tensor], scalars: Iterable[str], speller: CannSpeller) -> list[str]:
     parameters = []
     for tensor in tensors:
-        rows = "pypto.DYNAMIC" if tensor.dynamic else tensor.shape[0]
-        shape: tuple[Index, ...] = (rows, *tensor.shape[1:])
+        shape: list[Index] = [
+            "pypto.DYNAMIC" if tensor.is_dynamic(axis) else side for axis, side in enumerate(tensor.shape)
+        ]
         parameters.append(f"{tensor.name}: {call('pypto.Tensor', speller.indices(shape), speller.dtype(tensor.dtype))}")
     return parameters + [f"{scalar}: int" for scalar in scalars]

@@ -5,7 +5,29 @@ from itertools import takewhile
 
 from typing_extensions import assert_never
 
-from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Read, Retile, Rows, Statement, Store, Write
+from fuzzgen.ir.nodes import (
+    Apply,
+    Barrier,
+    Block,
+    BlockNumber,
+    Call,
+    GetTask,
+    If,
+    Jump,
+    Let,
+    Load,
+    Loop,
+    NoTasks,
+    Read,
+    Retile,
+    Rows,
+    RuntimeScope,
+    SetTask,
+    Statement,
+    Store,
+    View,
+    Write,
+)
 from fuzzgen.ir.types import DType
 from fuzzgen.ir.walk import find, tensors_read, tensors_written, use_counts
 from fuzzgen.ops import FORMS
@@ -50,8 +72,8 @@ class BodyWriter:
                 return [*self._tiling(statement.value), self._store(statement)]
             case Read(name, tensor, offsets):
                 return [assign(name, tensor + speller.indices(offsets))]
-            case Rows(name, tensor):
-                return [assign(name, f"{tensor}.shape[0]")]
+            case Rows(name, tensor, axis):
+                return [assign(name, f"{tensor}.shape[{axis}]")]
             case Retile():
                 self._tilings.wanted = statement
                 return []
@@ -61,7 +83,18 @@ class BodyWriter:
                 return self._branch(statement)
             case Call(kernel, tensors, scalars):
                 return [Suite("for _ in pypto.loop(1)", [Line(call(kernel, *tensors, *map(speller.index, scalars)))])]
-            case Write() | Jump():
+            case (
+                Write()
+                | Jump()
+                | Let()
+                | BlockNumber()
+                | Barrier()
+                | NoTasks()
+                | SetTask()
+                | GetTask()
+                | RuntimeScope()
+                | View()
+            ):
                 raise AssertionError("the verifier lets no such statement through for cann")
             case _:
                 assert_never(statement)

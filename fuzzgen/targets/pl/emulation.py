@@ -1,6 +1,8 @@
 """Runs a build on the emulator, and turns its faults into failures and its cost into metrics."""
 
 from fuzzgen import emulator
+from fuzzgen.emulator.program import execute
+from fuzzgen.oracle.tasks import waits_of
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Execution, Metric
 from fuzzgen.targets.pl.compiler import Build
@@ -17,9 +19,10 @@ def emulate(build: Build, arguments: Arguments) -> Execution:
     """Raises `Failure`, whose cause is the emulator's own exception."""
     try:
         with doing(EMULATOR):
-            cost = emulator.run(build.folder, *arguments.values(), writable=build.writable)
+            run = execute(build.folder, list(arguments.values()), build.writable)
     except (emulator.Fault, emulator.Unsupported, emulator.Malformed) as error:
         raise emulator_failure(error) from error
-    metrics = {EMULATOR_COST: cost.total, PEAK_MEMORY: cost.peak_memory, COMPILE_TIME: build.seconds}
+    metrics = {EMULATOR_COST: run.cost.total, PEAK_MEMORY: run.cost.peak_memory, COMPILE_TIME: build.seconds}
     samples = {metric: (float(value),) for metric, value in metrics.items()}
-    return Execution(tensors_of(arguments), samples, build.emitted(), build.passes)
+    order = waits_of([task.predecessors for task in run.tasks], [task.kernel is None for task in run.tasks])
+    return Execution(tensors_of(arguments), samples, build.emitted(), build.passes, order)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from fuzzgen.ir.case import Case, Role, Tensor
-from fuzzgen.ir.index import Condition, Scalar, spell, substitute
+from fuzzgen.ir.index import Condition, Index, Scalar, spell, substitute
 from fuzzgen.ir.nodes import Apply, Read
-from fuzzgen.ir.types import HALVES, DType, Number, Type
+from fuzzgen.ir.types import HALVES, DType, Number, Tile, Type
 from fuzzgen.ir.walk import find
 from fuzzgen.writing.speller import Speller
 
@@ -13,8 +13,9 @@ _DIRECTIONS = {Role.OUTPUT: "pl.Out", Role.INOUT: "pl.InOut"}
 SCALAR_TYPES = {Number.INDEX: "pl.Scalar[pl.INDEX]", Number.FLOAT: "pl.Scalar[pl.FP32]"}
 
 
-def dynamic_name(extent: int) -> str:
-    return f"ROWS_{extent}"
+def extents_of(tensor: Tensor) -> list[int | str]:
+    """Dynamic extents of one length share a name, so that the compiler may take them to be equal."""
+    return [f"ROWS_{side}" if tensor.is_dynamic(axis) else side for axis, side in enumerate(tensor.shape)]
 
 
 class PlSpeller(Speller):
@@ -25,6 +26,13 @@ class PlSpeller(Speller):
         # The compiler takes a variable of type INDEX to be non-negative, so what is read stays INT32 until used.
         read = (each.name for body in case.bodies for each in find(body, Read) if types[each.name] is Number.INDEX)
         self._as_indices = {name: f"pl.cast({name}, pl.INDEX)" for name in read}
+        self._parameters = {tensor.name: tensor for kernel in case.kernels for tensor in kernel.tensors}
+
+    def tile(self, name: str) -> Tile:
+        """A tensor-level op may take a whole tensor by its name."""
+        if isinstance(self.types.get(name), Tile):
+            return super().tile(name)
+        return Tile(self._parameters[name].shape, self._parameters[name].dtype)
 
     def dtype(self, dtype: DType) -> str:
         return f"pl.{dtype.value}"
@@ -33,8 +41,11 @@ class PlSpeller(Speller):
         if isinstance(index, Condition):
             if isinstance(index.left, str) and isinstance(index.right, int):
                 return spell(index)
-            return f"{self.index(index.left)} {index.op} {self.index(index.right)}"
+            return f"{self._side(index.left)} {index.op} {self._side(index.right)}"
         return super().index(index if isinstance(index, float) else substitute(index, self._as_indices))
+
+    def _side(self, side: Index | Condition) -> str:
+        return f"({self.index(side)})" if isinstance(side, Condition) and side.is_compound else self.index(side)
 
     def is_simple(self, scalar: Scalar) -> bool:
         """Whether it is written as a constant or a name."""
@@ -61,8 +72,7 @@ class PlSpeller(Speller):
         return integer if dtype is DType.INT32 else f"pl.cast({integer}, pl.FP32)"
 
     def tensor_type(self, tensor: Tensor) -> str:
-        rows = dynamic_name(tensor.shape[0]) if tensor.dynamic else tensor.shape[0]
-        return f"pl.Tensor[{self.indices((rows, *tensor.shape[1:]))}, {self.dtype(tensor.dtype)}]"
+        return f"pl.Tensor[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}]"
 
     def parameter(self, tensor: Tensor) -> str:
         if tensor.role in _DIRECTIONS:

@@ -1,13 +1,15 @@
 """What pl's back ends allow, including what only the assembler or the device would enforce."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 from fuzzgen.ir.limits import KernelLimits, Limits, Row
-from fuzzgen.ir.nodes import Apply, Call, If, Jump, Load, Loop, Read, Rows, Statement, Store, Write
+from fuzzgen.ir.nodes import Loop, Retile, Statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import DType, Shape, Space, require
 from fuzzgen.targets.pl.spelling import TENSOR, TILE, on_a5
+from fuzzgen.targets.pl.task_rules import call_can_be_written, jit_submits_only_scopes
 
 _KIB = 1024
 _ROW_BYTES = 32
@@ -28,8 +30,13 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
     }
     tensor_level = KernelLimits(tensor, capacity)
     return Limits(
-        kernels={"function": KernelLimits(tile, capacity), "scope": tensor_level, "inline": tensor_level},
-        statements=frozenset({Load, Store, Apply, Read, Write, Rows, Loop, Jump, If, Call}),
+        kernels={
+            "function": KernelLimits(tile, capacity),
+            "scope": tensor_level,
+            "inline": tensor_level,
+            "tensors": tensor_level,
+        },
+        statements=frozenset(get_args(Statement)) - {Retile},
         loops=frozenset({"range", "while", "unroll", "pipeline", "parallel"}),
         # A `continue` would skip the line that counts a while loop's index up.
         jumps={"range": ("break", "continue"), "while": ("break",)},
@@ -37,7 +44,10 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         fractal=16,
         float_scalars=True,
         floor_division=True,
-        statement_rules=(_no_pipeline_in_the_entry,),
+        atomic_dtypes=frozenset({DType.FP32, DType.FP16, DType.BF16, DType.INT32}),
+        hands_on_any_value=True,
+        statement_rules=(_no_pipeline_in_the_entry, call_can_be_written),
+        case_rules=(jit_submits_only_scopes,),
     )
 
 

@@ -4,25 +4,31 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
+from fuzzgen.ir.nodes import RuntimeScope
 from fuzzgen.ir.types import Number, Type
-from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller, dynamic_name
-from fuzzgen.targets.pl.statements import body_of
+from fuzzgen.ir.walk import find
+from fuzzgen.targets.pl.entry import scope_header
+from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller, extents_of
+from fuzzgen.targets.pl.returned import ReturnedTensors
+from fuzzgen.targets.pl.statements import BodyWriter
 from fuzzgen.templating import template
-from fuzzgen.writing.code import Code, Function, Line, Listing, assign, call
+from fuzzgen.writing.code import Code, Function, Line, Listing, Suite, assign, call
 
 
-class _Decorators(NamedTuple):
-    in_class: str
-    jit: str
+class _Kind(NamedTuple):
+    """Of a function."""
+
+    type: str
+    jit_decorator: str
 
 
-_ENTRY = _Decorators("@pl.function(type=pl.FunctionType.Orchestration)", "@pl.jit")
-_IN_CORE = _Decorators("@pl.function(type=pl.FunctionType.InCore)", "@pl.jit.incore")
-_INLINE = _Decorators("@pl.function(type=pl.FunctionType.Inline)", "@pl.jit.inline")
+_ENTRY = _Kind("Orchestration", "@pl.jit")
+_IN_CORE = _Kind("InCore", "@pl.jit.incore")
+_INLINE = _Kind("Inline", "@pl.jit.inline")
 
 
 def write(case: Case, types: Mapping[str, Type]) -> Listing:
-    writer = _FunctionWriter(case, PlSpeller(case, types))
+    writer = _FunctionWriter(case, PlSpeller(case, types), ReturnedTensors(case, types))
     functions = [writer.kernel(kernel) for kernel in case.kernels if kernel.style != "scope"]
     functions.append(writer.entry())
     program = template("functions.py.j2" if writer.jit else "pl/program.py.j2").render(functions=functions)
@@ -30,42 +36,56 @@ def write(case: Case, types: Mapping[str, Type]) -> Listing:
 
 
 def _settings(case: Case) -> str:
-    dynamic = dict.fromkeys(dynamic_name(tensor.shape[0]) for tensor in case.tensors if tensor.dynamic)
+    dynamic = dict.fromkeys(name for tensor in case.tensors for name in extents_of(tensor) if isinstance(name, str))
     lines = [f'BACKEND = "{case.backend}"', f'PLANNER = "{case.planner}"']
     return "\n".join(lines + [f'{name} = pl.dynamic("{name}")' for name in dynamic])
 
 
 class _FunctionWriter:
-    def __init__(self, case: Case, speller: PlSpeller) -> None:
-        self._case, self._speller = case, speller
+    def __init__(self, case: Case, speller: PlSpeller, returned: ReturnedTensors) -> None:
+        self._case, self._speller, self._returned = case, speller, returned
         self.jit = "jit" in case.variants
 
     def kernel(self, kernel: Kernel) -> Function:
-        by_name = {tensor.name: tensor for tensor in kernel.tensors}
+        by_name, made = {tensor.name: tensor for tensor in kernel.tensors}, self._returned.of(kernel)
+        passed = [tensor for tensor in kernel.tensors if self._returned.is_passed(kernel, tensor.name)]
+        tensors = [tensor.as_parameter(Role.INPUT) if tensor.name in made else tensor for tensor in passed]
+        body = BodyWriter(kernel, self._case, self._speller, self._returned).write()
+        if kernel.style == "inline":
+            decorator, body = self._decorator(_INLINE), [Suite(f"with {scope_header(kernel)}", body)]
+        else:
+            decorator = self._decorator(_IN_CORE, attrs='{"windowize": True}' if kernel.windowize else None)
+        scalars = {scalar.name: scalar.type for scalar in kernel.scalars}
         return self._function(
-            kernel.name,
-            _INLINE if kernel.style == "inline" else _IN_CORE,
-            kernel.tensors,
-            {scalar.name: scalar.type for scalar in kernel.scalars},
-            body_of(kernel, self._case, self._speller),
-            [by_name[name] for name in kernel.returns],
+            kernel.name, decorator, tensors, scalars, body, [by_name[name] for name in kernel.returns]
         )
 
     def entry(self) -> Function:
         case, speller = self._case, self._speller
-        scratch = [
-            assign(tensor.name, call("pl.create_tensor", list(tensor.shape), dtype=speller.dtype(tensor.dtype)))
-            for tensor in case.tensors
-            if tensor.role is Role.SCRATCH
-        ]
+        scratch = [each for each in case.tensors if each.role is Role.SCRATCH]
+        created = [self._created(each) for each in scratch if self._returned.needs_creating(each.name, case.main)]
         scalars = {each.name: Number.FLOAT if speller.is_float(each.value) else Number.INDEX for each in case.arguments}
-        body = [*scratch, *body_of(None, case, speller)]
-        return self._function("main", _ENTRY, case.parameters, scalars, body, case.results)
+        body = [*created, *BodyWriter(None, case, speller, self._returned).write()]
+        places_its_scopes = any(not scope.manual for scope in find(case.main, RuntimeScope))
+        decorator = self._decorator(_ENTRY, auto_scope=False if places_its_scopes else None)
+        return self._function("main", decorator, case.parameters, scalars, body, case.results)
+
+    def _created(self, tensor: Tensor) -> Line:
+        dtype, manual = self._speller.dtype(tensor.dtype), tensor.untracked or None
+        created = call(
+            "pl.create_tensor", list(tensor.shape), dtype=dtype, manual_dep=manual, init_value=tensor.initial_value
+        )
+        return assign(tensor.name, created)
+
+    def _decorator(self, kind: _Kind, **keywords: object) -> str:
+        if not self.jit:
+            return call("@pl.function", type=f"pl.FunctionType.{kind.type}", **keywords)
+        return call(kind.jit_decorator, **keywords).removesuffix("()")
 
     def _function(
         self,
         name: str,
-        decorators: _Decorators,
+        decorator: str,
         tensors: Sequence[Tensor],
         scalars: Mapping[str, Number],
         body: Code,
@@ -75,5 +95,5 @@ class _FunctionWriter:
         parameters += [f"{scalar}: {SCALAR_TYPES[number]}" for scalar, number in scalars.items()]
         body = [*body, Line(f"return {', '.join(tensor.name for tensor in results)}")]
         if self.jit:
-            return Function(name, parameters, body, decorators.jit)
-        return Function(name, ["self", *parameters], body, decorators.in_class, self._speller.return_type(results))
+            return Function(name, parameters, body, decorator)
+        return Function(name, ["self", *parameters], body, decorator, self._speller.return_type(results))

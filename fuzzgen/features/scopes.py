@@ -1,0 +1,41 @@
+"""A scalar that one `pl.at` scope computes and a later kernel uses."""
+
+from dataclasses import replace
+
+from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.features.calls import with_half_the_ops
+from fuzzgen.features.grids import each_tile
+from fuzzgen.features.indices import runtime_data
+from fuzzgen.features.scalars import combined_with_rows_from
+from fuzzgen.features.vector_kernels import chain, new_vector_kernel, tile_for
+from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.index import arith
+
+
+def scalar_from_a_scope(b: Builder, request: Request) -> Tensor:
+    first, tile = with_half_the_ops(request), tile_for(b, request, request.shape)
+    between = b.tensors.output(request.shape, request.main.dtype, Role.SCRATCH)
+    with b.kernel("scope") as scope:
+        exported = scope.export(b.let(arith("+", runtime_data(b), 1)))
+        with each_tile(b, between, tile) as cell:
+            b.store(chain(b, first, between, cell), between, cell.offsets)
+    b.add(scope.call)
+
+    output = request.result(b)
+    with new_vector_kernel(b, tile) as kernel:
+        row = kernel.scalar(exported)
+        with each_tile(b, output, tile) as cell:
+            value = chain(b, replace(first, inputs=(between,)), output, cell)
+            b.store(combined_with_rows_from(b, value, row), output, cell.offsets)
+    b.add(kernel.call)
+    return output
+
+
+EXPORTED_SCALARS = Feature(
+    "exported_scalars",
+    Group.ORCHESTRATION,
+    "A scalar that one `pl.at` scope computes and a later kernel uses",
+    lambda facts: facts.kernel.exports,
+    (KernelGenerator(scalar_from_a_scope, weight=0.5),),
+)

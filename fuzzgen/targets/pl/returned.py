@@ -1,0 +1,86 @@
+"""The syntax variant in which a tensor-level kernel returns a tensor that it makes, instead of filling an argument."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from fuzzgen.analysis.facts import Placed, Statements
+from fuzzgen.ir.case import Case, Kernel, Role
+from fuzzgen.ir.nodes import Block, Call, Load, Store, View
+from fuzzgen.ir.types import Tile, Type
+from fuzzgen.ir.walk import find, rename, rewrite, tensors_read, tensors_written, use_counts, walk
+
+
+class ReturnedTensors:
+    """Says which tensors can be written so. Without the variant, none is."""
+
+    def __init__(self, case: Case, types: Mapping[str, Type]) -> None:
+        self._case, self._types = case, types
+        self._is_on = "returned_tensors" in case.variants
+        self._entry = Statements(case.main)
+        self._by_kernel = {kernel.name: self._made_by(kernel) if self._is_on else set() for kernel in case.kernels}
+
+    def of(self, kernel: Kernel) -> set[str]:
+        """The names of its parameters that it makes."""
+        return self._by_kernel[kernel.name]
+
+    def is_passed(self, kernel: Kernel, parameter: str) -> bool:
+        return parameter not in self.of(kernel) or parameter in tensors_read(kernel.body)
+
+    def needs_creating(self, tensor: str, block: Block) -> bool:
+        """Whether the block needs the tensor to exist before it."""
+        first = next((each for each in block if use_counts((each,))[tensor]), None)
+        if not isinstance(first, Call):
+            return True
+        kernel = self._case.kernel(first.kernel)
+        return any(
+            name == tensor and self.is_passed(kernel, each.name)
+            for name, each in zip(first.tensors, kernel.tensors, strict=True)
+        )
+
+    def body_of(self, kernel: Kernel) -> Block:
+        """With whole tensors used under their own names."""
+        if not self._is_on or kernel.style == "function":
+            return kernel.body
+        shapes, written = (
+            {each.name: each.shape for each in kernel.tensors if each.is_static},
+            tensors_written(kernel.body),
+        )
+        carried = {name for statement in walk(kernel.body) for link in statement.links for name in link.operands}
+        loads = [load for load in find(kernel.body, Load) if load.tensor not in written and load.name not in carried]
+        whole = {
+            load.name: load.tensor for load in loads if load.valid is None and load.shape == shapes.get(load.tensor)
+        }
+        return rename(
+            rewrite(kernel.body, lambda each: None if isinstance(each, Load) and each.name in whole else each), whole
+        )
+
+    def _made_by(self, kernel: Kernel) -> set[str]:
+        if kernel.style == "function":
+            return set()
+        calls = [call for call in self._entry.placed(Call) if call.statement.kernel == kernel.name]
+        made = set()
+        for position, parameter in enumerate(kernel.tensors):
+            stores = [store for store in find(kernel.body, Store) if store.tensor == parameter.name]
+            ends_by_filling = (
+                len(stores) == 1 and stores[0] is kernel.body[-1] and self._fills(stores[0], parameter.shape)
+            )
+            if ends_by_filling and all(self._can_be_replaced(call.statement.tensors[position], call) for call in calls):
+                made.add(parameter.name)
+        return made
+
+    def _fills(self, store: Store, shape: tuple[int, ...]) -> bool:
+        tile = self._types[store.value]
+        return isinstance(tile, Tile) and tile.extent == shape and not tile.marked and not store.atomic
+
+    def _can_be_replaced(self, name: str, call: Placed[Call]) -> bool:
+        """Whether the call may bind this name to a new tensor: nothing else can stand for the old one."""
+        if call.statement != replace(call.statement, block_count=None, gate=None, untracked=()):
+            return False
+        views = [each for each in call.around if isinstance(each, View)]
+        if any(view.name == name and view.kind == "staged" for view in views):
+            return True
+        plain_scratch = any(
+            each == each.as_parameter(Role.SCRATCH) and each.name == name for each in self._case.tensors
+        )
+        handed_on = any(name in link.operands for each in self._entry.all for link in each.statement.links)
+        return plain_scratch and not handed_on and all(view.tensor != name for view in views)

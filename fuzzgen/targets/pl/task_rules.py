@@ -1,0 +1,31 @@
+"""Which ways to start a task pl has for each style of kernel, by its docs/en/user/tasks."""
+
+from fuzzgen.ir.case import Case
+from fuzzgen.ir.nodes import Call, Launch, Statement
+from fuzzgen.ir.scope import Scope
+from fuzzgen.ir.types import require
+from fuzzgen.ir.walk import find
+
+
+def call_can_be_written(call: Statement, scope: Scope) -> None:
+    if not isinstance(call, Call):
+        return
+    kernel = scope.kernels[call.kernel]
+    if kernel.style == "inline":
+        is_plain = not call.is_submitted and not call.untracked and call.block_count is None and call.launch == Launch()
+        require(is_plain, "an inline function is no task")
+    if kernel.style == "scope" and call.block_count is None:
+        require(call.gate is None, "`pl.at` takes no predicate")
+    if kernel.style == "scope" and call.block_count is not None:
+        require(not call.untracked and not kernel.windowize and not kernel.exports, "`pl.spmd` has no such keyword")
+    require(not call.launch.in_cluster or not (call.is_submitted or kernel.exports), "a cluster's task has no name")
+
+
+def jit_submits_only_scopes(case: Case) -> None:
+    """`pl.submit` and `pl.no_dep` need a class, and the decorators of `@pl.jit` take no attributes."""
+    if "jit" in case.variants:
+        for call in find(case.main, Call):
+            kernel = case.kernel(call.kernel)
+            needs_a_class = call.is_submitted or call.untracked or call.block_count is not None
+            needs_a_class = needs_a_class or (kernel.windowize and kernel.style != "inline")
+            require(kernel.style == "scope" or not needs_a_class, "under `@pl.jit` only a scope is such a task")

@@ -1,0 +1,108 @@
+"""Each rule for tasks, scopes and views, with a case that it refuses."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from fuzzgen.ir.case import Fill, Role
+from fuzzgen.ir.index import Condition
+from fuzzgen.ir.nodes import (
+    Barrier,
+    Carry,
+    GetTask,
+    If,
+    Launch,
+    Let,
+    Loop,
+    NoTasks,
+    Predicate,
+    RuntimeScope,
+    SetTask,
+    View,
+    Write,
+)
+from fuzzgen.ir.types import DType, Invalid
+from fuzzgen.program import check_types, validate
+from tests.cases import OUT, SHAPE, X, doubling
+from tests.entries import KERNEL, double, entry, on_blocks
+
+CALL = double("x0", "out0")
+GATE = replace(X, name="x1", shape=(8,), dtype=DType.INT32, fill=Fill("integers", 1, (0, 4)))
+GATED = replace(CALL, gate="x1", predicate=Predicate(0, "<", 2))
+LIST = NoTasks("list0", 2)
+SPMD = on_blocks()
+
+
+def styled(style, *main, tensors=(X, OUT), **fields):
+    return entry(*main, tensors=tensors, kernels=(replace(KERNEL, style=style, **fields),))
+
+
+def with_kernel(case, **fields):
+    return replace(case, kernels=(replace(case.kernels[0], **fields),))
+
+
+def view(shape, offsets=(), kind="slice", tensor="x0"):
+    return View("w0", tensor, shape, offsets, (double("w0", "out0"),), kind)
+
+
+REFUSED = [
+    # Tasks
+    ("not a task in scope", entry(replace(CALL, after=("k0",)))),
+    ("not a task in scope", entry(Barrier("k1", ("k0",)), CALL)),
+    ("not a task in scope", entry(RuntimeScope((replace(CALL, task="k0"),)), Barrier("k1", ("k0",)))),
+    ("only an argument can be untracked", entry(replace(CALL, untracked=("t0",)))),
+    ("a list holds a few tasks", entry(NoTasks("list0", 0), CALL)),
+    ("out of bounds", entry(LIST, GetTask("k0", "list0", 2), CALL)),
+    ("a list holds single tasks", entry(LIST, SetTask("list0", 0, "list0"), CALL)),
+    ("inside a manual scope", entry(RuntimeScope((RuntimeScope((CALL,)),), manual=True))),
+    ("a predicate and a gate go together", entry(replace(GATED, predicate=None), tensors=(X, GATE, OUT))),
+    ("a gate is an input of INT32", entry(replace(GATED, gate="x0"))),
+    ("only a scratch tensor is created", entry(CALL, tensors=(X, replace(OUT, initial_value=0)))),
+    # Blocks
+    ("only a kernel on several blocks", replace(SPMD, main=(CALL,))),
+    ("only blocks start together", entry(replace(CALL, launch=Launch(sync_start=True)))),
+    ("do not ask for their index", entry(replace(CALL, block_count=2))),
+    ("write no single elements", with_kernel(SPMD, body=(*SPMD.kernels[0].body, Write(1.0, "out0", (0, 0))))),
+    # Scalars and tensors as values
+    ("only a scope exports scalars", with_kernel(doubling(), exports=("v0",))),
+    ("names every scalar", styled("scope", CALL, body=(Let("n0", 1), *KERNEL.body), exports=("n0",))),
+    ("join conditions", entry(Let("n0", 1), If(Condition("and", "n0", 1), (CALL,)))),
+    ("no such axis", entry(CALL, tensors=(replace(X, dynamic_axes=(2,)), OUT))),
+    (
+        "handed on is static",
+        entry(Loop("i0", 0, 2, 1, (), (Carry("c0", "x0", "c0", "r0"),)), tensors=(replace(X, dynamic=True), OUT)),
+    ),
+    # Views
+    ("out of bounds", entry(view(SHAPE, (1, 0)))),
+    ("keeps the number of elements", entry(view((8, 8), kind="reshape"))),
+    ("whole static tensor", entry(view(SHAPE, kind="reshape"), tensors=(replace(X, dynamic=True), OUT))),
+    ("w0 cannot be written", entry(View("w0", "x0", SHAPE, (0, 0), (double("out0", "w0"),)))),
+    # What a target can write
+    ("inline function is no task", styled("inline", replace(CALL, task="k0"))),
+    ("takes no predicate", styled("scope", GATED, tensors=(X, GATE, OUT))),
+    ("has no such keyword", with_kernel(SPMD, style="scope", windowize=True)),
+    ("cluster's task has no name", entry(replace(CALL, task="k0", launch=Launch(in_cluster=True)))),
+    ("under `@pl.jit`", entry(replace(CALL, task="k0"), variants=("jit",))),
+    ("only calls kernels", entry(replace(CALL, task="k0"), target="cann")),
+    ("has no windows", with_kernel(doubling(target="cann"), windowize=True)),
+]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        SPMD,
+        entry(view(SHAPE, (0, 0))),
+        entry(LIST, replace(CALL, task="k0"), SetTask("list0", 1, "k0"), Barrier("k1", ("list0",))),
+        entry(GATED, tensors=(X, GATE, replace(X, name="out0", role=Role.INOUT))),
+    ],
+)
+def test_the_cases_that_the_refused_ones_start_from_are_valid(case):
+    assert validate(case).outputs
+
+
+@pytest.mark.parametrize(("rule", "case"), REFUSED, ids=[rule for rule, _ in REFUSED])
+def test_a_case_that_breaks_a_rule_is_refused_by_that_rule(rule, case):
+    with pytest.raises(Invalid, match=re.escape(rule)):
+        check_types(case)
