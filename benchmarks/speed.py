@@ -22,7 +22,7 @@ from unittest import mock
 
 import click
 
-from fuzzgen.campaign.trial import Ticket, run_trial
+from fuzzgen.campaign.worker import Request, run_case
 from fuzzgen.config.load import load_config
 from fuzzgen.config.model import Entry
 from fuzzgen.emit.module import module_text
@@ -108,11 +108,11 @@ def share(folder, _):
     target, config = installed(), load_config("all")
     known, runner = load_known(target.name), runner_for(target.name)
     with ExitStack() as stack:
-        stack.enter_context(mock.patch("fuzzgen.campaign.trial.triage_on"))
+        stack.enter_context(mock.patch("fuzzgen.campaign.worker._conclude", return_value=("", None)))
         compiler = timing(stack, INSIDE_THE_COMPILER[target.name])
         start = cpu()
         for number in range(200):
-            run_trial(Ticket(number, *config.place(number), target.name, (), known, {}, 60))
+            run_case(Request(number, *config.place(number), target.name, 60, known=known))
         total = cpu() - start
     yield f"{target.name}: {total / 200 * 1e3:.0f} ms a case, {1 - compiler.value / total:.1%} outside the compiler"
     if target.name != "pl":

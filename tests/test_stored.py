@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from fuzzgen.campaign.loop import Plan
-from fuzzgen.campaign.state import Folder
+from fuzzgen.campaign.folder import Folder
+from fuzzgen.campaign.plan import Plan
 from fuzzgen.cli import main
 from fuzzgen.config.load import Config
 from fuzzgen.config.model import Entry

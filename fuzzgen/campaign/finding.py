@@ -1,101 +1,96 @@
-"""A finding: the evidence for one bug, its signature, and its folder."""
+"""A finding as it is stored: finding.json, and the folder around it."""
 
-import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, model_validator
 
-from fuzzgen import __version__
-from fuzzgen.campaign.signature import signature_words, trigger_of
-from fuzzgen.emit.module import bare_text, module_text
+from fuzzgen.campaign.evidence import Evidence
+from fuzzgen.campaign.issue import issue_text
+from fuzzgen.campaign.titles import title_of
 from fuzzgen.errors import InputError
-from fuzzgen.files import read_json, write_json, write_text
+from fuzzgen.files import read_json, write_json, write_text, writing
 from fuzzgen.ir import serial
-from fuzzgen.ir.case import Case
-from fuzzgen.ir.walk import statement_count
 from fuzzgen.known.entries import KnownBug
-from fuzzgen.program import Program, program_from_json, validate
+from fuzzgen.program import Program, program_from_json
 from fuzzgen.records import read_model
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
-from fuzzgen.templating import template
-from fuzzgen.triggers.trigger import Condition
+from fuzzgen.targets.identity import Build, Compiler
+from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.trigger import Condition, Trigger
 
-FORMAT = 1
-"""Of a campaign's folder, findings included."""
-_EMITTED_LINES = 80
-_EMITTED_WIDTH = 150
+FORMAT = 2
+"""Of a campaign's folder, findings included. Format 1 has no builds, and only names as a trigger's conditions."""
+FINDING_FILE = "finding.json"
+REDUCED_CASE = "reduced.json"
+ORIGINAL_CASE = "original.json"
+PROGRAM_FILE = "program.py"
+REPRODUCER = "test_repro.py"
+_MOST_SERIOUS_FIRST = (Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED)
 
 
-@dataclass(frozen=True)
-class Evidence:
-    original: Case
-    reduced: Case
-    outcome: Outcome
-    """Of the reduced case."""
-    neighbour: Case | None = None
-    """A nearly identical case that passes."""
-    seconds: float = 0.0
-    flaky: bool = False
+def _a_target(name: str) -> str:
+    if name not in TARGETS:
+        raise ValueError(f"there is no target {name!r:.40}")
+    return name
 
-    @cached_property
-    def reduced_program(self) -> Program:
-        return validate(self.reduced, stored=True)
 
-    @property
-    def is_reduced(self) -> bool:
-        return not self.flaky and self.outcome.verdict is not Verdict.ERROR
-
-    @property
-    def trigger(self) -> list[Condition]:
-        return trigger_of(self.reduced_program) if self.is_reduced else []
-
-    @property
-    def needs(self) -> list[str]:
-        """An error message names its cause. Wrong values, a death or a hang do not, so the case has to."""
-        return [] if self.outcome.names_cause else signature_words(self.trigger) or list(map(str, self.trigger))
-
-    @property
-    def signature(self) -> str:
-        outcome, needs = self.outcome, " + ".join(self.needs)
-        parts = (
-            "flaky " * self.flaky + outcome.failure,
-            outcome.stage and f"in {outcome.stage}",
-            needs and f"with {needs}",
-        )
-        return ", ".join(filter(None, parts))
-
-    @property
-    def id(self) -> str:
-        return f"{self.outcome.verdict.value}-{hashlib.sha256(self.signature.encode()).hexdigest()[:8]}"
+TargetName = Annotated[str, AfterValidator(_a_target)]
+Seconds = Annotated[float, Field(ge=0, le=1e12)]
 
 
 class Finding(BaseModel):
-    """The contents of finding.json."""
-
-    format: Literal[1] = 1
-    id: str
+    format: Literal[1, 2] = 2
+    id: str = Field(pattern=r"^[A-Za-z0-9_-]{1,80}$")
+    title: str = ""
     signature: str
-    target: str
+    target: TargetName
     compiler: str
     outcome: Outcome
     flaky: bool
     needs: list[str]
-    failures: list[str]
+    failures: list[str] = Field(min_length=1)
     """Its own, and those of its variants."""
-    triggers: list[list[Condition]]
-    statements: int
-    reduction_seconds: float
-    found_after: float
+    triggers: list[Annotated[list[Condition], Field(min_length=1)]]
+    statements: NonNegativeInt
+    reduction_seconds: Seconds
+    found_after: Seconds
     """Seconds into the campaign."""
-    copies: int = 0
+    copies: NonNegativeInt = 0
+    resembles: str | None = None
+    """The id of a known-bugs entry whose trigger and failure it has."""
+    first_seen: Build | None = None
+    last_seen: Build | None = None
+    fixed_on: Build | None = None
+    """The first build on which its reproducer passed. None while it fails."""
+    new_in_run: NonNegativeInt = 0
+    """The campaign's run in which it was found, or came back after a fix."""
+    returned: bool = False
 
-    def resembles(self, outcome: Outcome) -> bool:
+    @model_validator(mode="after")
+    def _is_usable(self) -> "Finding":
+        for conditions in self.triggers:
+            Trigger(self.target, tuple(conditions))
+        if not all(re.fullmatch("[0-9]+", row) for row in self.outcome.picture):
+            raise ValueError("the rows of outcome.picture must be digits")
+        if not self.title:
+            # Format 1 has no title, and shows by `needs` that the failure does not name its cause.
+            outcome = replace(self.outcome, names_cause=not self.needs)
+            self.title = title_of(outcome, self.triggers[0] if self.triggers else (), self.flaky)
+        return self
+
+    @property
+    def rank(self) -> tuple[bool, int, float]:
+        """Open before fixed, wrong code first, and then in the order of finding."""
+        verdict, order = self.outcome.verdict, _MOST_SERIOUS_FIRST
+        return self.fixed_on is not None, order.index(verdict) if verdict in order else len(order), self.found_after
+
+    def fails_like(self, outcome: Outcome) -> bool:
         """One bad address may show as wrong values or as a fault, and a stage is not always found."""
         own = self.outcome
         return own.verdict is outcome.verdict and (own.stage == outcome.stage or None in (own.stage, outcome.stage))
@@ -104,10 +99,15 @@ class Finding(BaseModel):
         self.failures = list(dict.fromkeys([*self.failures, *failures]))
         self.triggers += [trigger for trigger in triggers if trigger and trigger not in self.triggers]
 
+    def mark_seen(self, build: Build | None, run: int) -> None:
+        if self.fixed_on:
+            self.fixed_on, self.returned, self.new_in_run = None, True, run
+        self.last_seen = build
+
     def as_known(self, case: dict[str, Any] | None = None) -> KnownBug:
         return KnownBug(
             id=self.id,
-            title=self.signature,
+            title=self.title,
             target=self.target,
             compiler=self.compiler,
             triggers=tuple(map(tuple, self.triggers)),
@@ -116,63 +116,70 @@ class Finding(BaseModel):
         )
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "finding.json", self.model_dump(mode="json"))
+        write_json(folder / FINDING_FILE, self.model_dump(mode="json") | {"format": FORMAT})
 
 
 def read_finding(folder: Path) -> Finding:
-    return read_model(folder / "finding.json", Finding, FORMAT)
+    return read_model(folder / FINDING_FILE, Finding, FORMAT)
 
 
 def read_case(path: Path) -> Program:
     return program_from_json(read_json(path, serial.MAX_BYTES), path)
 
 
-def write_finding(folder: Path, evidence: Evidence, compiler: str, found_after: float = 0.0) -> Finding:
+def free_folder(parent: Path, name: str) -> Path:
+    """So that a finding never replaces one that somebody may have worked on."""
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(parent / each for each in names if not (parent / each).exists())
+
+
+def write_finding(
+    folder: Path, evidence: Evidence, compiler: Compiler, found_after: float = 0, run: int = 0
+) -> Finding:
     """The folder appears whole or not at all."""
-    program, outcome = evidence.reduced_program, evidence.outcome
     finding = Finding(
         id=evidence.id,
+        title=evidence.title,
         signature=evidence.signature,
-        target=program.case.target,
-        compiler=compiler,
-        outcome=outcome,
+        target=evidence.target,
+        compiler=compiler.version,
+        outcome=replace(evidence.outcome, passes={}, earlier=()),
         flaky=evidence.flaky,
         needs=evidence.needs,
-        failures=[outcome.failure],
-        triggers=[evidence.trigger] if evidence.trigger else [],
-        statements=statement_count(program.case),
+        failures=[evidence.outcome.failure],
+        triggers=[list(evidence.trigger)] if evidence.trigger else [],
+        statements=evidence.statements,
         reduction_seconds=round(evidence.seconds, 1),
         found_after=round(found_after, 1),
+        resembles=evidence.resembles,
+        first_seen=compiler.build,
+        last_seen=compiler.build,
+        new_in_run=run,
     )
-    issue = template("report/issue.md.j2").render(
-        finding=finding,
-        outcome=outcome,
-        version=__version__,
-        program=bare_text(program),
-        neighbour=evidence.neighbour and bare_text(validate(evidence.neighbour)),
-        emitted=excerpt(outcome.emitted),
-        fenced=_fenced,
-    )
+    files = {
+        **evidence.files,
+        **{f"earlier/{number:03}.py": source for number, source in enumerate(evidence.outcome.earlier)},
+        PROGRAM_FILE: evidence.source,
+        REPRODUCER: evidence.reproducer,
+        "issue.md": issue_text(evidence, compiler),
+    }
     staging = folder.with_name(f".{folder.name}.partial")
-    write_text(staging / "reduced.json", serial.to_json(evidence.reduced) + "\n")
-    write_text(staging / "original.json", serial.to_json(evidence.original) + "\n")
-    origin = f"The reproducer of finding {finding.id}."
-    write_text(staging / "test_repro.py", module_text(program, origin))
-    write_text(staging / "issue.md", issue)
+    for name, text in files.items():
+        write_text(staging / name, text)
     finding.save(staging)
-    try:
+    with writing(folder):
         staging.rename(folder)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot write it: {error.strerror}") from None
     return finding
 
 
-def excerpt(emitted: str) -> str:
-    lines = [line if len(line) <= _EMITTED_WIDTH else f"{line[:_EMITTED_WIDTH]} ..." for line in emitted.splitlines()]
-    return "\n".join(lines[:_EMITTED_LINES] + ["..."] * (len(lines) > _EMITTED_LINES))
-
-
-def _fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block that nothing in the text can close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text.strip()}\n{fence}"
+def finding_folders(path: Path) -> list[Path]:
+    """Those that a path stands for: a finding or one of its files, a folder of findings, or a campaign."""
+    folder = path.parent if path.is_file() else path
+    if (folder / FINDING_FILE).exists():
+        return [folder]
+    patterns = () if path.is_file() else (f"[!.]*/{FINDING_FILE}", f"findings/[!.]*/{FINDING_FILE}")
+    found = sorted(file.parent for pattern in patterns for file in folder.glob(pattern))
+    is_campaign = path.is_dir() and (path / "campaign.json").exists()
+    if not found and not is_campaign:
+        raise InputError(f"{path}: there is no finding here. A finding is a folder with a {FINDING_FILE}.")
+    return found

@@ -5,11 +5,13 @@ from itertools import groupby
 from pathlib import Path
 
 from fuzzgen import __version__
-from fuzzgen.campaign.finding import Finding, excerpt, read_case
-from fuzzgen.campaign.state import Folder
-from fuzzgen.emit.module import bare_text
+from fuzzgen.campaign.finding import ORIGINAL_CASE, PROGRAM_FILE, REDUCED_CASE, Finding, read_case
+from fuzzgen.campaign.folder import Folder
+from fuzzgen.campaign.issue import excerpt
+from fuzzgen.campaign.status import labels
+from fuzzgen.emit.module import MAX_BYTES, bare_text
 from fuzzgen.features.registry import GROUPS
-from fuzzgen.files import write_text
+from fuzzgen.files import read_text, write_text
 from fuzzgen.ir.case import Case, Role
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import walk
@@ -29,12 +31,12 @@ class Box:
 
 def write_report(folder: Folder) -> Path:
     target = TARGETS[folder.state.settings.target]
+    findings = sorted(folder.findings.values(), key=lambda each: each.rank)
     page = template("report/report.html.j2").render(
         version=__version__,
         state=folder.state,
-        findings=[
-            _shown(folder, finding) for finding in sorted(folder.findings.values(), key=lambda each: each.found_after)
-        ],
+        findings=[_shown(folder, finding) for finding in findings],
+        times=sorted(finding.found_after for finding in findings),
         groups={group: [name for name in names if name in target.features] for group, names in GROUPS.items()},
         ops=sorted(
             {op for limits in target.limits.values() for kernel in limits.kernels.values() for op in kernel.ops}
@@ -46,15 +48,20 @@ def write_report(folder: Folder) -> Path:
 
 
 def _shown(folder: Folder, finding: Finding) -> dict[str, object]:
-    path = folder.finding_path(finding.id)
-    reduced, original, outcome = read_case(path / "reduced.json"), read_case(path / "original.json"), finding.outcome
+    """A finding of format 1 has no program.py, and one of a hand-written program has no case."""
+    path, outcome = folder.folders[finding.id], finding.outcome
+    files = {"Reduced": path / REDUCED_CASE, "As generated": path / ORIGINAL_CASE}
+    cases = {title: read_case(file) for title, file in files.items() if file.exists()}
+    has_text = (path / PROGRAM_FILE).exists()
     return {
         "finding": finding,
+        "folder": path.name,
+        "labels": labels(folder, finding),
         "outcome": outcome,
-        "source": bare_text(reduced),
+        "source": read_text(path / PROGRAM_FILE, MAX_BYTES) if has_text else bare_text(read_case(path / REDUCED_CASE)),
         "emitted": excerpt(outcome.emitted),
         "runs": _runs(outcome.picture),
-        "graphs": {"Reduced": _graph(reduced.case), "As generated": _graph(original.case)},
+        "graphs": {title: _graph(program.case) for title, program in cases.items()},
     }
 
 

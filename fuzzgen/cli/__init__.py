@@ -3,12 +3,13 @@
 import importlib
 import io
 import sys
+import traceback
 from typing import Any
 
 import click
 
 from fuzzgen import __version__
-from fuzzgen.errors import INTERRUPTED, FuzzgenError
+from fuzzgen.errors import INTERRUPTED, FuzzgenError, NothingMeasured
 
 _COMMANDS = {
     "emit": "Generate cases and write them as pytest modules.",
@@ -17,6 +18,8 @@ _COMMANDS = {
     "fuzz": "Run a campaign that finds, reduces and de-duplicates bugs.",
     "check": "Run a hand-written program or script on the emulator.",
     "reduce": "Shrink one failing case.",
+    "diff": "Say what a change to the compiler broke, fixed or made slower.",
+    "recheck": "Say which findings the installed compiler has fixed.",
     "report": "Write a campaign's report page again.",
     "known": "Add a finding to a known-bugs file.",
     "doctor": "Say what is installed and what can run.",
@@ -49,6 +52,12 @@ class _LazyGroup(click.Group):
         except KeyboardInterrupt:
             click.echo("Stopped.", err=True)
             ctx.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception:
+            # Python's own status would be 1, which means that the compiler failed.
+            click.echo(f"{traceback.format_exc()}error: this is a bug in fuzzgen, not in the compiler.", err=True)
+            ctx.exit(NothingMeasured.exit_status)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -19,9 +19,10 @@ _DETAIL_SHOWN = 240
 
 @click.command()
 @click.option("--quick", is_flag=True, help="Only say what is installed. Compile nothing.")
+@click.option("--strict", is_flag=True, help="Exit 1 also if an op or feature gives wrong values or crashes.")
 @options.jobs
 @options.timeout
-def command(quick: bool, jobs: int | None, timeout: float) -> None:
+def command(quick: bool, strict: bool, jobs: int | None, timeout: float) -> None:
     """Say what is installed and what can run."""
     target = installed()
     found = list(observe(target))
@@ -45,5 +46,6 @@ def command(quick: bool, jobs: int | None, timeout: float) -> None:
             click.echo(f"\n{state.value}: {len(listed)}")
         for result in () if state in _ONLY_COUNTED else listed:
             click.echo(f"  {result.subject}: {textwrap.shorten(result.detail, _DETAIL_SHOWN)}")
-    if any(result.state is State.DRIFTED for result in results):
+    failing = (State.DRIFTED, State.FAILING) if strict else (State.DRIFTED,)
+    if any(result.state in failing for result in results):
         raise SystemExit(1)

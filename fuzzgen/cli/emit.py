@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.cli import options
+from fuzzgen.campaign.aiming import Aim
+from fuzzgen.cli import budget, options
 from fuzzgen.config.load import load_config
 from fuzzgen.config.model import MAX_CASES
 from fuzzgen.emit.folder import replace_modules
 from fuzzgen.emit.harness import harness_text
 from fuzzgen.emit.module import module_text
-from fuzzgen.generate.case import generate
 from fuzzgen.known.entries import LOCAL_FILE, load_known
 from fuzzgen.targets.registry import choose
 
@@ -24,6 +24,7 @@ from fuzzgen.targets.registry import choose
 @click.option("--out", type=click.Path(path_type=Path), default="generated", show_default=True)
 @options.target
 @options.seed
+@budget.passes
 @click.option("--count", type=click.IntRange(1, MAX_CASES), help="Cases in all, spread over the entries.")
 @click.option("--harness", is_flag=True, help="Write modules for PyPTO's own tests/st harness.")
 @options.no_known
@@ -32,19 +33,21 @@ def command(
     out: Path,
     target: str,
     seed: int | None,
+    passes: tuple[str, ...],
     count: int | None,
     harness: bool,
     no_known: bool,
 ) -> None:
     """Generate cases and write them as pytest modules."""
     compiler = choose(target)
-    config = load_config(config_name, compiler).reseeded(seed)
+    config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)
     if harness and not compiler.harness:
         raise click.UsageError(f"--harness is for the pl target, not {compiler.name}. Add --target pl.")
-    avoid = load_known(compiler.name, bugs=not no_known).avoid
+    aim = Aim(compiler, load_known(compiler.name, bugs=not no_known).avoid)
     total = count or config.count
     words = ["fuzzgen", "emit", "--config", config_name, "--target", compiler.name]
     words += ["--seed", str(seed)] * (seed is not None) + ["--harness"] * harness + ["--no-known"] * no_known
+    words += [word for name in passes for word in ("--pass", name)]
     steered = f"Steered by {LOCAL_FILE}. " * LOCAL_FILE.exists()
     ops: Counter[str] = Counter()
     features: Counter[str] = Counter()
@@ -53,7 +56,7 @@ def command(
     def modules() -> Iterator[tuple[str, str]]:
         for number in options.progress(range(total), total, "Generating"):
             entry, instance = config.place(number)
-            program = generate(entry, instance, compiler, avoid)
+            program = aim.case(entry, instance)
             ops.update(program.ops)
             features.update(program.features)
             names.add(program.name)

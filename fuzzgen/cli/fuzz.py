@@ -1,7 +1,5 @@
 """`fuzzgen fuzz`."""
 
-import re
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,39 +8,21 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.campaign.loop import Campaign, Plan, campaign_folder
+from fuzzgen.campaign.folder import Folder, campaign_folder
+from fuzzgen.campaign.loop import Campaign
+from fuzzgen.campaign.plan import Plan
+from fuzzgen.campaign.pools import on_cluster, on_this_machine
 from fuzzgen.campaign.report import write_report
-from fuzzgen.campaign.state import Folder
-from fuzzgen.campaign.workforce import on_cluster, on_this_machine
-from fuzzgen.cli import options
+from fuzzgen.campaign.status import closing_text, live_text
+from fuzzgen.cli import budget, options
 from fuzzgen.config.load import load_config
-from fuzzgen.errors import NothingMeasured
+from fuzzgen.errors import INTERRUPTED, NothingMeasured
+from fuzzgen.known.entries import load_known
+from fuzzgen.runner.stopping import sigterm_interrupts
 from fuzzgen.runner.workers import cores
 from fuzzgen.targets.registry import choose, require_installed
 
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _DEFAULT_SECONDS = 600.0
-_INTERRUPTED = 130
-_LATEST = 8
-
-
-def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)", text.strip().lower())
-    if not found or not float(found[1]):
-        raise click.BadParameter(f"{text!r} is not a time such as 90s, 10m or 2h")
-    return float(found[1]) * _UNITS[found[2]]
-
-
-def _status(folder: Folder, latest: int) -> str:
-    state = folder.state
-    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in state.verdicts.most_common()) or "starting"
-    head = (
-        f"{state.done} cases in {state.seconds:.0f} s ({state.done / max(state.seconds, 1):.1f} a second): {verdicts}"
-    )
-    lines = [f"  {each.id}  {each.signature}" for each in folder.findings.values()]
-    return "\n".join([head, f"Findings: {len(lines)}", *lines[-latest:]])
 
 
 @contextmanager
@@ -59,14 +39,15 @@ def _live_view(folder: Folder) -> Iterator[Callable[[], None]]:
     with Live(
         console=console, transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
     ) as live:
-        yield lambda: live.update(Text(_status(folder, _LATEST), no_wrap=True, overflow="ellipsis"), refresh=True)
+        yield lambda: live.update(Text(live_text(folder), no_wrap=True, overflow="ellipsis"), refresh=True)
 
 
 @click.command()
-@click.option("--config", "config_name", default="all", show_default=True, metavar="FILE")
-@click.option("--time", "seconds", callback=_duration, metavar="T", help="Such as 90s, 10m or 2h.  [default: 10m]")
-@click.option("--count", type=click.IntRange(1), help="Stop after this many cases instead.")
+@budget.config
+@budget.time("10m")
+@budget.count
 @options.seed
+@budget.passes
 @options.jobs
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="campaign", show_default=True)
 @options.no_known
@@ -78,6 +59,7 @@ def command(
     seconds: float | None,
     count: int | None,
     seed: int | None,
+    passes: tuple[str, ...],
     jobs: int | None,
     out: Path,
     no_known: bool,
@@ -86,26 +68,25 @@ def command(
     scheduler: str | None,
 ) -> None:
     """Run a campaign that finds, reduces and de-duplicates bugs. The same command goes on after a stop."""
-    seconds = seconds or (None if count else _DEFAULT_SECONDS)
+    if seconds is None and count is None:
+        seconds = _DEFAULT_SECONDS
     compiler = choose(target)
-    plan = Plan(load_config(config_name, compiler).reseeded(seed), compiler, seconds, count, no_known, timeout)
+    config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)
+    plan = Plan(config, compiler, seconds, count, no_known, timeout)
     if not scheduler:
         require_installed(plan.target)
-    hire = partial(on_cluster, scheduler) if scheduler else partial(on_this_machine, jobs or cores())
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with campaign_folder(out, plan) as folder:
+    open_pool = partial(on_cluster, scheduler) if scheduler else partial(on_this_machine, jobs or cores())
+    with sigterm_interrupts(), campaign_folder(out, plan.settings) as folder:
         try:
             with _live_view(folder) as show:
-                Campaign(plan, folder).run(hire, show)
-            stopped = False
+                Campaign(plan, folder, say=click.echo).run(open_pool, show)
         except KeyboardInterrupt:
-            stopped = True
+            click.echo("Stopped. The same command goes on from here.", err=True)
+            raise SystemExit(INTERRUPTED) from None
         finally:
-            click.echo(f"{_status(folder, len(folder.findings))}\nReport: {write_report(folder)}")
-    if stopped:
-        click.echo("Stopped. The same command goes on from here.", err=True)
-        raise SystemExit(_INTERRUPTED)
-    if folder.findings:
+            if folder.state.runs or folder.state.done:
+                click.echo(f"{closing_text(folder)}\nReport: {write_report(folder)}")
+    if folder.needs_attention(load_known(compiler.name, bugs=not no_known)):
         raise SystemExit(1)
-    if folder.state.verdicts.keys() <= {"inconclusive"}:
+    if not folder.state.verdicts.keys() - {"inconclusive"}:
         raise NothingMeasured("no case could be checked")

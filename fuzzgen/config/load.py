@@ -46,6 +46,15 @@ class Config:
             return self
         return Config(tuple(entry.model_copy(update={"seed": seed}) for entry in self.entries))
 
+    def aimed_at(self, passes: tuple[str, ...]) -> "Config":
+        if not passes:
+            return self
+        return Config(tuple(entry.model_copy(update={"passes": passes}) for entry in self.entries))
+
+    @property
+    def passes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for entry in self.entries for name in entry.passes))
+
     @property
     def count(self) -> int:
         return sum(entry.num_instances for entry in self.entries)

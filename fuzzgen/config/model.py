@@ -37,6 +37,10 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 def _as_span(value: Any) -> Any:
     if isinstance(value, list | tuple) and len(value) != 2:
         raise ValueError("expected a number, or [low, high]")
@@ -114,6 +118,7 @@ class Entry(BaseModel):
     features: Annotated[frozenset[str], BeforeValidator(_switches)] = frozenset()
     backend: Annotated[str, _named("any", *_BACKENDS)] = "any"
     planner: Annotated[str, _named("any", *_PLANNERS)] = "any"
+    passes: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
 
     @field_validator("shape", mode="before")
     @classmethod

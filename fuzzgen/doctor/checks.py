@@ -6,13 +6,11 @@ from enum import Enum
 from functools import partial
 from pathlib import Path
 
+from fuzzgen.campaign.reproducing import every_check
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.ops import OpProbe, op_probes
 from fuzzgen.errors import InputError
-from fuzzgen.files import read_json
-from fuzzgen.ir.serial import MAX_BYTES
-from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries
-from fuzzgen.program import program_from_json
+from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries, reproducer_of
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.outcome import FAILING
 from fuzzgen.runner.runner import Options, runner_for
@@ -81,20 +79,11 @@ def check_probe(probe: OpProbe | FeatureProbe, target: str, known: Known, timeou
 
 
 def check_entry(entry: KnownBug, file: Path, timeout: float) -> Result:
-    if entry.case is None:
-        return Result(entry.id, State.UNTRIED, "it has no reproducer")
     try:
-        if isinstance(entry.case, str):
-            path = file.parent / entry.case
-            program = program_from_json(read_json(path, MAX_BYTES), path)
-        else:
-            program = program_from_json(entry.case, file)
+        program = reproducer_of(entry, file.parent)
     except InputError as error:
         return Result(entry.id, State.UNTRIED, str(error))
-    if program.target.name != entry.target:
-        return Result(entry.id, State.UNTRIED, f"its reproducer is for {program.target.name}")
-    # Some bugs show only in the full checks or in measuring. The runner gets to those only if the case passes.
-    outcome = runner_for(entry.target).check(program_job(program), Options(timeout, locate=False, full_checks=True))
+    outcome = runner_for(entry.target).check(program_job(program), every_check(timeout))
     if outcome.verdict is Verdict.PASS:
         return Result(entry.id, State.FIXED, f"{entry.title} (seen on {entry.compiler})")
     if entry.causes(outcome.failure):

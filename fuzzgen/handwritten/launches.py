@@ -22,12 +22,12 @@ from fuzzgen.emulator.errors import EmulatorError
 from fuzzgen.handwritten.captured import Captured
 from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.activity import Activity, doing
-from fuzzgen.targets.pl.compiler import OPTIONS
 from fuzzgen.targets.pl.emulation import EMULATOR
 from fuzzgen.targets.pl.failures import ENTRY
 from fuzzgen.targets.pl.mock.device import Compilation, MockDevice, entry_of
 from fuzzgen.targets.pl.mock.install import install
 from fuzzgen.targets.pl.mock.pytest_plugin import EmulatedTests
+from fuzzgen.targets.pl.options import OPTIONS
 from fuzzgen.targets.tensors import Arguments, as_numpy, copied
 
 SCRIPT = Activity("the script", is_compiler=False)

@@ -9,7 +9,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fuzzgen.analysis.facts import Facts
-from fuzzgen.files import write_json
+from fuzzgen.errors import InputError
+from fuzzgen.files import read_json, write_json
+from fuzzgen.ir.serial import MAX_BYTES
+from fuzzgen.program import Program, program_from_json
 from fuzzgen.records import read_model
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triggers.trigger import Condition, Trigger
@@ -37,6 +40,8 @@ class KnownBug(BaseModel):
     """Searched for in `verdict: symptom`."""
     steer: bool = True
     """False where the trigger is much wider than the bug, so that avoiding it would cost more than it saves."""
+    enabled: bool = True
+    """False in a local entry that turns off a shipped one."""
     evidence: str = ""
     case: dict[str, Any] | str | None = None
     """A reproducer, or the path of one from the file's folder."""
@@ -57,6 +62,13 @@ class KnownBug(BaseModel):
 
     def causes(self, failure: str) -> bool:
         return any(pattern.search(failure) for pattern in self.failures)
+
+    def widened_by(self, other: "KnownBug") -> "KnownBug":
+        """Everything that a person may have written stays."""
+        triggers = tuple(dict.fromkeys((*self.triggers, *other.triggers)))
+        failures = tuple(dict.fromkeys((*self.failures, *other.failures)))
+        changes = {"triggers": triggers, "failures": failures, "case": self.case or other.case, "enabled": True}
+        return self.model_copy(update=changes)
 
 
 class _File(BaseModel):
@@ -80,11 +92,25 @@ def read_entries(path: Path) -> list[KnownBug]:
     return read_model(path, _File, FORMAT).entries
 
 
+def local_entry(like: KnownBug) -> KnownBug | None:
+    return next((each for each in _entries_in(LOCAL_FILE) if _is_same(each, like)), None)
+
+
 def add_entry(path: Path, entry: KnownBug) -> None:
-    """An entry with the same id is replaced."""
-    entries = [each for each in (read_entries(path) if path.exists() else []) if each.id != entry.id]
-    dumped = [each.model_dump(mode="json", exclude_defaults=True) for each in (*entries, entry)]
+    """It takes the place of an entry with the same id."""
+    entries = [entry if _is_same(each, entry) else each for each in _entries_in(path)]
+    if entry not in entries:
+        entries.append(entry)
+    dumped = [each.model_dump(mode="json", exclude_defaults=True) for each in entries]
     write_json(path, {"format": FORMAT, "entries": dumped})
+
+
+def _entries_in(path: Path) -> list[KnownBug]:
+    return read_entries(path) if path.exists() else []
+
+
+def _is_same(one: KnownBug, other: KnownBug) -> bool:
+    return (one.target, one.id) == (other.target, other.id)
 
 
 def known_files() -> list[Path]:
@@ -93,6 +119,30 @@ def known_files() -> list[Path]:
 
 
 def load_known(target: str, bugs: bool = True) -> Known:
-    """The target's checker limits, and its bugs unless those are turned off."""
-    entries = (entry for path in known_files() for entry in read_entries(path) if entry.target == target)
-    return Known(tuple(entry for entry in entries if bugs or entry.kind == "checker_limit"))
+    """The target's checker limits, and its bugs unless those are turned off. A local entry overrides a shipped one."""
+    by_id = {
+        entry.id: _with_full_path(entry, file)
+        for file in known_files()
+        for entry in read_entries(file)
+        if entry.target == target
+    }
+    return Known(tuple(each for each in by_id.values() if each.enabled and (bugs or each.kind == "checker_limit")))
+
+
+def _with_full_path(entry: KnownBug, file: Path) -> KnownBug:
+    if not isinstance(entry.case, str):
+        return entry
+    return entry.model_copy(update={"case": str(file.parent.absolute() / entry.case)})
+
+
+def reproducer_of(entry: KnownBug, folder: Path = Path()) -> Program:
+    """`folder` is that of the entry's file, unless it came from `load_known`. Raises `InputError`."""
+    if entry.case is None:
+        raise InputError("it has no reproducer")
+    if isinstance(entry.case, str):
+        program = program_from_json(read_json(folder / entry.case, MAX_BYTES), folder / entry.case)
+    else:
+        program = program_from_json(entry.case, f"the entry {entry.id}")
+    if program.target.name != entry.target:
+        raise InputError(f"its reproducer is for {program.target.name}")
+    return program

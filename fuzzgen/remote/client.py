@@ -11,17 +11,21 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from fuzzgen import __version__
-from fuzzgen.analysis.facts import Facts
+from fuzzgen.campaign.attribution import Failing
+from fuzzgen.campaign.reproducer import is_reproducer
 from fuzzgen.emit.module import is_sealed, read_module
 from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.files import parse_json
 from fuzzgen.ir.serial import MAX_BYTES, to_json
 from fuzzgen.known.entries import Known
+from fuzzgen.program import Program, program_from_json
 from fuzzgen.records import describe
 from fuzzgen.remote.protocol import Code, Greeting, Request
 from fuzzgen.remote.worker import VERIFY_SECONDS
 from fuzzgen.rpc import Address, CallFailed, Client, RemoteError
-from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.outcome import FAILING, Check, Outcome
 from fuzzgen.runner.runner import Options
+from fuzzgen.suite.excusing import excused
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.text import printable
 
@@ -99,15 +103,30 @@ class Remote:
             raise NothingMeasured(str(error)) from None
 
     def _check_and_locate(self, request: Request, case: "_Case", known: Known) -> Outcome:
-        outcome = self._validated(self._call("check", request), _OUTCOME, "an outcome")
-        self._require_usable_samples(outcome)
+        outcome = self._outcome(request)
         if outcome.verdict not in FAILING:
             return outcome
-        if excused := outcome.excused(case.facts, known):
-            return excused
+        if case.may_be_known and (excuse := self._excused(request, outcome, known)):
+            return excuse
         if outcome.stage is None and outcome.verdict is not Verdict.TIMEOUT:
             return replace(outcome, stage=self._validated(self._call("locate", request), _STAGE, "a stage"))
         return outcome
+
+    def _outcome(self, request: Request) -> Outcome:
+        outcome = self._validated(self._call("check", request), _OUTCOME, "an outcome")
+        self._require_usable_samples(outcome)
+        return outcome
+
+    def _excused(self, request: Request, outcome: Outcome, known: Known) -> Outcome | None:
+        def check(program: Program, every_check: bool = False) -> Outcome:
+            case = replace(program.case, full_checks=every_check or outcome.check is Check.FULL)
+            latency = every_check or outcome.check is Check.LATENCY
+            platform = None if every_check else request.platform
+            changes = {"case": to_json(case), "latency": latency, "platform": platform}
+            return self._outcome(request.model_copy(update=changes))
+
+        program = program_from_json(parse_json(request.case, request.name), request.name)
+        return excused(Failing(program, outcome), known, check, partial(check, every_check=True))
 
     def _validated(self, result: Any, expected: TypeAdapter[_T], what: str) -> _T:
         try:
@@ -147,7 +166,7 @@ class _Case:
 
     name: str
     text: str
-    facts: list[Facts]
+    may_be_known: bool
 
 
 def _read(path: Path) -> _Case | Outcome:
@@ -162,4 +181,4 @@ def _read(path: Path) -> _Case | Outcome:
     text = to_json(program.case)
     if len(text) > MAX_BYTES:
         return Outcome(Verdict.ERROR, "not run by the server", f"The case is over the limit of {MAX_BYTES} bytes.")
-    return _Case(module.name.encode(errors="replace").decode(), text, program.facts)
+    return _Case(module.name.encode(errors="replace").decode(), text, not is_reproducer(module.text))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fuzzgen.emit.golden import INTEGER_POISON
-from fuzzgen.emit.module import bare_text
+from fuzzgen.emit.module import bare_text, module_context
 from fuzzgen.ir.types import DType
 from fuzzgen.oracle.compare import beyond
 from fuzzgen.oracle.evaluate import plain_tolerance, tolerance
@@ -17,6 +17,7 @@ from fuzzgen.runner.job import Given, Job, Load
 from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.driver import Failure, Verdict
 from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, as_torch, tensors_of
+from fuzzgen.templating import template
 
 _FLOAT64_NOISE = 1e-9
 
@@ -31,6 +32,12 @@ def module_job(name: str, text: str, program: Program) -> Job:
     """For a module that still says what its case says: its golden, with the oracle's tolerances."""
     reference = partial(checked_golden, program)
     return Job(name, text, module_arguments, reference, program.case.full_checks, shares_process=True)
+
+
+def golden_job(program: Program) -> Job:
+    """Only its reference can be made. It has no program, which the compiler might refuse."""
+    context = module_context(program, "") | {"imports": "", "settings": "", "program": ""}
+    return module_job(program.name, template("module.py.j2").render(context), program)
 
 
 def edited_module_job(name: str, text: str) -> Job:

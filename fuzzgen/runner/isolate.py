@@ -138,16 +138,19 @@ class Child:
         cause = signal.Signals(-self._status).name if self._status < 0 else f"exit status {self._status}"
         log = (scratch / LOG).read_bytes() if (scratch / LOG).exists() else b""
         what = f"died of {cause}.\n{log[-_LOG_TAIL:].decode(errors='replace')}"
-        return self._stopped(scratch, Verdict.CRASH, f"died of {cause}", what)
+        return self._stopped(scratch, Verdict.CRASH, f"died of {cause}", what, died=True)
 
-    def _stopped(self, scratch: Path, verdict: Verdict, symptom: str, what: str) -> Failure:
+    def _stopped(self, scratch: Path, verdict: Verdict, symptom: str, what: str, died: bool = False) -> Failure:
         """The verdict holds only if it was the compiler that was running."""
         activity = self._board.read()
         self.close()
         if activity.is_compiler:
             activity = self._last_activity(scratch) or activity
         if activity.is_compiler:
-            return Failure(verdict, symptom, f"The compiler {what}".strip(), activity.name or None, names_cause=False)
+            stage = activity.name or None
+            return Failure(verdict, symptom, f"The compiler {what}".strip(), stage, names_cause=stage is not None)
+        if died and activity.dies_of_wrong_code:
+            return Failure(verdict, symptom, f"{activity.name} {what}".strip(), names_cause=False)
         message = f"Not the compiler but {activity.name} {what}".strip()
         return Failure(Verdict.INCONCLUSIVE, f"{activity.name}: {symptom}", message)
 

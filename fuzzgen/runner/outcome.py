@@ -11,6 +11,8 @@ from fuzzgen.targets.driver import Failure, Verdict
 
 FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
 """The verdicts that blame the compiler."""
+AFTER_OTHER_CASES = "only after other cases"
+"""Starts the symptom of a case that passes in a fresh child."""
 
 
 class Check(str, Enum):

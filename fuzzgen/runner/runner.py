@@ -8,7 +8,7 @@ import zlib
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.runner import devices, steps
@@ -16,9 +16,10 @@ from fuzzgen.runner.children import Children, Request, Step
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.job import Job
 from fuzzgen.runner.machine import blaming_the_machine
-from fuzzgen.runner.outcome import FAILING, Check, Measurement, Outcome
+from fuzzgen.runner.outcome import AFTER_OTHER_CASES, FAILING, Check, Measurement, Outcome
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.targets.driver import Code, Failure, Location, Verdict
+from fuzzgen.targets.identity import installed_compiler
 from fuzzgen.targets.registry import TARGETS, installed_version, require_installed
 
 T = TypeVar("T")
@@ -43,6 +44,15 @@ class Options:
 _SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False)
 
 
+class AnyRunner(Protocol):
+    """A `Runner`, or one in another process."""
+
+    def check(self, job: Job, options: Options) -> Outcome: ...
+    def check_reference(self, job: Job, options: Options) -> Outcome: ...
+    def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome: ...
+    def location(self, job: Job, options: Options) -> Location | None: ...
+
+
 class Runner:
     """Holds an imported compiler. Get one from `runner_for`.
 
@@ -64,7 +74,10 @@ class Runner:
         self._trusted_checks = set(Check) if may_be_broken else {Check.VALUES}
         # A collection in a child would touch, and so copy, every page of the imports.
         gc.freeze()
-        self._self_test(may_be_broken)
+        right = self.check(self._probe, _SELF_TEST)
+        self.compiler = replace(installed_compiler(), passes=tuple(right.passes))
+        self.self_test_problem = _problem(right, Verdict.PASS)
+        self._finish_self_test(may_be_broken)
 
     def check(self, job: Job, options: Options) -> Outcome:
         if options.platform and options.platform not in self.target.platforms:
@@ -79,6 +92,14 @@ class Runner:
             return outcome
         self._require_working(outcome.check)
         return self.located(job, options, outcome) if options.locate else outcome
+
+    def check_reference(self, job: Job, options: Options) -> Outcome:
+        """Makes the job's reference, and nothing else."""
+        try:
+            self._run(steps.make_reference, job, options)
+        except Failure as failure:
+            return Outcome.of(failure)
+        return Outcome(Verdict.PASS)
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         """With the first stage that went wrong, where that can be found."""
@@ -100,17 +121,13 @@ class Runner:
         except Failure:
             return None
 
-    def _self_test(self, may_be_broken: bool) -> None:
+    def _finish_self_test(self, may_be_broken: bool) -> None:
+        """A right program has run. Now a wrong one must fail."""
         wrong = replace(self._probe, source=program_job(elementwise_probe(self.target, "sub")).source)
-        for job, wanted in ((self._probe, Verdict.PASS), (wrong, Verdict.MISMATCH)):
-            outcome = self.check(job, _SELF_TEST)
-            if may_be_broken and outcome.verdict is not Verdict.PASS:
-                return
-            if outcome.verdict is not wanted:
-                raise NothingMeasured(
-                    f"the self-test failed on pypto {installed_version()}, so no verdict can be trusted: "
-                    f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
-                )
+        outcome = self.check(wrong, replace(_SELF_TEST, confirm=False))
+        self.self_test_problem = self.self_test_problem or _problem(outcome, Verdict.MISMATCH)
+        if self.self_test_problem and not may_be_broken:
+            raise NothingMeasured(self.self_test_problem)
 
     def _require_working(self, check: Check) -> None:
         """The later checks need tools that the self-test does not, so they are tested when they first fail."""
@@ -131,7 +148,7 @@ class Runner:
         if alone.verdict is not Verdict.PASS or first.verdict is Verdict.ERROR:
             return alone
         message = f"It passes alone, but failed in a process that had compiled {len(earlier)} other programs."
-        symptom = f"only after other cases: {first.symptom}"
+        symptom = f"{AFTER_OTHER_CASES}: {first.symptom}"
         return replace(first, symptom=symptom, message=f"{message}\n{first.message}", earlier=earlier)
 
     def _attempt(self, job: Job, options: Options) -> Outcome:
@@ -175,6 +192,15 @@ class Runner:
         on_device = options.platform in self._driver.devices
         with devices.one_of(options.devices) if on_device else nullcontext(options.devices[0]) as device:
             return self._children.in_fresh_child(Request(step, job, options.platform, device), options.timeout)
+
+
+def _problem(outcome: Outcome, wanted: Verdict) -> str | None:
+    if outcome.verdict is wanted:
+        return None
+    return (
+        f"the self-test failed on pypto {installed_version()}, so no verdict can be trusted: "
+        f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
+    )
 
 
 def in_sample(name: str, every: int) -> bool:

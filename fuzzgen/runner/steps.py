@@ -22,6 +22,10 @@ def check_values(driver: Driver, job: OpenJob) -> Outcome:
     return Outcome(Verdict.PASS, others=_measurements(execution.metrics), passes=execution.passes)
 
 
+def make_reference(_driver: Driver, job: OpenJob) -> None:
+    _ = job.reference
+
+
 def run_full_checks(driver: Driver, job: OpenJob) -> None:
     driver.full_checks(job.subject)
 

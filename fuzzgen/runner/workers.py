@@ -38,12 +38,19 @@ def local_workers(jobs: int) -> Iterator[Executor]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Generator[R, None, None]:
-    with local_workers(min(jobs, len(items) or 1)) as workers:
+@contextmanager
+def reliable_workers(jobs: int) -> Iterator[Executor]:
+    """For work that cannot go on after a worker is lost."""
+    with local_workers(jobs) as workers:
         try:
-            yield from workers.map(function, items)
+            yield workers
         except BrokenExecutor:
-            raise NothingMeasured("a worker was killed, perhaps because memory ran out. Try fewer --jobs.") from None
+            raise NothingMeasured("a worker died, perhaps because memory ran out. Try fewer --jobs.") from None
+
+
+def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Generator[R, None, None]:
+    with reliable_workers(min(jobs, len(items) or 1)) as workers:
+        yield from workers.map(function, items)
 
 
 def _start(parent: int, scratch: str) -> None:

@@ -9,7 +9,7 @@ from fuzzgen.errors import InputError
 from fuzzgen.known.entries import Known
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.plugin import is_generated
-from fuzzgen.runner.runner import Options
+from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.runner.workers import in_order
 from fuzzgen.suite.modules import check_module
 from fuzzgen.targets.target import Target
@@ -39,4 +39,4 @@ def run_locally(paths: Sequence[Path], options: Options, known: Known, jobs: int
 
 def _check_path(path: Path, options: Options, known: Known) -> Outcome:
     module = read_module(path)
-    return check_module(module, options, known)
+    return check_module(runner_for(module.target.name), module, options, known)

@@ -1,5 +1,7 @@
 """A generated module as a pytest file with one test."""
 
+import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import cache
@@ -10,18 +12,21 @@ import pytest
 
 from fuzzgen.emit.module import Module, read_module
 from fuzzgen.errors import INTERRUPTED, FuzzgenError, InputError
-from fuzzgen.known.entries import load_known
+from fuzzgen.known.entries import Known, load_known
 from fuzzgen.runner.devices import parse_devices, require_a_device_each
+from fuzzgen.runner.other_python import OtherPython
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.plugin import PROPERTY, STOP_PROPERTY
-from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.runner.runner import Options, Runner, runner_for
 from fuzzgen.suite.modules import check_module
 from fuzzgen.suite.results import Results
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import installed_build
-from fuzzgen.targets.registry import installed, installed_version
+from fuzzgen.targets.registry import installed, installed_version, require_installed
+from fuzzgen.targets.target import Target
 
 _known = cache(load_known)
+_RUNNERS = pytest.StashKey[dict[str, Runner | OtherPython]]()
 
 
 class GeneratedFile(pytest.File):
@@ -54,8 +59,28 @@ class GeneratedTest(pytest.Item):
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         # The first use may build for a minute or warn, and the user should see that as it happens.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
-            runner_for(module.target.name)
-        return check_module(module, options, _known(module.target.name, not given.fuzz_no_known))
+            runner = self._runner(module.target)
+        known = _known(module.target.name, not given.fuzz_no_known)
+        if isinstance(runner, OtherPython):
+            return runner.call(_check_file, self.path, options, known)
+        return check_module(runner, module, options, known)
+
+    def _runner(self, target: Target) -> Runner | OtherPython:
+        runners = self.config.stash.setdefault(_RUNNERS, {})
+        if target.name not in runners:
+            runners[target.name] = self._start_runner(target)
+        return runners[target.name]
+
+    def _start_runner(self, target: Target) -> Runner | OtherPython:
+        """A runner must be the first to import the compiler in its process, and the only one to use it there."""
+        require_installed(target)
+        has_other_tests = not all(isinstance(item, GeneratedTest) for item in self.session.items)
+        came_too_late = "pypto" in sys.modules and not target.driver().compiles_many
+        if not has_other_tests and not came_too_late:
+            return runner_for(target.name)
+        other = OtherPython(sys.executable, target.name, extra={"PYTHONPATH": os.pathsep.join(sys.path)})
+        self.config.add_cleanup(other.close)
+        return other
 
     def _stop(self, error: FuzzgenError) -> None:
         """What is wrong holds for every case, so it is said once."""
@@ -77,6 +102,10 @@ class GeneratedTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
+
+
+def _check_file(runner: Runner, path: Path, options: Options, known: Known) -> Outcome:
+    return check_module(runner, read_module(path), options, known)
 
 
 def check_devices(config: pytest.Config) -> None:

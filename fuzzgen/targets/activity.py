@@ -13,6 +13,8 @@ class Activity:
     name: str = ""
     """A stage of the compiler, if that is known, or what else is running, such as "the emulator"."""
     is_compiler: bool = True
+    dies_of_wrong_code: bool = False
+    """It runs the compiler's output unchecked, so its death counts against the compiler. Its slowness does not."""
 
 
 class ActivityBoard:
@@ -23,12 +25,12 @@ class ActivityBoard:
         self.write(Activity())
 
     def write(self, activity: Activity) -> None:
-        name = activity.name.encode()[: _BYTES - 2]
-        self._memory[: 2 + len(name)] = bytes([activity.is_compiler, len(name)]) + name
+        name = activity.name.encode()[: _BYTES - 3]
+        self._memory[: 3 + len(name)] = bytes([activity.is_compiler, activity.dies_of_wrong_code, len(name)]) + name
 
     def read(self) -> Activity:
-        is_compiler, length = self._memory[:2]
-        return Activity(self._memory[2 : 2 + length].decode(errors="replace"), bool(is_compiler))
+        is_compiler, dies, length = self._memory[:3]
+        return Activity(self._memory[3 : 3 + length].decode(errors="replace"), bool(is_compiler), bool(dies))
 
 
 _board = ActivityBoard()

@@ -98,6 +98,14 @@ class Location:
     ir_after: str = ""
 
 
+@dataclass(frozen=True)
+class CompileTest:
+    """The parts of a reproducer that needs nothing but the compiler."""
+
+    program: str
+    test: str
+
+
 class Driver(Protocol):
     compiles_many: bool
     """One process can compile one program after another, also after a failure."""
@@ -118,6 +126,9 @@ class Driver(Protocol):
 
     def code(self, subject: Subject) -> Code:
         """Compile, and run nothing. Raises `Failure`."""
+
+    def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
+        """For these parts of a generated module. None if it takes fuzzgen to run those checks. Needs no compiler."""
 
     def last_activity(self, scratch: Path) -> Activity | None:
         """What a child that died or hung was doing, if its files say more than it did. The parent calls this."""

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import subprocess
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata, util
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
+
+from fuzzgen.targets.registry import installed_version
 
 _CODE = ("*.py", "*.so", "*.so.*", "*.json", "*.ini", "*.h")
 
@@ -21,6 +24,21 @@ class Build(BaseModel):
 
     def __str__(self) -> str:
         return f"{self.fingerprint} (commit {self.commit[:12]})" if self.commit else self.fingerprint
+
+
+@dataclass(frozen=True)
+class Compiler:
+    version: str
+    build: Build | None = None
+    passes: tuple[str, ...] = field(default=(), compare=False)
+    """Their names, if it shows which ones change a program."""
+
+    def __str__(self) -> str:
+        return f"pypto {self.version}, build {self.build}" if self.build else f"pypto {self.version}"
+
+
+def installed_compiler() -> Compiler:
+    return Compiler(installed_version(), installed_build())
 
 
 @cache

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from fuzzgen.campaign.finding import read_finding
 from fuzzgen.targets.registry import TARGETS
 from tests.runner.projects import COMPILER, needs_compiler
 
@@ -30,7 +31,7 @@ def state(folder):
 def test_a_campaign_goes_on_after_sigkill_and_ctrl_c_and_leaves_no_process(tmp_path):
     (tmp_path / "tiny.yaml").write_text("name: tiny\nshape: [16, 16]\nnum_kernels: 1\nnum_ops: 2\n")
     (tmp_path / "scratch").mkdir()
-    command = [*FUZZGEN, "fuzz", "--config", "tiny.yaml", "--jobs", "1", "--count"]
+    command = [*FUZZGEN, "fuzz", "--config", "tiny.yaml", "--no-known", "--jobs", "1", "--count"]
     where = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(tmp_path / "scratch")}}
     for number, status in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
         before = state(tmp_path)["verdicts"].get("pass", 0)
@@ -56,5 +57,7 @@ def test_reduce_makes_a_finding_whose_reproducer_fails(tmp_path):
     subprocess.run([*FUZZGEN, "reduce", TARGETS[COMPILER].known_bugs / "cases" / bug], cwd=tmp_path, check=True)
     (folder,) = Path(tmp_path, "findings").iterdir()
     assert "first bad stage" in (folder / "issue.md").read_text()
-    pytest_run = [sys.executable, "-m", "pytest", folder / "test_repro.py", "--fuzz-no-known"]
-    assert "1 failed" in subprocess.run(pytest_run, cwd=tmp_path, capture_output=True, text=True).stdout
+    for plugin in ([], ["-p", "no:fuzzgen"]):
+        pytest_run = [sys.executable, "-m", "pytest", folder / "test_repro.py", *plugin]
+        output = subprocess.run(pytest_run, cwd=tmp_path, capture_output=True, text=True).stdout
+        assert "1 failed" in output and read_finding(folder).outcome.failure in output, output

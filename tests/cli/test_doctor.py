@@ -129,3 +129,9 @@ def test_a_spelling_that_the_real_compiler_lacks_is_drift():
     drifted = listed(SimpleNamespace(output=finished.stdout), checks.State.DRIFTED)
     assert [line.split()[1] for line in drifted] == ["exp"], finished.stdout + finished.stderr
     assert finished.returncode == 1 and f"{checks.State.TAKEN.value}: 1" in finished.stdout
+
+
+def test_only_with_strict_does_a_wrong_op_fail_the_command(monkeypatch):
+    failing = checks.Result("mul", checks.State.FAILING, "mismatch: wrong values")
+    monkeypatch.setattr(doctor, "run_checks", lambda *_: iter([failing]))
+    assert (run().exit_code, run("--strict").exit_code) == (0, 1)

@@ -13,6 +13,7 @@ from fuzzgen.runner.job import Given, Job
 from fuzzgen.runner.reference import Reference
 from fuzzgen.runner.runner import Options, Runner
 from fuzzgen.targets.driver import Execution, Failure, Metric, Verdict
+from fuzzgen.targets.identity import Compiler
 from fuzzgen.targets.registry import TARGETS
 
 OPTIONS = Options(latency=False, locate=False, full_checks=False)
@@ -48,6 +49,7 @@ def make_runner(monkeypatch):
     monkeypatch.setitem(TARGETS, "mock", replace(TARGETS["pl"], driver=MockDriver, tested="1"))
     monkeypatch.setattr(runner_module, "require_installed", lambda _: None)
     monkeypatch.setattr(runner_module, "installed_version", lambda: "1")
+    monkeypatch.setattr(runner_module, "installed_compiler", lambda: Compiler("1"))
     monkeypatch.setattr(runner_module, "elementwise_probe", lambda _, op: {"add": "", "sub": "value = 0"}[op])
     monkeypatch.setattr(runner_module, "program_job", job)
     return lambda **options: Runner("mock", **options)

@@ -114,3 +114,11 @@ def test_an_empty_module_is_an_error_under_pytest(project):
     project.add("case_0123456789", "")
     done = project.run("pytest generated")
     assert done.returncode == 1 and "line is missing" in done.stdout
+
+
+@needs_compiler
+def test_a_users_test_may_import_the_compiler_beside_generated_modules(project):
+    project.add("a_mine", "import pypto\ndef test_mine():\n    assert pypto.__name__\n")
+    project.add("b", text_of(doubling(target=COMPILER)))
+    done = project.run("pytest generated --fuzz-no-latency")
+    assert done.returncode == 0 and "2 passed" in done.stdout, done.stdout

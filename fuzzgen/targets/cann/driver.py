@@ -14,11 +14,12 @@ from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.cycles import read_cycles
 from fuzzgen.targets.cann.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
 from fuzzgen.targets.cann.wheel import OUTPUT, Goal, Wheel
-from fuzzgen.targets.driver import Code, Execution, Failure, Location, Metric, Subject, Verdict
+from fuzzgen.targets.driver import Code, CompileTest, Execution, Failure, Location, Metric, Subject, Verdict
 from fuzzgen.targets.tensors import tensors_of
+from fuzzgen.templating import template
 
 COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
-INTERPRETER = "PyPTO's interpreter"
+_INTERPRETER = Activity("PyPTO's interpreter", is_compiler=False, dies_of_wrong_code=True)
 _COMMENT = re.compile(rb"//.*")
 _PR_SET_PDEATHSIG = 1
 
@@ -59,12 +60,16 @@ class CannDriver:
         texts = (_COMMENT.sub(b"", file.read_bytes()) for file in OUTPUT.glob("*/kernel_ai*/*.cpp"))
         return Code(hashlib.sha256(b"\0".join(sorted(texts))).hexdigest(), decides_values=False)
 
+    def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
+        """Without a CANN installation, the wheel on its own writes no device code."""
+        return None if full_checks else CompileTest(program, template("report/cann_compile_test.py.j2").render())
+
     def last_activity(self, scratch: Path) -> Activity | None:
         try:
             stage = read_journal(scratch).unfinished
         except FileNotFoundError:
             return None
-        return Activity(INTERPRETER, is_compiler=False) if stage == CHECKER else Activity(stage or "")
+        return _INTERPRETER if stage == CHECKER else Activity(stage or "")
 
     def locate(self, subject: Subject) -> Location | None:
         stage = self._first_bad_stage(subject)

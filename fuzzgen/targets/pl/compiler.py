@@ -21,14 +21,9 @@ from fuzzgen.targets.activity import Activity, begin
 from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.pl.failures import ENTRY, codegen_failure, front_end_failure, pass_failure
 from fuzzgen.targets.pl.limits import BACKENDS
+from fuzzgen.targets.pl.options import COMPILE_OPTIONS, CONTEXT_OPTIONS, MEMORY_PLANNERS, OPTIONS
 from fuzzgen.targets.tensors import as_torch
 
-CONTEXT_OPTIONS = ("enable_pypto_l0c_double_buffer",)
-"""Boolean parameters of `PassContext`."""
-COMPILE_OPTIONS = ("analyze_auto_scopes_for_deps",)
-"""Boolean parameters of `ir.compile`."""
-OPTIONS = (*CONTEXT_OPTIONS, *COMPILE_OPTIONS)
-MEMORY_PLANNERS = ("PYPTO", "DSA_RP", "PTOAS")
 _INLINED = re.compile(r"_inline\d+")
 
 
@@ -136,6 +131,8 @@ def parse(subject: Subject) -> Source:
         if hasattr(module, "Program"):
             return Source(module.Program, target, planner, options, writable)
         if not hasattr(getattr(module, ENTRY, None), "lower"):
+            if hasattr(module, "make_program"):
+                return Source(module.make_program(), target, planner, options)
             raise InputError(f"{module.__file__}: neither a `Program` class nor a @pl.jit function `{ENTRY}`")
         arguments = map(as_torch, subject.arguments().values())
         return Source(_specialise(getattr(module, ENTRY), arguments, target), target, planner, options, writable)

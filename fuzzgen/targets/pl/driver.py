@@ -6,11 +6,14 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.activity import Activity
-from fuzzgen.targets.driver import Code, Execution, Location, Metric, Subject
+from fuzzgen.targets.driver import Code, CompileTest, Execution, Location, Metric, Subject
 from fuzzgen.targets.pl.limits import BACKENDS
+from fuzzgen.targets.pl.options import COMPILE_OPTIONS, CONTEXT_OPTIONS
+from fuzzgen.templating import template
 
 # A user's own settings would change what is checked, what is emitted and where it is written.
 ENVIRONMENT = {
@@ -74,6 +77,14 @@ class PlDriver:
 
         built = compiler.build(compiler.parse(subject))
         return Code(built.digest(), decides_values=True, passes=built.passes)
+
+    def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
+        """The program is made inside the test, so that an error of the parser fails the test and not its import."""
+        macros: Any = template("report/pl_compile_test.py.j2").module
+        of_context = [name for name in CONTEXT_OPTIONS if name in settings]
+        of_compile = [name for name in COMPILE_OPTIONS if name in settings]
+        wrapped = macros.program(program, is_jit="@pl.program" not in program)
+        return CompileTest(wrapped.strip(), macros.test(full_checks, of_context, of_compile))
 
     def last_activity(self, scratch: Path) -> Activity | None:
         return None

@@ -12,9 +12,10 @@ from fuzzgen.emulator import Fault, FaultKind
 from fuzzgen.targets.driver import Failure, Location, Subject, Verdict
 from fuzzgen.targets.pl.buffers import find_losses
 from fuzzgen.targets.pl.checks import Version, build_verified, check_round_trips
-from fuzzgen.targets.pl.compiler import MEMORY_PLANNERS, Source, Trace, build, parse
+from fuzzgen.targets.pl.compiler import Source, Trace, build, parse
 from fuzzgen.targets.pl.emulation import emulate
 from fuzzgen.targets.pl.failures import ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
+from fuzzgen.targets.pl.options import MEMORY_PLANNERS
 from fuzzgen.targets.pl.snapshots import run_snapshot
 from fuzzgen.targets.tensors import Tensors, tensors_of
 

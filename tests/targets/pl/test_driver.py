@@ -313,7 +313,7 @@ def test_a_location_holds_the_ir_before_and_after_the_pass(driver, forked, add_p
 
 
 def test_a_module_may_set_options_from_the_table(driver, forked, tmp_path):
-    from fuzzgen.targets.pl.compiler import OPTIONS
+    from fuzzgen.targets.pl.options import OPTIONS
 
     case = subject(tmp_path, f"{module()}OPTIONS = {OPTIONS}")
     assert case.agrees(forked(driver.execute, case).tensors)

@@ -1,0 +1,44 @@
+"""Finds generated cases that given passes change, by compiling candidates with the installed compiler."""
+
+from collections.abc import Sequence
+from random import Random
+
+from fuzzgen.campaign.focus import Coverage, require_passes
+from fuzzgen.config.model import MAX_CASES, Entry
+from fuzzgen.errors import InputError
+from fuzzgen.generate.case import generate
+from fuzzgen.generate.policy import available
+from fuzzgen.program import Program
+from fuzzgen.runner.generated import program_job
+from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.targets.target import Target
+from fuzzgen.triggers.trigger import Trigger
+
+_CANDIDATES = 1000
+
+
+class Aim:
+    """It learns from every candidate, so a case depends on the cases before it, and on the compiler."""
+
+    def __init__(self, target: Target, avoid: Sequence[Trigger]) -> None:
+        self._target, self._avoid = target, avoid
+        self._coverage = Coverage()
+
+    def case(self, entry: Entry, instance: int) -> Program:
+        """One that a pass of `entry.passes` changes. An entry that names none needs no compiler."""
+        if not entry.passes:
+            return generate(entry, instance, self._target, self._avoid)
+        runner = runner_for(self._target.name)
+        require_passes(entry.passes, runner.compiler.passes)
+        rng, offered = Random(f"{entry.seed}/{entry.name}/{instance}"), available(entry, self._target)
+        for attempt in range(_CANDIDATES):
+            focus = self._coverage.choose_focus(rng, offered, entry.passes)
+            program = generate(entry, instance + attempt * MAX_CASES, self._target, self._avoid, focus)
+            code = runner.code(program_job(program), Options())
+            passes = code.passes if code else {}
+            self._coverage.count(program.features, program.ops, passes)
+            if any(passes.get(name) for name in entry.passes):
+                return program
+        raise InputError(
+            f"{entry.name}: {' or '.join(entry.passes)} changed none of {_CANDIDATES} cases. Turn on more `features`."
+        )
