@@ -29,6 +29,7 @@ class Group(str, Enum):
     TASKS = "tasks"
     SYNTAX = "respellings"
     ROUTING = "routing"
+    COMPILER_OPTIONS = "compiler_options"
 
 
 BlockKind = Literal["loop", "branch"]
@@ -121,3 +122,8 @@ class Feature:
     """Drawn when the feature is on. Without any, it changes what other generators do: they ask `Builder.maybe`."""
     is_variant: bool = False
     """A syntax variant: it changes how the case is written, not its IR."""
+
+    @property
+    def is_option(self) -> bool:
+        """A switch of the compiler: it changes how the case is compiled, not its IR."""
+        return self.group is Group.COMPILER_OPTIONS

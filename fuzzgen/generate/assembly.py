@@ -79,10 +79,9 @@ class Assembly:
         for trigger in self._avoid:
             if trigger.matches(facts):
                 # Drawing again from the same features would mostly give the same trigger. Disabling `for_loop`
-                # does not help, since other features make loops too, and the syntax variants are already fixed.
-                causes = [
-                    each for each in trigger.features if b.has(each) and each is not FOR_LOOP and not each.is_variant
-                ]
+                # does not help, since other features make loops too, and variants and options are already fixed.
+                drawn = [each for each in trigger.features if b.has(each) and each is not FOR_LOOP]
+                causes = [each for each in drawn if not each.is_variant and not each.is_option]
                 b.policy.disable(b.rng.sample(causes, min(len(causes), 1)))
                 raise Avoided(f"it has the trigger of a known bug: {trigger}")
 

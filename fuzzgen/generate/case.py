@@ -62,7 +62,8 @@ def generate(
 def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger], strict: bool) -> Program:
     b.policy.disable(feature for trigger in avoid if len(trigger.conditions) == 1 for feature in trigger.features)
     variants = tuple(feature.name for feature in b.policy.weights if feature.is_variant)
-    program = Assembly(b, entry, replace(options, variants=variants), avoid).program()
+    switches = tuple(feature.name for feature in b.policy.weights if feature.is_option)
+    program = Assembly(b, entry, replace(options, variants=variants, options=switches), avoid).program()
     if strict and (entry.atol is not None or entry.rtol is not None):
         fits = all(np.all(each.slack <= tolerance(program.case, each)) for each in program.outputs.values())
         require_telling(fits, "a correct compiler could exceed atol and rtol")

@@ -13,6 +13,8 @@ _SWARM_SIZES = (2, 4, 6, 8, 11, 14, 18, 24)
 """How many of the entry's features a case draws. Small sets keep small, simple cases common."""
 _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
+_OPTION_SHARE = 0.25
+"""An option of the compiler matters only beside a few features, so it gets this chance on top of the draw."""
 _WEIGHTS = (0.5, 1.0, 2.0)
 _FOCUS_WEIGHT = 3.0
 
@@ -27,6 +29,7 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Iterable[str] 
     drawn = rng.sample(offered, min(len(offered), rng.choice(_SWARM_SIZES)))
     if len(drawn) < len(offered):
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
+    drawn += [name for name in offered if FEATURES[name].is_option and rng.random() < _OPTION_SHARE]
     weights = {FEATURES[name]: rng.choice(_WEIGHTS) for name in sorted({*drawn, *entry.always_on})}
     weights |= {FEATURES[name]: _FOCUS_WEIGHT for name in focus}
     return Policy(weights, BASIC_GENERATORS, fixed=[FEATURES[name] for name in entry.always_on])

@@ -117,6 +117,8 @@ class Case:
     rtol: float | None = None
     full_checks: bool = field(default=False, metadata={STORED_AS: "thorough"})
     """It always gets the full checks, which other cases get only as a sample."""
+    options: tuple[str, ...] = ()
+    """The names of the compiler's switches that are on."""
 
     @property
     def parameters(self) -> tuple[Tensor, ...]:

@@ -29,9 +29,9 @@ def test_a_case_shrinks_to_little_more_than_its_trigger(feature, most):
 
 
 def test_options_variants_and_dtypes_go_unless_the_failure_needs_them():
-    program = program_with("transpose", "keywords", "fp16", "backend:a5", "planner:DSA_RP")
+    program = program_with("transpose", "keywords", "l0c_double_buffer", "fp16", "backend:a5", "planner:DSA_RP")
     case = reduce(program, lambda each: WRONG if has(each, "transpose", "planner:DSA_RP") else PASS).program.case
-    assert (case.variants, case.backend, case.planner) == ((), "a2a3", "DSA_RP")
+    assert (case.variants, case.options, case.backend, case.planner) == ((), (), "a2a3", "DSA_RP")
 
 
 def test_the_compiler_sees_only_valid_candidates_with_their_own_goldens():

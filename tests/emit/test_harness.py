@@ -17,7 +17,9 @@ from fuzzgen.config.model import Entry
 from fuzzgen.emit.harness import harness_text
 from fuzzgen.emit.module import HEADER, is_sealed
 from fuzzgen.generate.case import generate
+from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
+from tests.cases import doubling
 
 FEATURES = ("bf16", "fp16", "int32", "inout", "partial_output", "scalar_arguments", "jit", "dynamic_dims", "casts")
 ENTRY = Entry(name="harness", features="all", shape="any", num_kernels=2, num_ops_range=(2, 4))
@@ -86,6 +88,15 @@ def test_the_options_and_scalars_of_a_case_reach_the_harness():
     assert module.Case().define_scalars() == scalars
     assert getattr(module, f"test_{program.name}").pytestmark[0].args == ("platform", ["a5sim", "a5"])
     assert (module.PLANNER, module.ATOL, module.RTOL) == ("DSA_RP", 0.5, 0)
+
+
+def test_the_switches_of_the_compiler_reach_the_harness():
+    program = validate(doubling(options=("l0c_double_buffer", "derived_dependencies")))
+    module = load(harness_text(program, ""))
+    assert module.Case().get_enable_pypto_l0c_double_buffer()
+    without_the_flag = SimpleNamespace(config=SimpleNamespace(analyze_auto_scopes_for_deps=False))
+    with pytest.raises(pytest.skip.Exception, match="--analyze-auto-scopes-for-deps"):
+        getattr(module, f"test_{program.name}")(without_the_flag, "a2a3sim")
 
 
 def test_emitted_modules_need_nothing_of_fuzzgen_and_are_replaced_like_others(tmp_path):

@@ -17,9 +17,11 @@ from fuzzgen.program import Program
 
 def plain_options(program: Program) -> Iterator[Case]:
     case, target = program.case, program.target
-    yield replace(case, variants=(), backend=target.default_backend, planner=target.default_planner)
+    yield replace(case, variants=(), options=(), backend=target.default_backend, planner=target.default_planner)
     yield replace(case, backend=target.default_backend)
     yield replace(case, planner=target.default_planner)
+    for name in case.options:
+        yield replace(case, options=tuple(each for each in case.options if each != name))
     for name in case.variants:
         yield replace(case, variants=tuple(each for each in case.variants if each != name))
     for kernel in case.kernels:

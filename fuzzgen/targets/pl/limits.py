@@ -62,7 +62,6 @@ def objection(shape: Shape, tails: bool) -> str | None:
     return f"an FP32 {kind} of {length} is {length * DType.FP32.size} bytes, not a multiple of 32. Use {nearest}."
 
 
-PLANNERS = ("PYPTO", "DSA_RP")
 LIMITS = {"a2a3": _limits(TILE, TENSOR, 184, 128), "a5": _limits(on_a5(TILE), on_a5(TENSOR), 240, 256)}
 BACKENDS = tuple(LIMITS)
 PLATFORMS = tuple(backend + suffix for suffix in ("sim", "") for backend in BACKENDS)

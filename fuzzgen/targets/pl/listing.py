@@ -1,5 +1,6 @@
 """Writes a case as a pl program: its settings, and a function for each kernel and for the entry."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from fuzzgen.ir.types import Number, Type
 from fuzzgen.ir.walk import find
 from fuzzgen.targets.pl.entry import scope_header
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller, extents_of
+from fuzzgen.targets.pl.options import OPTION_OF_FEATURE
 from fuzzgen.targets.pl.returned import ReturnedTensors
 from fuzzgen.targets.pl.statements import BodyWriter
 from fuzzgen.templating import template
@@ -38,6 +40,8 @@ def write(case: Case, types: Mapping[str, Type]) -> Listing:
 def _settings(case: Case) -> str:
     dynamic = dict.fromkeys(name for tensor in case.tensors for name in extents_of(tensor) if isinstance(name, str))
     lines = [f'BACKEND = "{case.backend}"', f'PLANNER = "{case.planner}"']
+    if case.options:
+        lines.append(f"OPTIONS = {json.dumps([OPTION_OF_FEATURE[name] for name in case.options])}")
     return "\n".join(lines + [f'{name} = pl.dynamic("{name}")' for name in dynamic])
 
 

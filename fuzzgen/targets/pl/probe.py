@@ -4,7 +4,7 @@ import numpy as np
 import pypto.language as pl
 
 from fuzzgen.targets.pl.compiler import Source
-from fuzzgen.targets.pl.limits import PLANNERS
+from fuzzgen.targets.pl.options import MEMORY_PLANNERS
 from fuzzgen.targets.tensors import Arguments
 
 _TENSOR = "pl.Tensor[[8, 8], pl.FP32]"
@@ -26,4 +26,4 @@ class Probe:
 
 def probe(backend: str) -> tuple[Source, Arguments]:
     arguments: Arguments = {"a": np.ones((8, 8), np.float32), "out": np.zeros((8, 8), np.float32)}
-    return Source(pl.parse_program(_TEXT), backend, PLANNERS[0]), arguments
+    return Source(pl.parse_program(_TEXT), backend, MEMORY_PLANNERS[0]), arguments

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from fuzzgen.targets.driver import Driver
 from fuzzgen.targets.pl.features import FEATURES
-from fuzzgen.targets.pl.limits import LIMITS, PLANNERS, PLATFORMS, objection
+from fuzzgen.targets.pl.limits import LIMITS, PLATFORMS, objection
 from fuzzgen.targets.pl.listing import write
 from fuzzgen.targets.pl.machine import observe_machine
+from fuzzgen.targets.pl.options import MEMORY_PLANNERS
 from fuzzgen.targets.pl.triggers import TRIGGERS
 from fuzzgen.targets.target import Syntax, Target
 
@@ -20,7 +21,7 @@ def _driver() -> Driver:
 PL = Target(
     name="pl",
     limits=LIMITS,
-    planners=PLANNERS,
+    planners=MEMORY_PLANNERS,
     features=FEATURES,
     objection=objection,
     write=write,
