@@ -17,7 +17,7 @@ from fuzzgen.config.load import load_config
 from fuzzgen.emit.golden import TORCH_DTYPES, GoldenWriter, golden_text
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Apply, Load
-from fuzzgen.ir.types import DType, Invalid, Tile
+from fuzzgen.ir.types import INTEGERS, DType, Invalid, Tile
 from fuzzgen.ir.walk import rewrite, walk
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Bounded
@@ -158,7 +158,7 @@ def effect(program, case, types):
 
 def slight(values, dtype):
     """Any move of an integer counts."""
-    return 0.0 if dtype is DType.INT32 else MOVED_ULPS * FORMATS[dtype].ulp(values)
+    return 0.0 if dtype in INTEGERS else MOVED_ULPS * FORMATS[dtype].ulp(values)
 
 
 def class_of(entry, program):

@@ -8,9 +8,11 @@ from fuzzgen.analysis.facts import Facts, facts_of
 from fuzzgen.errors import InputError
 from fuzzgen.features.registry import FEATURES, PATTERNS
 from fuzzgen.ir.case import Case
+from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.serial import case_name, from_json
 from fuzzgen.ir.types import Invalid, Type, require
 from fuzzgen.ir.verify import verify
+from fuzzgen.ir.walk import find
 from fuzzgen.ops import FORMS
 from fuzzgen.ops.numbers import Bounded
 from fuzzgen.oracle.evaluate import evaluate
@@ -45,6 +47,12 @@ class Program:
         return [name for name, feature in FEATURES.items() if any(map(feature.recognise, self.facts))]
 
     @property
+    def estimated_ops(self) -> set[str]:
+        """Those of its ops that a real device only estimates."""
+        used = {node.op for body in self.case.bodies for node in find(body, Apply)}
+        return used.intersection(self.target.limits[self.case.backend].estimates)
+
+    @property
     def ops(self) -> list[str]:
         return sorted({op for facts in self.facts for op in facts.ops})
 
@@ -68,6 +76,12 @@ def validate(case: Case, stored: bool = False) -> Program:
     """Raises `Invalid`. A `stored` case need only keep the rules of the oldest release."""
     types = check_types(case, stored)
     return Program(case, types, *evaluate(case, types))
+
+
+def outputs_on_device(case: Case) -> dict[str, Bounded]:
+    """With the wider bounds of a real device. Raises `Invalid` if its errors could flip a comparison or the like."""
+    estimates = TARGETS[case.target].limits[case.backend].estimates
+    return evaluate(case, check_types(case, stored=True), estimates).outputs
 
 
 def program_from_json(data: object, place: object) -> Program:

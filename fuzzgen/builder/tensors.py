@@ -7,7 +7,7 @@ from fuzzgen.builder.policy import Settings
 from fuzzgen.contracts import Contract
 from fuzzgen.ir.case import Fill, Role, Tensor
 from fuzzgen.ir.shapes import check_shape
-from fuzzgen.ir.types import DType, Shape
+from fuzzgen.ir.types import INTEGERS, DType, Shape
 from fuzzgen.oracle.inputs import contract_fill
 from fuzzgen.oracle.memory import Contents
 
@@ -22,8 +22,8 @@ class Tensors:
         name = self._new_name("x")
         return self._add(Tensor(name, shape, dtype, Role.INPUT, fill or self._fill(name, dtype), dynamic))
 
-    def indices(self, shape: Shape, contract: Contract, seed: int | None = None) -> Tensor:
-        return self.input(shape, DType.INT32, contract_fill(contract, self.seed() if seed is None else seed))
+    def indices(self, shape: Shape, contract: Contract, seed: int | None = None, dtype: DType = DType.INT32) -> Tensor:
+        return self.input(shape, dtype, contract_fill(contract, self.seed() if seed is None else seed))
 
     def output(self, shape: Shape, dtype: DType, role: Role = Role.OUTPUT, dynamic: bool = False) -> Tensor:
         name = self._new_name("t" if role is Role.SCRATCH else "out")
@@ -51,6 +51,6 @@ class Tensors:
             return Fill("halves", args=(4 + number,))
         if self._settings.constant_inputs:
             return Fill("halves", args=(2 if init == "ones" else 0,))
-        if self._settings.exact or dtype is DType.INT32:
+        if self._settings.exact or dtype in INTEGERS:
             return Fill("integers", self.seed(), (0 if init == "range" else -8, 9))
         return Fill("range" if init == "range" else "normal", self.seed())

@@ -20,9 +20,10 @@ TORCH_DTYPES = {
     DType.FP16: "torch.float16",
     DType.BF16: "torch.bfloat16",
     DType.INT32: "torch.int32",
+    DType.INT16: "torch.int16",
+    DType.INT8: "torch.int8",
+    DType.INT64: "torch.int64",
 }
-INTEGER_POISON = -0x21524111
-"""0xDEADBEEF, far outside the integers that a case computes."""
 _HELPERS = ("round_half_away", "narrow")
 """Functions that the ops' PyTorch expressions call, and that the template defines."""
 _DOCSTRING = Line('"""Takes every tensor as float64, and fills the outputs in place."""')
@@ -56,7 +57,7 @@ def first_value(tensor: Tensor) -> str:
     """An expression for the tensor as the entry gets it."""
     dtype = TORCH_DTYPES[tensor.dtype]
     if tensor.fill is None:
-        poison = INTEGER_POISON if tensor.dtype is DType.INT32 else "torch.nan"
+        poison = inputs.INTEGER_POISON.get(tensor.dtype, "torch.nan")
         return f"torch.full({list(tensor.shape)}, {poison}, dtype={dtype})"
     drawn = f"torch.from_numpy({inputs.source(tensor)}).float()"
     return drawn if tensor.dtype is DType.FP32 else f"{drawn}.to({dtype})"

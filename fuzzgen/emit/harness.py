@@ -1,23 +1,35 @@
 """A case as a module for the compiler's own test harness, which needs nothing of fuzzgen."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+
 import numpy as np
 
 from fuzzgen.emit.module import module_context, seal
-from fuzzgen.ir.types import DType
+from fuzzgen.ir.types import DType, Invalid
 from fuzzgen.ops.numbers import Bounded
 from fuzzgen.oracle.evaluate import covering_tolerances
 from fuzzgen.oracle.inputs import NUMPY_DTYPES
-from fuzzgen.program import Program
+from fuzzgen.program import Program, outputs_on_device
 from fuzzgen.templating import template
 
 
 def harness_text(program: Program, origin: str) -> str:
     """`origin` says how to make the module again."""
     assert program.target.harness
-    stored = {each.name: _as_stored(program.outputs[each.name], each.dtype) for each in program.case.results}
+    outputs = _widest_bounds(program)
+    stored = {each.name: _as_stored(outputs[each.name], each.dtype) for each in program.case.results}
     atol, rtol = covering_tolerances(program.case, stored)
     context = module_context(program, origin)
     return seal(template(program.target.harness).render(context, name=program.name, atol=atol, rtol=rtol))
+
+
+def _widest_bounds(program: Program) -> Mapping[str, Bounded]:
+    """The module also runs on a device, so it gets that one's bounds where there are any."""
+    if program.estimated_ops:
+        with suppress(Invalid):
+            return outputs_on_device(program.case)
+    return program.outputs
 
 
 def _as_stored(expected: Bounded, dtype: DType) -> Bounded:

@@ -9,7 +9,7 @@ from fuzzgen.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.builder.values import combine, compute, fresh, partner
 from fuzzgen.ir.limits import Form, KernelLimits
-from fuzzgen.ir.types import DType, Tile, require
+from fuzzgen.ir.types import INTEGERS, DType, Tile, require
 from fuzzgen.ops import OPS, forms
 from fuzzgen.ops.record import Category, Op
 
@@ -21,7 +21,7 @@ _AWKWARD_CONSTANTS = (1e-7, 3e-7, 2.5e-6, 1e-3, 255.0, 4096.5, 1e5, 1e7, 1.00000
 
 def constant(b: Builder, dtype: DType) -> int | float:
     sign = -1 if b.chance(0.3) else 1
-    if dtype is DType.INT32:
+    if dtype in INTEGERS:
         return sign * b.rng.randint(1, 7)
     if b.settings.exact:
         return sign * b.rng.choice((0.25, 0.5, 1.0, 2.0, 3.0, 4.0))

@@ -8,6 +8,7 @@ from fuzzgen.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.builder.grow import grow
 from fuzzgen.builder.values import combine, compute, unmarked
 from fuzzgen.contracts import InRange
+from fuzzgen.features.dtypes import index_dtype
 from fuzzgen.ir.index import Arith, Condition, Index, Relation, Scalar, arith
 from fuzzgen.ir.nodes import Apply, If, Jump, Read, Write
 from fuzzgen.ir.shapes import origin, resized
@@ -23,7 +24,7 @@ def runtime_data(b: Builder) -> str:
     known = [name for name in b.scalars(Number.INDEX) if name not in b.context.indices]
     if known and b.chance(0.7):
         return b.rng.choice(known)
-    table = b.tensors.indices((max(b.context.iterations, 8),), InRange(0, 4))
+    table = b.tensors.indices((max(b.context.iterations, 8),), InRange(0, 4), dtype=index_dtype(b))
     return b.read(table, b.context.iteration)
 
 

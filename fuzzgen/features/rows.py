@@ -8,6 +8,7 @@ from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
 from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.contracts import Distinct, Injection, InRange, Offsets, Permutation
+from fuzzgen.features.dtypes import index_dtype
 from fuzzgen.features.kernel_styles import new_kernel
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.index import Condition, Index, arith
@@ -51,7 +52,7 @@ def is_kept(row: str) -> Condition:
 
 def gather_rows(b: Builder, request: Request) -> Tensor:
     source, count = request.main, request.shape[0]
-    index = b.tensors.indices((count,), b.rng.choice((InRange(0, count), Distinct(count))))
+    index = b.tensors.indices((count,), b.rng.choice((InRange(0, count), Distinct(count))), dtype=index_dtype(b))
     output = request.result(b)
     with kernel_on_rows(b, source, GATHER_ROWS.name), each_row(b, count) as i:
         b.store(grow_a_little(b, load_row(b, source, b.read(index, i))), output, (i, 0))
@@ -64,7 +65,7 @@ def scatter_rows(b: Builder, request: Request) -> Tensor:
     count, width = source.shape
     drops_rows = request.final and b.chance(0.6)
     if drops_rows:
-        index = b.tensors.indices((count,), Injection(count + 8, count // 4))
+        index = b.tensors.indices((count,), Injection(count + 8, count // 4), dtype=index_dtype(b))
         output = b.tensors.output((count + 8, width), source.dtype, Role.INOUT)
     else:
         index, output = b.tensors.indices((count,), Permutation()), request.result(b)
@@ -78,7 +79,7 @@ def scatter_rows(b: Builder, request: Request) -> Tensor:
 def segments(b: Builder, request: Request) -> Tensor:
     """Adds to each row a row of its segment's own. Cumulative offsets say where the segments lie."""
     source, count = request.main, b.rng.randint(2, 4)
-    offsets = b.tensors.indices((count + 1,), Offsets(source.shape[0]))
+    offsets = b.tensors.indices((count + 1,), Offsets(source.shape[0]), dtype=index_dtype(b))
     table, output = b.tensors.input((count, source.shape[1]), source.dtype), request.result(b)
     with kernel_on_rows(b, source, SEGMENTS.name), each_row(b, count) as segment:
         start, stop = b.read(offsets, segment), b.read(offsets, arith("+", segment, 1))

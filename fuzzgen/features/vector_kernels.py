@@ -16,7 +16,7 @@ from fuzzgen.features.scalars import COMPUTED_ARGUMENTS, computed_in_entry
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Index, Scalar, arith
 from fuzzgen.ir.nodes import Call
-from fuzzgen.ir.types import DType, Shape, require
+from fuzzgen.ir.types import INTEGERS, DType, Shape, require
 
 
 def _load(b: Builder, tensor: Tensor, output: Tensor, cell: Cell) -> str:
@@ -50,7 +50,7 @@ def chain(b: Builder, request: Request, output: Tensor, cell: Cell) -> str:
     whole = [name for name in tiles if b.tile(name).shape == shape]
     vectors = [name for name in tiles if name not in whole]
     if not whole:
-        whole = [b.apply("full", scalar=1 if dtype is DType.INT32 else 1.0, shape=shape, dtype=dtype)]
+        whole = [b.apply("full", scalar=1 if dtype in INTEGERS else 1.0, shape=shape, dtype=dtype)]
     x = whole[0]
     for vector in vectors:
         axis = "row" if b.tile(vector).shape[-1] == 1 else "col"

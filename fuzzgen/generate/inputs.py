@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.config.model import Entry
-from fuzzgen.features.dtypes import BF16, CASTS, FEATURE_OF_DTYPE, FP16
+from fuzzgen.features.dtypes import BF16, CASTS, FEATURE_OF_DTYPE, FP16, INT8, INT16
 from fuzzgen.features.moe import MOE_FINALIZE, MOE_RE_ROUTING
 from fuzzgen.features.products import MATMUL_BATCH, NEEDING_FRACTALS
 from fuzzgen.features.rows import GATHER_ROWS, SCATTER_ROWS, SEGMENTS
@@ -55,8 +55,10 @@ def _small_shape(b: Builder) -> Shape:
         rows, columns = rows + rng.randint(1, 7), max(columns, 16) + rng.choice((0, 0, 4, 11))
     if b.has(*_BY_ROWS):
         return min(rows, 16), max(columns, 16)
-    if b.has(CASTS, FP16, BF16):
+    if b.has(CASTS, FP16, BF16, INT16):
         columns = max(columns, 16)
+    if b.has(INT8):
+        columns = max(columns, 32)
     if b.maybe(MATMUL_BATCH, 0.8) or b.maybe(RANK3):
         return rng.randint(2, 3), min(rows, 32), min(columns, 32)
     if b.maybe(RANK1):

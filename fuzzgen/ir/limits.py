@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Style
@@ -116,7 +116,11 @@ class Limits:
     """A scalar can hold a float that is known only at run time."""
     floor_division: bool
     """`//` and `%` are defined for a negative left side."""
+    index_dtypes: frozenset[DType] = frozenset({DType.INT32})
+    """Of the tensors from which an index can be read."""
     atomic_dtypes: frozenset[DType] = frozenset()
+    estimates: Mapping[str, float] = field(default_factory=dict)
+    """Ops that its device only estimates, each with the share of its result by which it may be off there."""
     hands_on_any_value: bool = False
     """Loops and branches can hand on indices, tensors and tasks, and not only tiles."""
     statement_rules: Sequence[StatementRule] = ()

@@ -24,17 +24,25 @@ class DType(str, Enum):
     FP16 = "FP16"
     BF16 = "BF16"
     INT32 = "INT32"
+    INT16 = "INT16"
+    INT8 = "INT8"
+    INT64 = "INT64"
     MASK = "MASK"
     """The result of a comparison. Its packing is the target's, so it only feeds a select."""
 
     @property
     def size(self) -> int:
-        return 2 if self in HALVES else 4
+        return _SIZES.get(self, 4)
 
 
+_SIZES = {DType.FP16: 2, DType.BF16: 2, DType.INT16: 2, DType.INT8: 1, DType.INT64: 8}
 HALVES = frozenset({DType.FP16, DType.BF16})
 FLOATS = HALVES | {DType.FP32}
+INTEGERS = frozenset({DType.INT8, DType.INT16, DType.INT32, DType.INT64})
 NUMBERS = FLOATS | {DType.INT32}
+"""Those that every target computes in."""
+STORABLE = FLOATS | INTEGERS
+"""Those that a tensor can hold."""
 
 
 class Space(str, Enum):

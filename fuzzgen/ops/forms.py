@@ -8,30 +8,36 @@ from fuzzgen.ir.index import Index
 from fuzzgen.ir.limits import Family, Form, Takes
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.shapes import check_window, origin, resized, transposed
-from fuzzgen.ir.types import HALVES, NUMBERS, DType, Shape, Space, Tile, require
+from fuzzgen.ir.types import FLOATS, HALVES, INTEGERS, STORABLE, DType, Shape, Space, Tile, require
 
-_Rule = Callable[[Apply, Sequence[Tile]], Tile]
+Rule = Callable[[Apply, Sequence[Tile]], Tile]
+_NOTHING = Takes()
 
 
-def _vector(family: Family, arity: int, rule: _Rule, *takes: str, view: bool = False, consumes: bool = False) -> Form:
+def on_vector(
+    family: Family, arity: int, rule: Rule, takes: Takes = _NOTHING, view: bool = False, consumes: bool = False
+) -> Form:
+    """The form of an op whose operands are all in the vector unit's memory."""
+
     def checked(node: Apply, tiles: Sequence[Tile]) -> Tile:
         require(all(tile.space is Space.VECTOR for tile in tiles), "a vector op takes vector tiles")
         return rule(node, tiles)
 
-    return Form(family, arity, checked, Takes(**dict.fromkeys(takes, True)), view, consumes)
+    return Form(family, arity, checked, takes, view, consumes)
 
 
-def _with_shape(tile: Tile, shape: Shape, extent: tuple[Index, ...] | None = None) -> Tile:
+def with_shape(tile: Tile, shape: Shape, extent: tuple[Index, ...] | None = None) -> Tile:
     return replace(tile, shape=shape, valid=None if extent == shape else extent)
 
 
-def _whole(*tiles: Tile, rank: int | None = None) -> None:
+def require_whole(*tiles: Tile, rank: int | None = None) -> None:
+    """They have no tail, and one dtype."""
     require(all(tile.valid is None for tile in tiles), "this op takes no tail")
     require(all(rank in (None, len(tile.shape)) for tile in tiles), "this op takes another rank")
     require(all(tile.dtype is tiles[0].dtype for tile in tiles), "operands have one dtype")
 
 
-def _same(_: Apply, tiles: Sequence[Tile]) -> Tile:
+def same_type(_: Apply, tiles: Sequence[Tile]) -> Tile:
     require(all(tile.fits(tiles[0]) for tile in tiles[1:]), "operands have one type")
     return tiles[0]
 
@@ -41,10 +47,10 @@ def reduced(tile: Tile, axis: int) -> Tile:
     require(len(tile.shape) > 1 and tile.shape[-1] > 1 and tile.shape[axis] > 1, "nothing to reduce or expand")
     shape, extent = list(tile.shape), list(tile.extent)
     shape[axis] = extent[axis] = 1
-    return _with_shape(tile, tuple(shape), tuple(extent))
+    return with_shape(tile, tuple(shape), tuple(extent))
 
 
-def _expanded(axis: int) -> _Rule:
+def _expanded(axis: int) -> Rule:
     def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
         require(reduced(tiles[0], axis).fits(tiles[1]), "the vector does not span the tile")
         return tiles[0]
@@ -52,46 +58,46 @@ def _expanded(axis: int) -> _Rule:
     return rule
 
 
-UNARY = _vector("elementwise", 1, _same)
-BINARY = _vector("elementwise", 2, _same)
-SCALAR = _vector("elementwise", 1, _same, "scalar")
-ROWWISE = _vector("rowwise", 1, _same)
-ROW_REDUCE = _vector("row_reduce", 1, lambda _, tiles: reduced(tiles[0], -1))
-COLUMN_REDUCE = _vector("column_reduce", 1, lambda _, tiles: reduced(tiles[0], -2))
-ROW_EXPAND = _vector("row_expand", 2, _expanded(-1))
-COLUMN_EXPAND = _vector("column_expand", 2, _expanded(-2))
+UNARY = on_vector("elementwise", 1, same_type)
+BINARY = on_vector("elementwise", 2, same_type)
+SCALAR = on_vector("elementwise", 1, same_type, Takes(scalar=True))
+ROWWISE = on_vector("rowwise", 1, same_type)
+ROW_REDUCE = on_vector("row_reduce", 1, lambda _, tiles: reduced(tiles[0], -1))
+COLUMN_REDUCE = on_vector("column_reduce", 1, lambda _, tiles: reduced(tiles[0], -2))
+ROW_EXPAND = on_vector("row_expand", 2, _expanded(-1))
+COLUMN_EXPAND = on_vector("column_expand", 2, _expanded(-2))
 
 
 def _slice(node: Apply, tiles: Sequence[Tile]) -> Tile:
-    _whole(*tiles)
+    require_whole(*tiles)
     check_window(node.offsets, node.shape, tiles[0].shape)
-    return _with_shape(tiles[0], node.shape)
+    return with_shape(tiles[0], node.shape)
 
 
 def _assemble(node: Apply, tiles: Sequence[Tile]) -> Tile:
-    _whole(*tiles)
+    require_whole(*tiles)
     check_window(node.offsets, tiles[1].shape, tiles[0].shape)
     return tiles[0]
 
 
 def _reshape(node: Apply, tiles: Sequence[Tile]) -> Tile:
-    _whole(*tiles)
+    require_whole(*tiles)
     require(math.prod(node.shape) == math.prod(tiles[0].shape), "a reshape keeps the number of elements")
-    return _with_shape(tiles[0], node.shape)
+    return with_shape(tiles[0], node.shape)
 
 
 def _transpose(_: Apply, tiles: Sequence[Tile]) -> Tile:
-    _whole(*tiles)
+    require_whole(*tiles)
     require(len(tiles[0].shape) > 1, "a transpose takes two axes")
     return replace(tiles[0], shape=transposed(tiles[0].shape), marked=True)
 
 
-def _joined(axis: int) -> _Rule:
+def _joined(axis: int) -> Rule:
     def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
-        _whole(*tiles, rank=2)
+        require_whole(*tiles, rank=2)
         first, second = tiles[0].shape, tiles[1].shape
         require(first[1 - axis] == second[1 - axis], "joined tiles agree in the other axis")
-        return _with_shape(tiles[0], resized(first, axis, first[axis] + second[axis]))
+        return with_shape(tiles[0], resized(first, axis, first[axis] + second[axis]))
 
     return rule
 
@@ -107,7 +113,7 @@ def _against_padded(_: Apply, tiles: Sequence[Tile]) -> Tile:
 
 
 def _trim(node: Apply, tiles: Sequence[Tile]) -> Tile:
-    _whole(*tiles)
+    require_whole(*tiles)
     check_window(origin(tiles[0].shape), node.offsets, tiles[0].shape)
     require(node.offsets != tiles[0].shape, "a whole tile has no valid shape")
     return replace(tiles[0], valid=node.offsets, marked=True)
@@ -117,37 +123,39 @@ def _full(node: Apply, _: Sequence[Tile]) -> Tile:
     return Tile(node.shape, node.dtype or DType.FP32)
 
 
-ALIAS = Form("alias", 1, _same, view=True)
-SLICE = _vector("slice", 1, _slice, "shape", "offsets", view=True)
-ASSEMBLE = _vector("assemble", 2, _assemble, "offsets", consumes=True)
-RESHAPE = _vector("reshape", 1, _reshape, "shape", view=True)
-TRANSPOSE = _vector("transpose", 1, _transpose, view=True)
-CONCAT = _vector("concat", 2, _joined(1))
-STACK = _vector("stack", 2, _joined(0))
-FILLPAD = _vector("fillpad", 1, _fillpad)
-PADDED = _vector("padded", 2, _against_padded)
-TRIM = _vector("trim", 1, _trim, "offsets", view=True)
+ALIAS = Form("alias", 1, same_type, view=True)
+SLICE = on_vector("slice", 1, _slice, Takes(shape=True, offsets=True), view=True)
+ASSEMBLE = on_vector("assemble", 2, _assemble, Takes(offsets=True), consumes=True)
+RESHAPE = on_vector("reshape", 1, _reshape, Takes(shape=True), view=True)
+TRANSPOSE = on_vector("transpose", 1, _transpose, view=True)
+CONCAT = on_vector("concat", 2, _joined(1))
+STACK = on_vector("stack", 2, _joined(0))
+FILLPAD = on_vector("fillpad", 1, _fillpad)
+PADDED = on_vector("padded", 2, _against_padded)
+TRIM = on_vector("trim", 1, _trim, Takes(offsets=True), view=True)
 """Its `offsets` are where the valid part ends."""
-FULL = _vector("full", 0, _full, "scalar", "shape", "dtype")
+FULL = on_vector("full", 0, _full, Takes(scalar=True, shape=True, dtype=True))
 
 
 def _cast(sources: frozenset[DType], results: frozenset[DType]) -> Form:
     def rule(node: Apply, tiles: Sequence[Tile]) -> Tile:
         require(tiles[0].dtype in sources and node.dtype in results, "no such cast")
+        require(node.dtype is not tiles[0].dtype, "a cast changes the dtype")
         return replace(tiles[0], dtype=node.dtype or DType.FP32)
 
-    return _vector("cast", 1, rule, "dtype")
+    return on_vector("cast", 1, rule, Takes(dtype=True))
 
 
 _FP32 = frozenset({DType.FP32})
-WIDEN = _cast(NUMBERS - _FP32, _FP32)
-NARROW = _cast(_FP32, HALVES)
-TO_INTEGER = _cast(HALVES | _FP32, frozenset({DType.INT32}))
+WIDEN = _cast(STORABLE, _FP32)
+NARROW = _cast(FLOATS, HALVES)
+TO_INTEGER = _cast(FLOATS, INTEGERS)
+FROM_INTEGER = _cast(INTEGERS, STORABLE - _FP32)
 
 
 def _compare(node: Apply, tiles: Sequence[Tile]) -> Tile:
     require(tiles[0].shape[-1] > 1, "a select takes row-major tiles, and a single column is not one")
-    return replace(_same(node, tiles), dtype=DType.MASK)
+    return replace(same_type(node, tiles), dtype=DType.MASK)
 
 
 def _select(node: Apply, tiles: Sequence[Tile]) -> Tile:
@@ -157,24 +165,24 @@ def _select(node: Apply, tiles: Sequence[Tile]) -> Tile:
 
 def _indexed(_: Apply, tiles: Sequence[Tile]) -> Tile:
     *data, index = tiles
-    _whole(*data, rank=2)
+    require_whole(*data, rank=2)
     spans = index.dtype is DType.INT32 and index.valid is None and index.shape == data[-1].shape
     require(spans and index.shape[0] == data[0].shape[0], "the index does not span the operand")
     return data[0]
 
 
-COMPARE = _vector("compare", 2, _compare)
-COMPARE_SCALAR = _vector("compare", 1, _compare, "scalar")
-SELECT = _vector("select", 3, _select)
-GATHER = _vector("gather", 2, _indexed)
-SCATTER = _vector("scatter", 3, _indexed, consumes=True)
+COMPARE = on_vector("compare", 2, _compare)
+COMPARE_SCALAR = on_vector("compare", 1, _compare, Takes(scalar=True))
+SELECT = on_vector("select", 3, _select)
+GATHER = on_vector("gather", 2, _indexed)
+SCATTER = on_vector("scatter", 3, _indexed, consumes=True)
 
 
 def matmul(left_transposed: bool, right_transposed: bool, accumulates: bool) -> Form:
     def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
         left, right = tiles[-2:]
         require(left.space is right.space is Space.MATRIX, "a matmul takes cube operands")
-        _whole(left, right, rank=len(left.shape))
+        require_whole(left, right, rank=len(left.shape))
         *batch, rows, depth = transposed(left.shape) if left_transposed else left.shape
         *right_batch, right_depth, columns = transposed(right.shape) if right_transposed else right.shape
         require((batch, depth) == (right_batch, right_depth), "matmul operands do not agree")

@@ -36,6 +36,11 @@ class Bounded(NamedTuple):
         """The greatest magnitude that each element may have."""
         return np.abs(self.value) if self.error is None else np.abs(self.value) + self.error
 
+    def widened(self, more: Array | None) -> "Bounded":
+        if more is None:
+            return self
+        return Bounded(self.value, more if self.error is None else self.error + more)
+
 
 @dataclass(frozen=True)
 class Format:
@@ -66,10 +71,17 @@ class Format:
         return bool((self.round(ends) == ends).all() and (self.round(values) == values).all())
 
 
+def _integers(limit: float) -> Format:
+    return Format(fraction_bits=52, min_exponent=52, epsilon=0.0, floor=0.0, limit=limit, looseness=0.0)
+
+
 FORMATS = {
     DType.FP32: Format(23, -126, 2.0**-23, 2.0**-126, 1e15, 1e-4),
     DType.FP16: Format(10, -14, 2.0**-10, 2.0**-24, 3e4, 0.02),
     DType.BF16: Format(7, -126, 2.0**-7, 2.0**-126, 1e15, 0.08),
-    DType.INT32: Format(52, 52, 0.0, 0.0, 2.0**23, 0.0),
-    DType.MASK: Format(52, 52, 0.0, 0.0, 2.0, 0.0),
+    DType.INT8: _integers(2.0**7),
+    DType.INT16: _integers(2.0**15),
+    DType.INT32: _integers(2.0**23),
+    DType.INT64: _integers(2.0**23),
+    DType.MASK: _integers(2.0),
 }

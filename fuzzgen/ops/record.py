@@ -10,7 +10,7 @@ import numpy as np
 from fuzzgen.ir.limits import Form
 from fuzzgen.ir.types import DType, Shape, require
 from fuzzgen.ops.bounds import Function, Rounding, Spread, nothing
-from fuzzgen.ops.numbers import FORMATS, Bounded, Format
+from fuzzgen.ops.numbers import FORMATS, Array, Bounded, Format
 
 Category = Literal["basic", "function", "reduction", "broadcast"]
 """Features draw ops by category. Every case may use the basic ones."""
@@ -67,14 +67,18 @@ class Op:
         format = FORMATS[dtype]
         function = partial(self.evaluate, Site(shape, offsets, format)) if self.sited else self.evaluate
         value = function(*[each.value for each in operands])
-        error = None
-        if any(each.error is not None for each in operands):
-            spread = self.spread(function, value, operands)
-            if np.count_nonzero(spread):
-                error = np.asarray(spread) if np.shape(spread) == value.shape else np.broadcast_to(spread, value.shape)
-        own = self.rounding(Bounded(value, error), operands, format)
-        if own is not None:
-            error = own if error is None else error + own
-        result = Bounded(value, error)
+        inherited = self._inherited_error(function, value, operands)
+        own = self.rounding(Bounded(value, inherited), operands, format)
+        result = Bounded(value, inherited).widened(own)
         require(result.largest.max() < format.limit, "a result is too large")
         return result
+
+    def _inherited_error(self, function: Function, value: Array, operands: Sequence[Bounded]) -> Array | None:
+        if all(each.error is None for each in operands):
+            return None
+        spread = self.spread(function, value, operands)
+        if not np.count_nonzero(spread):
+            return None
+        if np.shape(spread) == value.shape:
+            return np.asarray(spread)
+        return np.broadcast_to(spread, value.shape)

@@ -23,10 +23,10 @@ class Expected(NamedTuple):
     """What the program tells each call to wait for. Empty if it names no task."""
 
 
-def evaluate(case: Case, types: Mapping[str, Type]) -> Expected:
-    """Raises `Invalid`."""
+def evaluate(case: Case, types: Mapping[str, Type], estimates: Mapping[str, float] | None = None) -> Expected:
+    """`estimates` are those of the device that will run it. Raises `Invalid`."""
     memory = Memory({tensor.name: Contents.at_start(tensor) for tensor in case.tensors})
-    evaluator = Evaluator(types, {kernel.name: kernel for kernel in case.kernels}, memory)
+    evaluator = Evaluator(types, {kernel.name: kernel for kernel in case.kernels}, memory, estimates=estimates or {})
     with np.errstate(all="ignore"):
         evaluator.run(case.main, {argument.name: argument.value for argument in case.arguments})
     return expected_of(case, memory)

@@ -80,6 +80,8 @@ class Evaluator:
     """The tasks of the earlier iterations of the parallel loops around the statement."""
     manual: bool = False
     """Inside a manual scope of the runtime."""
+    estimates: Mapping[str, float] = field(default_factory=dict)
+    """Ops that a device only estimates, each with the share of its result by which it may be off."""
 
     def run(self, block: Block, frame: Frame) -> Jump | None:
         """Returns the jump that was taken, if any."""
@@ -144,9 +146,12 @@ class Evaluator:
             like = self._tile(node.args[0]) if node.args else tile
             operands.append(_constant(scalar_value(node.scalar, frame), like.dtype))
         offsets = _values(node.offsets, frame)
-        if self.remembered is None:
-            return OPS[node.op].apply(operands, tile.dtype, tile.shape, offsets)
-        return self.remembered.apply(node.op, operands, tile, offsets)
+        if self.remembered is not None:
+            return self.remembered.apply(node.op, operands, tile, offsets)
+        result = OPS[node.op].apply(operands, tile.dtype, tile.shape, offsets)
+        if node.op in self.estimates:
+            return result.widened(result.largest * self.estimates[node.op])
+        return result
 
     def _tile(self, name: str) -> Tile:
         tile = self.types[name]

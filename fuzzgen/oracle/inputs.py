@@ -19,7 +19,12 @@ NUMPY_DTYPES: dict[DType, Any] = {
     DType.FP16: np.float16,
     DType.BF16: ml_dtypes.bfloat16,
     DType.INT32: np.int32,
+    DType.INT16: np.int16,
+    DType.INT8: np.int8,
+    DType.INT64: np.int64,
 }
+INTEGER_POISON = {DType.INT8: -(2**7), DType.INT16: -(2**15), DType.INT32: -0x21524111, DType.INT64: -0x21524111}
+"""What outputs start as: integers that no case computes. The last two are 0xDEADBEEF."""
 CONTRACTS = {contract.__name__: contract for contract in get_args(Contract)}
 
 
@@ -67,6 +72,7 @@ def draw(tensor: Tensor) -> Array:
     limit = min(FORMATS[tensor.dtype].limit, FORMATS[DType.INT32].limit)
     require(all(abs(each) < limit for each in tensor.fill.args), f"the first values of {tensor.name} are too large")
     values = _draw(tensor.fill, tensor.shape).astype(np.float32)
+    require(np.abs(values).max() < limit, f"the first values of {tensor.name} are too large")
     return values.astype(NUMPY_DTYPES[tensor.dtype], copy=False).astype(np.float64)
 
 

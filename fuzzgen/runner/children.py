@@ -69,4 +69,5 @@ class Children(threading.local):
             self.drop_shared_child()
 
     def _handle(self, request: Request[T]) -> T:
-        return request.step(self._driver, OpenJob(request.job, request.platform, request.device))
+        on_device = request.platform in self._driver.devices
+        return request.step(self._driver, OpenJob(request.job, request.platform, request.device, on_device))

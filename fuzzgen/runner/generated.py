@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from fuzzgen.emit.golden import INTEGER_POISON
 from fuzzgen.emit.module import bare_text, module_context
-from fuzzgen.ir.types import DType
+from fuzzgen.ir.case import Case
+from fuzzgen.ir.types import Invalid
 from fuzzgen.oracle.compare import beyond
 from fuzzgen.oracle.evaluate import plain_tolerance, tolerance
-from fuzzgen.oracle.inputs import NUMPY_DTYPES, draw
-from fuzzgen.program import Program
+from fuzzgen.oracle.inputs import INTEGER_POISON, NUMPY_DTYPES, draw
+from fuzzgen.program import Program, outputs_on_device
 from fuzzgen.runner.job import Given, Job, Load
-from fuzzgen.runner.reference import Reference
+from fuzzgen.runner.reference import Reference, Tolerance
 from fuzzgen.targets.driver import Failure, Verdict
 from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, as_torch, tensors_of
 from fuzzgen.templating import template
@@ -49,7 +49,7 @@ def oracle_arguments(program: Program) -> Arguments:
     """Outputs start poisoned."""
     arguments: Arguments = {}
     for tensor in program.case.parameters:
-        poison = INTEGER_POISON if tensor.dtype is DType.INT32 else np.nan
+        poison = INTEGER_POISON.get(tensor.dtype, np.nan)
         values = draw(tensor) if tensor.fill else np.full(tensor.shape, poison)
         arguments[tensor.name] = values.astype(NUMPY_DTYPES[tensor.dtype])
     return arguments | {argument.name: argument.value for argument in program.case.arguments}
@@ -57,9 +57,17 @@ def oracle_arguments(program: Program) -> Arguments:
 
 def oracle_reference(program: Program) -> Reference:
     expected = {name: each.value for name, each in program.outputs.items()}
-    return Reference(
-        expected, {name: tolerance(program.case, each) for name, each in program.outputs.items()}, program.order
-    )
+    tolerances = {name: tolerance(program.case, each) for name, each in program.outputs.items()}
+    on_device = partial(_device_tolerances, program.case) if program.estimated_ops else None
+    return Reference(expected, tolerances, program.order, on_device)
+
+
+def _device_tolerances(case: Case) -> dict[str, Tolerance]:
+    try:
+        return {name: tolerance(case, each) for name, each in outputs_on_device(case).items()}
+    except Invalid as error:
+        message = f"The device only estimates some ops of this case. With their error, {error}."
+        raise Failure(Verdict.INCONCLUSIVE, "no bound on a device", message) from None
 
 
 def module_arguments(load: Load) -> Arguments:

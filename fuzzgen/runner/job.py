@@ -52,8 +52,9 @@ class Given(Generic[T]):
 class OpenJob:
     """A job inside the child. Each part is made when it is first needed, and only once."""
 
-    def __init__(self, job: Job, platform: str | None = None, device: int = 0) -> None:
-        self._job = job
+    def __init__(self, job: Job, platform: str | None = None, device: int = 0, on_device: bool = False) -> None:
+        """`on_device` says that the platform is no simulator."""
+        self._job, self._on_device = job, on_device
         self.subject = Subject(self._load, lambda: copied(self.arguments), self._agrees, platform, device)
 
     @cached_property
@@ -64,7 +65,8 @@ class OpenJob:
     @cached_property
     def reference(self) -> Reference:
         with doing(Activity("the golden", is_compiler=False)):
-            return self._job.reference(self._load, copied(self.arguments))
+            reference = self._job.reference(self._load, copied(self.arguments))
+            return reference.on_device() if self._on_device else reference
 
     def _agrees(self, tensors: Tensors) -> bool:
         return not self.reference.wrong_elements(self.arguments, tensors)

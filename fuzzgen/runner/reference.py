@@ -1,7 +1,7 @@
 """What a run's tensors must be, and which of their elements are not."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,11 @@ class Reference:
     """For each output: one absolute tolerance, or one for each element. An infinite one lets any value pass."""
     order: Sequence[Waits] = ()
     """What each call must wait for, whatever the values are."""
+    device_tolerances: Callable[[], Mapping[str, Tolerance]] | None = None
+    """Wider ones, for a program with ops that a real device only estimates. It may raise `Failure`."""
+
+    def on_device(self) -> "Reference":
+        return replace(self, tolerances=self.device_tolerances()) if self.device_tolerances else self
 
     def typical_tolerance(self) -> float:
         """The largest of the outputs' medians."""

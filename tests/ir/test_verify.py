@@ -45,7 +45,7 @@ def with_kernel(target="pl", **fields):
 
 
 def assembling(into):
-    return SMALL, op("assemble", into, "v8", offsets=(0, 0))
+    return Load("v8", "x0", (0, 0), (8, 32)), op("assemble", into, "v8", offsets=(0, 0))
 
 
 COPY = replace(KERNEL, name="kernel1", body=(replace(LOAD, name="v5"), store("v5")))
@@ -144,6 +144,11 @@ REFUSED = [
     ("overwrites its own operand", having(op("assemble", "v0", "v0", offsets=(0, 0)))),
     ("may share its memory", having(Apply("v1", "alias", ("v0",)), *assembling("v0"))),
     ("'v0' is not a tile in scope", having(*assembling("v0"))),
+    ("assembles only whole rows", having(SMALL, op("assemble", "v0", "v8", offsets=(0, 0)))),
+    (
+        "no chain of casts",
+        having(Apply("v8", "to_int_rint", ("v0",), dtype=DType.INT16), op("from_int", "v8", dtype=DType.INT64)),
+    ),
     ("takes vector tiles", having(CUBE, op("neg", "v8"))),
     ("operands have one type", having(SMALL, op("add", "v0", "v8"))),
     ("takes no tail", having(TAIL, op("reshape", "v8", shape=(32, 16)))),
@@ -157,7 +162,8 @@ REFUSED = [
     ("only a tail is padded", having(op("fillpad", "v0"))),
     ("a tile and a tail", having(op("maximum_padded", "v0", "v0"))),
     ("whole tile has no valid shape", having(op("trim", "v0", offsets=SHAPE))),
-    ("no such cast", having(op("widen", "v0", dtype=DType.FP32))),
+    ("a cast changes the dtype", having(op("widen", "v0", dtype=DType.FP32))),
+    ("no such cast", having(op("widen", "v0", dtype=DType.FP16))),
     ("mask does not span", having(op("select", "v0", "v0", "v0"))),
     ("index does not span", having(op("gather", "v0", "v0"), target="cann")),
     ("takes cube operands", having(op("matmul", "v0", "v0"))),

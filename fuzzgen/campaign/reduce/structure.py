@@ -9,7 +9,7 @@ from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.index import arith
 from fuzzgen.ir.nodes import Call, Compound, Jump, Load, Loop, Statement, Store
 from fuzzgen.ir.shapes import origin, resized
-from fuzzgen.ir.types import NUMBERS, Space, Tile
+from fuzzgen.ir.types import STORABLE, Space, Tile
 from fuzzgen.ir.walk import find, rewrite
 from fuzzgen.program import Program
 
@@ -44,7 +44,7 @@ def _storing_only(program: Program, site: Site, name: str) -> Iterator[Case]:
     tile, loops = program.types[name], [each for each in site.around if isinstance(each, Loop)]
     iteration, count = (loops[0].index, loops[0].stop) if loops else (0, 1)
     if not (
-        site.kernel and isinstance(tile, Tile) and tile.dtype in NUMBERS and len(loops) < 2 and isinstance(count, int)
+        site.kernel and isinstance(tile, Tile) and tile.dtype in STORABLE and len(loops) < 2 and isinstance(count, int)
     ):
         return
     rows = tile.shape[0]
@@ -102,7 +102,7 @@ def load_instead(program: Program) -> Iterator[Case]:
     for site in sites(program.case):
         results = site.statement.results
         tile = program.types[results[0]] if len(results) == 1 else None
-        if isinstance(tile, Tile) and tile.dtype in NUMBERS and tile.space is not Space.ACCUMULATOR:
+        if isinstance(tile, Tile) and tile.dtype in STORABLE and tile.space is not Space.ACCUMULATOR:
             tensor = Tensor(unused_name(program, "x"), tile.shape, tile.dtype, Role.INPUT, first_values(results[0]))
             load = Load(results[0], tensor.name, origin(tile.shape), tile.shape, tile.valid, tile.space)
             yield site.replaced(load, tensor=tensor)

@@ -5,7 +5,7 @@ from fuzzgen.ir.limits import Row
 from fuzzgen.ir.nodes import Apply, Let, Load, Read, Rows, Store, Write
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import check_window, origin
-from fuzzgen.ir.types import DType, Invalid, Number, Space, Tile, require
+from fuzzgen.ir.types import INTEGERS, DType, Invalid, Number, Space, Tile, require
 
 
 def check_load(load: Load, scope: Scope) -> None:
@@ -40,8 +40,9 @@ def check_read(read: Read, scope: Scope) -> None:
 
 
 def check_write(write: Write, scope: Scope) -> None:
-    number = _element(write, scope.writable(write.tensor), scope)
-    require(scope.number(write.scalar) is number, "a write does not convert")
+    tensor = scope.writable(write.tensor)
+    number = _element(write, tensor, scope)
+    require(scope.number(write.scalar) is number and tensor.dtype.size == 4, "a write does not convert")
 
 
 def _element(access: Read | Write, tensor: Tensor, scope: Scope) -> Number:
@@ -50,7 +51,7 @@ def _element(access: Read | Write, tensor: Tensor, scope: Scope) -> Number:
     check_window(access.offsets, (1,) * len(tensor.shape), tensor.shape)
     if tensor.dtype is DType.FP32 and scope.limits.float_scalars:
         return Number.FLOAT
-    require(tensor.dtype is DType.INT32, f"no scalar holds an element of {tensor.name}")
+    require(tensor.dtype in scope.limits.index_dtypes, f"no scalar holds an element of {tensor.name}")
     return Number.INDEX
 
 
@@ -91,7 +92,7 @@ def check_apply(node: Apply, scope: Scope) -> None:
 
 def _check_scalar_operand(node: Apply, row: Row, dtype: DType, scope: Scope) -> None:
     if isinstance(node.scalar, int | float):
-        require(isinstance(node.scalar, int) == (dtype is DType.INT32), "a constant has the wrong type")
+        require(isinstance(node.scalar, int) == (dtype in INTEGERS), "a constant has the wrong type")
     elif node.scalar is not None:
         is_float = scope.number(node.scalar) is Number.FLOAT
         allowed = (DType.FP32,) if is_float else (DType.FP32, DType.INT32)

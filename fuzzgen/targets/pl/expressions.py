@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.index import Condition, Index, Scalar, spell, substitute
 from fuzzgen.ir.nodes import Apply, Read
-from fuzzgen.ir.types import HALVES, DType, Number, Tile, Type
+from fuzzgen.ir.types import DType, Number, Tile, Type
 from fuzzgen.ir.walk import find
 from fuzzgen.writing.speller import Speller
 
@@ -62,8 +62,8 @@ class PlSpeller(Speller):
         if node.scalar is None:
             return None
         dtype = self.tile(node.args[0] if node.args else node.name).dtype
-        if isinstance(node.scalar, float) and on_tensors and node.args and dtype in HALVES:
-            # A bare literal is FP32, and a tensor-level op would promote its result to that.
+        if isinstance(node.scalar, int | float) and on_tensors and node.args and dtype.size < 4:
+            # A bare literal has 32 bits, and a tensor-level op would promote its result to that.
             return f"pl.const({node.scalar}, {self.dtype(dtype)})"
         if isinstance(node.scalar, int) or self.is_float(node.scalar):
             return self.index(node.scalar)

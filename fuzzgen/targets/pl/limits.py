@@ -1,13 +1,15 @@
 """What pl's back ends allow, including what only the assembler or the device would enforce."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import get_args
 
 from fuzzgen.ir.limits import KernelLimits, Limits, Row
 from fuzzgen.ir.nodes import Loop, Retile, Statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import is_column
-from fuzzgen.ir.types import DType, Shape, Space, require
+from fuzzgen.ir.types import INTEGERS, DType, Shape, Space, require
+from fuzzgen.targets.pl import op_rules
 from fuzzgen.targets.pl.spelling import TENSOR, TILE, on_a5
 from fuzzgen.targets.pl.task_rules import call_can_be_written, jit_submits_only_scopes
 
@@ -44,9 +46,10 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         fractal=16,
         float_scalars=True,
         floor_division=True,
+        index_dtypes=INTEGERS,
         atomic_dtypes=frozenset({DType.FP32, DType.FP16, DType.BF16, DType.INT32}),
         hands_on_any_value=True,
-        statement_rules=(_no_pipeline_in_the_entry, call_can_be_written),
+        statement_rules=(_no_pipeline_in_the_entry, call_can_be_written, *op_rules.EVERYWHERE),
         case_rules=(jit_submits_only_scopes,),
     )
 
@@ -62,6 +65,15 @@ def objection(shape: Shape, tails: bool) -> str | None:
     return f"an FP32 {kind} of {length} is {length * DType.FP32.size} bytes, not a multiple of 32. Use {nearest}."
 
 
-LIMITS = {"a2a3": _limits(TILE, TENSOR, 184, 128), "a5": _limits(on_a5(TILE), on_a5(TENSOR), 240, 256)}
+_A2A3 = _limits(TILE, TENSOR, 184, 128)
+LIMITS = {
+    "a2a3": replace(
+        _A2A3,
+        # Without scratch, its `trsqrt` is an estimate (a2a3/TUnaryOp.hpp:290). PyPTO's device test allows this much.
+        estimates={"rsqrt": 1e-2},
+        statement_rules=(*_A2A3.statement_rules, *op_rules.ON_A2A3),
+    ),
+    "a5": _limits(on_a5(TILE), on_a5(TENSOR), 240, 256),
+}
 BACKENDS = tuple(LIMITS)
 PLATFORMS = tuple(backend + suffix for suffix in ("sim", "") for backend in BACKENDS)

@@ -1,16 +1,19 @@
-"""How pl writes each op, on tiles and on tensors. The dtypes are those that the PTO-ISA documents give a2a3."""
+"""How pl writes each op, on tiles and on tensors. The dtypes are those that both the assembler and a2a3 take."""
 
 from dataclasses import replace
 
 from fuzzgen.ir.limits import Row
-from fuzzgen.ir.types import FLOATS, HALVES, NUMBERS, DType
+from fuzzgen.ir.types import FLOATS, INTEGERS, NUMBERS, STORABLE, DType
 from fuzzgen.ops.casts import MODES
 from fuzzgen.ops.matrices import TRANSPOSES
 
 FP32 = frozenset({DType.FP32})
 INT = frozenset({DType.INT32})
 REAL = FP32 | {DType.FP16}
-VECTOR = REAL | INT
+WORDS = INT | {DType.INT16}
+VECTOR = REAL | WORDS
+MOVABLE = STORABLE - {DType.INT64}
+"""Those that the vector unit copies."""
 ANY = frozenset(DType)
 
 _ARITHMETIC = {"add": VECTOR, "sub": VECTOR, "mul": VECTOR, "div": REAL, "max": VECTOR, "min": VECTOR}
@@ -32,20 +35,21 @@ _SHARED = {
     **{op: Row(f"pl.{op}({{x}})", REAL) for op in ("abs", "exp", "log", "sqrt", "rsqrt", "recip")},
     **{op: Row(f"pl.{op}({{x}})", FP32) for op in ("sin", "cos")},
     **{f"col_{op}": _flat(f"pl.col_{op}({{x}})", VECTOR) for op in ("sum", "max", "min")},
-    **{op: Row(f"pl.{op}({{x}}, {{y}})", INT) for op in ("shl", "shr")},
-    **{op: Row(f"pl.{op}({{x}}, {{s}})", INT) for op in ("shls", "shrs")},
-    **{f"narrow_{mode}": Row(f'pl.cast({{x}}, {{dtype}}, mode="{mode}")', FP32) for mode in MODES},
+    **{op: Row(f"pl.{op}({{x}}, {{y}})", WORDS) for op in ("shl", "shr")},
+    **{op: Row(f"pl.{op}({{x}}, {{s}})", WORDS) for op in ("shls", "shrs")},
+    **{f"narrow_{mode}": Row(f'pl.cast({{x}}, {{dtype}}, mode="{mode}")', FLOATS) for mode in MODES},
     **{f"to_int_{mode}": Row(f'pl.cast({{x}}, {{dtype}}, mode="{mode}")', FLOATS) for mode in MODES},
-    "widen": Row("pl.cast({x}, {dtype})", HALVES | INT),
+    "widen": Row("pl.cast({x}, {dtype})", STORABLE - FP32 - {DType.INT8}),
+    "from_int": Row("pl.cast({x}, {dtype})", INTEGERS),
     "neg": Row("pl.neg({x})", VECTOR),
-    "row_expand": _flat("pl.row_expand({x}, {y})", NUMBERS),
-    "col_expand": _flat("pl.col_expand({x}, {y})", NUMBERS),
+    "row_expand": _flat("pl.row_expand({x}, {y})", MOVABLE),
+    "col_expand": _flat("pl.col_expand({x}, {y})", MOVABLE),
     "alias": Row("{x}", ANY),
-    "slice": _flat("pl.slice({x}, {shape}, {offsets})", NUMBERS),
-    "reshape": Row("pl.reshape({x}, {shape})", NUMBERS),
-    "transpose": _flat("pl.transpose({x}, {last_axes})", NUMBERS),
-    "concat": _flat("pl.concat({x}, {y})", NUMBERS),
-    "fillpad": _flat("pl.fillpad({x}, pad_value=pl.PadValue.zero)", NUMBERS),
+    "slice": _flat("pl.slice({x}, {shape}, {offsets})", MOVABLE),
+    "reshape": Row("pl.reshape({x}, {shape})", STORABLE),
+    "transpose": _flat("pl.transpose({x}, {last_axes})", MOVABLE),
+    "concat": _flat("pl.concat({x}, {y})", MOVABLE),
+    "fillpad": _flat("pl.fillpad({x}, pad_value=pl.PadValue.zero)", MOVABLE),
     "maximum_padded": _flat("{tmp} = pl.fillpad({y}, pad_value=pl.PadValue.min)\npl.maximum({x}, {tmp})", REAL),
     "minimum_padded": _flat("{tmp} = pl.fillpad({y}, pad_value=pl.PadValue.max)\npl.minimum({x}, {tmp})", REAL),
     "trim": _flat("pl.set_validshape({x}, {valid_extents})", NUMBERS),
@@ -73,7 +77,7 @@ TILE = {
         "pl.move({x}, target_memory=pl.Mem.Vec, blayout=pl.TileLayout.row_major, slayout=pl.TileLayout.none_box)", FP32
     ),
     "to_matrix": _flat("pl.move({x}, target_memory=pl.Mem.Mat)", FLOATS),
-    "relu": Row("pl.relu({x})", VECTOR),
+    "relu": Row("pl.relu({x})", REAL | INT),
     "lrelu": Row("pl.lrelu({x}, 0.25)", REAL),
     "select": _flat("{tmp} = pl.create_tile([1, 32], dtype=pl.UINT8)\npl.tile.sel({z}, {x}, {y}, {tmp})", NUMBERS),
     "assemble": _flat("pl.tile.assemble({x}, {y}, {offsets})", NUMBERS),
@@ -117,14 +121,17 @@ TENSOR = {
     "scatter": _flat("pl.tensor.scatter({x}, dim=-1, index={z}, src={y})", FP32 | INT),
 }
 
-_BF16_ON_A5 = ("add", "sub", "mul", "maximum", "minimum", "adds", "subs", "muls", "maxs", "mins", "neg")
+_BF16_ON_A5 = ("add", "minimum", "adds", "subs", "muls", "maxs", "mins", "neg")
+_ONCE_WRITTEN_IN_BF16 = ("sub", "mul", "maximum")
+"""The assembler refuses these, but stored cases have them."""
 
 
 def on_a5(rows: dict[str, Row]) -> dict[str, Row]:
     """a5 also computes in BF16, and its logic instructions take 32-bit integers."""
     return {
         **rows,
-        **{op: replace(rows[op], dtypes=NUMBERS) for op in _BF16_ON_A5},
+        **{op: replace(rows[op], dtypes=VECTOR | FLOATS) for op in _BF16_ON_A5},
+        **{op: replace(rows[op], stored_dtypes=FLOATS) for op in _ONCE_WRITTEN_IN_BF16},
         **{op: Row(f"pl.{op}_({{x}}, {{y}})", INT) for op in ("and", "or")},
         **{op: Row(f"pl.{op}({{x}}, {{s}})", INT) for op in ("ands", "ors")},
     }
