@@ -10,7 +10,7 @@ from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.index import Arith, subexpressions
 from fuzzgen.ir.limits import Family
 from fuzzgen.ir.nodes import Apply, Block, Call, If, Load, Loop, Statement, Store
-from fuzzgen.ir.types import Tile, Type
+from fuzzgen.ir.types import Shape, TensorValue, Tile, Type
 from fuzzgen.ir.walk import use_counts
 from fuzzgen.ops import FORMS
 
@@ -140,6 +140,13 @@ class Facts:
 
     def operands_of(self, value: Value) -> list[Value]:
         return [self.values[name] for name in value.statement.operands if name in self.values]
+
+    def shape_of(self, tensor: str) -> Shape:
+        """Of a tensor of the entry, or of a name that stands for one."""
+        value = self.types.get(tensor)
+        if isinstance(value, TensorValue):
+            return value.shape
+        return next(each.shape for each in self.case.tensors if each.name == tensor)
 
     @cached_property
     def ops(self) -> frozenset[str]:

@@ -6,6 +6,7 @@ is evaluated again in the block around it. Only a call writes memory, so only th
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from random import Random
 from typing import TypeVar
 
@@ -30,6 +31,8 @@ from fuzzgen.oracle.evaluator import Evaluator, RememberedResults
 from fuzzgen.oracle.memory import Memory
 
 T = TypeVar("T")
+
+_RECENT = 8
 
 
 class Builder:
@@ -90,9 +93,15 @@ class Builder:
     def scalars(self, number: Number) -> list[str]:
         return [name for name in self.block.pool if self.types[name] is number]
 
-    def tiles_like(self, tile: Tile) -> list[str]:
-        visible = (name for name in self.block.pool if name in self.scope.visible)
-        return [name for name in visible if isinstance(other := self.types[name], Tile) and other.fits(tile)]
+    def unread_like(self, tile: Tile) -> list[str]:
+        return [name for name in self.block.unread if self._is_like(name, tile)]
+
+    def recent_like(self, tile: Tile) -> list[str]:
+        """The last few values of this type. Drawing from all would keep too many of a long kernel's tiles live."""
+        return list(islice((name for name in reversed(self.block.pool) if self._is_like(name, tile)), _RECENT))
+
+    def _is_like(self, name: str, tile: Tile) -> bool:
+        return name in self.scope.visible and isinstance(other := self.types[name], Tile) and other.fits(tile)
 
     def name(self, prefix: str) -> str:
         number = self.state.names[prefix]

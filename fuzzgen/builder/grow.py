@@ -41,12 +41,12 @@ def grow(b: Builder, x: str, ops: int, first: Sequence[OpGenerator] = (), joinin
             x = _attempt(b, generator, x) or _attempt(b, generator, x) or x
         elif left > 0:
             (generator,) = b.rng.choices(drawable, weights)
-            source = b.rng.choice(b.tiles_like(tile)) if left > 1 and b.chance(_FORK) else x
+            source = b.rng.choice(b.recent_like(tile)) if left > 1 and b.chance(_FORK) else x
             x = _attempt(b, generator, source) or x
             weights[drawable.index(generator)] = _weight(b, generator)
         else:
             break
-    return combine_all(b, x, [name for name in b.tiles_like(tile) if name in b.block.unread and name not in not_ours])
+    return combine_all(b, x, [name for name in b.unread_like(tile) if name not in not_ours])
 
 
 def grow_a_little(b: Builder, x: str, at_least: int = 0) -> str:

@@ -79,9 +79,9 @@ def fresh(b: Builder, like: Tile, differs: bool = False) -> str:
 
 def partner(b: Builder, x: str) -> str:
     """Another value of the same type: one that nothing reads yet if there is one, else mostly an old one."""
-    others = [name for name in b.tiles_like(b.tile(x)) if name != x]
-    if unread := [name for name in others if name in b.block.unread]:
+    if unread := [name for name in b.unread_like(b.tile(x)) if name != x]:
         return b.rng.choice(unread)
+    others = [name for name in b.recent_like(b.tile(x)) if name != x]
     if others and b.chance(0.9):
         return b.rng.choice(others)
     return fresh(b, b.tile(x))

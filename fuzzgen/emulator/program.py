@@ -40,6 +40,11 @@ class _KernelFiles:
                 if core and len(kernels) != 1:
                     raise Malformed(f"{file} holds {len(kernels)} functions, not one")
                 return kernels
+        # A kernel that a group calls too stands only in the group's file.
+        for path in sorted(self._folder.glob("kernels/**/*.pto")):
+            members = self._module(path.relative_to(self._folder).as_posix())
+            if named := [kernel for kernel in members if kernel.name == name]:
+                return named
         raise Unsupported(f"the kernel {name[:80]} has no `.pto` file, as with an external kernel")
 
 

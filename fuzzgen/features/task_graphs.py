@@ -24,7 +24,7 @@ _LONGEST_LIST_TAKEN_APART = 4
 def order_explicitly(b: Builder, case: Case) -> Case:
     """Every task waits by name for all that it needs, so the runtime's own tracking may be switched off."""
     steps = _with_dependencies(b, case)
-    if b.has(MANUAL_SCOPE):
+    if b.has(MANUAL_SCOPE) or b.maybe(TASK_CARRIES, 0.9) or b.maybe(TASK_LISTS):
         main = _with_a_manual_scope(b, steps)
     else:
         main = tuple(statement for step in steps for statement in (*step.declarations, *step.statements))

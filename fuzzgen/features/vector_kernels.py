@@ -56,7 +56,7 @@ def chain(b: Builder, request: Request, output: Tensor, cell: Cell) -> str:
         axis = "row" if b.tile(vector).shape[-1] == 1 else "col"
         x = b.apply(f"{axis}_{b.rng.choice(('add', 'sub', 'mul'))}_by", x, vector)
     x = grow(b, x, max(request.ops - len(vectors), 0), joining=whole)
-    x = combine_all(b, x, [name for name in b.tiles_like(b.tile(x)) if name in b.block.unread])
+    x = combine_all(b, x, b.unread_like(b.tile(x)))
 
     if shape != cell.shape:
         x = b.apply("reshape", x, shape=cell.shape)

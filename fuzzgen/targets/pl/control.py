@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fuzzgen.ir.capacity import PIPELINE_DEPTH
-from fuzzgen.ir.nodes import Block, If, Jump, Loop
+from fuzzgen.ir.nodes import Block, Call, If, Jump, Loop
 from fuzzgen.ir.types import Number
+from fuzzgen.ir.walk import find
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller
 from fuzzgen.writing.code import Code, Line, Suite, assign, call, suite
 
@@ -15,7 +16,8 @@ def rebinds(statement: Loop | If, explicit_yield: bool) -> bool:
     if not statement.links:
         return True
     if isinstance(statement, If):
-        return not explicit_yield and not statement.orelse
+        # A call rebinds the tensors that it writes, and people do not mix that with yields.
+        return not explicit_yield and (not statement.orelse or bool(find((statement,), Call)))
     return not explicit_yield or bool(statement.jumps) or statement.kind == "unroll"
 
 
@@ -43,9 +45,10 @@ class ControlWriter:
                 Suite(header, [*self.write_block(branch.then, ()), _yield(names, then)]),
                 Suite("else", [*self.write_block(branch.orelse, ()), _yield(names, orelse)]),
             ]
-        before, at_the_end = self._assign_all(names, orelse), self._assign_all(names, then)
-        code = [*before, suite(header, [*self.write_block(branch.then, ()), *at_the_end])]
-        return [*code, suite("else", self.write_block(branch.orelse, ()))] if branch.orelse else code
+        first_arm = suite(header, [*self.write_block(branch.then, ()), *self._assign_all(names, then)])
+        if not branch.orelse:
+            return [*self._assign_all(names, orelse), first_arm]
+        return [first_arm, suite("else", [*self.write_block(branch.orelse, ()), *self._assign_all(names, orelse)])]
 
     def _rebinding_loop(self, loop: Loop) -> Code:
         names = [carry.name for carry in loop.carries]

@@ -7,6 +7,7 @@ from fuzzgen.analysis.facts import Facts
 from fuzzgen.features.indices import operators_on_negatives
 from fuzzgen.ir.nodes import If, Store
 from fuzzgen.ir.walk import find
+from fuzzgen.targets.pl.entry_triggers import IN_THE_ENTRY
 
 
 def divides_a_negative_index(facts: Facts) -> bool:
@@ -30,7 +31,13 @@ def yields_a_carry_that_is_not_just_handed_on(facts: Facts) -> bool:
     return False
 
 
+def pads_a_value_that_was_padded(facts: Facts) -> bool:
+    return any(each.tile.marked and each.is_read_by("fillpad", "padded") for each in facts.made_by("trim"))
+
+
 _ALL = (
+    pads_a_value_that_was_padded,
+    *IN_THE_ENTRY,
     divides_a_negative_index,
     stores_in_a_branch_with_results,
     is_called_in_a_while_loop,
