@@ -10,9 +10,17 @@ from fuzzgen.targets.driver import Verdict
 
 def excused(failing: Failing, known: Known, check: Check, check_fully: Check) -> Outcome | None:
     """`check` runs edits of the case, and `check_fully` the reproducers of the entries."""
-    suspects = [entry for entry in failing.suspects(known) if not _is_fixed(entry, check_fully)]
-    entry = cause_of(failing, check, Known(tuple(suspects))) if suspects else None
-    return failing.outcome.excused(failing.program.facts, Known((entry,))) if entry else None
+    suspects = failing.suspects(known)
+    fixed = [entry for entry in suspects if _is_fixed(entry, check_fully)]
+    if len(fixed) == len(suspects):
+        return None
+    # An edit may run into the bug of any other entry, so those count too.
+    cause = cause_of(failing, check, Known(tuple(entry for entry in known.entries if entry not in fixed)))
+    if cause is None or (cause not in suspects and _is_fixed(cause, check_fully)):
+        return None
+    # If it is another entry, taking a suspect out has left only a failure that is known too.
+    blamed = cause if cause in suspects else next(entry for entry in suspects if entry not in fixed)
+    return failing.outcome.excused(failing.program.facts, Known((blamed,)))
 
 
 def _is_fixed(entry: KnownBug, check_fully: Check) -> bool:

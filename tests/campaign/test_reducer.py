@@ -1,7 +1,7 @@
 import pytest
 
 from fuzzgen.builder.feature import Group
-from fuzzgen.campaign.reduce import tasks
+from fuzzgen.campaign.reduce import shapes, tasks
 from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, without
 from fuzzgen.config.load import load_config
@@ -91,7 +91,7 @@ def test_every_pass_copes_with_every_kind_of_case(target):
         for each in PASSES:
             if any([if_valid(cleaned(case)) for case in list(each(program))[:3]]):  # noqa: C419
                 valid.add(each)
-    assert valid >= {each for each in PASSES if each.__module__ != tasks.__name__}
+    assert valid >= {each for each in PASSES if each.__module__ != tasks.__name__} - {shapes.whole_tiles}
 
 
 @pytest.mark.parametrize(

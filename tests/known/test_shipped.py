@@ -1,6 +1,7 @@
 import pytest
 
 from fuzzgen.campaign.finding import read_case
+from fuzzgen.campaign.reduce.reducer import one_edit_away
 from fuzzgen.known.entries import load_known
 from fuzzgen.targets.registry import TARGETS
 from tests.runner.projects import COMPILER, Project, needs_compiler, text_of
@@ -11,8 +12,10 @@ def reproducer(entry):
 
 
 @pytest.mark.parametrize("entry", [e for name in TARGETS for e in load_known(name).entries], ids=lambda e: e.id)
-def test_an_entrys_reproducer_has_its_trigger(entry):
-    assert entry.present_in(reproducer(entry).facts)
+def test_an_entrys_trigger_matches_its_reproducer_but_not_every_case_one_edit_away(entry):
+    program = reproducer(entry)
+    assert entry.present_in(program.facts)
+    assert not all(entry.present_in(each.facts) for each in one_edit_away(program))
 
 
 @needs_compiler

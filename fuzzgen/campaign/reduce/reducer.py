@@ -39,6 +39,7 @@ PASSES: tuple[Pass, ...] = (
     details.plain_types,
     shapes.two_axes,
     details.plain_loops,
+    shapes.whole_tiles,
     shapes.fit_tensors,
     details.plain_ops,
     details.plain_scalars,
@@ -72,7 +73,7 @@ class Reduction:
     def neighbour(self) -> Program | None:
         """A program that passes, and is one small edit away from the reduced one."""
         own_size = size(self.program)
-        smaller = (each for each in _one_edit_away(self.program) if size(each) < own_size)
+        smaller = (each for each in one_edit_away(self.program) if size(each) < own_size)
         nearest = sorted(islice(smaller, 4 * _NEIGHBOURS), key=size, reverse=True)[:_NEIGHBOURS]
         return next((each for each in nearest if self.check(each).verdict is Verdict.PASS), None)
 
@@ -106,7 +107,7 @@ class Reduction:
         return True
 
 
-def _one_edit_away(program: Program) -> Iterator[Program]:
+def one_edit_away(program: Program) -> Iterator[Program]:
     """The valid cases that one pass proposes, those with most statements first."""
     cases = {to_json(case): case for each in PASSES for case in map(cleaned, each(program))}
     return filter(None, map(if_valid, sorted(cases.values(), key=statement_count, reverse=True)))
@@ -116,6 +117,6 @@ def without(program: Program, unwanted: Sequence[Trigger]) -> Iterator[Program]:
     """The cases one edit away that have none of these triggers and still have every other feature, largest first."""
     named = {feature.name for trigger in unwanted for feature in trigger.features}
     others = set(signature_words(program.features)) - named
-    for candidate in _one_edit_away(program):
+    for candidate in one_edit_away(program):
         if not any(trigger.matches(candidate.facts) for trigger in unwanted) and others <= set(candidate.features):
             yield candidate

@@ -47,6 +47,14 @@ def _fitted(name: str, tile: Tile, tensor: Tensor) -> Tensor:
     return replace(tensor, shape=tile.shape)
 
 
+def whole_tiles(program: Program) -> Iterator[Case]:
+    """A load of a tail loads only the valid part, as a whole tile."""
+    for site in sites(program.case):
+        if isinstance(load := site.statement, Load) and load.valid:
+            constant = tuple(side for side in load.valid if isinstance(side, int))
+            yield site.replaced(replace(load, shape=constant, valid=None))
+
+
 def halve_shapes(program: Program) -> Iterator[Case]:
     for halved in ((-1, -2), (-1,), (-2,)):
         yield _reshaped(program.case, partial(_halved, halved))

@@ -15,7 +15,7 @@ def sets_a_task_in_a_branch(facts: Facts) -> bool:
 
 
 def hands_on_a_task_outside_a_manual_scope(facts: Facts) -> bool:
-    for placed in (*facts.entry.placed(Loop), *facts.entry.placed(If)):
+    for placed in (each for each in facts.entry.all if isinstance(each.statement, Loop | If)):
         is_manual = any(isinstance(each, RuntimeScope) and each.manual for each in placed.around)
         if not is_manual and any(isinstance(facts.types[name], Tasks) for name in placed.statement.results):
             return True
