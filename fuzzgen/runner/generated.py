@@ -91,6 +91,11 @@ def _golden_with_own_tolerances(load: Load, arguments: Arguments) -> Reference:
         if not isinstance(value, int | float) or not 0 <= value < math.inf:
             raise Failure(Verdict.ERROR, "bad tolerance", f"{name} is {value!r}. Give a finite number from 0 up.")
     expected = _run_golden(load, arguments)
+    largest = max(1.0, *(float(np.abs(each).max()) for each in expected.values()))
+    for name, value, too_wide in (("ATOL", module.ATOL, largest), ("RTOL", module.RTOL, 1.0)):
+        if value >= too_wide:
+            message = f"{name} is {value!r}, so outputs of zeros would pass. Give less than {too_wide:g}."
+            raise Failure(Verdict.ERROR, "bad tolerance", message)
     tolerances = {name: plain_tolerance(each, module.ATOL, module.RTOL) for name, each in expected.items()}
     return Reference(expected, tolerances)
 

@@ -1,9 +1,11 @@
 """Takes one job through the compiler and gives its verdict."""
 
 import gc
+import math
 import statistics
 import sys
 import threading
+import time
 import zlib
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -42,6 +44,7 @@ class Options:
 
 
 _SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False)
+_TRUST_SECONDS = 30.0
 
 
 class AnyRunner(Protocol):
@@ -71,13 +74,15 @@ class Runner:
             self._driver.prepare()
         self._children = Children(self._driver)
         self._probe = program_job(elementwise_probe(self.target, "add"))
-        self._trusted_checks = set(Check) if may_be_broken else {Check.VALUES}
+        self._may_be_broken = may_be_broken
+        self._trusted_until = {Check.VALUES: math.inf}
         # A collection in a child would touch, and so copy, every page of the imports.
         gc.freeze()
         right = self.check(self._probe, _SELF_TEST)
         self.compiler = replace(installed_compiler(), passes=tuple(right.passes))
         self.self_test_problem = _problem(right, Verdict.PASS)
-        self._finish_self_test(may_be_broken)
+        self._finish_self_test()
+        self._trust(Check.VALUES)
 
     def check(self, job: Job, options: Options) -> Outcome:
         if options.platform and options.platform not in self.target.platforms:
@@ -121,18 +126,19 @@ class Runner:
         except Failure:
             return None
 
-    def _finish_self_test(self, may_be_broken: bool) -> None:
+    def _finish_self_test(self) -> None:
         """A right program has run. Now a wrong one must fail."""
         wrong = replace(self._probe, source=program_job(elementwise_probe(self.target, "sub")).source)
         outcome = self.check(wrong, replace(_SELF_TEST, confirm=False))
         self.self_test_problem = self.self_test_problem or _problem(outcome, Verdict.MISMATCH)
-        if self.self_test_problem and not may_be_broken:
+        if self.self_test_problem and not self._may_be_broken:
             raise NothingMeasured(self.self_test_problem)
 
     def _require_working(self, check: Check) -> None:
-        """The later checks need tools that the self-test does not, so they are tested when they first fail."""
-        if check in self._trusted_checks:
+        """A failure counts only if the smallest program has lately passed that check. Tools and caches can break."""
+        if self._may_be_broken or time.monotonic() < self._trusted_until.get(check, 0):
             return
+        self._children.drop_shared_child()
         options = replace(_SELF_TEST, full_checks=check is Check.FULL, latency=check is Check.LATENCY)
         outcome = self._attempt(self._probe, options)
         if outcome.verdict in FAILING:
@@ -140,7 +146,10 @@ class Runner:
                 f"even the smallest program fails in the {check.value}, so the installation is at fault "
                 f"and no such failure can be trusted:\n{outcome.message}"
             )
-        self._trusted_checks.add(check)
+        self._trust(check)
+
+    def _trust(self, check: Check) -> None:
+        self._trusted_until[check] = time.monotonic() + _TRUST_SECONDS
 
     def _confirmed(self, job: Job, options: Options, first: Outcome, earlier: tuple[str, ...]) -> Outcome:
         self._children.drop_shared_child()

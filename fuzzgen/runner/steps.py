@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from fuzzgen.runner.job import OpenJob
+from fuzzgen.runner.machine import require_room
 from fuzzgen.runner.mismatch import find_lost_dependency, find_mismatch
 from fuzzgen.runner.outcome import Measurement, Outcome
 from fuzzgen.targets.activity import Activity, doing
@@ -18,6 +20,8 @@ def check_values(driver: Driver, job: OpenJob) -> Outcome:
         mismatch = find_mismatch(job.reference, job.arguments, execution.tensors)
         mismatch = mismatch or find_lost_dependency(job.reference.order, execution.order)
     if mismatch:
+        # Values may have come through files.
+        require_room(Path.cwd())
         return replace(mismatch, emitted=execution.emitted, passes=execution.passes)
     return Outcome(Verdict.PASS, others=_measurements(execution.metrics), passes=execution.passes)
 

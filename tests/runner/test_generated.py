@@ -22,7 +22,7 @@ def test_a_torch_golden_that_differs_from_the_evaluation_is_our_error():
 
 
 @pytest.mark.parametrize("name", ["ATOL", "RTOL"])
-@pytest.mark.parametrize("value", [float("inf"), float("nan"), -1, None, "0.1"])
+@pytest.mark.parametrize("value", [float("inf"), 1e30, float("nan"), -1, None, "0.1"])
 def test_an_edited_module_needs_tolerances_that_can_fail(name, value):
     with pytest.raises(Failure) as raised:
         edited_module_job("", "").reference(loading(**{"ATOL": 0, "RTOL": 0, name: value}), oracle_arguments(PROGRAM))

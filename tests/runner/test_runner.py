@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import ClassVar
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,7 +25,8 @@ class MockDriver:
     compiles_many = True
     devices = ("a2a3",)
     last_activity = staticmethod(lambda _: None)
-    broken: ClassVar = []
+    damage = None
+    """A file that breaks the full checks while it exists."""
 
     def prepare(self):
         pass
@@ -35,7 +36,7 @@ class MockDriver:
         return Execution({"out": np.full(1, getattr(subject.load(), "value", 1))}, facts)
 
     def full_checks(self, subject):
-        if self.broken or hasattr(subject.load(), "unverifiable"):
+        if (self.damage and self.damage.exists()) or hasattr(subject.load(), "unverifiable"):
             raise Failure(Verdict.CRASH, "full checks", "g++ failed")
 
 
@@ -81,13 +82,30 @@ def test_a_failure_that_needs_earlier_cases_says_so_and_keeps_them(make_runner):
     assert runner.check(job("value = 3"), OPTIONS).failure == "mismatch: wrong values"
 
 
-def test_full_checks_that_fail_on_the_smallest_program_blame_the_installation(make_runner, monkeypatch):
+def test_full_checks_that_fail_on_the_smallest_program_blame_the_installation(make_runner, monkeypatch, tmp_path):
     full = replace(OPTIONS, full_checks=True)
     assert make_runner().check(job("unverifiable = True"), full).verdict is Verdict.CRASH
-    monkeypatch.setattr(MockDriver, "broken", [True])
+    monkeypatch.setattr(MockDriver, "damage", tmp_path)
     with pytest.raises(NothingMeasured, match="even the smallest program fails in the full checks"):
         make_runner().check(job(), full)
     assert make_runner(may_be_broken=True).check(job(), full).verdict is Verdict.CRASH
+
+
+def test_an_installation_that_breaks_during_a_run_is_noticed(make_runner, monkeypatch, tmp_path):
+    monkeypatch.setattr(runner_module, "_TRUST_SECONDS", 0)
+    monkeypatch.setattr(MockDriver, "damage", tmp_path / "damage")
+    runner, full = make_runner(), replace(OPTIONS, full_checks=True)
+    assert runner.check(job("unverifiable = True"), full).verdict is Verdict.CRASH
+    (tmp_path / "damage").touch()
+    with pytest.raises(NothingMeasured, match="even the smallest program fails"):
+        runner.check(job(), full)
+
+
+def test_wrong_values_on_a_full_disk_prove_nothing(make_runner, monkeypatch):
+    runner = make_runner()
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+    with pytest.raises(NothingMeasured, match="Free some space"):
+        runner.check(job("value = 3", shares_process=False), OPTIONS)
 
 
 def test_a_case_takes_a_device_that_no_other_holds(make_runner, monkeypatch, tmp_path):

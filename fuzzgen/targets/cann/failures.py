@@ -23,6 +23,7 @@ _NATIVE_FRAME = re.compile(r"\[0x[0-9a-f]{6,}\]")
 _ASSERTION_PLACE = re.compile(r",? ?func (\S+), file \S+, line \d+")
 _LOGGED_ERROR = re.compile(r"^\[ERROR\] PYPTO\(\d+\):\S+ \S+ (.*)", re.MULTILINE)
 _LOG_TAGS = re.compile(r"^(\[[^\]]*\]:?)+")
+_OUT_OF_MEMORY = re.compile(r"bad_alloc|can't allocate memory")
 _FAILED_OP = re.compile(r"(\w+)OpError\n")
 _PARTICULARS = re.compile(r"""\[[^\]]*\]|<[^>]*>|(?<!\w)'[^']*'|"[^"]*"|\S*[/\d]\S*""")
 """Lists, quoted names, paths, and any word with a digit."""
@@ -62,6 +63,8 @@ def of_interpreter(text: str, *, early: bool = False) -> Failure:
         symptom = f"the calculator has no {op} ({_NO_SUCH_OP_IN_CALCULATOR})"
         return Failure(Verdict.INCONCLUSIVE, symptom, f"PyPTO's interpreter cannot evaluate {op}.")
     message = f"PyPTO's interpreter could not run {op} {when}: {_readable(cause)}"
+    if _OUT_OF_MEMORY.search(cause):
+        return Failure(Verdict.INCONCLUSIVE, "PyPTO's interpreter: out of memory", message)
     # Operands of the wrong extent fail in whichever op meets them first.
     unequal = "must match the size" in cause
     symptom = f"operands differ in extent {when}" if unequal else f"{op} throws {when}: {_gist(cause)}"

@@ -1,0 +1,15 @@
+import pytest
+
+from fuzzgen.targets.cann.failures import of_interpreter
+
+
+@pytest.mark.parametrize(
+    ("cause", "verdict"),
+    [
+        ("std::bad_alloc", "inconclusive"),
+        ("DefaultCPUAllocator: can't allocate memory: you tried to allocate 4096 bytes.", "inconclusive"),
+        ("index 9 is out of range", "crash"),
+    ],
+)
+def test_an_interpreter_that_runs_out_of_memory_blames_no_pass(cause, verdict):
+    assert of_interpreter(f"ADDOpError\nthe listing\n{cause}").verdict == verdict
