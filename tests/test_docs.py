@@ -14,10 +14,12 @@ from fuzzgen.contracts import ContractError
 from fuzzgen.features import arithmetic
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
-from fuzzgen.known.entries import known_files, read_entries
+from fuzzgen.known.entries import KnownBug, known_files, read_entries
 from fuzzgen.ops import functions
 from fuzzgen.targets.cann import spelling
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.patterns import Pattern
+from fuzzgen.triggers.properties import OF_A_KERNEL
 from fuzzgen.writing.speller import PLACEHOLDERS
 
 ROOT = Path(__file__).parents[1]
@@ -92,6 +94,12 @@ def test_every_file_that_the_walk_throughs_name_exists():
     for path in re.findall(r"`(\w+/[\w/.]*)`", PAGES[ROOT / "docs" / "extending.md"]):
         places = (ROOT, ROOT / "fuzzgen", ROOT / "fuzzgen" / "targets" / "pl")
         assert any((place / path.replace("NAME", "pl")).exists() for place in places), path
+
+
+def test_every_property_and_key_of_a_trigger_is_described():
+    keys = (key for pattern in Pattern.__subclasses__() for key in pattern.model_fields)
+    page = PAGES[ROOT / "docs" / "known-bugs.md"]
+    assert [name for name in (*OF_A_KERNEL, *keys, *KnownBug.model_fields) if f"`{name}`" not in page] == []
 
 
 def test_every_placeholder_is_described():

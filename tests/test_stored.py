@@ -2,24 +2,48 @@
 
 import json
 import shutil
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from fuzzgen.campaign.folder import Folder
+from fuzzgen.campaign.folder import Folder, campaign_folder
+from fuzzgen.campaign.loop import Campaign, Work
 from fuzzgen.campaign.plan import Plan
+from fuzzgen.campaign.pools import on_this_machine
 from fuzzgen.cli import main
-from fuzzgen.config.load import Config
+from fuzzgen.config.load import Config, load_config
 from fuzzgen.config.model import Entry
 from fuzzgen.emit.module import read_module
 from fuzzgen.known.entries import read_entries
 from fuzzgen.program import program_from_json
 from fuzzgen.targets.registry import TARGETS
+from tests.campaign.compilers import COMPILER, PASS, mock_compiler, still_fails
 from tests.runner.projects import Project, needs_wheel
 
 STORED = Path(__file__).parent / "stored" / "1"
 CASES = [json.loads(line) for line in (STORED / "cases.jsonl").read_text().splitlines()]
+ALL_AS_RELEASED = """
+features: all
+shape: any
+cases:
+  - name: single
+    description: one kernel, so that small cases stay common
+    num_instances: 40
+    num_kernels: 1
+    num_ops_range: [2, 8]
+  - name: exact
+    description: small integers, compared bit for bit
+    num_instances: 20
+    numerics: exact
+    num_kernels: [1, 2]
+    num_ops_range: [2, 7]
+  - {name: sequential, num_instances: 20, num_kernels: [2, 3], num_ops_range: [1, 5]}
+  - {name: branching, num_instances: 10, mode: branching, num_kernels: 2, num_ops_range: [1, 5]}
+  - {name: mixed, num_instances: 10, mode: mixed, num_ops_range: [1, 4]}
+"""
 
 
 @pytest.mark.parametrize("sample", CASES, ids=lambda sample: sample["name"])
@@ -41,6 +65,17 @@ def test_a_campaign_folder_opens_whole(tmp_path):
     assert CliRunner().invoke(main, ["report", str(folder)]).exit_code == 0
     assert "alias + slice" in (folder / "report.html").read_text(encoding="utf-8")
     assert Folder.read(folder).state.done == 1003
+
+
+def test_a_campaign_goes_on_for_the_count_that_was_left(tmp_path):
+    (tmp_path / "all.yaml").write_text(ALL_AS_RELEASED)
+    plan = Plan(load_config(str(tmp_path / "all.yaml")).reseeded(5), TARGETS["pl"], None, 1005)
+    path = shutil.copytree(STORED / "campaign", tmp_path / "campaign")
+    compiler = mock_compiler(lambda _: PASS, compiler=replace(COMPILER, version="0.1.0"))
+    with compiler, campaign_folder(path, plan.settings) as folder:
+        Campaign(plan, folder, Work(reproduce=still_fails)).run(partial(on_this_machine, 1))
+    folder = Folder.read(path)
+    assert (folder.state.done, len(folder.state.runs), list(folder.findings)) == (1005, 1, ["mismatch-b9e7e95e"])
 
 
 def test_a_config_keeps_the_hash_by_which_its_campaign_goes_on():

@@ -4,11 +4,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fuzzgen.campaign import reproducing, worker
 from fuzzgen.campaign.focus import require_passes
 from fuzzgen.campaign.folder import Folder
+from fuzzgen.campaign.format1 import as_read_then
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.campaign.pools import WorkerPool
 from fuzzgen.campaign.reproducing import Reproducer, Status, status_of
@@ -76,6 +77,8 @@ class Campaign:
                 raise NothingMeasured("no worker has joined the cluster")
         compiler, before = asked.result(), state.current_compiler
         require_passes(plan.config.passes, compiler.passes)
+        if not state.runs and state.settings == replace(plan, config=as_read_then(plan.config)).settings:
+            state.settings = plan.settings
         if state.go_on_with(compiler, plan.settings):
             change = "another config or seed" if compiler == before else f"{compiler}. The last run had {before}"
             self._say(f"Run {len(state.runs)} of this campaign starts, with {change}.")

@@ -9,7 +9,6 @@ from fuzzgen.campaign.focus import require_passes
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.cli import budget, options
 from fuzzgen.config.load import load_config
-from fuzzgen.diff.comparing import Change
 from fuzzgen.diff.loop import Diff
 from fuzzgen.diff.report import as_json, as_junit, as_markdown, as_text
 from fuzzgen.diff.sides import Pythons, identify
@@ -30,8 +29,9 @@ _DEFAULT_SECONDS = 120.0
 @budget.count
 @options.seed
 @budget.passes
+@click.option("--fail-fast", is_flag=True, help="Start no more cases once something is worse.")
 @options.jobs
-@options.timeout
+@options.short_timeout
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="diff", show_default=True)
 @click.option("--format", "form", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True)
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file.")
@@ -43,6 +43,7 @@ def command(
     count: int | None,
     seed: int | None,
     passes: tuple[str, ...],
+    fail_fast: bool,
     jobs: int | None,
     timeout: float,
     out: Path,
@@ -62,7 +63,7 @@ def command(
         config = load_config(config_name, target).reseeded(seed).aimed_at(passes)
         require_passes(config.passes, sorted({*identity.old.passes, *identity.new.passes}))
         plan = Plan(config, target, seconds, count, timeout=timeout)
-        summary = Diff(plan, pythons, identity, executor, jobs).run(out)
+        summary = Diff(plan, pythons, identity, executor, jobs).run(out, fail_fast)
 
     write_json(out / "diff.json", as_json(summary))
     write_text(out / "diff.md", as_markdown(summary, config.passes))
@@ -74,5 +75,5 @@ def command(
         click.echo((as_text if form == "text" else as_markdown)(summary, config.passes), nl=False)
     if summary.is_worse:
         raise SystemExit(1)
-    if summary.changes[Change.UNCHECKED] * 2 >= summary.cases:
+    if summary.is_mostly_unchecked:
         raise NothingMeasured("half of the cases or more could not be checked")

@@ -27,6 +27,7 @@ _timeout = partial(
     click.option, "--timeout", type=click.FloatRange(0, 86_400, min_open=True), callback=_a_number, show_default=True
 )
 timeout = _timeout(default=120.0, help="Seconds for each step of a case.")
+short_timeout = _timeout(default=20.0, help="Seconds for each step of a case.")
 script_timeout = _timeout(default=1800.0, help="Seconds for the file.")
 target = click.option(
     "--target",

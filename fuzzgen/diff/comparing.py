@@ -15,6 +15,8 @@ from fuzzgen.targets.driver import Verdict
 _FULL_CHECKS_EVERY = 16
 _REPEATS = 2
 """How often a difference must show again before it counts."""
+_MUCH_FASTER = 4
+"""A hang is too slow to repeat. It counts if the other side is this many times faster than the time limit."""
 
 
 class Change(str, Enum):
@@ -40,7 +42,7 @@ class Comparison:
 
 
 def compare(job: Job, sides: Sides, timeout: float) -> Comparison:
-    options = Options(timeout, latency=False, locate=False, full_checks=False)
+    options = Options(timeout, latency=False, locate=False, full_checks=False, confirm=False)
     old_code, new_code = sides.old.code(job, options), sides.new.code(job, options)
     code_changed = old_code.digest != new_code.digest if old_code and new_code else None
     passes = new_code.passes if new_code else {}
@@ -48,16 +50,32 @@ def compare(job: Job, sides: Sides, timeout: float) -> Comparison:
     if new_code and new_code.decides_values and code_changed is False and not sampled:
         return Comparison(Change.NONE, code_changed, passes)
 
-    options = replace(options, full_checks=sampled, latency=sampled or bool(code_changed))
+    # On cann, only the full checks emit code.
+    one_has_no_code = (old_code is None) != (new_code is None)
+    options = replace(options, full_checks=sampled or one_has_no_code, latency=sampled or bool(code_changed))
     old, new = sides.old.check(job, options), sides.new.check(job, options)
     change, metrics = _change(old, new), deterministic_metrics(old, new)
     if change in (Change.NEWLY_FAILING, Change.FIXED) or any(before != after for before, after in metrics.values()):
-        # A compiler whose output varies from run to run would differ even from itself.
-        repeats = ((sides.old.check(job, options), sides.new.check(job, options)) for _ in range(_REPEATS))
-        if any((_change(*pair), deterministic_metrics(*pair)) != (change, metrics) for pair in repeats):
+        if repeated := _repeated(job, sides, replace(options, confirm=True), old, new):
+            old, new = repeated
+        else:
             change, metrics = Change.FLAKY, {}
     outcome = next((each for each in (new, old) if each.verdict is not Verdict.PASS), None)
     return Comparison(change, code_changed, passes, outcome, metrics)
+
+
+def _repeated(job: Job, sides: Sides, options: Options, old: Outcome, new: Outcome) -> tuple[Outcome, Outcome] | None:
+    """None if the difference goes away. A compiler that varies from run to run would differ even from itself."""
+    if Verdict.TIMEOUT in (old.verdict, new.verdict):
+        quick_side = sides.new if old.verdict is Verdict.TIMEOUT else sides.old
+        hurried = quick_side.check(job, replace(options, timeout=options.timeout / _MUCH_FASTER))
+        return (old, new) if hurried.verdict is Verdict.PASS else None
+    difference = (_change(old, new), deterministic_metrics(old, new))
+    for _ in range(_REPEATS):
+        old, new = sides.old.check(job, options), sides.new.check(job, options)
+        if (_change(old, new), deterministic_metrics(old, new)) != difference:
+            return None
+    return old, new
 
 
 def deterministic_metrics(old: Outcome, new: Outcome) -> dict[Metric, tuple[float, float]]:

@@ -11,11 +11,13 @@ from fuzzgen.campaign.finding import free_folder, write_finding
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.campaign.worker import NotGenerated
 from fuzzgen.diff.comparing import Change
+from fuzzgen.diff.guide import Guide
 from fuzzgen.diff.sides import Identity, Pythons
 from fuzzgen.diff.summary import Group, Summary
 from fuzzgen.diff.worker import Request, Result, compare_case, reduce_failure, reduce_worse_case
 from fuzzgen.files import write_text
 from fuzzgen.judge.run import Metric
+from fuzzgen.known.entries import load_known
 
 _REDUCED_IN_A_GROUP = 3
 
@@ -26,17 +28,21 @@ class Diff:
         self._summary = Summary(identity)
         self._running: dict[Future[Any], Callable[[Any], None]] = {}
         """Each with what takes its result."""
+        self._guide = Guide()
+        self._avoid = tuple(load_known(plan.target.name).avoid)
         self._with_other_metrics: dict[str, Request] = {}
 
-    def run(self, out: Path) -> Summary:
+    def run(self, out: Path, fail_fast: bool) -> Summary:
         start, issued = time.monotonic(), 0
         while self._plan.allows(issued, time.monotonic() - start):
             # One more than there are workers, so that none waits for its next case.
-            if len(self._running) > self._jobs:
+            if len(self._running) > self._jobs or not self._guide.is_ready_for(issued):
                 self._take_finished()
+                if fail_fast and self._summary.is_worse:
+                    break
                 continue
             request = self._request(issued)
-            self._running[self._executor.submit(compare_case, request)] = partial(self._take_case, request)
+            self._running[self._executor.submit(compare_case, request)] = partial(self._take_case, issued, request)
             issued += 1
         self._take_all()
         self._reduce_worst_cases(out)
@@ -49,8 +55,10 @@ class Diff:
     def _request(self, number: int) -> Request:
         plan = self._plan
         entry, instance = plan.config.place(number)
-        focus = plan.focus(number, self._summary.coverage)
-        return Request(self._pythons, plan.target.name, entry, instance, focus, plan.timeout)
+        focus = self._guide.focus(number, entry, plan.target)
+        # An old bug hides a new one in its case. But only a case with its trigger can show that it was fixed.
+        avoid = self._avoid if instance % 2 else ()
+        return Request(self._pythons, plan.target.name, entry, instance, focus, avoid, plan.timeout)
 
     def _take_all(self) -> None:
         while self._running:
@@ -62,7 +70,8 @@ class Diff:
             take = self._running.pop(future)
             take(future.result())
 
-    def _take_case(self, request: Request, result: Result | NotGenerated) -> None:
+    def _take_case(self, number: int, request: Request, result: Result | NotGenerated) -> None:
+        self._guide.take(number, result)
         if isinstance(result, NotGenerated):
             self._summary.unchecked[f"not generated: {result.reason}"] += 1
             return

@@ -27,6 +27,7 @@ def as_json(summary: Summary) -> dict[str, Any]:
         "old": _compiler(summary.identity.old),
         "new": _compiler(summary.identity.new),
         "worse": summary.is_worse,
+        "conclusion": summary.conclusion,
         "seconds": round(summary.seconds, 1),
         "cases": summary.cases,
         "counts": {change.value: summary.changes[change] for change in Change},
@@ -35,7 +36,7 @@ def as_json(summary: Summary) -> dict[str, Any]:
         "fixed": [_group(each) for each in summary.groups_of(Change.FIXED)],
         "metrics": [_metric(summary, each) for each in summary.judgements()],
         "not_checked": dict(summary.unchecked.most_common()),
-        "passes": dict(summary.coverage.passes),
+        "passes": dict(summary.passes),
     }
 
 
@@ -77,7 +78,7 @@ def _render(name: str, summary: Summary, wanted_passes: tuple[str, ...]) -> str:
         diff=as_json(summary),
         identity=summary.identity,
         wanted_passes=wanted_passes,
-        passes=describe_changes(summary.coverage.passes),
+        passes=describe_changes(summary.passes),
         fenced=fenced,
         plain=plain,
     )

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fuzzgen.campaign.evidence import Evidence
-from fuzzgen.campaign.focus import Coverage
 from fuzzgen.diff.comparing import Change
 from fuzzgen.diff.sides import Identity
 from fuzzgen.diff.worker import Result
 from fuzzgen.judge.rules import Judgement, judge
 from fuzzgen.judge.run import Metric, Run
 from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.passes import count_changes
 from fuzzgen.targets.driver import Verdict
+
+_WRONG_CODE = "wrong code"
+_DOES_NOT_COMPILE = "does not compile"
 
 
 @dataclass
@@ -48,7 +51,8 @@ class Summary:
     groups: dict[tuple[Change, str], Group] = field(default_factory=dict)
     unchecked: Counter[str] = field(default_factory=Counter)
     """Why cases could not be made or checked."""
-    coverage: Coverage = field(default_factory=Coverage)
+    passes: Counter[str] = field(default_factory=Counter)
+    """How many cases each pass of the new side changed."""
     metrics: dict[Metric, dict[str, tuple[float, float]]] = field(default_factory=lambda: defaultdict(dict))
     worse_examples: dict[Metric, Path] = field(default_factory=dict)
 
@@ -62,7 +66,7 @@ class Summary:
         self.changes[comparison.change] += 1
         self.code_compared += comparison.code_changed is not None
         self.code_changed += bool(comparison.code_changed)
-        self.coverage.count(result.features, result.ops, comparison.passes)
+        self.passes.update(count_changes([comparison.passes]))
         for metric, values in comparison.metrics.items():
             self.metrics[metric][result.name] = values
         if outcome and comparison.change is Change.UNCHECKED:
@@ -75,13 +79,21 @@ class Summary:
         return group
 
     def groups_of(self, change: Change) -> list[Group]:
-        """Wrong code first."""
-        return sorted((each for each in self.groups.values() if each.change is change), key=lambda each: each.name)[
-            ::-1
-        ]
+        keys = ((change, name) for name in (_WRONG_CODE, _DOES_NOT_COMPILE))
+        return [self.groups[key] for key in keys if key in self.groups]
 
     def judgements(self) -> list[Judgement]:
         return [_judged(metric, values) for metric, values in self.metrics.items()]
+
+    @property
+    def is_mostly_unchecked(self) -> bool:
+        return sum(self.unchecked.values()) >= self.cases - self.changes[Change.UNCHECKED]
+
+    @property
+    def conclusion(self) -> str:
+        if self.is_worse:
+            return "The change makes the compiler worse."
+        return "Too few cases could be checked." if self.is_mostly_unchecked else "Nothing got worse."
 
     @property
     def is_worse(self) -> bool:
@@ -89,7 +101,7 @@ class Summary:
 
 
 def _group_name(outcome: Outcome) -> str:
-    return "wrong code" if outcome.verdict is Verdict.MISMATCH else "does not compile"
+    return _WRONG_CODE if outcome.verdict is Verdict.MISMATCH else _DOES_NOT_COMPILE
 
 
 def _judged(metric: Metric, values: dict[str, tuple[float, float]]) -> Judgement:

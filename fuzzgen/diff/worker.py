@@ -23,6 +23,7 @@ from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.runner import AnyRunner, Options
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.trigger import Trigger
 
 _REDUCTION_SECONDS = 30.0
 _WORSE = Outcome(Verdict.MISMATCH, "worse")
@@ -38,11 +39,11 @@ class Request:
     entry: Entry
     instance: int
     focus: tuple[str, ...]
+    avoid: tuple[Trigger, ...]
     timeout: float
 
     def program(self) -> Program:
-        """It avoids no known bug, since the old side shows what was broken already."""
-        return generate(self.entry, self.instance, TARGETS[self.target], (), self.focus)
+        return generate(self.entry, self.instance, TARGETS[self.target], self.avoid, self.focus)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from fuzzgen.campaign.folder import Folder, campaign_folder
 from fuzzgen.campaign.loop import Campaign, Work
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.campaign.pools import on_cluster, on_this_machine
+from fuzzgen.campaign.report import write_report
 from fuzzgen.campaign.status import closing_text
 from fuzzgen.campaign.worker import Request, Result, run_case
 from fuzzgen.cli import main
@@ -155,6 +156,12 @@ def test_a_failure_that_was_set_aside_is_kept_and_reduced_later(tmp_path, monkey
     folder = run(tmp_path, replace(PLAN, count=10))
     assert (len(folder.findings), folder.state.done, folder.state.set_aside) == (1, 10, 0)
     assert not list(tmp_path.glob("set_aside/*"))
+
+
+def test_the_last_lines_and_the_report_count_the_programs_that_each_pass_changed(tmp_path):
+    folder = run(tmp_path, replace(PLAN, count=3), lambda _: replace(PASS, passes={"Busy": True, "Idle": False}))
+    assert "changed: Busy=3\nPasses that changed no program: Idle" in closing_text(folder)
+    assert '"chip never">Idle' in write_report(folder).read_text(encoding="utf-8")
 
 
 def test_a_second_campaign_on_the_folder_is_refused(tmp_path):
