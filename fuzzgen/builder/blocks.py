@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from fuzzgen.builder.state import OpenBlock, Sample
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Condition, Index, arith, value_of
-from fuzzgen.ir.nodes import Block, Carry, If, Jump, JumpKind, Loop, LoopKind, Merge, View, ViewKind
+from fuzzgen.ir.nodes import Block, Carry, If, Jump, JumpKind, Loop, LoopKind, Merge, View
 from fuzzgen.ir.rules.control import enter_loop
 from fuzzgen.ir.rules.entry import enter_view
-from fuzzgen.ir.types import Shape, require
+from fuzzgen.ir.types import require
 from fuzzgen.oracle.evaluator import region_of, value_named
 
 if TYPE_CHECKING:
@@ -168,8 +168,7 @@ def branch(b: Builder, condition: Condition, guard: bool) -> Iterator[OpenBranch
 
 
 @contextmanager
-def view(b: Builder, tensor: Tensor, shape: Shape, offsets: tuple[Index, ...], kind: ViewKind) -> Iterator[Tensor]:
-    header = View(b.name("w"), tensor.name, shape, offsets, (), kind)
+def view(b: Builder, header: View) -> Iterator[Tensor]:
     scope = enter_view(header, b.scope)
     samples = [each.with_values({header.name: region_of(header, each.frame)}) for each in b.block.samples]
     with b.inside(OpenBlock(scope, samples, b.context, pool=list(b.block.pool))):

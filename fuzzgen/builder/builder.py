@@ -20,7 +20,7 @@ from fuzzgen.builder.tensors import Tensors
 from fuzzgen.ir.case import Argument, Kernel, Style, Tensor
 from fuzzgen.ir.index import Condition, Index, Scalar, value_of
 from fuzzgen.ir.limits import Limits
-from fuzzgen.ir.nodes import Apply, Let, Load, LoopKind, Read, Statement, Store, ViewKind
+from fuzzgen.ir.nodes import Apply, Let, Load, LoopKind, Read, Statement, Store, View, ViewKind
 from fuzzgen.ir.rules.statements import check_statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type
@@ -206,9 +206,14 @@ class Builder:
         return blocks.branch(self, condition, guard)
 
     def view(
-        self, tensor: Tensor, shape: Shape, offsets: tuple[Index, ...] = (), kind: ViewKind = "slice"
+        self,
+        tensor: Tensor,
+        shape: Shape,
+        offsets: tuple[Index, ...] = (),
+        kind: ViewKind = "slice",
+        valid_columns: Index | None = None,
     ) -> AbstractContextManager[Tensor]:
-        return blocks.view(self, tensor, shape, offsets, kind)
+        return blocks.view(self, View(self.name("w"), tensor.name, shape, offsets, (), kind, (), valid_columns))
 
     @contextmanager
     def inside(self, block: OpenBlock) -> Iterator[None]:

@@ -133,6 +133,8 @@ class GoldenWriter(Speller):
         """PyTorch's views share their tensor's memory, so nothing is written back."""
         if view.kind == "reshape":
             elements = call(f"{view.tensor}.view", list(view.shape))
+        elif view.kind == "item":
+            elements = view.tensor + self.indices(view.offsets)
         else:
             elements = f"{view.tensor}[{self.window(view.offsets, view.shape)}]"
         handed_out = [assign(each.name, each.value) for each in view.hand_outs]

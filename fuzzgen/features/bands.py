@@ -8,11 +8,11 @@ from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Request
 from fuzzgen.features.grids import Band, each_tile
 from fuzzgen.features.loops import NESTED_LOOPS, PARALLEL, UNROLL, WHILE_LOOP
-from fuzzgen.features.scalars import SCALAR_CARRIES
+from fuzzgen.features.scalars import COMPUTED_ARGUMENTS, SCALAR_CARRIES
 from fuzzgen.features.vector_kernels import chain, new_vector_kernel, tile_for
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Index, arith
-from fuzzgen.ir.nodes import LoopKind
+from fuzzgen.ir.nodes import LoopKind, Rows
 from fuzzgen.ir.types import Shape, require
 
 _MOST_BANDS = 8
@@ -45,8 +45,24 @@ def entry_loop_kind(b: Builder, independent: bool) -> LoopKind:
 
 
 @contextmanager
-def each_band(b: Builder, count: int) -> Iterator[Index]:
-    """Gives the number of the band: a loop's index, a sum over two loops, or a scalar that a loop carries."""
+def each_band(b: Builder, count: int, of: Tensor | None = None) -> Iterator[Index]:
+    """Gives the number of the band: a loop's index, a sum over two loops, or a scalar that a loop carries.
+
+    If the bands are `of` a dynamic tensor, the entry asks it how many there are.
+    """
+    if of and of.dynamic:
+        b.add(extent := Rows(b.name("n"), of.name))
+        with _band_loop(b, arith("//", extent.name, of.shape[0] // count)) as number:
+            yield number
+        return
+    if b.maybe(COMPUTED_ARGUMENTS, 0.4):
+        with _band_loop(b, b.argument(count)) as number:
+            yield number
+        return
+    if b.limits.floor_division and b.chance(0.1):
+        with b.loop(-1, count - 1, -1) as loop:
+            yield loop.index
+        return
     if b.maybe(SCALAR_CARRIES):
         with b.loop(count, carry=[b.let(0)]) as loop:
             yield loop.value
@@ -54,11 +70,18 @@ def each_band(b: Builder, count: int) -> Iterator[Index]:
         return
     in_two_loops = count % 2 == 0 and count > 2 and (b.maybe(NESTED_LOOPS) or b.chance(0.25))
     with ExitStack() as loops:
-        number: Index = 0
+        total: Index = 0
         for length in (2, count // 2) if in_two_loops else (count,):
             index = loops.enter_context(b.loop(length, kind=entry_loop_kind(b, independent=True))).index
-            number = arith("+", arith("*", number, length), index)
-        yield number
+            total = arith("+", arith("*", total, length), index)
+        yield total
+
+
+@contextmanager
+def _band_loop(b: Builder, count: Index) -> Iterator[Index]:
+    is_parallel = "parallel" in b.limits.loops and b.chance(0.5)
+    with b.loop(count, kind="parallel" if is_parallel else "range") as loop:
+        yield loop.index
 
 
 def call_for_band(b: Builder, request: Request, output: Tensor, bands: Bands, number: Index) -> None:
@@ -74,5 +97,5 @@ def call_for_band(b: Builder, request: Request, output: Tensor, bands: Bands, nu
 
 def band_by_band(b: Builder, request: Request, output: Tensor) -> None:
     bands = draw_bands(b, request, output.shape)
-    with each_band(b, bands.count) as number:
+    with each_band(b, bands.count, of=output) as number:
         call_for_band(b, request, output, bands, number)

@@ -10,7 +10,7 @@ from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.nodes import Block, Call, Carry, GetTask, HandOut, If, Loop, Merge, NoTasks, SetTask, Statement, View
 from fuzzgen.ir.types import require
-from fuzzgen.ir.walk import find, tensors_read
+from fuzzgen.ir.walk import find, rewrite, tensors_read
 
 Collecting = Literal["list", "chain"]
 """How the tasks inside a loop, branch or view are named: each in its place of a list, or each after the one before."""
@@ -37,11 +37,19 @@ def named(b: Builder, case: Case, step: Statement, after: Sequence[str], collect
     if isinstance(step, Call):
         call = _waiting(b, step, after)
         return NamedStep((), (call,), _task_of(call))
-    is_parallel = any(loop.kind == "parallel" for loop in find((step,), Loop))
-    has_static_loops = all(loop.iterations is not None for loop in find((step,), Loop))
-    if is_parallel or (collecting == "list" and has_static_loops):
+    loops = find((step,), Loop)
+    parallel = [loop for loop in loops if loop.kind == "parallel"]
+    if all(loop.iterations is not None for loop in loops) and (collecting == "list" or len(parallel) > 1):
         return _ListOfTasks(b, case, after).of(step)
+    # Only a parallel loop of a constant number of iterations can hand on its tasks.
+    step = rewrite((step,), _in_order_unless_constant)[0]
     return _ChainOfTasks(b, after).of(step)
+
+
+def _in_order_unless_constant(statement: Statement) -> Statement:
+    if isinstance(statement, Loop) and statement.kind == "parallel" and statement.iterations is None:
+        return replace(statement, kind="range")
+    return statement
 
 
 def _waiting(b: Builder, call: Call, after: Sequence[str]) -> Call:
@@ -82,7 +90,8 @@ class _ListOfTasks:
                 self._size += iterations
             elif isinstance(statement, Loop) and find(statement.body, Call):
                 count = statement.iterations
-                require(count and (statement.start, statement.step) == (0, 1), "a list needs a loop that counts from 0")
+                covers = (statement.start, statement.step) in ((0, 1), ((count or 0) - 1, -1))
+                require(count and covers, "a list needs a loop whose indices are its positions")
                 assert count
                 inner = arith("+", arith("*", iteration, count), statement.index)
                 collected.append(statement.with_blocks([self._collect(statement.body, inner, iterations * count)]))

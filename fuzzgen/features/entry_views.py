@@ -8,9 +8,13 @@ from dataclasses import replace
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.builder.grow import grow
 from fuzzgen.features.bands import draw_bands, each_band
-from fuzzgen.features.vector_kernels import vector_call
-from fuzzgen.ir.case import Tensor
+from fuzzgen.features.grids import each_tile
+from fuzzgen.features.scalars import entry_scalar
+from fuzzgen.features.syntax import JIT
+from fuzzgen.features.vector_kernels import tile_for, vector_call
+from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.nodes import View, ViewKind
 from fuzzgen.ir.shapes import origin, resized
@@ -77,6 +81,36 @@ def window_of_a_larger_input(b: Builder, request: Request) -> Tensor:
     return output
 
 
+def item_of_a_larger_input(b: Builder, request: Request) -> Tensor:
+    """One more input is chosen at run time from several, as a layer's weights are."""
+    output, several = request.result(b), b.tensors.input((4, *request.shape), request.main.dtype)
+    with b.view(several, request.shape, (entry_scalar(b),), "item") as item:
+        b.add(vector_call(b, replace(request, inputs=(*request.inputs, item)), output))
+    return output
+
+
+def valid_columns_of_an_input(b: Builder, request: Request) -> Tensor:
+    """The entry says how many columns of a slice are valid, and the kernel updates only those of its output."""
+    shape, tile = request.shape, tile_for(b, request, request.shape)
+    require(not b.has(JIT), "`@pl.jit` takes no `pl.TensorView`")
+    require(tile[-1] == shape[-1] and shape[0] % tile[0] == 0, "tiles of whole rows cover the input")
+    output = b.tensors.output(shape, request.main.dtype, Role.INOUT)
+    columns = b.let(arith("-", shape[-1], entry_scalar(b)))
+    with b.view(request.main, shape, origin(shape), valid_columns=columns) as narrowed:
+        with b.kernel() as kernel:
+            valid = (tile[0], kernel.scalar(columns))
+            with each_tile(b, output, tile) as cell:
+                x = b.load(narrowed, cell.offsets, tile, valid)
+                others = [b.load(each, cell.offsets, tile, valid) for each in request.inputs if each != request.main]
+                b.store(grow(b, x, request.ops, joining=others), output, cell.offsets)
+        b.add(kernel.call)
+    return output
+
+
+def _is_a_final_matrix(request: Request) -> bool:
+    return request.final and _has_inputs_of_one_shape(request) and len(request.shape) == 2
+
+
 def in_another_shape(b: Builder, request: Request) -> Tensor:
     output, size = request.result(b), math.prod(request.shape)
     widths = [width for width in (16, 32, 64, 128) if size % width == 0 and (size // width, width) != request.shape]
@@ -129,6 +163,20 @@ STAGED_OUTPUTS = Feature(
     "A kernel fills a new tensor, which the entry assembles into a larger one",
     _is_given("staged"),
     _ON_WINDOWS,
+)
+ENTRY_ITEMS = Feature(
+    "entry_items",
+    Group.ORCHESTRATION,
+    "`x[i]` in the entry: a view without the first axis",
+    _is_given("item"),
+    (KernelGenerator(item_of_a_larger_input, weight=0.6, fits=_has_inputs_of_one_shape),),
+)
+NARROWED_ARGUMENTS = Feature(
+    "narrowed_arguments",
+    Group.ORCHESTRATION,
+    "A slice whose valid shape reaches a kernel through a `pl.TensorView`",
+    lambda facts: any(tensor.narrowed for tensor in facts.kernel.tensors),
+    (KernelGenerator(valid_columns_of_an_input, weight=2.0, fits=_is_a_final_matrix),),
 )
 ENTRY_RESHAPES = Feature(
     "entry_reshapes",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.features.loops import PARALLEL, PIPELINE, UNROLL, WHILE_LOOP
+from fuzzgen.features.syntax import RETURNED_TENSORS
 from fuzzgen.features.tails import TAILS
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Index, arith
@@ -38,7 +39,7 @@ class Band:
 def choose_tile(b: Builder, shapes: Sequence[Shape], dtype: DType, split: bool = False) -> Shape:
     """A tile for the first shape that fits in the others. With `split` it takes several iterations to cover."""
     whole = shapes[0]
-    split = split or b.maybe(PARALLEL, 0.8) or b.maybe(WHILE_LOOP) or b.chance(0.15)
+    split = split or b.maybe(PARALLEL, 0.8) or b.maybe(WHILE_LOOP) or b.maybe(RETURNED_TENSORS, 0.3) or b.chance(0.15)
     tails = b.maybe(TAILS, 0.8)
     must_fit_on_chip = bool(b.limits.kernels["function"].capacity)
     budget = _TILE_ELEMENTS if must_fit_on_chip else math.prod(whole)
@@ -82,7 +83,7 @@ def _side_of_tile(
 
 @contextmanager
 def each_tile(b: Builder, tensor: Tensor, tile: Shape, band: Band | None = None) -> Iterator[Cell]:
-    """Opens a loop for each axis along which one tile does not cover the tensor, or the band of it."""
+    """Opens a loop for each axis along which one tile does not cover the tensor or its band, or one loop for all."""
     first_row: Index = band.first if band else 0
     sides = (band.rows if band else tensor.shape[0], *tensor.shape[1:])
     extents: list[Index] = list(sides)
@@ -90,19 +91,35 @@ def each_tile(b: Builder, tensor: Tensor, tile: Shape, band: Band | None = None)
         extents[0] = rows = b.name("n")
         b.add(Rows(rows, tensor.name))
 
-    offsets: list[Index] = []
-    valid: list[Index] = []
+    counts = [-(-side // step) for side, step in zip(sides, tile, strict=True)]
+    if tensor.is_static and sum(count > 1 for count in counts) > 1 and b.chance(0.3):
+        with b.loop(math.prod(counts), kind=_grid_kind(b, math.prod(counts))) as loop:
+            yield _cell(_positions_from(loop.index, counts), tile, sides, extents, first_row)
+        return
     with ExitStack() as loops:
-        for side, extent, step in zip(sides, extents, tile, strict=True):
-            offset: Index = 0
-            if extent != step:
-                stop = arith("//", arith("+", extent, step - 1), step)
-                loop = loops.enter_context(b.loop(stop, kind=_grid_kind(b, stop)))
-                offset = arith("*", loop.index, step)
-            offsets.append(offset)
-            valid.append(arith("min", step, arith("-", extent, offset)) if side % step else step)
-        offsets[0] = arith("+", first_row, offsets[0])
-        yield Cell(tuple(offsets), tile, tuple(valid))
+        positions: list[Index] = []
+        for extent, step in zip(extents, tile, strict=True):
+            stop = arith("//", arith("+", extent, step - 1), step)
+            positions.append(0 if extent == step else loops.enter_context(b.loop(stop, kind=_grid_kind(b, stop))).index)
+        yield _cell(positions, tile, sides, extents, first_row)
+
+
+def _positions_from(number: str, counts: Sequence[int]) -> list[Index]:
+    """Along each axis, of the tile with that number."""
+    positions: list[Index] = []
+    for axis, count in enumerate(counts):
+        quotient = arith("//", number, math.prod(counts[axis + 1 :]))
+        positions.append(arith("%", quotient, count) if count > 1 else 0)
+    return positions
+
+
+def _cell(positions: Sequence[Index], tile: Shape, sides: Shape, extents: Sequence[Index], first_row: Index) -> Cell:
+    offsets = [arith("*", position, step) for position, step in zip(positions, tile, strict=True)]
+    valid = [
+        arith("min", step, arith("-", extent, offset)) if side % step else step
+        for side, extent, step, offset in zip(sides, extents, tile, offsets, strict=True)
+    ]
+    return Cell((arith("+", first_row, offsets[0]), *offsets[1:]), tile, tuple(valid))
 
 
 def _grid_kind(b: Builder, stop: Index) -> LoopKind:

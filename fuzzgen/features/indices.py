@@ -42,6 +42,8 @@ def below(b: Builder, limit: int) -> Index:
         return _from_negative(b, Arith("-", name, b.rng.randint(1, 5)), limit)
     if b.maybe(INDEX_ARITHMETIC, 0.8):
         scaled = arith("+", arith("*", name, b.rng.randint(1, 3)), b.rng.randint(0, 3))
+        if b.limits.shifts and b.chance(0.3):
+            scaled = Arith(">>", arith("+", Arith("<<", name, b.rng.randint(1, 2)), name), 1)
         return Arith("%", arith("//", scaled, b.rng.randint(1, 2)), limit)
     return Arith("min", name, limit - 1)
 
@@ -122,7 +124,7 @@ RUNTIME_SCALARS = Feature(
 INDEX_ARITHMETIC = Feature(
     "index_arithmetic",
     Group.TYPES,
-    "`//`, `%` and `max` on indices",
+    "`//`, `%`, `max` and shifts on indices",
     lambda facts: any(each.op in _ROUNDING_OPERATORS for each in facts.arithmetic),
     (_USE_SCALAR,),
 )

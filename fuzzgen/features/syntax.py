@@ -17,4 +17,8 @@ OPERATORS = _variant("operators", "`a + b` instead of a call")
 RETURNED_TENSORS = _variant(
     "returned_tensors", "A tensor-level kernel returns a tensor that it makes, and uses whole tensors by name"
 )
+BARE_STORES = _variant("bare_stores", "Stores whose results are not assigned, and `out[0:8] = x`")
+TILE_SCOPES = _variant("tile_scopes", "Tile-level ops in a `pl.at` scope, in an entry without a function type")
+TASK_LABELS = _variant("task_labels", "`name_hint=` and `dumps=` on tasks")
+TENSOR_VIEWS = _variant("tensor_views", "Parameters with a `pl.TensorView`")
 JIT = _variant("jit", "The `@pl.jit` form", Group.ORCHESTRATION)

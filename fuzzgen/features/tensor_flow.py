@@ -9,11 +9,12 @@ from fuzzgen.features.bands import entry_loop_kind
 from fuzzgen.features.calls import with_half_the_ops
 from fuzzgen.features.indices import condition_on
 from fuzzgen.features.scalars import entry_scalar
+from fuzzgen.features.syntax import JIT
 from fuzzgen.features.vector_kernels import vector_call
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.dataflow import call_traffic
 from fuzzgen.ir.nodes import Call, If, Loop
-from fuzzgen.ir.types import TensorValue
+from fuzzgen.ir.types import TensorValue, require
 
 
 def _new_scratch(b: Builder, request: Request) -> Tensor:
@@ -67,6 +68,7 @@ def one_of_two_tensors(b: Builder, request: Request) -> Tensor:
 def buffer_used_twice(b: Builder, request: Request) -> Tensor:
     """The second kernel that writes the buffer is told to wait for the one that reads its first contents."""
     buffer, copy = _computed(b, request), _new_scratch(b, request)
+    require(not b.has(JIT), "under `@pl.jit` only a scope can name its task")
     reader = replace(vector_call(b, replace(request, inputs=(buffer,), ops=1), copy), task=b.name("k"))
     b.add(reader)
     assert reader.task

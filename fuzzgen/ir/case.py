@@ -1,6 +1,6 @@
 """A whole case: its tensors, its kernels, and the entry that calls them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Literal
 
@@ -49,6 +49,8 @@ class Tensor:
     """Of a scratch tensor: the runtime derives no order between tasks from it."""
     initial_value: int | None = None
     """Of a scratch tensor: what the runtime fills it with."""
+    narrowed: bool = False
+    """Of a kernel's parameter: it gets a slice that says how many of its columns are valid."""
 
     def is_dynamic(self, axis: int) -> bool:
         return self.dynamic if axis == 0 else axis in self.dynamic_axes
@@ -58,11 +60,11 @@ class Tensor:
         return not self.dynamic and not self.dynamic_axes
 
     def as_parameter(self, role: Role) -> "Tensor":
-        return Tensor(self.name, self.shape, self.dtype, role, dynamic=self.dynamic, dynamic_axes=self.dynamic_axes)
+        return replace(self, role=role, fill=None, untracked=False, initial_value=None)
 
     def has_type_of(self, other: "Tensor") -> bool:
         told_the_same = (self.dynamic, self.dynamic_axes) == (other.dynamic, other.dynamic_axes)
-        return told_the_same and (self.shape, self.dtype) == (other.shape, other.dtype)
+        return told_the_same and (self.shape, self.dtype, self.narrowed) == (other.shape, other.dtype, other.narrowed)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Operator = Literal["+", "-", "*", "//", "%", "min", "max"]
+Operator = Literal["+", "-", "*", "//", "%", "<<", ">>", "min", "max"]
 Relation = Literal["<", "<=", ">", ">=", "==", "!="]
 
 
@@ -45,6 +45,8 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "*": operator.mul,
     "//": operator.floordiv,
     "%": operator.mod,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
     "min": min,
     "max": max,
     "<": operator.lt,
@@ -56,13 +58,15 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "and": operator.and_,
     "or": operator.or_,
 }
-_PRECEDENCE = {"or": 0, "and": 1, "+": 3, "-": 3, "*": 4, "//": 4, "%": 4}
+_PRECEDENCE = {"or": 0, "and": 1, "<<": 3, ">>": 3, "+": 4, "-": 4, "*": 5, "//": 5, "%": 5}
 _OF_A_RELATION = 2
+SHIFTS = range(8)
+"""The distances by which an index may be shifted."""
 
 
 def arith(op: Operator, left: Index, right: Index) -> Index:
     """`left op right`, with constants folded, and without operations that change nothing."""
-    if isinstance(left, int) and isinstance(right, int) and (right or op not in ("//", "%")):
+    if isinstance(left, int) and isinstance(right, int) and _can_fold(op, right):
         return _FUNCTIONS[op](left, right)
     if (op, right) in (("+", 0), ("-", 0), ("*", 1), ("//", 1)):
         return left
@@ -71,6 +75,12 @@ def arith(op: Operator, left: Index, right: Index) -> Index:
     if op == "*" and 0 in (left, right):
         return 0
     return Arith(op, left, right)
+
+
+def _can_fold(op: Operator, right: int) -> bool:
+    if op in ("<<", ">>"):
+        return right in SHIFTS
+    return right != 0 or op not in ("//", "%")
 
 
 def value_of(index: Index | Condition, scalars: Mapping[str, float]) -> int:

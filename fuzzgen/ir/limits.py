@@ -121,6 +121,8 @@ class Limits:
     atomic_dtypes: frozenset[DType] = frozenset()
     estimates: Mapping[str, float] = field(default_factory=dict)
     """Ops that its device only estimates, each with the share of its result by which it may be off there."""
+    shifts: bool = False
+    """An index can be shifted by a constant."""
     hands_on_any_value: bool = False
     """Loops and branches can hand on indices, tensors and tasks, and not only tiles."""
     statement_rules: Sequence[StatementRule] = ()

@@ -130,7 +130,10 @@ class Retile(Node):
 
 @dataclass(frozen=True, slots=True)
 class Carry(Node):
-    """`name` starts as `init` and becomes `next` after each iteration. `result` is its value after the loop."""
+    """`name` starts as `init` and becomes `next` after each iteration. `result` is its value after the loop.
+
+    A parallel loop carries only tasks. Each iteration sees `init`, and `result` stands for the tasks of them all.
+    """
 
     name: Local
     init: Operand
@@ -296,8 +299,9 @@ class RuntimeScope(Compound):
         yield Contents(self.body, {})
 
 
-ViewKind = Literal["slice", "reshape", "staged"]
-"""A `staged` view is a new tensor that the body fills, and that is then assembled into the window."""
+ViewKind = Literal["slice", "item", "reshape", "staged"]
+"""An `item` has one offset, on an axis that it drops. A `staged` view is a new tensor that the body fills, and that is
+then assembled into the window."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -319,6 +323,8 @@ class View(Compound):
     body: Annotated[Block, Part.BLOCK]
     kind: ViewKind = "slice"
     hand_outs: Annotated[tuple[HandOut, ...], Part.LINK] = ()
+    valid_columns: Annotated[Index | None, Part.EXPRESSION] = None
+    """Of a slice that is only read: nothing reads past so many."""
 
     def unwrapped(self) -> Iterator[Contents]:
         results = {each.name: each.value for each in self.hand_outs}

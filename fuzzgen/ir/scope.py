@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from fuzzgen.ir.case import Kernel, Role, Style, Tensor
-from fuzzgen.ir.index import Arith, Condition, Scalar, subexpressions, variables
+from fuzzgen.ir.index import SHIFTS, Arith, Condition, Scalar, subexpressions, variables
 from fuzzgen.ir.limits import Form, Limits, Row
 from fuzzgen.ir.shapes import check_shape, is_column
 from fuzzgen.ir.types import DType, Invalid, Number, Space, Tasks, TensorValue, Tile, Type, require
@@ -20,7 +20,7 @@ def check_name(name: str) -> None:
 
 def _as_tensor(name: str, value: TensorValue) -> Tensor:
     if not value.writable:
-        return Tensor(name, value.shape, value.dtype, Role.INPUT)
+        return Tensor(name, value.shape, value.dtype, Role.INPUT, narrowed=value.narrowed)
     return Tensor(name, value.shape, value.dtype, Role.INOUT if value.has_data else Role.SCRATCH)
 
 
@@ -94,7 +94,7 @@ class Scope:
     def tensor_value(self, name: str) -> TensorValue:
         tensor = self.tensor(name)
         has_data = tensor.role in (Role.INPUT, Role.INOUT) or tensor.initial_value is not None
-        return TensorValue(tensor.shape, tensor.dtype, tensor.role is not Role.INPUT, has_data)
+        return TensorValue(tensor.shape, tensor.dtype, tensor.role is not Role.INPUT, has_data, tensor.narrowed)
 
     def tasks(self, name: str) -> Tasks:
         found = self.types[name] if name in self.visible else None
@@ -120,6 +120,8 @@ class Scope:
         for part in subexpressions(expression):
             if isinstance(part, Arith) and part.op in ("//", "%"):
                 self._check_division(part)
+            elif isinstance(part, Arith) and part.op in ("<<", ">>"):
+                require(self.limits.shifts and part.right in SHIFTS, "this target has no such shift")
             elif isinstance(part, Condition):
                 sides = {isinstance(side, Condition) for side in (part.left, part.right)}
                 require(sides == {part.is_compound}, "`and` and `or` join conditions, and relations join indices")

@@ -102,6 +102,7 @@ class TensorValue:
     writable: bool
     has_data: bool
     """What is not written must stay as it was."""
+    narrowed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,7 @@ def _check_tensors(case: Case) -> None:
     for tensor in case.tensors:
         has_data = tensor.role in (Role.INPUT, Role.INOUT)
         require((tensor.fill is not None) == has_data, f"{tensor.name}: only inputs have first values")
+        require(not tensor.narrowed, "only a slice has valid columns")
         if tensor.role is Role.SCRATCH:
             require(tensor.is_static, "a scratch tensor is static")
         else:

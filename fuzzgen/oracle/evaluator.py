@@ -13,6 +13,7 @@ from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import Condition, Index, Scalar, value_of
 from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Statement, View
+from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import DType, Shape, Tile, Type, require
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Bounded
@@ -127,6 +128,7 @@ class Evaluator:
                 frame[name] = (None,) * (count or 1)
             case nodes.SetTask(tasks, position, task):
                 at = _position_in(frame[tasks], position, frame)
+                require(len(frame[task]) == 1, "a list holds single tasks")
                 frame[tasks] = (*frame[tasks][:at], *frame[task], *frame[tasks][at + 1 :])
             case nodes.GetTask(name, tasks, position):
                 frame[name] = (frame[tasks][_position_in(frame[tasks], position, frame)],)
@@ -178,21 +180,35 @@ class Evaluator:
 
     def _loop(self, loop: Loop, frame: Frame) -> None:
         self.work.add(0)
-        tasks_before, unordered_before = len(self.memory.tasks), self.unordered
         carried = [value_named(carry.init, frame) for carry in loop.carries]
-        for index in range(value_of(loop.start, frame), value_of(loop.stop, frame), loop.step):
-            self.work.add(len(loop.body))
-            if loop.kind == "parallel":
-                self.unordered |= (1 << len(self.memory.tasks)) - (1 << tasks_before)
-            frame[loop.index] = index
-            frame.update(zip((carry.name for carry in loop.carries), carried, strict=True))
-            jump = self.run(loop.body, frame)
+        indices = range(value_of(loop.start, frame), value_of(loop.stop, frame), loop.step)
+        run = self._side_by_side if loop.kind == "parallel" else self._one_after_another
+        frame.update(zip(loop.results, run(loop, indices, carried, frame), strict=True))
+
+    def _one_after_another(self, loop: Loop, indices: range, carried: list[Any], frame: Frame) -> list[Any]:
+        for index in indices:
+            jump = self._iteration(loop, index, carried, frame)
             handed_on = jump.values if jump else [carry.next for carry in loop.carries]
             carried = [value_named(name, frame) for name in handed_on]
             if jump and jump.kind == "break":
                 break
+        return carried
+
+    def _side_by_side(self, loop: Loop, indices: range, carried: list[Any], frame: Frame) -> list[Any]:
+        tasks_before, unordered_before = len(self.memory.tasks), self.unordered
+        gathered: list[tuple[Task | None, ...]] = [() for _ in loop.carries]
+        for index in indices:
+            self.unordered |= (1 << len(self.memory.tasks)) - (1 << tasks_before)
+            self._iteration(loop, index, carried, frame)
+            gathered = [tasks + frame[carry.next] for tasks, carry in zip(gathered, loop.carries, strict=True)]
         self.unordered = unordered_before
-        frame.update(zip(loop.results, carried, strict=True))
+        return gathered
+
+    def _iteration(self, loop: Loop, index: int, carried: list[Any], frame: Frame) -> Jump | None:
+        self.work.add(len(loop.body))
+        frame[loop.index] = index
+        frame.update(zip((carry.name for carry in loop.carries), carried, strict=True))
+        return self.run(loop.body, frame)
 
     def _branch(self, branch: If, frame: Frame) -> None:
         self.work.add(1)
@@ -258,7 +274,10 @@ def value_named(name: str, frame: Frame) -> Any:
 
 
 def region_of(view: View, frame: Frame) -> Region:
-    return _region(view.tensor, frame).view(view.kind, _values(view.offsets, frame), view.shape)
+    region = _region(view.tensor, frame).view(view.kind, _values(view.offsets, frame), view.shape)
+    if view.valid_columns is None:
+        return region
+    return region.view("slice", origin(view.shape), resized(view.shape, -1, value_of(view.valid_columns, frame)))
 
 
 def _region(name: str, frame: Frame) -> Region:

@@ -32,6 +32,8 @@ class Region:
             if kind == "reshape":
                 require(part.flags.c_contiguous, "only elements that lie next to each other take another shape")
                 part = part.reshape(shape)
+            elif kind == "item":
+                part = part[window(offsets, (1,), part.shape[:1])][0]
             else:
                 part = part[window(offsets, shape, part.shape)]
         return part

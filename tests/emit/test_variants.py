@@ -19,6 +19,9 @@ SIGNS = {
     "reused_names": r"\b[uv]_0_0 = ",
     "annotations": r"v2: (pl\.Tile\[\[16, 32\], pl\.FP32\]|pypto\.Tensor) = ",
     "operators": r"v2 - v3",
+    "bare_stores": r"(?m)^ +pl\.store\(",
+    "tile_scopes": r"with pl\.at\(.*\n +v0 = pl\.load",
+    "tensor_views": r"x0: pl\.Tensor\[.*pl\.TensorView",
     "jit": r"@pl\.jit",
 }
 
@@ -47,8 +50,12 @@ def test_a_tensor_level_kernel_may_return_the_tensor_that_it_makes():
     assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
 
 
+def test_a_scope_may_have_a_name_and_tensors_to_dump():
+    assert 'dumps=[x0], name_hint="stage"' in text_of("pl", "tile_scopes", "task_labels")
+
+
 def test_every_variant_has_a_test():
-    assert {*SIGNS, "returned_tensors"} == set(VARIANTS)
+    assert {*SIGNS, "returned_tensors", "task_labels"} == set(VARIANTS)
 
 
 def test_a_value_that_is_read_twice_is_not_nested():

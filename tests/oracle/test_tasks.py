@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from fuzzgen.ir.case import Fill, Role
-from fuzzgen.ir.nodes import Barrier, Carry, Loop, NoTasks, RuntimeScope, SetTask, View
+from fuzzgen.ir.index import Arith
+from fuzzgen.ir.nodes import Barrier, Call, Carry, HandOut, Loop, NoTasks, RuntimeScope, SetTask, View
 from fuzzgen.ir.types import Invalid
 from fuzzgen.oracle.inputs import draw
 from fuzzgen.oracle.tasks import Waits
 from fuzzgen.program import validate
-from tests.cases import OUT, SHAPE, X
-from tests.entries import OTHER_OUT, SCRATCH, double, entry, on_blocks
+from tests.cases import LOAD, OUT, SHAPE, X, store
+from tests.entries import KERNEL, OTHER_OUT, SCRATCH, double, entry, on_blocks
 
 WRITER, READER = double("x0", "t0", task="k0"), double("t0", "out0", task="k1")
 TOTAL = replace(X, name="out0", role=Role.INOUT, fill=Fill("integers", 2, (0, 9)))
@@ -89,6 +90,20 @@ def test_the_order_goes_through_lists_and_dummy_tasks():
     waiting = (SetTask("list0", 1, "k0"), Barrier("k2", ("list0",)), replace(READER, after=("k2",)))
     program = validate(through_scratch(manual(NoTasks("list0", 2), WRITER, *waiting)))
     assert program.order == (Waits(frozenset(), 0), Waits(frozenset({0}), barriers=1))
+
+
+def test_the_result_of_a_parallel_loop_stands_for_the_tasks_of_all_iterations():
+    half, offsets = (8, 32), (Arith("*", "i0", 8), 0)
+    first = double("w0", "w1", task="k2", after=("k1",))
+    inner = View("w1", "t0", half, offsets, (first,), hand_outs=(HandOut("k3", "k2"),))
+    body = View("w0", "x0", half, offsets, (inner,), hand_outs=(HandOut("k4", "k3"),))
+    loop = Loop("i0", 0, 2, 1, (body,), (Carry("k1", "k0", "k4", "k5"),), "parallel")
+    case = through_scratch(manual(NoTasks("k0"), loop, Call("kernel1", ("t0", "out0"), after=("k5",))))
+    on_halves = replace(KERNEL, tensors=tuple(replace(each, shape=half) for each in KERNEL.tensors))
+    on_halves = replace(on_halves, body=(replace(LOAD, shape=half), *KERNEL.body[1:]))
+    whole = replace(KERNEL, name="kernel1", body=(replace(LOAD, name="v5"), store("v5")))
+    order = validate(replace(case, kernels=(on_halves, whole))).order
+    assert [each.calls for each in order] == [set(), set(), {0, 1}]
 
 
 def test_blocks_add_to_the_same_elements_with_a_bound_for_any_order():

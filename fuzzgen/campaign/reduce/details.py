@@ -1,6 +1,6 @@
 """Passes that keep the statements and make them plainer: options, dtypes, loops, scalars and ops."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from fuzzgen.campaign.reduce.edits import Site, rewrite_case, sites, with_kernel
@@ -8,8 +8,8 @@ from fuzzgen.campaign.reduce.order import PLAIN_OPS
 from fuzzgen.campaign.reduce.shapes import tensors_read_by_element
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.index import Arith, Condition, Index, Scalar, arith, variables
-from fuzzgen.ir.nodes import Apply, Load, Loop, Rows, Statement
-from fuzzgen.ir.types import DType, Number
+from fuzzgen.ir.nodes import Apply, Block, Load, Loop, Rows, Statement
+from fuzzgen.ir.types import DType, Number, Shape
 from fuzzgen.ir.walk import find, rename, rewrite
 from fuzzgen.ops import FORMS
 from fuzzgen.program import Program
@@ -43,10 +43,15 @@ def plain_types(program: Program) -> Iterator[Case]:
 def _with_static_extents(case: Case) -> Case:
     for kernel in case.kernels:
         shapes = {tensor.name: tensor.shape for tensor in kernel.tensors}
-        extents = {each.name: shapes[each.tensor][each.axis] for each in find(kernel.body, Rows)}
-        body = rewrite(kernel.body, lambda each: None if isinstance(each, Rows) else each)
-        case = with_kernel(case, replace(kernel, body=rename(body, extents)))
+        case = with_kernel(case, replace(kernel, body=_with_constant_extents(kernel.body, shapes)))
+    shapes = {tensor.name: tensor.shape for tensor in case.tensors}
+    case = replace(case, main=_with_constant_extents(case.main, shapes))
     return rewrite_case(case, tensor=lambda each: replace(each, dynamic=False, dynamic_axes=()))
+
+
+def _with_constant_extents(body: Block, shapes: Mapping[str, Shape]) -> Block:
+    extents = {each.name: shapes[each.tensor][each.axis] for each in find(body, Rows)}
+    return rename(rewrite(body, lambda each: None if isinstance(each, Rows) else each), extents)
 
 
 def _in_fp32(statement: Statement) -> Statement:

@@ -64,6 +64,9 @@ def own_tensors(program: Program) -> Iterator[Case]:
             results = {each.name: each.value for each in node.hand_outs}
             yield _with_tensor(site.replaced(*node.body, names=results), program, node.name)
             yield site.replaced(replace(node, kind="slice"))
+            if node.valid_columns is not None:
+                whole = site.replaced(replace(node, valid_columns=None))
+                yield rewrite_case(whole, tensor=lambda tensor: replace(tensor, narrowed=False))
         elif len(node.results) == 1 and isinstance(program.types[node.results[0]], TensorValue):
             yield _with_tensor(site.replaced(), program, node.results[0])
 

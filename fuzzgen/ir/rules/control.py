@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from fuzzgen.ir.index import Condition, variables
 from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Loop
 from fuzzgen.ir.scope import Scope
-from fuzzgen.ir.types import DType, Invalid, Number, Space, Tasks, Type, require
+from fuzzgen.ir.types import TASK, DType, Invalid, Number, Space, Tasks, Type, require
 from fuzzgen.ir.walk import find
 
 CheckBlock = Callable[[Block, Scope, Loop | None], None]
@@ -18,10 +18,12 @@ def enter_loop(loop: Loop, scope: Scope, overwritten: Collection[Carry]) -> Scop
     """The scope of the loop's body, in which ops may overwrite these carries."""
     scope.check_integers(loop.start, loop.stop)
     require(loop.kind in scope.limits.loops, f"this target has no {loop.kind} loop")
-    require(loop.step > 0 or (loop.step < 0 and loop.kind == "unroll"), "a loop steps upwards")
+    require(loop.step > 0 or (loop.step < 0 and _may_step_down(loop, scope)), "a loop steps upwards")
     if loop.kind == "unroll":
         require(loop.iterations in range(_MAX_UNROLLED + 1), "an unrolled loop has a few constant iterations")
-    require(loop.kind != "parallel" or not loop.carries, "a parallel loop carries nothing")
+    if loop.kind == "parallel" and loop.carries:
+        only_tasks = all(scope.types.get(carry.init) == TASK for carry in loop.carries)
+        require(only_tasks and loop.iterations, "a parallel loop carries nothing, or tasks of a constant number")
     inner = scope.copy()
     inner.owned.clear()
     inner.define(loop.index, Number.INDEX)
@@ -29,6 +31,10 @@ def enter_loop(loop: Loop, scope: Scope, overwritten: Collection[Carry]) -> Scop
         inner.define(carry.name, _passed_on(carry.init, scope), owned=carry in overwritten)
     inner.visible -= {carry.init for carry in overwritten}
     return inner
+
+
+def _may_step_down(loop: Loop, scope: Scope) -> bool:
+    return loop.kind == "unroll" or (loop.kind == "range" and scope.in_entry and scope.limits.floor_division)
 
 
 def check_loop(loop: Loop, scope: Scope, check_block: CheckBlock) -> None:

@@ -91,14 +91,21 @@ def enter_runtime_scope(node: RuntimeScope, scope: Scope) -> Scope:
 def enter_view(view: View, scope: Scope) -> Scope:
     whole = scope.tensor_value(view.tensor)
     check_shape(view.shape)
-    scope.check_integers(*view.offsets)
+    scope.check_integers(*view.expressions)
+    require(not whole.narrowed, "a slice with valid columns is only passed on")
     if view.kind in ("slice", "staged"):
         check_window(view.offsets, view.shape, whole.shape)
+    elif view.kind == "item":
+        require(view.shape == whole.shape[1:], "an item has all axes but the first")
+        check_window(view.offsets, (1,), whole.shape[:1])
     else:
         require(not view.offsets and scope.tensor(view.tensor).is_static, "a whole static tensor takes another shape")
         require(math.prod(view.shape) == math.prod(whole.shape), "a reshape keeps the number of elements")
     if view.kind == "staged":
         whole = replace(whole, has_data=False)
+    if view.valid_columns is not None:
+        require(view.kind == "slice", "only a slice has valid columns")
+        whole = replace(whole, writable=False, narrowed=True)
     inner = scope.copy()
     inner.define(view.name, replace(whole, shape=view.shape))
     return inner

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
-from fuzzgen.ir.case import Case, Kernel
+from fuzzgen.ir.case import Case, Kernel, Role
 from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.nodes import Block, BlockNumber, Call, EntryStatement, View
 from fuzzgen.ir.types import TensorValue
 from fuzzgen.ir.walk import find, rename
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller
+from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors
 from fuzzgen.writing.code import Code, Line, Suite, assign, call, suite
 
@@ -60,8 +61,12 @@ class EntryWriter:
                 before = [assign(view.name, call("pl.reshape", view.tensor, shape))]
                 after = assign(view.tensor, call("pl.reshape", view.name, list(self._shape_before(view))))
             case "slice":
-                before = [assign(view.name, call("pl.slice", view.tensor, shape, offsets))]
+                valid = view.valid_columns and self.speller.indices((*shape[:-1], view.valid_columns))
+                before = [assign(view.name, call("pl.slice", view.tensor, shape, offsets, valid_shape=valid))]
                 after = assign(view.tensor, call("pl.assemble", view.tensor, view.name, offsets))
+            case "item":
+                before = [assign(view.name, view.tensor + offsets)]
+                after = assign(view.tensor + offsets, view.name)
             case "staged":
                 created = call("pl.create_tensor", shape, dtype=self.speller.dtype(self._type_of(view.name).dtype))
                 before = [assign(view.name, created)] if self.returned.needs_creating(view.name, view.body) else []
@@ -83,16 +88,17 @@ class EntryWriter:
 
     def _call(self, node: Call) -> Code:
         kernel, speller = self.case.kernel(node.kernel), self.speller
+        in_place = is_written_in_place(kernel, self.case)
         bindings, scalars = [], []
         for parameter, value in zip(kernel.scalars, node.scalars, strict=True):
             text = speller.index(value)
             # A scope uses the parameter's name, and a call takes only names and constants.
-            if kernel.style == "scope" or not speller.is_simple(value):
-                name = parameter.name if kernel.style == "scope" else speller.temporary()
+            if in_place or not speller.is_simple(value):
+                name = parameter.name if in_place else speller.temporary()
                 bindings.append(assign(f"{name}: {SCALAR_TYPES[parameter.type]}", text))
                 text = name
             scalars.append(text)
-        if kernel.style == "scope":
+        if in_place:
             return [*bindings, *self._scope(node, kernel)]
         return [*bindings, self._function_call(node, kernel, scalars)]
 
@@ -100,9 +106,12 @@ class EntryWriter:
         """The kernel's body stands in the entry."""
         passed = {parameter.name: name for parameter, name in zip(kernel.tensors, node.tensors, strict=True)}
         body, keywords = self.write_kernel(kernel, passed), self._task_keywords(node)
+        if "task_labels" in self.case.variants:
+            # The compiler must tell scopes of one name apart.
+            keywords["name_hint"] = '"stage"'
         exports = [assign(name, value) for name, value in zip(node.exports, kernel.exports, strict=True)]
         if node.block_count is None:
-            header = scope_header(kernel, no_dep_args=_listed(node.untracked), **keywords)
+            header = scope_header(kernel, no_dep_args=_listed(node.untracked), dumps=self._dumps(node), **keywords)
         else:
             header = call("pl.spmd", self.speller.index(node.block_count), **keywords)
         first = kernel.body[0]
@@ -122,13 +131,20 @@ class EntryWriter:
         blocks = None if node.block_count is None else self.speller.index(node.block_count)
         keywords = self._task_keywords(node)
         if node.is_submitted:
-            submit = call(
-                "pl.spmd_submit" if blocks else "pl.submit", function, *arguments, core_num=blocks, **keywords
-            )
+            if blocks:
+                submit = call("pl.spmd_submit", function, *arguments, core_num=blocks, **keywords)
+            else:
+                submit = call("pl.submit", function, *arguments, dumps=self._dumps(node), **keywords)
             returned = results[0] if len(results) == 1 else f"({', '.join(results)})"
             return assign([returned, node.task or self.speller.temporary()], submit)
         line = assign(results, call(function, *arguments))
         return Suite(f"with {call('pl.spmd', blocks, **keywords)}", [line]) if blocks else line
+
+    def _dumps(self, node: Call) -> str | None:
+        """The first input, if the task has one."""
+        parameters = self.case.kernel(node.kernel).tensors
+        inputs = [name for name, each in zip(node.tensors, parameters, strict=True) if each.role is Role.INPUT]
+        return _listed(tuple(inputs[:1])) if "task_labels" in self.case.variants else None
 
     def _task_keywords(self, node: Call) -> dict[str, object]:
         test = node.predicate

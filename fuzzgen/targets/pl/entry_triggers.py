@@ -1,9 +1,11 @@
 """Conditions of pl's known bugs in the entry: its branches, tasks, views and windows."""
 
-from fuzzgen.analysis.facts import Facts
+from fuzzgen.analysis.calls import loops_around_calls
+from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.features.entry_views import views_around_calls
 from fuzzgen.ir.nodes import If, Loop, RuntimeScope, SetTask, Store, View
 from fuzzgen.ir.types import Tasks
+from fuzzgen.targets.pl.returned import ReturnedTensors, whole_loads
 
 
 def entry_has_a_compound_condition(facts: Facts) -> bool:
@@ -40,6 +42,33 @@ def writes_a_slice_that_is_cut_across_rows(facts: Facts) -> bool:
     return any(_is_cut_across_rows(view, facts) for view in written)
 
 
+def reads_a_slice_of_a_slice_that_is_cut_across_rows(facts: Facts) -> bool:
+    views = {view.name: view for view in facts.entry.of(View)}
+    parents = (views.get(view.tensor) for view in views_around_calls(facts))
+    return any(parent and _is_cut_across_rows(parent, facts) for parent in parents)
+
+
+def _whole_tensors_used_by_name(facts: Facts) -> list[Value]:
+    used = whole_loads(facts.kernel) if "returned_tensors" in facts.case.variants else {}
+    return [facts.values[name] for name in used]
+
+
+def stores_a_whole_tensor_by_name(facts: Facts) -> bool:
+    return any(value.is_read_by("store") for value in _whole_tensors_used_by_name(facts))
+
+
+def gives_a_whole_tensor_a_second_name(facts: Facts) -> bool:
+    return any(value.is_read_by("alias") for value in _whole_tensors_used_by_name(facts))
+
+
+def returns_a_tensor_that_it_makes(facts: Facts) -> bool:
+    return bool(ReturnedTensors(facts.case, facts.types).of(facts.kernel))
+
+
+def writes_the_same_elements_in_each_iteration(facts: Facts) -> bool:
+    return bool(loops_around_calls(facts)) and not facts.kernel.scalars and not views_around_calls(facts)
+
+
 def computes_a_scalar_in_a_cluster(facts: Facts) -> bool:
     calls = [call.statement for call in facts.calls]
     return any(call.launch.in_cluster and not isinstance(each, int | float) for call in calls for each in call.scalars)
@@ -52,5 +81,10 @@ IN_THE_ENTRY = (
     is_called_in_a_branch_with_results,
     stores_a_tail,
     writes_a_slice_that_is_cut_across_rows,
+    reads_a_slice_of_a_slice_that_is_cut_across_rows,
+    stores_a_whole_tensor_by_name,
+    gives_a_whole_tensor_a_second_name,
+    returns_a_tensor_that_it_makes,
+    writes_the_same_elements_in_each_iteration,
     computes_a_scalar_in_a_cluster,
 )

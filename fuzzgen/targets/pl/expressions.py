@@ -7,6 +7,7 @@ from fuzzgen.ir.index import Condition, Index, Scalar, spell, substitute
 from fuzzgen.ir.nodes import Apply, Read
 from fuzzgen.ir.types import DType, Number, Tile, Type
 from fuzzgen.ir.walk import find
+from fuzzgen.writing.code import call
 from fuzzgen.writing.speller import Speller
 
 _DIRECTIONS = {Role.OUTPUT: "pl.Out", Role.INOUT: "pl.InOut"}
@@ -16,6 +17,10 @@ SCALAR_TYPES = {Number.INDEX: "pl.Scalar[pl.INDEX]", Number.FLOAT: "pl.Scalar[pl
 def extents_of(tensor: Tensor) -> list[int | str]:
     """Dynamic extents of one length share a name, so that the compiler may take them to be equal."""
     return [f"ROWS_{side}" if tensor.is_dynamic(axis) else side for axis, side in enumerate(tensor.shape)]
+
+
+def valid_symbol(tensor: Tensor) -> str:
+    return f"VALID_{tensor.name.upper()}"
 
 
 class PlSpeller(Speller):
@@ -74,7 +79,12 @@ class PlSpeller(Speller):
     def tensor_type(self, tensor: Tensor) -> str:
         return f"pl.Tensor[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}]"
 
-    def parameter(self, tensor: Tensor) -> str:
+    def parameter(self, tensor: Tensor, with_view: bool = False) -> str:
+        """`with_view` spells out the layout of an input."""
+        if tensor.narrowed or (with_view and tensor.role is Role.INPUT):
+            valid = self.indices((*tensor.shape[:-1], valid_symbol(tensor))) if tensor.narrowed else None
+            view = call("pl.TensorView", valid_shape=valid, layout="pl.TensorLayout.ND")
+            return f"{tensor.name}: pl.Tensor[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}, {view}]"
         if tensor.role in _DIRECTIONS:
             return f"{tensor.name}: {_DIRECTIONS[tensor.role]}[{self.tensor_type(tensor)}]"
         return f"{tensor.name}: {self.tensor_type(tensor)}"

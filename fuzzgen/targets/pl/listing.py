@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
-from fuzzgen.ir.nodes import RuntimeScope
+from fuzzgen.ir.nodes import Call, RuntimeScope
 from fuzzgen.ir.types import Number, Type
 from fuzzgen.ir.walk import find
 from fuzzgen.targets.pl.entry import scope_header
-from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller, extents_of
+from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller, extents_of, valid_symbol
 from fuzzgen.targets.pl.options import OPTION_OF_FEATURE
+from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors
 from fuzzgen.targets.pl.statements import BodyWriter
 from fuzzgen.templating import template
@@ -31,7 +32,7 @@ _INLINE = _Kind("Inline", "@pl.jit.inline")
 
 def write(case: Case, types: Mapping[str, Type]) -> Listing:
     writer = _FunctionWriter(case, PlSpeller(case, types), ReturnedTensors(case, types))
-    functions = [writer.kernel(kernel) for kernel in case.kernels if kernel.style != "scope"]
+    functions = [writer.kernel(kernel) for kernel in case.kernels if not is_written_in_place(kernel, case)]
     functions.append(writer.entry())
     program = template("functions.py.j2" if writer.jit else "pl/program.py.j2").render(functions=functions)
     return Listing("import pypto.language as pl", _settings(case), program.strip())
@@ -39,6 +40,7 @@ def write(case: Case, types: Mapping[str, Type]) -> Listing:
 
 def _settings(case: Case) -> str:
     dynamic = dict.fromkeys(name for tensor in case.tensors for name in extents_of(tensor) if isinstance(name, str))
+    dynamic |= dict.fromkeys(valid_symbol(each) for kernel in case.kernels for each in kernel.tensors if each.narrowed)
     lines = [f'BACKEND = "{case.backend}"', f'PLANNER = "{case.planner}"']
     if case.options:
         lines.append(f"OPTIONS = {json.dumps([OPTION_OF_FEATURE[name] for name in case.options])}")
@@ -72,6 +74,13 @@ class _FunctionWriter:
         body = [*created, *BodyWriter(None, case, speller, self._returned).write()]
         places_its_scopes = any(not scope.manual for scope in find(case.main, RuntimeScope))
         decorator = self._decorator(_ENTRY, auto_scope=False if places_its_scopes else None)
+        is_the_only_function = all(is_written_in_place(kernel, case) for kernel in case.kernels)
+        has_only_plain_scopes = not places_its_scopes and all(
+            each.block_count is None for each in find(case.main, Call)
+        )
+        if "tile_scopes" in case.variants and not self.jit and is_the_only_function and has_only_plain_scopes:
+            # Outlining its scopes makes it an Orchestration function.
+            decorator = "@pl.function"
         return self._function("main", decorator, case.parameters, scalars, body, case.results)
 
     def _created(self, tensor: Tensor) -> Line:
@@ -95,7 +104,8 @@ class _FunctionWriter:
         body: Code,
         results: Sequence[Tensor],
     ) -> Function:
-        parameters = [self._speller.parameter(tensor) for tensor in tensors]
+        with_views = "tensor_views" in self._case.variants and name != "main" and not self.jit
+        parameters = [self._speller.parameter(tensor, with_views) for tensor in tensors]
         parameters += [f"{scalar}: {SCALAR_TYPES[number]}" for scalar, number in scalars.items()]
         body = [*body, Line(f"return {', '.join(tensor.name for tensor in results)}")]
         if self.jit:

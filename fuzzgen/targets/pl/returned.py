@@ -1,13 +1,30 @@
 """The syntax variant in which a tensor-level kernel returns a tensor that it makes, instead of filling an argument."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, Literal
 
-from fuzzgen.analysis.facts import Placed, Statements
-from fuzzgen.ir.case import Case, Kernel, Role
-from fuzzgen.ir.nodes import Block, Call, Load, Store, View
+from fuzzgen.analysis.facts import Placed, Statements, placed_statements
+from fuzzgen.ir.case import Case, Kernel, Role, Tensor
+from fuzzgen.ir.nodes import Block, Call, Load, Loop, Store, View
 from fuzzgen.ir.types import Tile, Type
 from fuzzgen.ir.walk import find, rename, rewrite, tensors_read, tensors_written, use_counts, walk
+
+Making = Literal["value", "assembled"]
+"""The tensor is the kernel's last value, or the kernel creates it and assembles it in a loop."""
+_LARGEST_ASSEMBLED = 32 * 1024
+
+
+def whole_loads(kernel: Kernel) -> dict[str, str]:
+    """The loads for which a tensor-level kernel can write the tensor's own name, each with that name."""
+    if kernel.style == "function":
+        return {}
+    shapes = {each.name: each.shape for each in kernel.tensors if each.is_static}
+    written = tensors_written(kernel.body)
+    carried = {name for statement in walk(kernel.body) for link in statement.links for name in link.operands}
+    loads = [load for load in find(kernel.body, Load) if load.tensor not in written and load.name not in carried]
+    return {load.name: load.tensor for load in loads if load.valid is None and load.shape == shapes.get(load.tensor)}
 
 
 class ReturnedTensors:
@@ -17,10 +34,10 @@ class ReturnedTensors:
         self._case, self._types = case, types
         self._is_on = "returned_tensors" in case.variants
         self._entry = Statements(case.main)
-        self._by_kernel = {kernel.name: self._made_by(kernel) if self._is_on else set() for kernel in case.kernels}
+        self._by_kernel = {kernel.name: self._made_by(kernel) if self._is_on else {} for kernel in case.kernels}
 
-    def of(self, kernel: Kernel) -> set[str]:
-        """The names of its parameters that it makes."""
+    def of(self, kernel: Kernel) -> dict[str, Making]:
+        """Its parameters that it makes."""
         return self._by_kernel[kernel.name]
 
     def is_passed(self, kernel: Kernel, parameter: str) -> bool:
@@ -39,34 +56,40 @@ class ReturnedTensors:
 
     def body_of(self, kernel: Kernel) -> Block:
         """With whole tensors used under their own names."""
-        if not self._is_on or kernel.style == "function":
-            return kernel.body
-        shapes, written = (
-            {each.name: each.shape for each in kernel.tensors if each.is_static},
-            tensors_written(kernel.body),
-        )
-        carried = {name for statement in walk(kernel.body) for link in statement.links for name in link.operands}
-        loads = [load for load in find(kernel.body, Load) if load.tensor not in written and load.name not in carried]
-        whole = {
-            load.name: load.tensor for load in loads if load.valid is None and load.shape == shapes.get(load.tensor)
-        }
-        return rename(
-            rewrite(kernel.body, lambda each: None if isinstance(each, Load) and each.name in whole else each), whole
-        )
+        whole = whole_loads(kernel) if self._is_on else {}
+        rest = rewrite(kernel.body, lambda each: None if isinstance(each, Load) and each.name in whole else each)
+        return rename(rest, whole)
 
-    def _made_by(self, kernel: Kernel) -> set[str]:
+    def _made_by(self, kernel: Kernel) -> dict[str, Making]:
         if kernel.style == "function":
-            return set()
+            return {}
         calls = [call for call in self._entry.placed(Call) if call.statement.kernel == kernel.name]
-        made = set()
+        made = {}
         for position, parameter in enumerate(kernel.tensors):
-            stores = [store for store in find(kernel.body, Store) if store.tensor == parameter.name]
-            ends_by_filling = (
-                len(stores) == 1 and stores[0] is kernel.body[-1] and self._fills(stores[0], parameter.shape)
-            )
-            if ends_by_filling and all(self._can_be_replaced(call.statement.tensors[position], call) for call in calls):
-                made.add(parameter.name)
+            making = self._making(parameter, kernel)
+            if making and all(self._can_be_replaced(call.statement.tensors[position], call) for call in calls):
+                made[parameter.name] = making
         return made
+
+    def _making(self, parameter: Tensor, kernel: Kernel) -> Making | None:
+        stores = [each for each in placed_statements(kernel.body) if parameter.name in each.statement.destinations]
+        if len(stores) != 1 or not isinstance(store := stores[0].statement, Store):
+            return None
+        if store is kernel.body[-1] and self._fills(store, parameter.shape):
+            return "value"
+        # The compiler may keep a tensor that a kernel creates on the chip, so it must be small.
+        is_small = math.prod(parameter.shape) * parameter.dtype.size <= _LARGEST_ASSEMBLED
+        if is_small and parameter.role is Role.OUTPUT and self._fills_in_a_loop(stores[0], parameter.shape):
+            return "assembled"
+        return None
+
+    def _fills_in_a_loop(self, store: Placed[Any], shape: tuple[int, ...]) -> bool:
+        """No element is written twice, so it is enough to count them."""
+        loop = store.around[0] if len(store.around) == 1 else None
+        if not isinstance(loop, Loop) or loop.kind != "range" or loop.jumps or not loop.iterations:
+            return False
+        rows, left_over = divmod(shape[0], loop.iterations)
+        return not left_over and self._fills(store.statement, (rows, *shape[1:]))
 
     def _fills(self, store: Store, shape: tuple[int, ...]) -> bool:
         tile = self._types[store.value]

@@ -24,7 +24,12 @@ class BodyWriter:
         """None stands for the entry."""
         self._case, self._speller, self._returned = case, speller, returned
         self._body = returned.body_of(kernel) if kernel else case.main
-        self._made = returned.of(kernel) if kernel else set()
+        self._made = returned.of(kernel) if kernel else {}
+        self._created = [
+            assign(each.name, call("pl.create_tensor", list(each.shape), dtype=speller.dtype(each.dtype)))
+            for each in (kernel.tensors if kernel else ())
+            if self._made.get(each.name) == "assembled"
+        ]
         self._rows = LIMITS[case.backend].kernels[kernel.style].ops if kernel else {}
         self._on_tensors = kernel is not None and kernel.style != "function"
         self._control = ControlWriter(speller, "explicit_yield" in case.variants, self._block)
@@ -36,7 +41,7 @@ class BodyWriter:
         implied = {node.name: node.args[0] for node in find(self._body, Apply) if not self._rows[node.op].text}
         changed = {old: new for old, new in (tensors or {}).items() if old != new}
         uses_assignments = partial(rebinds, explicit_yield=self._control.explicit_yield)
-        return self._block(share_names(rename(self._body, implied | changed), uses_assignments), ())
+        return [*self._created, *self._block(share_names(rename(self._body, implied | changed), uses_assignments), ())]
 
     def _kernel(self, kernel: Kernel, tensors: Mapping[str, str]) -> Code:
         return BodyWriter(kernel, self._case, self._speller, self._returned).write(tensors)
@@ -53,7 +58,7 @@ class BodyWriter:
             case nodes.Load():
                 return [assign(statement.name, self._load(statement))]
             case nodes.Store():
-                return [assign(statement.tensor, self._store(statement))]
+                return [self._store(statement)]
             case nodes.Read(name, tensor, offsets):
                 return [assign(name, call("pl.read", tensor, speller.indices(offsets)))]
             case nodes.Write(scalar, tensor, offsets):
@@ -93,10 +98,15 @@ class BodyWriter:
         memory = "pl.Mem.Mat" if load.space is Space.MATRIX else None
         return call("pl.load", load.tensor, offsets, shape, valid_shape=valid, target_memory=memory)
 
-    def _store(self, store: Store) -> str:
-        if store.tensor in self._made:
-            return store.value
-        offsets, atomic = self._speller.indices(store.offsets), "pl.AtomicType.Add" if store.atomic else None
-        if self._on_tensors:
-            return call("pl.assemble", store.tensor, store.value, offsets, atomic=atomic)
-        return call("pl.store", store.value, offsets, store.tensor, atomic=atomic)
+    def _store(self, store: Store) -> Line:
+        speller, tensor, value = self._speller, store.tensor, store.value
+        if tensor in self._made and self._made[tensor] == "value":
+            return assign(tensor, value)
+        offsets, atomic = speller.indices(store.offsets), "pl.AtomicType.Add" if store.atomic else None
+        is_bare = "bare_stores" in self._case.variants
+        if not self._on_tensors:
+            stored = call("pl.store", value, offsets, tensor, atomic=atomic)
+            return Line(stored) if is_bare else assign(tensor, stored)
+        if is_bare and not atomic and speller.tile(value).is_whole():
+            return assign(f"{tensor}[{speller.window(store.offsets, speller.tile(value).shape)}]", value)
+        return assign(tensor, call("pl.assemble", tensor, value, offsets, atomic=atomic))

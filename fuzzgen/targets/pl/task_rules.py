@@ -26,6 +26,7 @@ def jit_submits_only_scopes(case: Case) -> None:
     if "jit" in case.variants:
         for call in find(case.main, Call):
             kernel = case.kernel(call.kernel)
+            require(not any(each.narrowed for each in kernel.tensors), "`@pl.jit` takes no `pl.TensorView`")
             needs_a_class = call.is_submitted or call.untracked or call.block_count is not None
             needs_a_class = needs_a_class or (kernel.windowize and kernel.style != "inline")
             require(kernel.style == "scope" or not needs_a_class, "under `@pl.jit` only a scope is such a task")

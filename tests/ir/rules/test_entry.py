@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from fuzzgen.ir.case import Fill, Role
-from fuzzgen.ir.index import Condition
+from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import (
     Barrier,
     Carry,
@@ -46,6 +46,10 @@ def view(shape, offsets=(), kind="slice", tensor="x0"):
     return View("w0", tensor, shape, offsets, (double("w0", "out0"),), kind)
 
 
+def gathering(stop):
+    return Loop("i0", 0, stop, 1, (replace(CALL, task="k2"),), (Carry("k1", "k0", "k2", "k3"),), "parallel")
+
+
 REFUSED = [
     # Tasks
     ("not a task in scope", entry(replace(CALL, after=("k0",)))),
@@ -78,6 +82,13 @@ REFUSED = [
     ("keeps the number of elements", entry(view((8, 8), kind="reshape"))),
     ("whole static tensor", entry(view(SHAPE, kind="reshape"), tensors=(replace(X, dynamic=True), OUT))),
     ("w0 cannot be written", entry(View("w0", "x0", SHAPE, (0, 0), (double("out0", "w0"),)))),
+    ("all axes but the first", entry(view((16,), (0,), "item"))),
+    ("out of bounds", entry(view((32,), (16,), "item"))),
+    ("only a slice has valid columns", entry(replace(view(SHAPE, kind="reshape"), valid_columns=8))),
+    ("with another type", entry(replace(view(SHAPE, (0, 0)), valid_columns=8))),
+    # Loops and indices
+    ("tasks of a constant number", entry(Let("n0", 2), NoTasks("k0"), gathering(stop="n0"))),
+    ("no such shift", entry(Let("n0", 2), Let("n1", Arith("<<", 1, "n0")), CALL)),
     # What a target can write
     ("inline function is no task", styled("inline", replace(CALL, task="k0"))),
     ("takes no predicate", styled("scope", GATED, tensors=(X, GATE, OUT))),
