@@ -14,18 +14,21 @@ from fuzzgen.emulator.races import Access, Moment, Races
 from fuzzgen.emulator.regions import CACHE_LINE, Region
 from fuzzgen.emulator.signals import CUBE, Blocked, Clock, CoreId, Signals
 from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor
-from fuzzgen.emulator.tiles import OnChipMemory
+from fuzzgen.emulator.tiles import CubeMemory, OnChipMemory
 
 # A `while` is called endless after this many iterations in a row. Kernels loop over tiles, not elements.
 WHILE_LIMIT = 100_000
 # All the loops of a run together. Past it the run would take minutes.
 ITERATION_LIMIT = 2_000_000
 
+_KEPT_WINDOWS = 1 << 16
+
 _COMMON_KIB = {"mat": 512, "left": 64, "right": 64}
 _CAPACITY_KIB = {
     "a2a3": {**_COMMON_KIB, "vec": 192, "acc": 128, "bias": 1},
     "a5": {**_COMMON_KIB, "vec": 256, "acc": 256, "bias": 4, "left scale": 4, "right scale": 4},
 }
+_CUBE_MEMORIES = ("mat", "left", "right", "acc")
 ARCHITECTURES = tuple(_CAPACITY_KIB)
 # A cluster is one cube core and two vector cores (the runtime's platform_config.h, PLATFORM_MAX_BLOCKDIM).
 CLUSTERS = {"a2a3": 24, "a5": 36}
@@ -70,6 +73,7 @@ class Machine:
         self.peak_memory = 0
         self.spare_memories: dict[tuple[str, str], list[OnChipMemory]] = defaultdict(list)
         """Those of cores that have ended, by architecture and name."""
+        self._windows: dict[tuple[object, ...], Window] = {}
         self._iterations = 0
         self._keep_going = keep_going
 
@@ -84,6 +88,16 @@ class Machine:
         if self._iterations > ITERATION_LIMIT:
             raise Unsupported(f"a run of more than {ITERATION_LIMIT} loop iterations")
 
+    def window(self, tensor: Tensor) -> Window:
+        """Loops and blocks come back to the same parts of a tensor, so their windows are kept."""
+        key = (tensor.storage, tensor.start, tensor.dtype, *tensor.shapes, *tensor.strides)
+        window = self._windows.get(key)
+        if window is None:
+            if len(self._windows) == _KEPT_WINDOWS:
+                self._windows.clear()
+            window = self._windows[key] = tensor.window()
+        return window
+
     def access(
         self,
         moment: Moment,
@@ -94,8 +108,8 @@ class Machine:
         cached: bool = False,
     ) -> Window:
         """The elements of `tensor`, after the checks that it may be used in this way at this moment."""
-        window = tensor.window()
-        if not window.values.size or (picked is not None and not picked.size):
+        window = self.window(tensor)
+        if not window.nbytes or (picked is not None and not picked.size):
             return window
         if access != "reads" and tensor.input_of:
             detail = f"{tensor.storage.name} is an input of {tensor.input_of}"
@@ -168,6 +182,8 @@ class Core:
 
     def access(self, access: Access, tensor: Tensor, picked: Array | None = None) -> Window:
         """The elements of a tensor in global memory. A gather or scatter names the flat positions that it uses."""
+        if tensor.input_of == THE_PROGRAM and access == "reads":
+            return self.machine.window(tensor)
         return self.machine.access(self.now(), self._clock, access, tensor, picked)
 
     def scalar_store(self, element: Tensor) -> Window:
@@ -220,9 +236,8 @@ class Core:
             if space not in _CAPACITY_KIB[self.arch]:
                 raise Unsupported(f"the {space} memory")
             spares = self.machine.spare_memories[self.arch, space]
-            self._memories[space] = (
-                spares.pop() if spares else OnChipMemory(space, _CAPACITY_KIB[self.arch][space] << 10)
-            )
+            kind = CubeMemory if space in _CUBE_MEMORIES else OnChipMemory
+            self._memories[space] = spares.pop() if spares else kind(space, _CAPACITY_KIB[self.arch][space] << 10)
             self.high_water[space] = 0
         if end > self.high_water[space]:
             self.high_water[space] = end
@@ -234,10 +249,10 @@ class Core:
 
     def read(self, window: Window) -> tuple[Array, Marks]:
         self.machine.bytes_moved += window.nbytes
-        marks = window.marks()
+        values, marks = window.read()
         if marks is not None:
             marks[marks == NEVER_WRITTEN] = self.mark()
-        return window.get(), marks
+        return values, marks
 
     def write(self, window: Window, values: Any, marks: Marks = None) -> None:
         self.machine.bytes_moved += window.nbytes

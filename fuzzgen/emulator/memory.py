@@ -141,6 +141,9 @@ class Window:
         self._unmarked_at = self.storage.markings
         return None
 
+    def read(self) -> tuple[Array, Marks]:
+        return self.get(), self.marks()
+
     def put(self, values: Any, marks: Marks = None) -> None:
         self._scatter(self.values, self.dtype, values)
         if marks is not None:

@@ -1,7 +1,9 @@
 """Finds the files of a compiled program, and runs its entry."""
 
+import gc
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,6 +72,18 @@ def _check_written(machine: Machine, tensor: Tensor) -> None:
         machine.report(fault)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A run keeps nearly all the objects that it makes, so looking for garbage among them is lost time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @dataclass(frozen=True)
 class Run:
     cost: Cost
@@ -97,7 +111,7 @@ def execute(
     watch: Watch | None = None,
 ) -> Run:
     """As `run`, and it also tells which tasks were submitted."""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _without_collections():
         entry = parse_entry(_orchestration(folder), _KernelFiles(folder).find)
         signature = read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)

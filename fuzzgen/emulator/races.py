@@ -5,7 +5,7 @@ Two tasks are ordered by the runtime (ordering.py), and two cores of one task by
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -54,8 +54,7 @@ class Moment:
         return " ".join(filter(None, [self.core_name, self.task.description, f"at {where}"]))
 
 
-@dataclass(frozen=True)
-class _Record:
+class _Record(NamedTuple):
     access: Access
     region: Region
     moment: Moment
@@ -67,12 +66,15 @@ class _Log:
     def __init__(self, storage: Storage) -> None:
         self.index = RegionIndex(storage.data)
         self.moments: dict[Region, list[Moment]] = {}
+        self.tasks = 0
+        """The bits of the tasks that made them."""
 
     def add(self, region: Region, moment: Moment, clock: Clock) -> None:
-        if region not in self.moments:
+        self.tasks |= moment.task.bit
+        moments = self.moments.get(region)
+        if moments is None:
             self.index.add(region)
-            self.moments[region] = []
-        moments = self.moments[region]
+            moments = self.moments[region] = []
         # Whatever races with an earlier access that precedes this one races with this one too.
         while moments and moments[-1].precedes(moment, clock):
             moments.pop()
@@ -133,9 +135,11 @@ class Races:
                 return
 
     def _unordered(self, storage: Storage, record: _Record, clock: Clock) -> Iterator[_Record]:
+        task = record.moment.task
+        ended = task.after & ~task.bit
         for access in _CONFLICTS[record.access]:
             log = self._logs.get((storage, access))
-            if log is None:
+            if log is None or log.tasks & ended == log.tasks:
                 continue
             for region in log.index.overlapping(record.region):
                 for moment in log.moments[region]:

@@ -1,6 +1,6 @@
 """Sets of bytes in one tensor's storage, and an index that finds those that overlap."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from fuzzgen.emulator.tensors import Tensor
 CACHE_LINE = 64
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """The elements that `shape` and `strides` (in bytes) reach from byte `start`, or those of them in `picked`."""
 
     start: int
@@ -19,7 +18,7 @@ class Region:
     strides: tuple[int, ...]
     width: int
     """The bytes of one element."""
-    picked: bytes = field(default=b"", repr=False)
+    picked: bytes = b""
     """The positions of a gather or scatter, as int64. They are bytes so that a region can be a key."""
 
     @classmethod
@@ -76,13 +75,11 @@ class RegionIndex:
         self._data = data
         self._regions: list[Region] = []
         self._bounds = np.empty((5, 8), np.int64)
+        self._indexed = 0
+        """How many of the regions have their bounds. Most indices are never asked."""
         self._answers: dict[Region, tuple[int, list[Region]]] = {}
 
     def add(self, region: Region) -> None:
-        count = len(self._regions)
-        if count == self._bounds.shape[1]:
-            self._bounds = np.concatenate([self._bounds, self._bounds], axis=1)
-        self._bounds[:, count] = region.bounds()
         self._regions.append(region)
 
     def overlapping(self, region: Region) -> list[Region]:
@@ -90,11 +87,19 @@ class RegionIndex:
         count = len(self._regions)
         if searched < count:
             start, end, pitch, left, right = region.bounds()
-            starts, ends, pitches, lefts, rights = self._bounds[:, searched:count]
+            starts, ends, pitches, lefts, rights = self._all_bounds()[:, searched:count]
             near = (starts < end) & (start < ends)
             if pitch:
                 near &= (pitches != pitch) | ((lefts < right) & (left < rights))
-            candidates = [self._regions[searched + index] for index in np.flatnonzero(near).tolist()]
+            candidates = [self._regions[searched + index] for index in near.nonzero()[0].tolist()]
             found += [other for other in candidates if other == region or region.overlaps(other, self._data)]
             self._answers[region] = count, found
         return found
+
+    def _all_bounds(self) -> Array:
+        while len(self._regions) > self._bounds.shape[1]:
+            self._bounds = np.concatenate([self._bounds, self._bounds], axis=1)
+        for number in range(self._indexed, len(self._regions)):
+            self._bounds[:, number] = self._regions[number].bounds()
+        self._indexed = len(self._regions)
+        return self._bounds

@@ -1,12 +1,14 @@
 """Tile types, and tiles: typed handles on on-chip addresses."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
+from fuzzgen.emulator.deferred import DeferredWrites, DeferringWindow
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.emulator.fractals import FractalWindow, Grid
 from fuzzgen.emulator.memory import Storage, Window
@@ -150,6 +152,8 @@ class Tile:
         self._windows: dict[tuple[Shape, int, int], Window] = {}
         self._views: dict[tuple[TileType, Shape, int, int], Tile] = {}
         self._packed: dict[Shape, Tile] = {}
+        self.remembered: dict[tuple[object, ...], Any] = {}
+        """What instructions have worked out for it as their destination."""
 
     @cached_property
     def shape(self) -> Shape:
@@ -223,6 +227,10 @@ class Tile:
             raise Fault(FaultKind.BROKEN_RULE, f"a tile at address {self.start}, which is no multiple of {BLOCK_BYTES}")
         if layout.is_fractal:
             lines = range(row, row + rows), range(col, col + cols)
+            if isinstance(self.storage, CubeMemory):
+                return DeferringWindow(
+                    self.storage.deferred, self.storage, self.address, layout.dtype, layout.grid, *lines
+                )
             return FractalWindow(self.storage, self.address, layout.dtype, layout.grid, *lines)
         strides = (layout.cols, 1) if layout.row_major else (1, layout.rows)
         return self.storage.window(self.address + layout.offset(row, col), layout.dtype, shape, strides)
@@ -263,6 +271,24 @@ class OnChipMemory(Storage):
     def clear(self) -> None:
         """Leave nothing of the last kernel's values for the next one."""
         self.forget(0, self._reach)
+
+
+class CubeMemory(OnChipMemory):
+    """A memory whose tiles are fractals, nearly always."""
+
+    def __init__(self, space: str, size: int) -> None:
+        super().__init__(space, size)
+        self.deferred = DeferredWrites()
+
+    def window(self, start: int, dtype: DType, shape: Sequence[int], strides: Sequence[int]) -> Window:
+        """A plain window looks at the bytes themselves, now or later."""
+        if 0 not in shape:
+            self.deferred.stop()
+        return super().window(start, dtype, shape, strides)
+
+    def clear(self) -> None:
+        self.deferred.values.clear()
+        super().clear()
 
 
 def tile_with_own_memory(type: TileType, valid: Shape) -> Tile:

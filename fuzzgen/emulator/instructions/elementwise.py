@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from fuzzgen.emulator.errors import Fault, FaultKind
-from fuzzgen.emulator.instructions.operands import Operand, Scalar, scalar_operand, use_scratch, valid_part
+from fuzzgen.emulator.instructions.operands import Operand, remembered, scalar_operand, use_scratch, valid_part
 from fuzzgen.emulator.instructions.overlap import (
     REPEAT_BYTES,
     Order,
@@ -75,36 +77,33 @@ def _define(
     """
     has_scratch = signature.endswith("W")
     has_scalar = as_scalar or "s" in signature
+    is_source = [role == "T" for role in signature]
+    scalar_positions = [position for position, role in enumerate(signature) if role == "s"]
 
-    def check_overlap(core: Core, dst: Tile, tiles: list[Tile]) -> None:
-        order = Order.ROWS if by_rows or core.arch == "a5" else arithmetic_order(dst, tiles, has_scalar)
-        for position, tile in enumerate(tiles):
-            if position < reread and core.arch == "a2a3":
-                apart(dst.region, tile.window(dst.valid))
-            else:
-                in_order(dst.region, tile.window(dst.valid), order)
+    @remembered
+    def windows(arch: str, *operands: Tile) -> list[Window]:
+        *tiles, dst = operands
+        result = dst.region
+        sources = [valid_part(tile, dst.valid) for tile in tiles]
+        if reread or any(overlaps_partly(result, source) for source in sources):
+            order = Order.ROWS if by_rows or arch == "a5" else arithmetic_order(dst, tiles, has_scalar)
+            for position, source in enumerate(sources):
+                if position < reread and arch == "a2a3":
+                    apart(result, source)
+                else:
+                    in_order(result, source, order)
+        return sources
 
     # Results are rounded once from the exact value, which is as good as any `precisionType` asks for.
-    def execute(core: Core, *operands: Tile | Scalar, precisionType: str = "") -> None:
-        *sources, dst = operands
-        assert isinstance(dst, Tile)
-        scratch = sources.pop() if has_scratch else None
-        result = dst.region
-        tiles, inputs, needs_check = [], [], reread > 0
-        for source in sources:
-            if isinstance(source, Tile):
-                window = valid_part(source, dst.valid)
-                needs_check = needs_check or overlaps_partly(result, window)
-                tiles.append(source)
-                inputs.append(core.read(window))
-            else:
-                inputs.append(scalar_operand(source, dst.dtype))
-        if needs_check:
-            check_overlap(core, dst, tiles)
-        if isinstance(scratch, Tile):
-            used = (1, dst.valid[1]) if by_rows else dst.valid
-            use_scratch(core, scratch, result, *[tile.window(dst.valid) for tile in tiles], used=used)
-        compute(core, formula, result, *inputs)
+    def execute(core: Core, *operands: Any, precisionType: str = "") -> None:
+        dst = operands[-1]
+        sources = windows(core.arch, *compress(operands, is_source), dst)
+        inputs = [core.read(source) for source in sources]
+        for position in scalar_positions:
+            inputs.insert(position, scalar_operand(operands[position], dst.dtype))
+        if has_scratch:
+            use_scratch(core, operands[-2], dst.region, *sources, used=(1, dst.valid[1]) if by_rows else dst.valid)
+        compute(core, formula, dst.region, *inputs)
 
     instruction(f"t{name}", f"{signature}>T")(execute)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
-from fuzzgen.emulator.instructions.operands import Operand, valid_part
+from fuzzgen.emulator.instructions.operands import Operand, remembered, valid_part
 from fuzzgen.emulator.instructions.table import instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Window, merge
@@ -49,12 +49,18 @@ def _multiply(core: Core, left: Operand, right: Operand, result: Window, addend:
     core.write(result, product.astype(result.dtype, copy=False), marks)
 
 
-def _operands(core: Core, left: Tile, right: Tile, dst: Tile) -> tuple[Operand, Operand, Window]:
+@remembered
+def _windows(left: Tile, right: Tile, dst: Tile) -> tuple[Window, Window, Window]:
     """The left tile gives M and K, and the right tile gives N."""
     (m, k), n = left.valid, right.valid[1]
     if m:
         valid_part(right, (k, n))
-    return core.read(left.packed((m, k)).region), core.read(right.packed((k, n)).region), dst.packed((m, n)).region
+    return left.packed((m, k)).region, right.packed((k, n)).region, dst.packed((m, n)).region
+
+
+def _operands(core: Core, left: Tile, right: Tile, dst: Tile) -> tuple[Operand, Operand, Window]:
+    a, b, result = _windows(left, right, dst)
+    return core.read(a), core.read(b), result
 
 
 def _vector_operands(core: Core, left: Tile, right: Tile, dst: Tile) -> tuple[Operand, Operand, Window]:

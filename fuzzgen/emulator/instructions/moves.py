@@ -1,7 +1,7 @@
 """Copies from tile to tile."""
 
 from fuzzgen.emulator.errors import Fault, FaultKind
-from fuzzgen.emulator.instructions.operands import pad_value, read_as, use_scratch, valid_part
+from fuzzgen.emulator.instructions.operands import pad_value, read_as, remembered, use_scratch, valid_part
 from fuzzgen.emulator.instructions.overlap import apart, in_order
 from fuzzgen.emulator.instructions.table import instruction
 from fuzzgen.emulator.machine import Core
@@ -13,31 +13,39 @@ from fuzzgen.emulator.tiles import BLOCK_BYTES, FRACTAL_LINES, Tile, round_up, s
 _A5_VECTOR_MOVES = {("ND", "NZ"), ("ND", "ZN"), ("DN", "DN")}
 
 
-def _copy(core: Core, src: Tile, source: Window, result: Window) -> None:
+_Ends = tuple[Window, Window]
+"""What a copy reads, and what it writes."""
+
+
+def _ends(source: Window, result: Window) -> _Ends:
     in_order(result, source)
+    return source, result
+
+
+def _copy(core: Core, src: Tile, ends: _Ends) -> None:
+    source, result = ends
     core.write(result, *read_as(core, src, source, result.dtype))
 
 
-def _move_between_vectors(core: Core, src: Tile, dst: Tile) -> None:
+@remembered
+def _between_vectors(arch: str, src: Tile, dst: Tile) -> _Ends:
     """The device copies raw rows, whatever the layouts (a2a3/TMov.hpp:79, a5/TMov.hpp:660)."""
     rows, cols = smaller(src.valid, dst.valid)
     formats = (src.type.format, dst.type.format)
-    unit = dst.type.block if core.arch == "a2a3" else 1
-    if not (rows and cols):
-        return
-    if formats == ("ND", "ND") or (core.arch == "a5" and formats in _A5_VECTOR_MOVES):
+    unit = dst.type.block if arch == "a2a3" else 1
+    if formats == ("ND", "ND") or (arch == "a5" and formats in _A5_VECTOR_MOVES):
         shape = (rows, round_up(cols, unit))
-        _copy(core, src, src.window(shape), dst.window(shape))
-        return
-    is_one_piece = cols == src.layout.cols == dst.layout.cols and (core.arch == "a2a3" or src.type.row_major)
+        return _ends(src.window(shape), dst.window(shape))
+    is_one_piece = cols == src.layout.cols == dst.layout.cols and (arch == "a2a3" or src.type.row_major)
     if rows > 1 and not is_one_piece:
         raise Fault(FaultKind.BROKEN_RULE, f"it copies rows as they lie in memory, from {formats[0]} to {formats[1]}")
     count = round_up(rows * cols, unit)
     source, result = (tile.storage.window(tile.start, tile.dtype, (1, count), (0, 1)) for tile in (src, dst))
-    _copy(core, src, source, result)
+    return _ends(source, result)
 
 
-def _move_to_cube(core: Core, src: Tile, row: int, col: int, dst: Tile, compact: bool) -> None:
+@remembered
+def _to_the_cube(arch: str, src: Tile, row: int, col: int, compact: bool, dst: Tile) -> _Ends:
     """Whole fractals move, valid or not (common/arch/memory/textract_common.hpp:64 and 268)."""
     fractal_rows, fractal_cols = src.type.fractal if src.type.is_fractal else (1, 1)
     if row % fractal_rows or col % fractal_cols:
@@ -47,11 +55,11 @@ def _move_to_cube(core: Core, src: Tile, row: int, col: int, dst: Tile, compact:
     src.window(dst.valid, row, col)  # checks the bounds
     if compact and dst.type.rows > 1:
         rows, cols = dst.valid
-        if core.arch == "a2a3" and dst.type.space == "left" and _transposes(src, dst):
+        if arch == "a2a3" and dst.type.space == "left" and _transposes(src, dst):
             cols = round_up(cols, FRACTAL_LINES)
         dst = dst.packed((rows, cols))
     shape = smaller(dst.shape, (src.shape[0] - row, src.shape[1] - col))
-    _copy(core, src, src.window(shape, row, col), dst.window(shape))
+    return _ends(src.window(shape, row, col), dst.window(shape))
 
 
 def _transposes(src: Tile, dst: Tile) -> bool:
@@ -67,18 +75,19 @@ def _transposes_bytes(src: Tile, dst: Tile) -> bool:
 def _move(core: Core, src: Tile, dst: Tile) -> None:
     match src.type.space, dst.type.space:
         case "vec", "vec":
-            _move_between_vectors(core, src, dst)
+            if 0 not in src.valid and 0 not in dst.valid:
+                _copy(core, src, _between_vectors(core.arch, src, dst))
         case "mat", "bias":
             values, marks = core.read(src.window(dst.shape))
             core.write(dst.window(dst.shape), convert(values, dst.dtype), marks)
         case "mat", _:
-            _move_to_cube(core, src, 0, 0, dst, dst.type.compact or _transposes_bytes(src, dst))
+            _copy(core, src, _to_the_cube(core.arch, src, 0, 0, dst.type.compact or _transposes_bytes(src, dst), dst))
         case "acc", _:
             # These read an accumulator at its physical pitch, compact or not (tmov_common.hpp:18, a5/TMov.hpp:160).
-            _copy(core, src, src.region, dst.window(src.valid))
+            _copy(core, src, _ends(src.region, dst.window(src.valid)))
         case _:
             shape = smaller(src.valid, dst.valid)
-            _copy(core, src, src.window(shape), dst.window(shape))
+            _copy(core, src, _ends(src.window(shape), dst.window(shape)))
 
 
 def _check_column(core: Core, moved: Tile, other: Tile, col: int) -> None:
@@ -92,12 +101,12 @@ def _check_column(core: Core, moved: Tile, other: Tile, col: int) -> None:
 def _extract(core: Core, src: Tile, row: int, col: int, dst: Tile) -> None:
     if src.type.space == "mat":
         always_compact = _transposes_bytes(src, dst) and (core.arch == "a5" or dst.type.space == "right")
-        _move_to_cube(core, src, row, col, dst, dst.type.compact or always_compact)
+        _copy(core, src, _to_the_cube(core.arch, src, row, col, dst.type.compact or always_compact, dst))
         return
     _check_column(core, dst, src, col)
     if (src.type.space, dst.type.space) == ("acc", "vec"):
         src = src.compacted()  # a5/TExtract.hpp:474
-    _copy(core, src, src.window(dst.valid, row, col), dst.region)
+    _copy(core, src, _ends(src.window(dst.valid, row, col), dst.region))
 
 
 @instruction("tinsert", "Tii>T")
@@ -105,7 +114,7 @@ def _insert(core: Core, src: Tile, row: int, col: int, dst: Tile) -> None:
     _check_column(core, src, dst, col)
     if (src.type.space, dst.type.space) == ("acc", "vec"):
         src = src.packed(src.valid)  # a5/TInsert.hpp:110
-    _copy(core, src, src.region, dst.window(src.valid, row, col))
+    _copy(core, src, _ends(src.region, dst.window(src.valid, row, col)))
 
 
 @instruction("ttrans", "TW>T")
@@ -124,7 +133,7 @@ def _concatenate(core: Core, left: Tile, right: Tile, dst: Tile) -> None:
     for src, col in ((left, 0), (right, left.valid[1])):
         source = valid_part(src, (rows, src.valid[1]))
         apart(whole, source)
-        _copy(core, src, source, dst.window((rows, src.valid[1]), 0, col))
+        _copy(core, src, _ends(source, dst.window((rows, src.valid[1]), 0, col)))
 
 
 @instruction("tfillpad", "T>T")
@@ -140,7 +149,7 @@ def _fill_padding(core: Core, src: Tile, dst: Tile) -> None:
         if core.arch == "a2a3" and src.type.pad == dst.type.pad:
             # It trusts the load to have padded the last block.
             cols = round_up(cols, src.type.block)
-    _copy(core, src, src.window((rows, cols)), dst.window((rows, cols)))
+    _copy(core, src, _ends(src.window((rows, cols)), dst.window((rows, cols))))
     pad = pad_value(dst.type)
     core.write(dst.window((rows, all_cols - cols), 0, cols), pad)
     core.write(dst.window((all_rows - rows, all_cols), rows, 0), pad)

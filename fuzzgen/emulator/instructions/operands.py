@@ -1,8 +1,8 @@
 """Ways to read and use operands that several families of instructions share."""
 
 import math
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -16,8 +16,28 @@ from fuzzgen.emulator.tiles import Shape, Tile, TileType, smaller
 Scalar = Number | Unwritten
 Operand = tuple[Array, Marks]
 _Choice = TypeVar("_Choice")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_MOST_REMEMBERED = 256
 _PAD_MAX, _PAD_MIN = 2, 3
 _FLOAT32 = DTYPES["f32"]
+
+
+def remembered(function: _Function) -> _Function:
+    """For a function that checks tiles and finds their windows, and touches no data. It takes the destination last.
+
+    Tiles never change, so a loop needs to call it only once for the same operands.
+    """
+
+    def call(*operands: Any) -> Any:
+        results, key = operands[-1].remembered, (function, operands)
+        found = results.get(key)
+        if found is None:
+            if len(results) == _MOST_REMEMBERED:
+                results.clear()
+            found = results[key] = function(*operands)
+        return found
+
+    return cast(_Function, call)
 
 
 def chosen(choices: Mapping[str, _Choice], value: str, attribute: str) -> _Choice:

@@ -1,6 +1,7 @@
 """Operations that make or change a handle on memory, and touch no data."""
 
 from dataclasses import replace
+from operator import itemgetter
 
 from fuzzgen.emulator.errors import Fault, FaultKind
 from fuzzgen.emulator.instructions.matmul import SCALE_ADDRESS_SHIFT
@@ -12,6 +13,7 @@ from fuzzgen.emulator.tiles import OnChipMemory, Shape, Tile, TileType, UnsizedT
 _VALID_EXTENTS = r"(?:valid_row = NAME )?(?:valid_col = NAME )?"
 _SLOTS_TYPE = r"(!pto\.multi_tile_buf<[^<>]*<[^<>]*>, count=\d{1,3}>)"
 _SLOTS = pattern(r"!pto\.multi_tile_buf<TYPE, count=(\d+)>")
+_KEPT_SUBVIEWS = 1024
 
 
 def valid_shape(type: TileType, rows: int, cols: int) -> Shape:
@@ -127,9 +129,17 @@ def _subview(builder: Builder, name: str, *operands: str) -> None:
     if (parent.cols != type.cols) if parent.row_major else (parent.rows != type.rows):
         builder.resolved[result] = replace(type, rows=parent.rows, cols=parent.cols)
 
+    operands_in = itemgetter(source, *slots)
+    made: dict[tuple[object, ...], Tile] = {}
+
     def step(core: Core) -> None:
-        down, across, *given = core.known(slots)
-        core.values[result] = core.values[source].view(type, valid_shape(type, *(given or type.shape)), down, across)
+        key = operands_in(core.values)
+        if key not in made:
+            if len(made) == _KEPT_SUBVIEWS:
+                made.clear()
+            down, across, *given = core.known(slots)
+            made[key] = core.values[source].view(type, valid_shape(type, *(given or type.shape)), down, across)
+        core.values[result] = made[key]
 
     builder.emit(step)
 

@@ -46,7 +46,7 @@ def _reserve(builder: Builder, size: str, space: str, base: str) -> None:
     def step(core: Core) -> None:
         storage = core.memory(space, start + length) if base else None
         if storage is not None:
-            storage.window(start, DTYPES["ui8"], [length], [1])
+            storage.view(start, DTYPES["ui8"], [length], [1])
         if any(other.overlaps(storage, start, length) for other in core.reservations.values()):
             raise Fault(FaultKind.OVERLAP, "another buffer is reserved at these addresses")
         core.reservations[handle] = Reservation(storage, start, length, core.place)

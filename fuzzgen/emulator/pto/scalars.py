@@ -17,6 +17,7 @@ from fuzzgen.emulator.pto.builder import Builder, form
 Formula = Callable[..., Any]
 VECTOR = "vector<4xi16>"
 """The type in which a merge sort reports its counts."""
+_SMALL = 1 << 31
 
 
 def _bits(type: str) -> int:
@@ -49,25 +50,28 @@ def _unsigned(formula: Formula, type: str) -> Formula:
     return lambda *operands: formula(*[wrap(operand, bits, False) for operand in operands])
 
 
-def _emit(builder: Builder, formula: Formula, type: str, slots: list[int]) -> int:
+def _emit(builder: Builder, formula: Formula, result_type: str, slots: list[int]) -> int:
     """An operation of one operand or of two. If one came from unwritten memory, so does the result."""
-    result, fit_result = builder.result(type), fitter(type)
+    result, fit_result = builder.result(result_type), fitter(result_type)
     first, last = slots[0], slots[-1]
+    is_wide = result_type in ("index", "i64", "i32")
 
     def unary(core: Core) -> None:
         values = core.values
         a = values[first]
-        values[result] = a if isinstance(a, Unwritten) else fit_result(formula(a))
+        values[result] = a if type(a) is Unwritten else fit_result(formula(a))
 
     def binary(core: Core) -> None:
         values = core.values
         a, b = values[first], values[last]
-        if isinstance(a, Unwritten):
+        if type(a) is Unwritten:
             values[result] = a
-        elif isinstance(b, Unwritten):
+        elif type(b) is Unwritten:
             values[result] = b
         else:
-            values[result] = fit_result(formula(a, b))
+            value = formula(a, b)
+            # Most results are indices, which need no wrapping.
+            values[result] = value if is_wide and 0 <= value < _SMALL else fit_result(value)
 
     builder.emit(unary if len(slots) == 1 else binary)
     return result
