@@ -23,6 +23,10 @@ class Evidence:
     """The text of test_repro.py."""
     files: Mapping[str, str] = field(default_factory=dict)
     """More files for the finding's folder, by name. The first is the one to keep of a variant."""
+    data: Mapping[str, bytes] = field(default_factory=dict)
+    """Files that are no text."""
+    words: Sequence[str] = ()
+    """What a program without a trigger is made of."""
     trigger: Sequence[Condition] = ()
     """Recognises further copies. Empty if the program was not reduced."""
     twin: str = ""
@@ -38,7 +42,7 @@ class Evidence:
         """An error message names its cause. Wrong values do not, so the program has to."""
         if self.outcome.names_cause:
             return []
-        return signature_words(self.trigger) or [str(condition) for condition in self.trigger]
+        return signature_words(self.trigger) or [str(condition) for condition in self.trigger or self.words]
 
     @property
     def signature(self) -> str:
@@ -50,7 +54,7 @@ class Evidence:
 
     @property
     def title(self) -> str:
-        return title_of(self.outcome, self.trigger, self.flaky)
+        return title_of(self.outcome, self.trigger, self.flaky, self.words)
 
 
 def signature_of(outcome: Outcome, needs: Sequence[str] = (), flaky: bool = False) -> str:

@@ -13,12 +13,13 @@ from fuzzgen.campaign.evidence import Evidence
 from fuzzgen.campaign.issue import issue_text
 from fuzzgen.campaign.titles import title_of
 from fuzzgen.errors import InputError
-from fuzzgen.files import read_json, write_json, write_text, writing
+from fuzzgen.files import read_json, write_bytes, write_json, write_text, writing
 from fuzzgen.ir import serial
 from fuzzgen.known.entries import KnownBug
 from fuzzgen.program import Program, program_from_json
 from fuzzgen.records import read_model
 from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.stored_job import PROGRAM_FILE
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Build, Compiler
 from fuzzgen.targets.registry import TARGETS
@@ -29,7 +30,6 @@ FORMAT = 2
 FINDING_FILE = "finding.json"
 REDUCED_CASE = "reduced.json"
 ORIGINAL_CASE = "original.json"
-PROGRAM_FILE = "program.py"
 REPRODUCER = "test_repro.py"
 _MOST_SERIOUS_FIRST = (Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED)
 
@@ -166,6 +166,8 @@ def write_finding(
     staging = folder.with_name(f".{folder.name}.partial")
     for name, text in files.items():
         write_text(staging / name, text)
+    for name, data in evidence.data.items():
+        write_bytes(staging / name, data)
     finding.save(staging)
     with writing(folder):
         staging.rename(folder)

@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from fuzzgen import __version__
-from fuzzgen.campaign.finding import ORIGINAL_CASE, PROGRAM_FILE, REDUCED_CASE, Finding, read_case
+from fuzzgen.campaign.finding import ORIGINAL_CASE, REDUCED_CASE, Finding, read_case
 from fuzzgen.campaign.folder import Folder
 from fuzzgen.campaign.issue import excerpt
 from fuzzgen.campaign.status import labels
@@ -15,6 +15,7 @@ from fuzzgen.files import read_text, write_text
 from fuzzgen.ir.case import Case, Role
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import walk
+from fuzzgen.runner.stored_job import PROGRAM_FILE
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.templating import template
 

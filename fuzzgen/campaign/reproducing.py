@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from fuzzgen.campaign.finding import REDUCED_CASE, REPRODUCER, Finding, read_case
-from fuzzgen.emit.module import read_module
+from fuzzgen.campaign.finding import REDUCED_CASE, Finding, read_case
 from fuzzgen.errors import InputError
 from fuzzgen.known.entries import KnownBug, reproducer_of
-from fuzzgen.runner.generated import edited_module_job, program_job
+from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.job import Job
 from fuzzgen.runner.outcome import AFTER_OTHER_CASES, FAILING, Outcome
 from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.runner.stored_job import read_stored
 from fuzzgen.targets.driver import Verdict
 
 
@@ -26,13 +26,16 @@ class Status(Enum):
 class Reproducer:
     target: str
     job: Job
+    only_compiles: bool = False
+    """The compiler failed before a script gave the program its arguments."""
 
 
 def of_finding(finding: Finding, folder: Path) -> Reproducer:
-    """A hand-written program has no case, but its test is a module with a golden."""
+    """A hand-written program has no case, but its arguments and its reference are stored."""
     if (folder / REDUCED_CASE).exists():
         return Reproducer(finding.target, program_job(read_case(folder / REDUCED_CASE)))
-    return Reproducer(finding.target, edited_module_job(finding.id, read_module(folder / REPRODUCER).text))
+    stored = read_stored(folder)
+    return Reproducer(finding.target, stored.job(finding.id), only_compiles=not stored.arguments)
 
 
 def of_entry(entry: KnownBug) -> Reproducer | None:
@@ -44,7 +47,10 @@ def of_entry(entry: KnownBug) -> Reproducer | None:
 
 
 def reproduce(reproducer: Reproducer, timeout: float) -> Outcome:
-    return runner_for(reproducer.target).check(reproducer.job, every_check(timeout))
+    runner, options = runner_for(reproducer.target), every_check(timeout)
+    if reproducer.only_compiles and runner.code(reproducer.job, options):
+        return Outcome(Verdict.PASS)
+    return runner.check(reproducer.job, options)
 
 
 def every_check(timeout: float) -> Options:

@@ -22,9 +22,9 @@ _GOES_WITHOUT_SAYING = ("for_loop", "if")
 _MOST_PHRASES = 3
 
 
-def title_of(outcome: Outcome, trigger: Sequence[Condition], flaky: bool = False) -> str:
+def title_of(outcome: Outcome, trigger: Sequence[Condition], flaky: bool = False, words: Sequence[str] = ()) -> str:
     what = _what_happens(outcome)
-    phrases = [] if outcome.names_cause else _program_phrases(trigger)
+    phrases = [] if outcome.names_cause else _program_phrases(trigger, words)
     if phrases:
         what = f"{what} ({'; '.join(phrases[:_MOST_PHRASES])})"
     title = f"{outcome.stage}: {what}" if outcome.stage else what[:1].upper() + what[1:]
@@ -46,8 +46,8 @@ def _what_happens(outcome: Outcome) -> str:
     return outcome.symptom if outcome.picture else f"{outcome.symptom} fault in the emitted code"
 
 
-def _program_phrases(trigger: Sequence[Condition]) -> list[str]:
-    words = signature_words(trigger)
+def _program_phrases(trigger: Sequence[Condition], words: Sequence[str]) -> list[str]:
+    words = words or signature_words(trigger)
     telling = [word for word in words if word not in _GOES_WITHOUT_SAYING] or words
     ops = [f"`{each.op}`" for each in trigger if isinstance(each, ValuePattern) and isinstance(each.op, str)]
     return [*map(_phrase, telling), *ops]

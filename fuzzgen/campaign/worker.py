@@ -132,13 +132,13 @@ def _conclude(
     if isinstance(rest, KnownBug):
         return first.outcome.failure, Copy(rest.id)
     kind = signature_of(runner.located(program_job(rest.program), checker.options, rest.outcome))
-    if request.set_aside is None and not _is_worth_reducing_now(request, kind):
+    if request.set_aside is None and not is_worth_reducing_now(request, kind):
         case = replace(program.case, full_checks=bool(checker.options.full_checks))
         return kind, SetAside(to_json(case))
     found = triage(program, rest, checker, known)
     return kind, Copy(found.id) if isinstance(found, KnownBug) else with_resemblance(found, request.shipped)
 
 
-def _is_worth_reducing_now(request: Request, kind: str) -> bool:
+def is_worth_reducing_now(request: Request, kind: str) -> bool:
     """A reduction costs a hundred cases, so a kind of failure that keeps giving duplicates has to wait more often."""
     return Random(request.number).random() < 1 / (1 + request.duplicates_in_a_row.get(kind, 0))

@@ -17,7 +17,7 @@ _COMMANDS = {
     "judge": "Compare the latencies of two runs.",
     "fuzz": "Run a campaign that finds, reduces and de-duplicates bugs.",
     "check": "Run a hand-written program or script on the emulator.",
-    "reduce": "Shrink one failing case.",
+    "reduce": "Shrink one failing case or hand-written program.",
     "diff": "Say what a change to the compiler broke, fixed or made slower.",
     "recheck": "Say which findings the installed compiler has fixed.",
     "report": "Write a campaign's report page again.",

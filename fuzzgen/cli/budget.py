@@ -1,14 +1,18 @@
 """The options that say which cases a command generates, and for how long."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_EXISTING = click.Path(exists=True, path_type=Path)
+_ONLY_FOR_GENERATED_CASES = ("config_name", "passes", "scheduler")
 
 
 def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -23,6 +27,21 @@ def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float 
 def time(default: str) -> Callable[[Command], Command]:
     text = f"Such as 90s, 10m or 2h.  [default: {default}]"
     return click.option("--time", "seconds", callback=_duration, metavar="T", help=text)
+
+
+def programs(command: Command) -> Command:
+    flag = click.option("--programs", is_flag=True, help="Try variants of the programs that each PATH runs instead.")
+    return flag(click.argument("paths", metavar="[--programs PATH...]", nargs=-1, type=_EXISTING)(command))
+
+
+def check_programs(programs: bool, paths: Sequence[Path]) -> None:
+    if programs != bool(paths):
+        raise click.UsageError("--programs and the paths of scripts, tests or folders go together.")
+    context = click.get_current_context()
+    for option in context.command.params if programs else ():
+        is_given = context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT
+        if is_given and option.name in _ONLY_FOR_GENERATED_CASES:
+            raise click.UsageError(f"{option.opts[0]} is for generated cases, so it does not go with --programs.")
 
 
 config = click.option("--config", "config_name", default="all", show_default=True, metavar="FILE")

@@ -9,7 +9,7 @@ from fuzzgen.campaign.focus import require_passes
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.cli import budget, options
 from fuzzgen.config.load import load_config
-from fuzzgen.diff.loop import Diff
+from fuzzgen.diff.loop import Diff, Work
 from fuzzgen.diff.report import as_json, as_junit, as_markdown, as_text
 from fuzzgen.diff.sides import Pythons, identify
 from fuzzgen.errors import NothingMeasured
@@ -29,6 +29,7 @@ _DEFAULT_SECONDS = 120.0
 @budget.count
 @options.seed
 @budget.passes
+@budget.programs
 @click.option("--fail-fast", is_flag=True, help="Start no more cases once something is worse.")
 @options.jobs
 @options.short_timeout
@@ -43,6 +44,8 @@ def command(
     count: int | None,
     seed: int | None,
     passes: tuple[str, ...],
+    programs: bool,
+    paths: tuple[Path, ...],
     fail_fast: bool,
     jobs: int | None,
     timeout: float,
@@ -51,6 +54,7 @@ def command(
     junit: Path | None,
 ) -> None:
     """Run the same cases on two compilers, and say what the change between them broke, fixed or made slower."""
+    budget.check_programs(programs, paths)
     pythons, jobs = Pythons(old, new), jobs or cores()
     if seconds is None and count is None:
         seconds = _DEFAULT_SECONDS
@@ -62,8 +66,15 @@ def command(
         target = TARGETS[identity.target]
         config = load_config(config_name, target).reseeded(seed).aimed_at(passes)
         require_passes(config.passes, sorted({*identity.old.passes, *identity.new.passes}))
-        plan = Plan(config, target, seconds, count, timeout=timeout)
-        summary = Diff(plan, pythons, identity, executor, jobs).run(out, fail_fast)
+        plan, work = Plan(config, target, seconds, count, timeout=timeout), Work()
+        if programs:
+            # LibCST is slow to import, and other runs may not need it.
+            from fuzzgen.handwritten import fuzzing
+
+            captured = executor.submit(fuzzing.capture_on_old_side, pythons, paths, out).result()
+            click.echo(captured.story(), err=True)
+            plan, work = fuzzing.VariantPlan(**vars(plan)), fuzzing.Variants(captured.folders).diff_work()
+        summary = Diff(plan, pythons, identity, executor, jobs, work).run(out, fail_fast)
 
     write_json(out / "diff.json", as_json(summary))
     write_text(out / "diff.md", as_markdown(summary, config.passes))

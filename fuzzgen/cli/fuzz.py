@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from fuzzgen.campaign.folder import Folder, campaign_folder
-from fuzzgen.campaign.loop import Campaign
+from fuzzgen.campaign.loop import Campaign, Work
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.campaign.pools import on_cluster, on_this_machine
 from fuzzgen.campaign.report import write_report
@@ -48,6 +48,7 @@ def _live_view(folder: Folder) -> Iterator[Callable[[], None]]:
 @budget.count
 @options.seed
 @budget.passes
+@budget.programs
 @options.jobs
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="campaign", show_default=True)
 @options.no_known
@@ -60,6 +61,8 @@ def command(
     count: int | None,
     seed: int | None,
     passes: tuple[str, ...],
+    programs: bool,
+    paths: tuple[Path, ...],
     jobs: int | None,
     out: Path,
     no_known: bool,
@@ -68,18 +71,29 @@ def command(
     scheduler: str | None,
 ) -> None:
     """Run a campaign that finds, reduces and de-duplicates bugs. The same command goes on after a stop."""
+    budget.check_programs(programs, paths)
     if seconds is None and count is None:
         seconds = _DEFAULT_SECONDS
     compiler = choose(target)
     config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)
     plan = Plan(config, compiler, seconds, count, no_known, timeout)
+    if programs:
+        # LibCST is slow to import, and other runs may not need it.
+        from fuzzgen.handwritten import fuzzing
+
+        plan = fuzzing.VariantPlan(**vars(plan))
     if not scheduler:
         require_installed(plan.target)
     open_pool = partial(on_cluster, scheduler) if scheduler else partial(on_this_machine, jobs or cores())
     with sigterm_interrupts(), campaign_folder(out, plan.settings) as folder:
         try:
+            work = Work()
+            if programs:
+                captured = fuzzing.capture_in_a_worker(compiler.name, paths, out)
+                click.echo(captured.story())
+                work = Work(fuzzing.Variants(captured.folders).run_case)
             with _live_view(folder) as show:
-                Campaign(plan, folder, say=click.echo).run(open_pool, show)
+                Campaign(plan, folder, work, say=click.echo).run(open_pool, show)
         except KeyboardInterrupt:
             click.echo("Stopped. The same command goes on from here.", err=True)
             raise SystemExit(INTERRUPTED) from None

@@ -3,28 +3,44 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fuzzgen.campaign.evidence import Evidence
 from fuzzgen.campaign.finding import free_folder, write_finding
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.campaign.worker import NotGenerated
+from fuzzgen.diff import worker
 from fuzzgen.diff.comparing import Change
 from fuzzgen.diff.guide import Guide
 from fuzzgen.diff.sides import Identity, Pythons
 from fuzzgen.diff.summary import Group, Summary
-from fuzzgen.diff.worker import Request, Result, compare_case, reduce_failure, reduce_worse_case
+from fuzzgen.diff.worker import Request, Result
 from fuzzgen.files import write_text
 from fuzzgen.judge.run import Metric
 from fuzzgen.known.entries import load_known
+from fuzzgen.runner.outcome import Outcome
 
 _REDUCED_IN_A_GROUP = 3
 
 
+@dataclass(frozen=True)
+class Work:
+    """The functions that run on the workers."""
+
+    compare_case: Callable[[Request], Result | NotGenerated] = worker.compare_case
+    reduce_failure: Callable[[Request, Change, Outcome], Evidence] = worker.reduce_failure
+    reduce_worse_case: Callable[[Request, Metric], str] = worker.reduce_worse_case
+
+
 class Diff:
-    def __init__(self, plan: Plan, pythons: Pythons, identity: Identity, executor: Executor, jobs: int) -> None:
+    def __init__(
+        self, plan: Plan, pythons: Pythons, identity: Identity, executor: Executor, jobs: int, work: Work
+    ) -> None:
         self._plan, self._pythons, self._executor, self._jobs = plan, pythons, executor, jobs
+        self._work = work
         self._summary = Summary(identity)
         self._running: dict[Future[Any], Callable[[Any], None]] = {}
         """Each with what takes its result."""
@@ -42,7 +58,7 @@ class Diff:
                     break
                 continue
             request = self._request(issued)
-            self._running[self._executor.submit(compare_case, request)] = partial(self._take_case, issued, request)
+            self._running[self._executor.submit(self._work.compare_case, request)] = partial(self._take_case, request)
             issued += 1
         self._take_all()
         self._reduce_worst_cases(out)
@@ -58,7 +74,7 @@ class Diff:
         focus = self._guide.focus(number, entry, plan.target)
         # An old bug hides a new one in its case. But only a case with its trigger can show that it was fixed.
         avoid = self._avoid if instance % 2 else ()
-        return Request(self._pythons, plan.target.name, entry, instance, focus, avoid, plan.timeout)
+        return Request(number, self._pythons, plan.target.name, entry, instance, focus, avoid, plan.timeout)
 
     def _take_all(self) -> None:
         while self._running:
@@ -70,8 +86,8 @@ class Diff:
             take = self._running.pop(future)
             take(future.result())
 
-    def _take_case(self, number: int, request: Request, result: Result | NotGenerated) -> None:
-        self._guide.take(number, result)
+    def _take_case(self, request: Request, result: Result | NotGenerated) -> None:
+        self._guide.take(request.number, result)
         if isinstance(result, NotGenerated):
             self._summary.unchecked[f"not generated: {result.reason}"] += 1
             return
@@ -79,7 +95,7 @@ class Diff:
         if any(before != after for before, after in result.comparison.metrics.values()):
             self._with_other_metrics[result.name] = request
         if group and outcome and group.failures[outcome.failure] == 1 and len(group.failures) <= _REDUCED_IN_A_GROUP:
-            reducing = self._executor.submit(reduce_failure, request, group.change, outcome)
+            reducing = self._executor.submit(self._work.reduce_failure, request, group.change, outcome)
             self._running[reducing] = group.examples.append
 
     def _reduce_worst_cases(self, out: Path) -> None:
@@ -87,7 +103,9 @@ class Diff:
             if judgement.slow:
                 worst = min(judgement.slow, key=lambda row: row.speedup.value)
                 metric = next(each for each in self._summary.metrics if each.name == judgement.metric.name)
-                reducing = self._executor.submit(reduce_worse_case, self._with_other_metrics[worst.name], metric)
+                reducing = self._executor.submit(
+                    self._work.reduce_worse_case, self._with_other_metrics[worst.name], metric
+                )
                 self._running[reducing] = partial(self._write_worse_case, out, metric)
 
     def _write_worse_case(self, out: Path, metric: Metric, module: str) -> None:

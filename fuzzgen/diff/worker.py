@@ -19,6 +19,7 @@ from fuzzgen.judge.run import Metric
 from fuzzgen.known.entries import Known, load_known
 from fuzzgen.program import Program
 from fuzzgen.runner.generated import program_job
+from fuzzgen.runner.job import Job
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.runner import AnyRunner, Options
 from fuzzgen.targets.driver import Verdict
@@ -34,6 +35,7 @@ _NOT_OF_THE_CHANGE = Outcome(Verdict.INCONCLUSIVE, "the other side fails too")
 class Request:
     """A case follows from these, so the one that differs can be made again to reduce it."""
 
+    number: int
     pythons: Pythons
     target: str
     entry: Entry
@@ -91,16 +93,20 @@ def reduce_failure(request: Request, change: Change, outcome: Outcome) -> Eviden
     return with_resemblance(evidence, load_known(request.target))
 
 
+def worsening(job: Job, request: Request, metric: Metric) -> str | None:
+    """Such as "40 to 90", if the change makes the job worse in this metric."""
+    sides, options = sides_of(request.pythons), Options(request.timeout, locate=False, full_checks=False, confirm=False)
+    values = deterministic_metrics(sides.old.check(job, options), sides.new.check(job, options))
+    before, after = values.get(metric, (0.0, 0.0))
+    return f"{before:g} to {after:g}" if 0 < before < THRESHOLD * after else None
+
+
 def reduce_worse_case(request: Request, metric: Metric) -> str:
     """A generated module that is still worse in this metric."""
-    sides, options = sides_of(request.pythons), Options(request.timeout, locate=False, full_checks=False, confirm=False)
 
     def check(program: Program) -> Outcome:
-        job = program_job(program)
-        values = deterministic_metrics(sides.old.check(job, options), sides.new.check(job, options))
-        before, after = values.get(metric, (0.0, 0.0))
-        is_worse = 0 < before < THRESHOLD * after
-        return replace(_WORSE, message=f"{before:g} to {after:g}") if is_worse else Outcome(Verdict.PASS)
+        change = worsening(program_job(program), request, metric)
+        return replace(_WORSE, message=change) if change else Outcome(Verdict.PASS)
 
     program = request.program()
     reduction = Reduction(program, check(program), check).run(_REDUCTION_SECONDS)

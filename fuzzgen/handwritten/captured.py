@@ -1,27 +1,19 @@
 """A hand-written program as the runner takes it: its printed IR, which has no closures, and its arguments."""
 
-import io
-import zipfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import ml_dtypes
-import numpy as np
-
-from fuzzgen.errors import InputError
-from fuzzgen.files import read_text, reading
 from fuzzgen.runner.job import Given, Job, Load
 from fuzzgen.runner.reference import Reference
+from fuzzgen.runner.stored_job import read_stored
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Failure, Verdict
 from fuzzgen.targets.pl.failures import ENTRY
 from fuzzgen.targets.tensors import Arguments
 
 TARGET = "pl"
-SOURCE_LIMIT = 16 << 20
 INTERPRETER = Activity("the interpreter", is_compiler=False)
-_BF16 = "bf16"
 
 
 @dataclass(frozen=True)
@@ -60,34 +52,6 @@ def _if_valid(arguments: Arguments, strict: bool, load: Load) -> Arguments:
     return arguments
 
 
-def packed(captured: Captured) -> bytes:
-    """The arguments and the reference as an .npz file. NumPy cannot store BF16, so that is widened and marked."""
-    groups = {"argument": captured.arguments}
-    if captured.reference is not None:
-        groups |= {"expected": dict(captured.reference.expected), "tolerance": dict(captured.reference.tolerances)}
-    arrays = {}
-    for group, values in groups.items():
-        for name, value in values.items():
-            array = np.asarray(value)
-            if array.dtype == ml_dtypes.bfloat16:
-                arrays[f"{group}/{name}/{_BF16}"] = array.astype(np.float32)
-            else:
-                arrays[f"{group}/{name}"] = array
-    file = io.BytesIO()
-    np.savez_compressed(file, allow_pickle=False, **arrays)
-    return file.getvalue()
-
-
-def read_captured(source: Path, data: Path, name: str) -> Captured:
-    groups: dict[str, Arguments] = {"argument": {}, "expected": {}, "tolerance": {}}
-    try:
-        with reading(data), np.load(data) as arrays:
-            for key, array in arrays.items():
-                group, parameter, *marks = key.split("/")
-                value = array.astype(ml_dtypes.bfloat16) if _BF16 in marks else array
-                groups[group][parameter] = value if value.ndim else value.item()
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{data}: it does not hold a program's arguments ({error})") from None
-    expected = {parameter: np.asarray(value) for parameter, value in groups["expected"].items()}
-    reference = Reference(expected, groups["tolerance"]) if expected else None
-    return Captured(name, read_text(source, SOURCE_LIMIT), groups["argument"], reference)
+def read_captured(folder: Path) -> Captured:
+    stored = read_stored(folder)
+    return Captured(folder.name, stored.source, stored.arguments, stored.reference)

@@ -11,16 +11,21 @@ from fuzzgen.runner.isolate import isolated
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, Runner, runner_for
 from fuzzgen.targets.driver import Failure, Verdict
+from fuzzgen.targets.pl.failures import PARSE
 from fuzzgen.targets.registry import installed
 
 
-def pl_runner() -> Runner:
-    compiler = installed()
-    if compiler is not None and compiler.name != TARGET:
+def require_pl(target: str) -> None:
+    if target != TARGET:
         raise NothingMeasured(
-            f"hand-written programs need the pl compiler (github.com/hw-native-sys/pypto), and the installed pypto is "
-            f"the {compiler.name} target. fuzzgen can run only generated programs on that one."
+            "hand-written programs need the pl compiler (github.com/hw-native-sys/pypto), and the installed pypto is "
+            f"the {target} target. fuzzgen can run only generated programs on that one."
         )
+
+
+def pl_runner() -> Runner:
+    if (compiler := installed()) is not None:
+        require_pl(compiler.name)
     return runner_for(TARGET)
 
 
@@ -52,13 +57,15 @@ def check(request: CheckRequest, timeout: float) -> Checked:
     if checked.captured is None or checked.outcome.verdict not in FAILING:
         return checked
     outcome = _located(checked.outcome, checked.captured, value_options(timeout))
-    return replace(checked, outcome=outcome, resembles=similar_bugs(outcome, checked.captured.source))
+    similar = tuple(f"{bug.id}: {bug.title}" for bug in similar_bugs(outcome, checked.captured.source))
+    return replace(checked, outcome=outcome, resembles=similar)
 
 
 def _located(outcome: Outcome, captured: Captured, options: Options) -> Outcome:
     runner = pl_runner()
     if outcome.verdict is Verdict.MISMATCH:
-        return runner.located(captured.job(), options, outcome)
-    again = runner.check(captured.job(), options)
+        again = runner.located(captured.job(), options, outcome)
+    else:
+        again = runner.check(captured.job(), options)
     # The printed program may not parse back, and that is not the user's failure.
-    return again if again.verdict in FAILING and again.stage != "parse" else outcome
+    return again if again.verdict in FAILING and again.stage != PARSE else outcome

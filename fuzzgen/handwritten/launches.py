@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import runpy
 import sys
 import time
@@ -15,27 +14,23 @@ from typing import Any
 
 import pytest
 import torch
-from pypto import ir
 
 from fuzzgen import emulator
 from fuzzgen.emulator.errors import EmulatorError
 from fuzzgen.handwritten.captured import Captured
+from fuzzgen.handwritten.printing import module_text
 from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.pl.emulation import EMULATOR
-from fuzzgen.targets.pl.failures import ENTRY
 from fuzzgen.targets.pl.mock.device import Compilation, MockDevice, entry_of
 from fuzzgen.targets.pl.mock.install import install
 from fuzzgen.targets.pl.mock.pytest_plugin import EmulatedTests
-from fuzzgen.targets.pl.options import OPTIONS
 from fuzzgen.targets.tensors import Arguments, as_numpy, copied
 
 SCRIPT = Activity("the script", is_compiler=False)
 KEPT_BYTES = 512 << 20
 """The arguments of launches are kept up to this size in all. Later launches run, but have no values to compare."""
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py", ".github")
-# The printer gives these operands by position, where the parser takes `dim`.
-_INDEXED_CALL = re.compile(r"(pl\.tensor\.(?:gather|scatter)\(\w+), (\w+), (?:(\w+), )?(?=dim=)")
 
 
 @dataclass
@@ -54,25 +49,6 @@ class Launch:
         if self.compilation is None or self.before is None or self.folder.parent.name == "next_levels":
             return None
         return Captured(name, module_text(self.compilation, self.entry, self.writable), self.before, reference)
-
-
-def module_text(compilation: Compilation, entry: str, writable: set[str]) -> str:
-    text = ir.python_print(compilation.program, format=False)
-    text = re.sub(r"^class \w+:", "class Program:", text, count=1, flags=re.MULTILINE)
-    if entry != ENTRY:
-        text = re.sub(rf"(\bdef |\bself\.){ENTRY}\b", rf"\g<1>{ENTRY}_", text).replace(f"def {entry}(", f"def {ENTRY}(")
-    text = _INDEXED_CALL.sub(
-        lambda call: f"{call[1]}, index={call[2]}, " + (f"src={call[3]}, " if call[3] else ""), text
-    )
-    options = compilation.options
-    is_a5 = options["platform"].startswith("a5") if options["platform"] else options["backend_type"].name == "Ascend950"
-    settings = {
-        "BACKEND": "a5" if is_a5 else "a2a3",
-        "PLANNER": getattr(options["memory_planner"], "name", "PYPTO"),
-        "OPTIONS": tuple(name for name in OPTIONS if options.get(name)),
-        "WRITABLE": tuple(sorted(writable)),
-    }
-    return f"{text.strip()}\n\n\n" + "".join(f"{name} = {value!r}\n" for name, value in settings.items())
 
 
 class RecordingDevice(MockDevice):

@@ -17,6 +17,8 @@ class CheckRequest:
     atol: float | None = None
     backend: str = "a2a3"
     seed: int = 0
+    trust_script: bool = False
+    """The script is known to check its results, so it need not run again with wrong ones."""
 
 
 @dataclass(frozen=True)

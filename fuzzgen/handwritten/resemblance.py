@@ -5,6 +5,7 @@ A known bug's trigger speaks of a generated case. So here the program is compare
 
 import ast
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 from fuzzgen.emit.module import bare_text
 from fuzzgen.files import read_json
@@ -15,11 +16,13 @@ from fuzzgen.program import program_from_json
 from fuzzgen.runner.outcome import Outcome
 
 _MOST_SHOWN = 3
+# A large program has the constructs of nearly every bug.
+_MOST_OTHER_CONSTRUCTS = 4
 # Ops that take part in the causes of bugs. Arithmetic, loads and stores are in every program.
 _VIEWS = ("slice", "reshape", "transpose", "assemble", "concat", "gather", "set_validshape", "fillpad")
 _SCHEDULES = ("pipeline", "unroll", "parallel", "spmd", "submit", "manual_scope", "split")
 _TELLING_OPS = (*_VIEWS, *_SCHEDULES, "matmul", "matmul_acc", "write")
-_STATEMENTS = {ast.For: "loop", ast.While: "while", ast.If: "branch", ast.Break: "break", ast.Continue: "continue"}
+_STATEMENTS = {ast.For: "for_loop", ast.While: "while", ast.If: "if", ast.Break: "break", ast.Continue: "continue"}
 
 
 def constructs(source: str) -> set[str]:
@@ -33,6 +36,8 @@ def _constructs(node: ast.AST, in_loop: bool) -> Iterator[str]:
     if isinstance(node, ast.For | ast.While):
         if in_loop:
             yield "nested loop"
+        if _swaps_values(node):
+            yield "values that swap"
         in_loop = True
     elif isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Name):
         yield "second name in a loop" if in_loop else "second name"
@@ -51,6 +56,22 @@ def _constructs(node: ast.AST, in_loop: bool) -> Iterator[str]:
         yield from _constructs(child, in_loop)
 
 
+def _swaps_values(loop: ast.For | ast.While) -> bool:
+    """Some of its second names form a ring."""
+    sources = {}
+    for line in loop.body:
+        match line:
+            case ast.Assign([ast.Name(target)], ast.Name(source)) | ast.AnnAssign(
+                ast.Name(target), _, ast.Name(source)
+            ):
+                sources[target] = [source]
+    try:
+        TopologicalSorter(sources).prepare()
+    except CycleError:
+        return True
+    return False
+
+
 def _reproducers(failure: str) -> Iterator[tuple[KnownBug, str]]:
     for path in known_files():
         for entry in read_entries(path):
@@ -61,13 +82,13 @@ def _reproducers(failure: str) -> Iterator[tuple[KnownBug, str]]:
                 yield entry, bare_text(program_from_json(case, path))
 
 
-def similar_bugs(outcome: Outcome, source: str) -> tuple[str, ...]:
+def similar_bugs(outcome: Outcome, source: str) -> list[KnownBug]:
     """Those with this message, or with this failure and a reproducer whose constructs are all in the program."""
     own, scored = constructs(source), []
     for entry, reproducer in _reproducers(outcome.failure):
         needed = constructs(reproducer)
         has_this_message = outcome.names_cause and not entry.causes(f"{outcome.verdict.value}: ")
-        if has_this_message or (needed and needed <= own):
-            scored.append((len(needed & own), f"{entry.id}: {entry.title}"))
+        if has_this_message or (needed and needed <= own and len(own - needed) <= _MOST_OTHER_CONSTRUCTS):
+            scored.append((len(needed & own), entry))
     best = max((score for score, _ in scored), default=0)
-    return tuple(bug for score, bug in scored if score == best)[:_MOST_SHOWN]
+    return [bug for score, bug in scored if score == best][:_MOST_SHOWN]

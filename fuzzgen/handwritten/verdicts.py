@@ -9,9 +9,10 @@ from fuzzgen.emulator import Fault, Malformed, Unsupported
 from fuzzgen.errors import InputError
 from fuzzgen.handwritten import definitions
 from fuzzgen.handwritten.captured import INTERPRETER, Captured
-from fuzzgen.handwritten.launches import Ending, Launch, RecordingDevice, enter, module_text, run_file
+from fuzzgen.handwritten.launches import Ending, Launch, RecordingDevice, enter, run_file
 from fuzzgen.handwritten.meaning.reference import reference_from_meaning
 from fuzzgen.handwritten.meaning.values import InvalidProgram, NoMeaning
+from fuzzgen.handwritten.printing import module_text
 from fuzzgen.handwritten.request import Checked, CheckRequest
 from fuzzgen.handwritten.wrong_line import first_wrong_line
 from fuzzgen.runner.mismatch import find_mismatch
@@ -79,14 +80,16 @@ def _judge_script(request: CheckRequest, device: RecordingDevice, ending: Ending
     name, launches = request.path.stem, list(device.launches)
     for launch in launches:
         if launch.faults:
-            checks = "pass" if ending.error is None else "fail"
-            return _faulty(name, launch, f"After these faults, the script's own checks {checks}.")
+            checked = _faulty(name, launch)
+            if mistake := _mistake_in_source(launch):
+                checked = _with_note(replace(checked, captured=None), f"The source itself is at fault: {mistake}.")
+            return checked if ending.error else _with_note(checked, "The script's own checks pass all the same.")
     for error in device.errors:
         assert isinstance(error, Fault | Unsupported | Malformed)
         return Checked(Outcome.of(emulator_failure(error)), line=error.origin)
     if ending.error is not None and device.unfinished is not None:
         return _not_compiled(request.path, device, ending.error, _tail(ending))
-    if ending.error is None and _notices_wrong_values(request, device):
+    if ending.error is None and (request.trust_script or _notices_wrong_values(request, device)):
         return Checked(Outcome(Verdict.PASS, message=f"Launches: {len(launches)}."), OWN_CHECKS)
     results = [_against_meaning(name, launch) for launch in launches]
     worst = max(
@@ -113,12 +116,12 @@ def _with_note(checked: Checked, note: str) -> Checked:
     return replace(checked, outcome=replace(checked.outcome, message=f"{checked.outcome.message}\n{note}".strip()))
 
 
-def _faulty(name: str, launch: Launch, note: str = "") -> Checked:
+def _faulty(name: str, launch: Launch) -> Checked:
     outcome = Outcome.of(emulator_failure(launch.faults[0]))
     messages = [emulator_failure(fault).message for fault in launch.faults[:_FAULTS_SHOWN]]
     if len(launch.faults) > _FAULTS_SHOWN:
         messages.append(f"There are {len(launch.faults) - _FAULTS_SHOWN} more faults.")
-    outcome = replace(outcome, message="\n".join([*messages, note]).strip())
+    outcome = replace(outcome, message="\n".join(messages))
     return Checked(outcome, line=launch.faults[0].origin, captured=launch.captured(name))
 
 
@@ -127,6 +130,14 @@ def _meaning(launch: Launch) -> Reference:
         raise NoMeaning("its source or its arguments could not be kept")
     with doing(INTERPRETER):
         return reference_from_meaning(launch.compilation.program, launch.entry, launch.before)
+
+
+def _mistake_in_source(launch: Launch) -> str | None:
+    try:
+        _meaning(launch)
+    except NoMeaning as error:
+        return str(error) if isinstance(error, InvalidProgram) else None
+    return None
 
 
 def _against_meaning(name: str, launch: Launch) -> Checked:
@@ -173,13 +184,9 @@ def _judge_definition(request: CheckRequest, device: RecordingDevice, ending: En
 def _judge_drawn(request: CheckRequest, ending: Ending, launch: Launch) -> Checked:
     name = request.path.stem
     if launch.faults:
-        try:
-            _meaning(launch)
-        except InvalidProgram as error:
-            message = f"The drawn inputs may not suit the program: {error}. Call it from a script with your own."
+        if mistake := _mistake_in_source(launch):
+            message = f"The drawn inputs may not suit the program: {mistake}. Call it from a script with your own."
             return Checked(Outcome(Verdict.INCONCLUSIVE, "unsuitable inputs", message), line=launch.faults[0].origin)
-        except NoMeaning:
-            pass
         return _faulty(name, launch)
     by_meaning = _against_meaning(name, launch)
     captured = launch.captured(name)

@@ -29,15 +29,15 @@ def first_wrong_line(launch: Launch) -> str | None:
     """`file:line`. A line that the compiler splits into smaller tiles is passed over."""
     if launch.before is None or launch.compilation is None:
         return None
-    emulated: dict[tuple[str, int], list[tuple[float, float]]] = defaultdict(list)
+    emulated: dict[tuple[str, int, str], list[tuple[float, float]]] = defaultdict(list)
     wrong: list[str] = []
 
     def note(place: Place, values: Array) -> None:
-        emulated[place.origin, values.size].append(_sums(values))
+        emulated[place.origin, values.size, values.dtype.name].append(_sums(values))
 
     def compare(span: Any, result: Value) -> None:
         line = f"{span.filename}:{span.begin_line}"
-        seen, wanted = emulated.get((line, result.data.size)), _sums(result.data)
+        seen, wanted = emulated.get((line, result.data.size, result.data.dtype.name)), _sums(result.data)
         if (
             seen
             and np.isfinite(wanted).all()

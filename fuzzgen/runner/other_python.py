@@ -19,6 +19,7 @@ from fuzzgen.runner.child import die_with_parent
 from fuzzgen.runner.job import Job
 from fuzzgen.runner.machine import blaming_the_machine
 from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.reference import Reference
 from fuzzgen.runner.runner import Options, Runner
 from fuzzgen.runner.stopping import sigterm_interrupts
 from fuzzgen.targets.driver import Code, Location
@@ -84,6 +85,9 @@ class OtherPython:
 
     def check_reference(self, job: Job, options: Options) -> Outcome:
         return self.call(Runner.check_reference, job, options)
+
+    def reference(self, job: Job, options: Options) -> Reference | None:
+        return self.call(Runner.reference, job, options)
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         return self.call(Runner.located, job, options, outcome)

@@ -30,9 +30,10 @@ class Reference:
         return replace(self, tolerances=self.device_tolerances()) if self.device_tolerances else self
 
     def typical_tolerance(self) -> float:
-        """The largest of the outputs' medians."""
-        medians = [float(np.median(tolerance)) for tolerance in self.tolerances.values()]
-        return max((median for median in medians if np.isfinite(median)), default=0.0)
+        """The largest of the outputs' medians, over the elements that have a finite tolerance above 0."""
+        arrays = [np.ravel(tolerance) for tolerance in self.tolerances.values()]
+        counted = [each[(each > 0) & np.isfinite(each)] for each in arrays]
+        return max((float(np.median(each)) for each in counted if each.size), default=0.0)
 
     def is_all_nan(self) -> bool:
         return any(np.isnan(values).all() for values in self.expected.values())
@@ -49,6 +50,12 @@ class Reference:
             elif after[name].tobytes() != first_values.tobytes():
                 masks[name] = _changed(first_values, after[name])
         return {name: mask for name, mask in masks.items() if mask.any()}
+
+
+def anything_goes(arguments: Arguments) -> Reference:
+    """For a run in which only a fault or a metric counts."""
+    tensors = tensors_of(arguments)
+    return Reference(tensors, dict.fromkeys(tensors, np.inf))
 
 
 def _changed(before: NDArray[Any], after: NDArray[Any]) -> Mask:

@@ -20,6 +20,7 @@ from fuzzgen.runner.job import Job
 from fuzzgen.runner.machine import blaming_the_machine
 from fuzzgen.runner.outcome import AFTER_OTHER_CASES, FAILING, Check, Measurement, Outcome
 from fuzzgen.runner.probes import elementwise_probe
+from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.driver import Code, Failure, Location, Verdict
 from fuzzgen.targets.identity import installed_compiler
 from fuzzgen.targets.registry import TARGETS, installed_version, require_installed
@@ -54,6 +55,7 @@ class AnyRunner(Protocol):
     def check_reference(self, job: Job, options: Options) -> Outcome: ...
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome: ...
     def location(self, job: Job, options: Options) -> Location | None: ...
+    def reference(self, job: Job, options: Options) -> Reference | None: ...
 
 
 class Runner:
@@ -105,6 +107,12 @@ class Runner:
         except Failure as failure:
             return Outcome.of(failure)
         return Outcome(Verdict.PASS)
+
+    def reference(self, job: Job, options: Options) -> Reference | None:
+        try:
+            return self._run(steps.make_reference, job, options)
+        except Failure:
+            return None
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         """With the first stage that went wrong, where that can be found."""

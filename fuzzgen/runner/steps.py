@@ -8,6 +8,7 @@ from fuzzgen.runner.job import OpenJob
 from fuzzgen.runner.machine import require_room
 from fuzzgen.runner.mismatch import find_lost_dependency, find_mismatch
 from fuzzgen.runner.outcome import Measurement, Outcome
+from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Code, Driver, Location, Metric, Verdict
 
@@ -26,8 +27,8 @@ def check_values(driver: Driver, job: OpenJob) -> Outcome:
     return Outcome(Verdict.PASS, others=_measurements(execution.metrics), passes=execution.passes)
 
 
-def make_reference(_driver: Driver, job: OpenJob) -> None:
-    _ = job.reference
+def make_reference(_driver: Driver, job: OpenJob) -> Reference:
+    return job.reference
 
 
 def run_full_checks(driver: Driver, job: OpenJob) -> None:

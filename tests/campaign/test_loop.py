@@ -147,7 +147,7 @@ def test_a_local_entry_overrides_a_shipped_one_and_fixed_ones_can_be_turned_off(
 
 
 def test_a_failure_that_was_set_aside_is_kept_and_reduced_later(tmp_path, monkeypatch):
-    monkeypatch.setattr("fuzzgen.campaign.worker._is_worth_reducing_now", lambda *_: False)
+    monkeypatch.setattr("fuzzgen.campaign.worker.is_worth_reducing_now", lambda *_: False)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Campaign, "_set_aside_case", Mock(side_effect=KeyboardInterrupt))
         run(tmp_path, replace(PLAN, count=10))

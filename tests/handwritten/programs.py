@@ -21,6 +21,34 @@ for i in pl.range(3):
     step = pl.sub(best, before)
     z = pl.add(z, step)"""
 
+_TILE = "pl.Tile[[8, 32], pl.FP32, pl.Mem.Vec]"
+PRINTED = f"""\
+import pypto.language as pl
+
+@pl.program
+class Program:
+    @pl.function(type=pl.FunctionType.InCore)
+    def kernel(self, x: {T}, y: pl.Out[{T}]) -> {T}:
+        t: {_TILE} = pl.tile.load(x, [0, 0], [8, 32])
+        a: {_TILE} = pl.tile.abs(t)
+        z: {_TILE} = pl.tile.neg(t)
+        for i in pl.range(4):
+            old: {_TILE} = pl.tile.neg(z)
+            z: {_TILE} = pl.tile.add(z, a)
+        y: {T} = pl.tile.store(z, [0, 0], y)
+        return y
+    @pl.function(type=pl.FunctionType.Orchestration)
+    def main(self, x: {T}, y: pl.Out[{T}]) -> {T}:
+        y: {T} = self.kernel(x, y)
+        return y
+
+
+BACKEND = 'a2a3'
+PLANNER = 'PYPTO'
+OPTIONS = ()
+WRITABLE = ('y',)
+"""
+
 
 def program(body=DOUBLE, rest=""):
     """Its kernel computes the tile `z` from the tile `t`."""

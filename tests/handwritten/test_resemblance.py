@@ -10,10 +10,16 @@ WRONG = Outcome(Verdict.MISMATCH, "wrong values", names_cause=False)
 
 def test_constructs_leave_out_plain_arithmetic():
     assert constructs(program()) == set()
-    assert constructs(program(RUNNING_MAXIMUM)) == {"loop", "second name in a loop"}
+    assert constructs(program(RUNNING_MAXIMUM)) == {"for_loop", "second name in a loop"}
+
+
+def test_only_second_names_in_a_ring_are_like_a_permutation():
+    swap = "z = pl.neg(t)\nfor i in pl.range(3):\n    old = z\n    z = t\n    t = old"
+    assert [bug.id for bug in similar_bugs(WRONG, program(swap))] == ["carry-permutation"]
+    assert [bug.id for bug in similar_bugs(WRONG, program(RUNNING_MAXIMUM))] == ["second-name-of-carry"]
 
 
 def test_a_bug_is_similar_only_with_its_failure_and_its_constructs():
-    assert any(bug.startswith("second-name-of-carry: ") for bug in similar_bugs(WRONG, program(RUNNING_MAXIMUM)))
-    assert similar_bugs(WRONG, program()) == ()
-    assert similar_bugs(Outcome(Verdict.CRASH, "a new error"), program(RUNNING_MAXIMUM)) == ()
+    assert any(bug.id == "second-name-of-carry" for bug in similar_bugs(WRONG, program(RUNNING_MAXIMUM)))
+    assert similar_bugs(WRONG, program()) == []
+    assert similar_bugs(Outcome(Verdict.CRASH, "a new error"), program(RUNNING_MAXIMUM)) == []

@@ -216,7 +216,7 @@ class Interpreter:
         self._check_time()
         result = OPS[name](Call(self._arithmetic, call.type, frame.in_kernel), *operands, **call.kwargs)
         if isinstance(result, Value) and not result.in_memory:
-            _check_against_type(name, result, call.type)
+            result = _as_typed(name, result, call.type, self._arithmetic)
             if self._watch is not None:
                 self._watch(call.span, result)
         return result
@@ -261,9 +261,12 @@ def _fits(declared: Sequence[Any], actual: Sequence[int]) -> bool:
     return all(extent.value == size for extent, size in pairs if isinstance(extent, ir.ConstInt))
 
 
-def _check_against_type(name: str, result: Value, type: Any) -> None:
-    """The front end has its own rule for each op's shape. Where the two differ, this one is not to be trusted."""
+def _as_typed(name: str, result: Value, type: Any, arithmetic: Arithmetic) -> Value:
+    """The front end has its own rule for each op's valid shape. What only that rule calls valid is undefined."""
     view = type.tile_view if isinstance(type, ir.TileType) else type.tensor_view
-    valid = view.valid_shape if view is not None and view.valid_shape else type.shape
-    if not (_fits(type.shape, result.shape) and _fits(valid, result.valid)):
+    declared = view.valid_shape if view is not None and view.valid_shape else type.shape
+    pairs = list(zip(declared, result.valid, strict=True))
+    valid = [extent.value if isinstance(extent, ir.ConstInt) else own for extent, own in pairs]
+    if not _fits(type.shape, result.shape) or any(size < own for size, own in zip(valid, result.valid, strict=True)):
         raise NoMeaning(f"the valid shape of a result of {name} is not modelled")
+    return result if tuple(valid) == result.valid else replace(result, data=arithmetic.take(result, valid))

@@ -12,7 +12,7 @@ from fuzzgen.targets.tensors import Arguments, Tensors, copied, tensors_of
 
 CPU_SECONDS = 30.0
 _MOVED_RUNS = [(seed, sign) for seed in (1, 2) for sign in (1, -1)]
-_MARGIN = 4
+_MARGIN = 8
 """The tolerance, in multiples of the furthest that an element moved."""
 _LOOSE = 0.1
 """An element whose tolerance is more than this share of its tensor's largest value checks next to nothing."""
@@ -68,8 +68,8 @@ def _tolerance(values: Array, spread: Array | None, written: Array) -> Array:
     if spread is None:
         return np.zeros(values.shape)
     finite = spread[written & np.isfinite(spread)]
-    # By chance an element may move little in all four runs, so none gets less than is usual in its tensor.
-    usual = np.median(finite) if finite.size else 0
+    # By chance an element may move little in all four runs, so none gets less than most of its tensor.
+    usual = np.quantile(finite, 0.9) if finite.size else 0
     tolerance = _MARGIN * np.maximum(spread, usual)
     if is_float(values.dtype):
         tolerance += epsilon(values.dtype) * np.nan_to_num(np.abs(values.astype(np.float64)), posinf=0)

@@ -13,9 +13,6 @@ from fuzzgen.emulator.errors import EmulatorError
 from fuzzgen.targets.pl.mock.simpler import ChipCallable, TaskArgs
 from fuzzgen.targets.pl.mock.writes import written_parameters
 
-# NaN in every float type.
-_UNDEFINED_BYTE = 0xFF
-
 
 @dataclass(frozen=True)
 class Compilation:
@@ -101,6 +98,7 @@ def _staged(program: ChipCallable, given: TaskArgs, not_copied_in: set[str]) -> 
         elif directions.get(position) == "OUT" and parameter.direction != "Out":
             not_copied_in.add(parameter.name)
         elif directions.get(position) == "OUT":
-            tensor.view(-1).view(torch.uint8).fill_(_UNDEFINED_BYTE)
+            # The runtime promises nothing of new memory, but many scripts of pypto-lib count on zeros.
+            tensor.view(-1).view(torch.uint8).zero_()
         arguments[parameter.name] = tensor
     return arguments

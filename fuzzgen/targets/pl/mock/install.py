@@ -26,8 +26,9 @@ def install(device: MockDevice) -> None:
     _replace("pypto.backend.pto_backend", _run_ptoas=_assemble)
     _replace("pypto.jit.decorator", _ptoas_available=lambda: True)
     _replace("pypto.runtime.device_runner", compile_and_assemble=_load)
-    # The real one clones the ISA's headers from the network.
-    _replace("pypto.runtime", ensure_pto_isa_root=lambda: None)
+    # The real ones clone the ISA's headers from the network.
+    for module in ("pypto.runtime", "pypto.runtime.pto_isa"):
+        _replace(module, ensure_pto_isa_root=Path.cwd, pto_isa_include_dir=Path.cwd)
     for module in ("pypto.runtime", "pypto.runtime.bench"):
         _replace(module, benchmark=_refusal(device, "timing on a device"))
     several_devices = _refusal(device, "a program for several devices")

@@ -18,6 +18,8 @@ _WRITES = {
     "tile.store": 2,
     "tile.mscatter": 2,
 }
+# Each op with the position of a tensor that it may use as working memory.
+_SCRATCH = {"tile.mgather": 2, "system.syncall": 0}
 # The result of each is a view of its first operand.
 _VIEWS = {f"tensor.{name}" for name in ["slice", "reshape", "transpose", "view", "reinterpret_view", "set_validshape"]}
 
@@ -112,6 +114,8 @@ class _Flow:
             return arguments[0]
         if name in _WRITES:
             effects = _Effects({_WRITES[name]}, {_WRITES[name]})
+        elif name in _SCRATCH:
+            effects = _Effects({_SCRATCH[name]}, set())
         elif self._program.get_function(name) is not None:
             effects = _effects(self._program, name, self._known)
         else:

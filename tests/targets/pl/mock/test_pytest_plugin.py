@@ -55,10 +55,10 @@ def test_device_memory_passes():
         worker.run(compiled, 3.0, worker.alloc_tensor((8, 32), torch.float32, init=x), torch.zeros(8, 32), y)
     torch.testing.assert_close(y, -3 * x)
 
-def test_unwritten_output_fails():
-    y = torch.zeros(8, 32)
+def test_old_values_of_an_output_fails():
+    y = torch.ones(8, 32)
     negate(x, y)
-    assert not y[4:].any()
+    assert y[4:].all()
 
 def test_swallowed_fault_fails():
     with pytest.raises(Exception):

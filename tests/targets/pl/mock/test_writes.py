@@ -34,3 +34,18 @@ def test_a_parameter_is_written_if_any_of_its_names_is(driver, body, written):
 
     program = pl.parse_program(PROGRAM.replace("BODY", body.replace("\n", "\n        ")))
     assert written_parameters(program, "main") == written
+
+
+def test_the_scratch_of_a_gather_is_written(driver):
+    import pypto.language as pl
+
+    from fuzzgen.targets.pl.mock.writes import written_parameters
+
+    program = pl.parse_program("""
+@pl.program
+class P:
+    @pl.function(type=pl.FunctionType.InCore)
+    def main(self, x: pl.Tensor[[256], pl.FP16], at: pl.Tensor[[16, 16], pl.INT32], room: pl.Tensor[[256], pl.FP16]):
+        t = pl.tile.mgather(x, at, coalesce="elem", target_memory=pl.MemorySpace.Mat, scratch=room)
+""")
+    assert written_parameters(program, "main") == {2}

@@ -1,0 +1,49 @@
+"""The figures of docs/programs.md: `fuzzgen check` on each one-device script of pypto-lib.
+
+python benchmarks/pypto_lib.py CHECKOUT [SCRIPT...]
+
+As in that project's CI, drafts are left out, and the scripts of deepseek_v4_pro run for a5.
+All of them compare their results with a golden, so none is run again with wrong results.
+"""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from fuzzgen.errors import InputError
+from fuzzgen.handwritten.check import run_check
+from fuzzgen.handwritten.request import CheckRequest
+
+SEVERAL_DEVICES = re.compile(r"^# ci: devices=|pypto\.language\.distributed", re.MULTILINE)
+RUNS_A_KERNEL = re.compile(r'__main__.*"--platform"', re.DOTALL)
+
+
+def one_device_scripts(checkout):
+    for path in sorted([*checkout.glob("examples/**/*.py"), *checkout.glob("models/**/*.py")]):
+        text = path.read_text()
+        if RUNS_A_KERNEL.search(text) and not SEVERAL_DEVICES.search(text) and not path.stem.endswith("_draft"):
+            yield path
+
+
+@click.command()
+@click.argument("checkout", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@click.argument("scripts", nargs=-1)
+@click.option("--timeout", default=600.0, show_default=True, help="Seconds for each script.")
+def main(checkout, scripts, timeout):
+    verdicts = Counter()
+    for path in [checkout / each for each in scripts] or one_device_scripts(checkout):
+        arguments = ("--platform", "a5") if "deepseek_v4_pro" in path.parts else ()
+        try:
+            checked = run_check(CheckRequest(path, arguments, trust_script=True), timeout)
+            verdict, story = checked.outcome.verdict.value, checked.story()
+        except InputError as error:
+            verdict, story = "did not start", str(error)
+        verdicts[verdict] += 1
+        print(f"== {verdict}: {path.relative_to(checkout)}\n{story}", flush=True)
+    print(dict(verdicts))
+
+
+if __name__ == "__main__":
+    main()

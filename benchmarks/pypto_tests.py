@@ -1,0 +1,174 @@
+"""The figures of docs/emulator.md: PyPTO's own examples and system tests, on the emulator.
+
+python benchmarks/pypto_tests.py CHECKOUT
+
+It copies them to a folder and runs `pytest --fuzz-emulate` there, with this file as one more plugin.
+"""
+
+import hashlib
+import json
+import os
+import re
+import runpy
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import click
+import pytest
+
+PARAMETER_SETS = 2
+"""Of each test function, for each back end."""
+CPU_SECONDS = 10
+"""For each test. A few attention tests take minutes and gigabytes."""
+SESSIONS = {
+    "examples": ["examples", "--ignore=examples/distributed", "--ignore=examples/models/qwen3_jit"],
+    "a2a3": ["tests/st/runtime", "tests/st/examples", "--platform", "a2a3"],
+    "a5": ["tests/st/runtime", "--platform", "a5", "-k", "a5", "--ignore-glob=*_grouped_tpop_tfree.py"],
+}
+LOG = "programs.jsonl"
+launched = []
+
+
+class Example(pytest.Item):
+    def runtest(self):
+        sys.argv = [str(self.path)]
+        try:
+            runpy.run_path(str(self.path), run_name="__main__")
+        except SystemExit as stop:
+            assert not stop.code
+
+
+class ExampleFile(pytest.File):
+    def collect(self):
+        yield Example.from_parent(self, name="main")
+
+
+def pytest_collect_file(file_path, parent):
+    if "st" not in file_path.parts and file_path.suffix == ".py" and "__main__" in file_path.read_text():
+        return ExampleFile.from_parent(parent, path=file_path)
+    return None
+
+
+def against_meaning(device, folder, before, after):
+    from fuzzgen.handwritten.meaning.reference import reference_from_meaning
+    from fuzzgen.handwritten.meaning.values import NoMeaning
+    from fuzzgen.targets.pl.mock.device import entry_of
+    from fuzzgen.targets.tensors import tensors_of
+
+    compilation = device.compilation_of(folder)
+    if compilation is None or before is None:
+        return "no reference"
+    try:
+        reference = reference_from_meaning(compilation.program, entry_of(folder), before)
+    except NoMeaning:
+        return "no reference"
+    return "differ" if reference.wrong_elements(before, tensors_of(after)) else "agree"
+
+
+def as_arrays(arguments):
+    from fuzzgen.targets.tensors import as_numpy, copied
+
+    try:
+        return copied({name: as_numpy(value) for name, value in arguments.items()})
+    except TypeError:
+        return None
+
+
+def pytest_sessionstart(session):
+    from fuzzgen.emulator.errors import EmulatorError
+
+    device = session.config.pluginmanager.get_plugin("fuzzgen-emulate").device
+    emulate = device.run
+
+    def run(folder, arguments):
+        files = sorted([*folder.glob("**/*.pto"), *folder.glob("orchestration/*.cpp")])
+        text = re.sub(r' loc\(".*|_inline\d+', "", "".join(file.read_text() for file in files))
+        program, before = {"text": hashlib.sha256(text.encode()).hexdigest()}, as_arrays(arguments)
+        try:
+            emulate(folder, arguments)
+        except EmulatorError as error:
+            launched.append({**program, "outcome": type(error).__name__, "detail": str(error).splitlines()[0]})
+            raise
+        left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
+        launched.append({**program, "meaning": against_meaning(device, folder, before, as_arrays(arguments))})
+        signal.setitimer(signal.ITIMER_PROF, left)
+
+    device.run = run
+    signal.signal(signal.SIGPROF, lambda *_: pytest.skip("too slow"))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    seen, kept = Counter(), []
+    for item in items:
+        function = item.nodeid.partition("[")[0]
+        seen[function] += 1
+        if seen[function] <= PARAMETER_SETS:
+            kept.append(item)
+    items[:] = kept
+
+
+def pytest_runtest_setup():
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+
+
+def pytest_runtest_logreport(report):
+    if report.when != "call":
+        return
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    programs, launched[:] = list(launched), []
+    if "too slow" in report.longreprtext:
+        programs = [{"text": report.nodeid, "outcome": "too slow", "detail": ""}]
+    if not any("outcome" in program for program in programs):
+        if report.skipped and not hasattr(report, "wasxfail"):
+            _, refused, reason = report.longreprtext.partition("fuzzgen's emulator: ")
+            if refused:
+                log_programs(report, [{"text": report.nodeid, "outcome": "needs the runtime", "detail": reason[:-2]}])
+            return
+        verdict = "agree" if report.passed else "differ"
+        programs = [{**program, "outcome": verdict, "detail": ""} for program in programs]
+    log_programs(report, programs)
+
+
+def log_programs(report, programs):
+    with Path(os.environ["PYPTO_TESTS_LOG"]).open("a") as log:
+        log.writelines(json.dumps({**each, "test": report.nodeid}) + "\n" for each in programs if "outcome" in each)
+
+
+def run_sessions(checkout, folder):
+    for part in ("examples", "tests/st"):
+        shutil.copytree(checkout / part, folder / part)
+    search_path = os.pathsep.join(filter(None, [str(Path(__file__).parent.resolve()), os.getenv("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": search_path, "PYPTO_TESTS_LOG": str(folder / LOG)}
+    options = ["--fuzz-emulate", "-p", Path(__file__).stem, "-q", "--tb=short", "--continue-on-collection-errors"]
+    for name, words in SESSIONS.items():
+        output = folder / f"{name}.log"
+        with output.open("w") as file:
+            command = [sys.executable, "-m", "pytest", *words, *options]
+            subprocess.run(command, cwd=folder, env=environment, stdout=file, stderr=subprocess.STDOUT)
+        print(f"{name}: {output.read_text().strip().splitlines()[-1]}", flush=True)
+    return [json.loads(line) for line in (folder / LOG).read_text().splitlines()]
+
+
+@click.command()
+@click.argument("checkout", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", type=click.Path(resolve_path=True, path_type=Path), help="Keep the copy and pytest's logs here.")
+def main(checkout, out):
+    with tempfile.TemporaryDirectory() as scratch:
+        records = run_sessions(checkout, out or Path(scratch))
+    # A program that several tests run counts once, by its worst outcome.
+    programs = {each["text"]: each for each in sorted(records, key=lambda each: each["outcome"] != "agree")}.values()
+    for each in programs:
+        if each["outcome"] != "agree" or each["meaning"] == "differ":
+            print(f"{each['outcome']}: {each['test']} {each['detail']} {each.get('meaning', '')}")
+    print("With their own checks:", dict(Counter(each["outcome"] for each in programs)))
+    print("With the meaning of the source:", dict(Counter(each["meaning"] for each in programs if "meaning" in each)))
+
+
+if __name__ == "__main__":
+    main()
