@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, TypeVar
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.index import Arith, subexpressions
 from fuzzgen.ir.limits import Family
-from fuzzgen.ir.nodes import Apply, Block, Call, If, Load, Loop, Statement, Store
+from fuzzgen.ir.nodes import Apply, Block, Call, If, Lanes, Load, Loop, Statement, Store
 from fuzzgen.ir.types import Shape, TensorValue, Tile, Type
 from fuzzgen.ir.walk import use_counts
 from fuzzgen.ops import FORMS
@@ -192,8 +192,14 @@ class Facts:
         for carry in carries:
             self._read(carry.init, "init", statement, around)
             self._made(carry.name, "carry", statement, inside)
+        for shard in statement.shards if isinstance(statement, Lanes) else ():
+            self._read(shard.value, "move", statement, inside)
+            self._made(shard.name, "move", statement, inside)
         for block in statement.blocks:
             self._follow_values(block, inside)
+        for rejoin in statement.rejoins if isinstance(statement, Lanes) else ():
+            self._read(rejoin.value, "move", statement, inside)
+            self._made(rejoin.name, "move", statement, around)
         for carry in carries:
             self._read(carry.next, "next", statement, inside)
             self._made(carry.result, "result", statement, around)

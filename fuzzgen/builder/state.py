@@ -38,6 +38,8 @@ class Context:
     """Some iteration may not run the block."""
     may_output: bool = True
     """Op generators may give the kernel more outputs."""
+    in_lane: bool = False
+    """The block runs once on each vector lane, and each lane must load tiles of its own."""
 
 
 @dataclass

@@ -70,7 +70,7 @@ def one_for_each_iteration(b: Builder, tile: Shape) -> tuple[Shape, tuple[Index,
 
 def fresh(b: Builder, like: Tile, differs: bool = False) -> str:
     """A value of this type, from a new input. If it `differs`, each iteration surely has one of its own."""
-    if differs or b.chance(0.5):
+    if differs or b.context.in_lane or b.chance(0.5):
         shape, offsets = one_for_each_iteration(b, like.shape)
     else:
         shape, offsets = like.shape, origin(like.shape)

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from fuzzgen.contracts import Injection, Permutation
+from fuzzgen.doctor.cube_ops import cube_program
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Style, Tensor
 from fuzzgen.ir.limits import KernelLimits, Row
 from fuzzgen.ir.nodes import Apply, Call, Load, Statement, Store
@@ -39,6 +40,8 @@ class OpProbe:
 
     def program(self, target: Target) -> Program | None:
         """The op between loads and a store, with another op only where those cannot make or take its tiles."""
+        if on_the_cube := cube_program(self.op, target, self.backend, self.style):
+            return on_the_cube
         rows = target.limits[self.backend].kernels[self.style].ops
         row = rows[self.op]
         rank = 2 if 2 in row.ranks else row.ranks[0]

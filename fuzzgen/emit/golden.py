@@ -6,7 +6,8 @@ from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Case, Role, Tensor
-from fuzzgen.ir.nodes import Apply, Block, BlockNumber, Call, If, Loop, Statement, View
+from fuzzgen.ir.nodes import LANES, Apply, Block, BlockNumber, Call, If, Lanes, Loop, Shard, Statement, View
+from fuzzgen.ir.rules.lanes import offsets_of_lane
 from fuzzgen.ir.types import DType, Number
 from fuzzgen.ir.walk import find
 from fuzzgen.ops import OPS
@@ -108,6 +109,8 @@ class GoldenWriter(Speller):
                 return [Suite(f"if {self.index(condition)}", [*_assign_all(carried, values), Line(kind)])]
             case nodes.If():
                 return self._branch(statement)
+            case nodes.Lanes():
+                return self._lanes(statement)
             case nodes.Call():
                 return self._call(statement)
             case _:
@@ -148,6 +151,24 @@ class GoldenWriter(Speller):
             suite(f"for {loop.index} in range({self.bounds(loop)})", body),
             *_assign_all(loop.results, names),
         ]
+
+    def _lanes(self, lanes: Lanes) -> Code:
+        if lanes.is_automatic:
+            return self.block(lanes.body)
+        shards = [assign(each.name, self._shard(lanes, each)) for each in lanes.shards]
+        parts = [assign(f"{each.name}_parts", "[]") for each in lanes.rejoins]
+        kept = [Line(f"{each.name}_parts.append({each.value})") for each in lanes.rejoins]
+        join = "{}_parts[0]" if lanes.axis is None else f"torch.cat({{}}_parts, {lanes.axis})"
+        joined = [assign(each.name, join.format(each.name)) for each in lanes.rejoins]
+        return [
+            *parts,
+            suite(f"for {lanes.index} in range({LANES})", [*shards, *self.block(lanes.body), *kept]),
+            *joined,
+        ]
+
+    def _shard(self, lanes: Lanes, shard: Shard) -> str:
+        shape = self.tile(shard.name).shape
+        return f"{shard.value}[{self.window(offsets_of_lane(lanes.axis, lanes.index, shape), shape)}]"
 
     def _branch(self, branch: If) -> Code:
         then = [*self.block(branch.then), *_assign_all(branch.results, [merge.then for merge in branch.merges])]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.feature import Group
 from fuzzgen.config.model import Entry
 from fuzzgen.features.dtypes import BF16, CASTS, FEATURE_OF_DTYPE, FP16, INT8, INT16
 from fuzzgen.features.moe import MOE_FINALIZE, MOE_RE_ROUTING
-from fuzzgen.features.products import MATMUL_BATCH, NEEDING_FRACTALS
+from fuzzgen.features.products import BATCH_BROADCAST, CUBE_TAILS, MATMUL, MATMUL_BATCH
 from fuzzgen.features.rows import GATHER_ROWS, SCATTER_ROWS, SEGMENTS
 from fuzzgen.features.tails import DYNAMIC_DIMS, TAILS
 from fuzzgen.features.views import RANK1, RANK3
@@ -49,8 +50,10 @@ def _small_shape(b: Builder) -> Shape:
     """One that suits the features that are on."""
     rng = b.rng
     rows, columns = rng.choice((8, 16, 16, 32, 32, 48, 64)), rng.choice((8, 16, 32, 32, 64))
-    if b.has(*NEEDING_FRACTALS):
+    if b.has(MATMUL) or any(feature.group is Group.CUBE for feature in b.policy.weights):
         rows, columns = max(rows, 16), max(columns, 32)
+        if b.maybe(CUBE_TAILS):
+            rows += rng.randint(1, 15)
     elif b.maybe(TAILS):
         rows, columns = rows + rng.randint(1, 7), max(columns, 16) + rng.choice((0, 0, 4, 11))
     if b.has(*_BY_ROWS):
@@ -59,7 +62,7 @@ def _small_shape(b: Builder) -> Shape:
         columns = max(columns, 16)
     if b.has(INT8):
         columns = max(columns, 32)
-    if b.maybe(MATMUL_BATCH, 0.8) or b.maybe(RANK3):
+    if b.maybe(MATMUL_BATCH, 0.8) or b.maybe(BATCH_BROADCAST, 0.8) or b.maybe(RANK3):
         return rng.randint(2, 3), min(rows, 32), min(columns, 32)
     if b.maybe(RANK1):
         return (rows * columns // 4,)

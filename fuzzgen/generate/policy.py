@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from random import Random
 
+from fuzzgen.builder.feature import Group
 from fuzzgen.builder.policy import Policy, Settings
 from fuzzgen.config.model import Entry
 from fuzzgen.features.arithmetic import BASIC_GENERATORS
@@ -15,6 +16,8 @@ _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25
 """An option of the compiler matters only beside a few features, so it gets this chance on top of the draw."""
+_COMPANIONS = 3
+"""The features of the cube show mostly in each other's kernels, so a case that draws one may get so many more."""
 _WEIGHTS = (0.5, 1.0, 2.0)
 _FOCUS_WEIGHT = 3.0
 
@@ -29,6 +32,9 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Iterable[str] 
     drawn = rng.sample(offered, min(len(offered), rng.choice(_SWARM_SIZES)))
     if len(drawn) < len(offered):
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
+    of_the_cube = [name for name in offered if FEATURES[name].group is Group.CUBE]
+    if not set(of_the_cube).isdisjoint(drawn):
+        drawn += rng.choices(of_the_cube, k=rng.randint(0, _COMPANIONS))
     drawn += [name for name in offered if FEATURES[name].is_option and rng.random() < _OPTION_SHARE]
     weights = {FEATURES[name]: rng.choice(_WEIGHTS) for name in sorted({*drawn, *entry.always_on})}
     weights |= {FEATURES[name]: _FOCUS_WEIGHT for name in focus}

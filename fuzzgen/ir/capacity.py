@@ -8,8 +8,6 @@ from fuzzgen.ir.nodes import Apply, Block, Loop
 from fuzzgen.ir.types import Space, Tile, Type
 from fuzzgen.ir.walk import find, walk
 
-PIPELINE_DEPTH = 2
-
 
 def peak_bytes(block: Block, types: Mapping[str, Type], forms: Mapping[str, Form], space: Space) -> int:
     """An upper bound: a value lives from its statement to the last one that reads it or a view of it."""
@@ -25,7 +23,7 @@ def peak_bytes(block: Block, types: Mapping[str, Type], forms: Mapping[str, Form
                 freed_after[last_use.get(name, len(block))] += tile.bytes
         inner = sum(peak_bytes(each, types, forms, space) for each in statement.blocks)
         if isinstance(statement, Loop) and statement.kind == "pipeline":
-            inner *= PIPELINE_DEPTH
+            inner *= statement.stages
         peak = max(peak, live + inner)
         live -= freed_after[position]
     return peak

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Literal
 
-from fuzzgen.ir.nodes import Block
+from fuzzgen.ir.nodes import Axis, Block
 from fuzzgen.ir.types import DType, Number, Shape
 
 STORED_AS = "stored as"
@@ -100,6 +100,10 @@ class Kernel:
     """The compiler may pass it only the windows that it touches."""
     exports: tuple[str, ...] = ()
     """Of a scope: scalars of its body that the entry uses afterwards."""
+    split: Axis | None = None
+    """The compiler cuts its vector work along this axis, and gives each of the two vector lanes a half."""
+    slots: int | None = None
+    """How many tiles a queue between the cube and the vector unit holds, if that is not left to the compiler."""
 
 
 @dataclass(frozen=True, slots=True)

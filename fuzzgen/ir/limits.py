@@ -39,6 +39,8 @@ Family = Literal[
     "matmul",
     "matmul_acc",
     "move",
+    "cube_view",
+    "empty",
 ]
 """Ops that a compiler treats alike. Known-bugs files use these words."""
 

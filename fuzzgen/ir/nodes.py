@@ -153,6 +153,8 @@ class Loop(Compound):
     body: Annotated[Block, Part.BLOCK]
     carries: Annotated[tuple[Carry, ...], Part.LINK] = ()
     kind: LoopKind = "range"
+    stages: int = 2
+    """Of a pipeline: how many iterations overlap."""
 
     @property
     def iterations(self) -> int | None:
@@ -207,6 +209,49 @@ class If(Compound):
     def unwrapped(self) -> Iterator[Contents]:
         yield Contents(self.then, {merge.name: merge.then for merge in self.merges})
         yield Contents(self.orelse, {merge.name: merge.orelse for merge in self.merges})
+
+
+Axis = Literal[0, 1]
+LANES = 2
+"""Each cube has so many vector units."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shard(Node):
+    """Gives each lane its part of an accumulator."""
+
+    name: Local
+    value: Operand
+
+
+@dataclass(frozen=True, slots=True)
+class Rejoin(Node):
+    """Joins a value of each lane into an operand for the cube."""
+
+    name: Result
+    value: Operand
+
+
+@dataclass(frozen=True, slots=True)
+class Lanes(Compound):
+    """A region of vector work that runs once on each lane. Without an `axis`, a lane's part of a tile is all of it."""
+
+    index: Local
+    body: Annotated[Block, Part.BLOCK]
+    axis: Axis | None = None
+    shards: Annotated[tuple[Shard, ...], Part.LINK] = ()
+    rejoins: Annotated[tuple[Rejoin, ...], Part.LINK] = ()
+
+    @property
+    def is_automatic(self) -> bool:
+        """The body speaks of whole tiles and not of its lane, and the compiler halves it."""
+        return self.axis is not None and not self.shards and not self.rejoins
+
+    def unwrapped(self) -> Iterator[Contents]:
+        """The first lane, with plain moves at its edges."""
+        before = [Apply(each.name, "to_vector", (each.value,)) for each in self.shards]
+        after = [Apply(each.name, "to_matrix", (each.value,)) for each in self.rejoins]
+        yield Contents((*before, *(each.renamed({self.index: 0}) for each in self.body), *after), {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -331,7 +376,7 @@ class View(Compound):
         yield Contents(tuple(statement.renamed({self.name: self.tensor}) for statement in self.body), results)
 
 
-KernelStatement: TypeAlias = Load | Store | Apply | Write | Retile | Jump | BlockNumber
+KernelStatement: TypeAlias = Load | Store | Apply | Write | Retile | Jump | BlockNumber | Lanes
 EntryStatement: TypeAlias = Call | Barrier | NoTasks | SetTask | GetTask | RuntimeScope | View
 Statement: TypeAlias = KernelStatement | EntryStatement | Read | Rows | Let | Loop | If
 Block: TypeAlias = tuple[Statement, ...]

@@ -140,8 +140,13 @@ class Scope:
     def _check_tile(self, tile: Tile) -> None:
         check_shape(tile.shape)
         if tile.space is not Space.VECTOR:
-            whole = len(tile.shape) > 1 and not any(side % self.limits.fractal for side in tile.shape[-2:])
-            require(whole and tile.valid is None, "a cube tile is made of whole fractals")
+            rows, columns = (1, *tile.shape)[-2:]
+            is_one_row = rows == 1 and tile.space is Space.MATRIX
+            whole = (is_one_row or rows % self.limits.fractal == 0) and columns % self.limits.fractal == 0
+            require(
+                whole and columns * tile.dtype.size % self.limits.row_bytes == 0,
+                "a cube tile is made of whole fractals",
+            )
         elif tile.dtype is not DType.MASK:
             length = tile.shape[0] if is_column(tile.shape) else tile.shape[-1]
             require(length * tile.dtype.size % self.limits.row_bytes == 0, "a tile's rows are not aligned")

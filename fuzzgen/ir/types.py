@@ -50,6 +50,13 @@ class Space(str, Enum):
     MATRIX = "matrix"
     """Holds the operands of the cube unit."""
     ACCUMULATOR = "accumulator"
+    LEFT = "left"
+    """The cube's own buffer for a left operand. Most programs leave it to the compiler."""
+    RIGHT = "right"
+
+    @property
+    def holds_operands(self) -> bool:
+        return self in (Space.MATRIX, Space.LEFT, Space.RIGHT)
 
 
 @dataclass(frozen=True, slots=True)

@@ -176,32 +176,3 @@ COMPARE_SCALAR = on_vector("compare", 1, _compare, Takes(scalar=True))
 SELECT = on_vector("select", 3, _select)
 GATHER = on_vector("gather", 2, _indexed)
 SCATTER = on_vector("scatter", 3, _indexed, consumes=True)
-
-
-def matmul(left_transposed: bool, right_transposed: bool, accumulates: bool) -> Form:
-    def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
-        left, right = tiles[-2:]
-        require(left.space is right.space is Space.MATRIX, "a matmul takes cube operands")
-        require_whole(left, right, rank=len(left.shape))
-        *batch, rows, depth = transposed(left.shape) if left_transposed else left.shape
-        *right_batch, right_depth, columns = transposed(right.shape) if right_transposed else right.shape
-        require((batch, depth) == (right_batch, right_depth), "matmul operands do not agree")
-        result = Tile((*batch, rows, columns), DType.FP32, space=Space.ACCUMULATOR)
-        require(not accumulates or tiles[0] == result, "the accumulator has another type")
-        return result
-
-    if accumulates:
-        return Form("matmul_acc", 3, rule, consumes=True)
-    return Form("matmul", 2, rule)
-
-
-def _moved(source: Space, destination: Space) -> Form:
-    def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
-        require(tiles[0].space is source, "the tile is in another memory")
-        return replace(tiles[0], space=destination, marked=True)
-
-    return Form("move", 1, rule, view=True)
-
-
-TO_VECTOR = _moved(Space.ACCUMULATOR, Space.VECTOR)
-TO_MATRIX = _moved(Space.VECTOR, Space.MATRIX)

@@ -1,52 +1,130 @@
-"""Matrix products on the cube unit, and the moves between it and the vector unit."""
+"""Matrix products on the cube unit, views of its tiles, and the moves between its memories."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fuzzgen.ops import forms
-from fuzzgen.ops.bounds import added, product, summed
-from fuzzgen.ops.numbers import Array
-from fuzzgen.ops.record import Op
+import numpy as np
 
-TRANSPOSES = {"": (False, False), "_at": (True, False), "_bt": (False, True), "_abt": (True, True)}
+from fuzzgen.ops import casts, views
+from fuzzgen.ops import cube_forms as forms
+from fuzzgen.ops.bounds import added, alike, product, summed
+from fuzzgen.ops.cube_forms import Product, Transposes
+from fuzzgen.ops.numbers import Array
+from fuzzgen.ops.record import Op, Site
+
+PLAIN: Transposes = (False, False)
+TRANSPOSES = {"": PLAIN, "_at": (True, False), "_bt": (False, True), "_abt": (True, True)}
 """The ending of an op's name says which operands it reads transposed."""
 
 
-def product_op(transposes: tuple[bool, bool], accumulates: bool, batched: bool = False) -> str:
-    """The name of the op."""
-    ending = next(ending for ending, sides in TRANSPOSES.items() if sides == transposes)
-    name = f"matmul_acc{ending}" if accumulates else f"matmul{ending}"
-    return f"batch_{name}" if batched else name
+def ending_of(transposes: Transposes) -> str:
+    return next(ending for ending, sides in TRANSPOSES.items() if sides == transposes)
 
 
-BATCH_PRODUCTS = frozenset(product_op((False, False), accumulates, batched=True) for accumulates in (False, True))
-TRANSPOSING_PRODUCTS = frozenset(
-    product_op(sides, accumulates) for sides in TRANSPOSES.values() if any(sides) for accumulates in (False, True)
-)
+def _multiply(x: Array, y: Array, transposes: Transposes) -> Array:
+    return (x.swapaxes(-1, -2) if transposes[0] else x) @ (y.swapaxes(-1, -2) if transposes[1] else y)
 
 
-def _products(suffix: str, left: bool, right: bool) -> Iterator[Op]:
+def _depth(x: Array, transposes: Transposes) -> int:
+    """From the left operand."""
+    return int(x.shape[-2 if transposes[0] else -1])
+
+
+def _torch(x: str, y: str, transposes: Transposes) -> str:
+    return f"torch.matmul({x}{'.mT' * transposes[0]}, {y}{'.mT' * transposes[1]})"
+
+
+def _plain(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
     def multiply(x: Array, y: Array) -> Array:
-        return (x.swapaxes(-1, -2) if left else x) @ (y.swapaxes(-1, -2) if right else y)
+        return _multiply(x, y, transposes)
 
+    rounding = summed(multiply, lambda x, y: _depth(x, transposes) + 1)
+    return Op(name, forms.plain(rule), multiply, _torch("{x}", "{y}", transposes), product, rounding)
+
+
+def _accumulating(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
     def accumulate(total: Array, x: Array, y: Array) -> Array:
-        return total + multiply(x, y)
+        return total + _multiply(x, y, transposes)
 
-    def terms(*operands: Array) -> int:
-        return int(operands[-1].shape[-1 if right else -2]) + 1
+    rounding = summed(accumulate, lambda total, x, y: _depth(x, transposes) + 1)
+    return Op(
+        name, forms.accumulating(rule), accumulate, "{x} + " + _torch("{y}", "{z}", transposes), product, rounding
+    )
 
-    def torch(x: str, y: str) -> str:
-        return f"torch.matmul({x}{'.mT' * left}, {y}{'.mT' * right})"
 
-    plain, accumulating = forms.matmul(left, right, False), forms.matmul(left, right, True)
-    yield Op(f"matmul{suffix}", plain, multiply, torch("{x}", "{y}"), product, summed(multiply, terms))
-    text = "{x} + " + torch("{y}", "{z}")
-    yield Op(f"matmul_acc{suffix}", accumulating, accumulate, text, product, summed(accumulate, terms))
+def _restarting(name: str, rule: Product, transposes: Transposes) -> Op:
+    adding = _accumulating(name, rule, transposes)
 
+    def accumulate(site: Site, total: Array, x: Array, y: Array) -> Array:
+        return adding.evaluate(total * bool(site.offsets[0]), x, y)
+
+    torch = "{x} * ({offset_arguments} != 0) + " + _torch("{y}", "{z}", transposes)
+    return replace(adding, form=forms.accumulating(rule, restarts=True), evaluate=accumulate, torch=torch, sited=True)
+
+
+def _biased(name: str, rule: Product) -> Op:
+    def multiply(x: Array, y: Array, bias: Array) -> Array:
+        return x @ y + bias
+
+    rounding = summed(multiply, lambda x, y, bias: x.shape[-1] + 1)
+    return Op(name, forms.biased(rule), multiply, "torch.matmul({x}, {y}) + {z}", product, rounding)
+
+
+def _products() -> Iterator[Op]:
+    for ending, sides in TRANSPOSES.items():
+        for prefix in ("", "batch_"):
+            yield _plain(f"{prefix}matmul{ending}", forms.of_matrices(sides), sides)
+            yield _accumulating(f"{prefix}matmul_acc{ending}", forms.of_matrices(sides), sides)
+        yield _restarting(f"matmul_init{ending}", forms.of_matrices(sides), sides)
+    # On tiles, these leave it to the compiler to move an operand that is not yet in the cube's own buffer.
+    yield _plain("matmul_direct", forms.of_matrices(staged=True))
+    yield _accumulating("matmul_acc_direct", forms.of_matrices(staged=True))
+    yield _biased("matmul_bias", forms.of_matrices())
+    yield _plain("gemv", forms.of_a_row)
+    yield _accumulating("gemv_acc", forms.of_a_row)
+    yield _biased("gemv_bias", forms.of_a_row)
+    yield _plain("matvec", forms.with_a_vector(vector_first=False, is_transposed=False))
+    yield _plain("matvec_at", forms.with_a_vector(vector_first=False, is_transposed=True), TRANSPOSES["_at"])
+    yield _plain("vecmat", forms.with_a_vector(vector_first=True, is_transposed=False))
+    yield _plain("vecmat_bt", forms.with_a_vector(vector_first=True, is_transposed=True), TRANSPOSES["_bt"])
+
+
+_ON_VECTORS = {op.name: op for op in (*casts.OPS, *views.OPS)}
+_MOVES = {
+    "to_vector": forms.TO_VECTOR,
+    "to_matrix": forms.TO_MATRIX,
+    "as_vector": forms.TO_VECTOR,
+    "as_matrix": forms.TO_MATRIX,
+    "to_left": forms.TO_LEFT,
+    "to_right": forms.TO_RIGHT,
+}
+"""The program does not write the `as_` ones: the compiler adds them."""
+_WINDOWS = {
+    "matrix_slice": forms.MATRIX_SLICE,
+    "accumulator_slice": forms.ACCUMULATOR_SLICE,
+    "extract_left": forms.EXTRACT_LEFT,
+    "extract_right": forms.EXTRACT_RIGHT,
+}
+_CASTS = {
+    "narrow_to_vector": forms.NARROW_TO_VECTOR,
+    "narrow_to_matrix": forms.NARROW_TO_MATRIX,
+    "narrow_in_store": forms.NARROW_IN_STORE,
+}
 
 OPS = [
-    *(replace(op, name=f"batch_{op.name}") for op in _products("", False, False)),
-    *(op for suffix, sides in TRANSPOSES.items() for op in _products(suffix, *sides)),
-    Op("to_vector", forms.TO_VECTOR, lambda x: x, "{x}", added),
-    Op("to_matrix", forms.TO_MATRIX, lambda x: x, "{x}", added),
+    *_products(),
+    *(Op(name, form, lambda x: x, "{x}", added) for name, form in _MOVES.items()),
+    *(replace(_ON_VECTORS["slice"], name=name, form=form) for name, form in _WINDOWS.items()),
+    *(replace(_ON_VECTORS["narrow_rint"], name=name, form=form) for name, form in _CASTS.items()),
+    replace(_ON_VECTORS["transpose"], name="transpose_view", form=forms.TRANSPOSE_VIEW),
+    # It has no value, and the target's rules see to it that none is read. Zero stands in.
+    Op(
+        "empty_accumulator",
+        forms.EMPTY,
+        lambda site: np.zeros(site.shape),
+        "torch.zeros({shape}, dtype=torch.float64)",
+        alike,
+        sited=True,
+    ),
 ]
+TRANSPOSING = frozenset(op.name for op in OPS if op.name.endswith(("_at", "_bt", "_abt", "transpose_view")))

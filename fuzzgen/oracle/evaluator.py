@@ -17,6 +17,7 @@ from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import DType, Shape, Tile, Type, require
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Bounded
+from fuzzgen.oracle.lanes import run_lanes
 from fuzzgen.oracle.memory import Memory
 from fuzzgen.oracle.regions import Region
 from fuzzgen.oracle.tasks import Task
@@ -120,6 +121,8 @@ class Evaluator:
                 return statement if value_of(statement.condition, frame) else None
             case nodes.If():
                 self._branch(statement, frame)
+            case nodes.Lanes():
+                run_lanes(statement, frame, self.types, self.run)
             case nodes.Call():
                 self._call(statement, frame)
             case nodes.Barrier(name, after):

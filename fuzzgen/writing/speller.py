@@ -86,6 +86,7 @@ PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
     "valid_extents": lambda speller, node: speller.joined(speller.tile(node.name).extent),
     "origin": lambda speller, node: list(origin(speller.tile(node.name).shape)),
     "offsets": lambda speller, node: speller.indices(node.offsets),
+    "offset_arguments": lambda speller, node: speller.joined(node.offsets),
     "x_shape": lambda speller, node: list(speller.tile(node.args[0]).shape),
     "last_axes": _last_axes,
     "window": lambda speller, node: speller.window(node.offsets, node.shape or speller.tile(node.args[1]).shape),

@@ -26,6 +26,9 @@ TILES = [
     Tile(SQUARE, DType.MASK),
     Tile(SQUARE, DType.FP32, space=Space.MATRIX),
     Tile(SQUARE, DType.FP32, space=Space.ACCUMULATOR),
+    Tile((1, 16), DType.FP32, space=Space.MATRIX),
+    Tile((16,), DType.FP32, space=Space.MATRIX),
+    Tile(SQUARE, DType.FP32, (1, 16), Space.ACCUMULATOR),
 ]
 BITWISE = ("and", "or", "xor", "shl", "shr")
 FIELDS = {
@@ -34,6 +37,9 @@ FIELDS = {
     "assemble": {"offsets": (0, 3)},
     "trim": {"offsets": (5, 8)},
     "full": {"shape": SQUARE, "dtype": DType.FP32},
+    "empty_accumulator": {"shape": SQUARE, "dtype": DType.FP32},
+    **{name: {"offsets": (len(name) % 3,)} for name in OPS if name.startswith("matmul_init")},
+    **{name: {"shape": SQUARE, "offsets": (0, 0)} for name in OPS if name.endswith(("_slice", "ct_left", "ct_right"))},
 }
 
 
@@ -41,7 +47,7 @@ def statement_for(op):
     """A well-typed use of the op: the statement, and the types of its operands and result."""
     names = tuple(f"v{n}" for n in range(op.form.arity))
     scalar = {"scalar": 2 if op.name.startswith(BITWISE) else 0.5} if op.form.takes.scalar else {}
-    dtypes = [DType.FP32, DType.FP16, DType.INT32] if op.form.family == "cast" else [None]
+    dtypes = [DType.FP32, DType.FP16, DType.INT32] if op.form.takes.dtype else [None]
     for tiles, dtype in product(product(TILES, repeat=op.form.arity), dtypes):
         node = Apply("v9", op.name, names, **{"dtype": dtype, **scalar, **FIELDS.get(op.name, {})})
         try:
@@ -61,7 +67,7 @@ def values_for(op, tile, rng):
         return rng.integers(0, 8, tile.extent).astype(float)
     # Every other column holds halves, which are ties for comparisons and for rounding.
     values = rng.uniform(-3, 3, tile.extent).astype(np.float32).astype(float)
-    values[:, ::2] = np.floor(values[:, ::2]) + 0.5
+    values[..., ::2] = np.floor(values[..., ::2]) + 0.5
     return np.abs(values) if any(each and not each.holds(Bounded(values)) for each in op.domain) else values
 
 
@@ -77,11 +83,11 @@ def test_the_torch_expression_agrees_with_the_numpy_one(op):
     arguments = inputs | {"out0": np.full(expected.shape, np.nan)}
     roles = dict.fromkeys(inputs, Role.INPUT) | {"out0": Role.OUTPUT}
     tensors = tuple(Tensor(name, each.shape, DType.FP32, roles[name]) for name, each in arguments.items())
-    loads = [Load(name, f"x{name}0", (0, 0), frame[name].value.shape) for name in node.args]
+    loads = [Load(name, f"x{name}0", (0,) * frame[name].value.ndim, frame[name].value.shape) for name in node.args]
     # A mask cannot be loaded, so a comparison makes it.
     masks = [name for name in node.args if types[name].dtype is DType.MASK]
     loads += [Apply(name, "gts", (name,), 0.5) for name in masks]
-    case = case_of(*loads, node, Store("v9", "out0", (0, 0)), tensors=tensors)
+    case = case_of(*loads, node, Store("v9", "out0", (0,) * expected.ndim), tensors=tensors)
     np.testing.assert_allclose(run_golden(case, types, arguments)["out0"], expected, rtol=1e-12, atol=1e-13)
 
 

@@ -28,6 +28,8 @@ def plain_options(program: Program) -> Iterator[Case]:
         yield with_kernel(case, replace(kernel, style="function", pattern=""))
         yield with_kernel(case, replace(kernel, style="scope"))
         yield with_kernel(case, replace(kernel, pattern=""))
+        yield with_kernel(case, replace(kernel, split=None))
+        yield with_kernel(case, replace(kernel, slots=None))
         in_order = tuple(tensor.name for tensor in kernel.tensors if tensor.role.is_result)
         yield with_kernel(case, replace(kernel, returns=in_order))
 
@@ -66,7 +68,8 @@ def _in_fp32(statement: Statement) -> Statement:
 def plain_loops(program: Program) -> Iterator[Case]:
     for site in sites(program.case):
         if isinstance(loop := site.statement, Loop):
-            yield site.replaced(replace(loop, kind="range"))
+            yield site.replaced(replace(loop, kind="range", stages=2))
+            yield site.replaced(replace(loop, stages=2))
             yield site.replaced(replace(loop, start=0, stop=2, step=1))
             yield site.replaced(replace(loop, start=0, stop=3 if loop.iterations is None else loop.iterations, step=1))
 

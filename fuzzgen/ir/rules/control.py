@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection
 from fuzzgen.ir.index import Condition, variables
 from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Loop
 from fuzzgen.ir.scope import Scope
-from fuzzgen.ir.types import TASK, DType, Invalid, Number, Space, Tasks, Type, require
+from fuzzgen.ir.types import TASK, DType, Invalid, Number, Tasks, Type, require
 from fuzzgen.ir.walk import find
 
 CheckBlock = Callable[[Block, Scope, Loop | None], None]
 """Takes the loop whose body the block is, if it is one."""
 
 _MAX_UNROLLED = 16
+_MOST_STAGES = 4
 
 
 def enter_loop(loop: Loop, scope: Scope, overwritten: Collection[Carry]) -> Scope:
@@ -19,6 +20,7 @@ def enter_loop(loop: Loop, scope: Scope, overwritten: Collection[Carry]) -> Scop
     scope.check_integers(loop.start, loop.stop)
     require(loop.kind in scope.limits.loops, f"this target has no {loop.kind} loop")
     require(loop.step > 0 or (loop.step < 0 and _may_step_down(loop, scope)), "a loop steps upwards")
+    require(1 <= loop.stages <= _MOST_STAGES, "a pipeline has a few stages")
     if loop.kind == "unroll":
         require(loop.iterations in range(_MAX_UNROLLED + 1), "an unrolled loop has a few constant iterations")
     if loop.kind == "parallel" and loop.carries:
@@ -104,6 +106,6 @@ def _passed_on(name: str, scope: Scope) -> Type:
         require(scope.tensor(name).is_static, "a tensor that is handed on is static")
         return scope.tensor_value(name)
     tile = scope.tile(name)
-    plain = not tile.marked and tile.dtype is not DType.MASK and tile.space is not Space.MATRIX
+    plain = not tile.marked and tile.dtype is not DType.MASK and not tile.space.holds_operands
     require(plain, f"{name} cannot leave its block")
     return tile

@@ -12,7 +12,7 @@ def check_load(load: Load, scope: Scope) -> None:
     scope.check_integers(*load.expressions)
     tensor = scope.tensor(load.tensor)
     require(tensor.role is not Role.OUTPUT, f"{load.tensor} is an output and cannot be read")
-    require(load.space is not Space.ACCUMULATOR, "nothing loads into an accumulator")
+    require(load.space in (Space.VECTOR, Space.MATRIX), "nothing loads into an accumulator, Left or Right")
     check_window(load.offsets, load.shape, tensor.shape)
     if load.valid is not None:
         require(load.valid != load.shape, "a whole tile has no valid shape")
@@ -26,7 +26,7 @@ def check_store(store: Store, scope: Scope) -> None:
     scope.check_integers(*store.offsets)
     tile, tensor = scope.tile(store.value), scope.writable(store.tensor)
     require(tile.dtype is tensor.dtype, "a store does not convert")
-    require(tile.space is not Space.MATRIX, "a cube operand is not stored")
+    require(not tile.space.holds_operands, "a cube operand is not stored")
     check_window(store.offsets, tile.extent, tensor.shape)
     if store.atomic:
         require(tile.dtype in scope.limits.atomic_dtypes, "this target has no such atomic add")

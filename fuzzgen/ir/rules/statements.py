@@ -4,7 +4,7 @@ from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
 from fuzzgen.ir.nodes import Block, EntryStatement, KernelStatement, Loop, Statement
-from fuzzgen.ir.rules import control, data, entry
+from fuzzgen.ir.rules import control, data, entry, lanes
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import Invalid, Number, require
 
@@ -38,6 +38,8 @@ def check_statement(statement: Statement, scope: Scope, loop: Loop | None = None
             control.check_jump(statement, scope, loop)
         case nodes.If():
             control.check_branch(statement, scope, check_block)
+        case nodes.Lanes():
+            lanes.check_lanes(statement, scope, check_block)
         case nodes.Call():
             entry.check_call(statement, scope)
         case nodes.Let():

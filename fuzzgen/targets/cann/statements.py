@@ -14,6 +14,7 @@ from fuzzgen.ir.nodes import (
     GetTask,
     If,
     Jump,
+    Lanes,
     Let,
     Load,
     Loop,
@@ -86,6 +87,7 @@ class BodyWriter:
             case (
                 Write()
                 | Jump()
+                | Lanes()
                 | Let()
                 | BlockNumber()
                 | Barrier()

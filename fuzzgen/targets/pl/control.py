@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fuzzgen.ir.capacity import PIPELINE_DEPTH
 from fuzzgen.ir.nodes import Block, Call, If, Jump, Loop
 from fuzzgen.ir.types import Number
 from fuzzgen.ir.walk import find
@@ -16,6 +15,8 @@ def rebinds(statement: Loop | If, explicit_yield: bool) -> bool:
     if not statement.links:
         return True
     if isinstance(statement, If):
+        if all(merge.name == merge.then == merge.orelse for merge in statement.merges):
+            return True
         # A call rebinds the tensors that it writes, and people do not mix that with yields.
         return not explicit_yield and (not statement.orelse or bool(find((statement,), Call)))
     return not explicit_yield or bool(statement.jumps) or statement.kind == "unroll"
@@ -76,7 +77,7 @@ class ControlWriter:
         return Suite(f"for {', '.join(loop.locals)} in pl.while_(init_values=({inits}))", body)
 
     def _iterator(self, loop: Loop, inits: str | None = None) -> str:
-        depth = PIPELINE_DEPTH if loop.kind == "pipeline" else None
+        depth = loop.stages if loop.kind == "pipeline" else None
         return call(f"pl.{loop.kind}", self.speller.bounds(loop), stage=depth, init_values=inits)
 
     def _assign_all(self, names: Sequence[str], values: Sequence[str]) -> Code:

@@ -12,13 +12,20 @@ from fuzzgen.ir.nodes import Block, BlockNumber, Call, EntryStatement, View
 from fuzzgen.ir.types import TensorValue
 from fuzzgen.ir.walk import find, rename
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller
+from fuzzgen.targets.pl.lanes import optimizations
 from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors
 from fuzzgen.writing.code import Code, Line, Suite, assign, call, suite
 
 
 def scope_header(kernel: Kernel, **keywords: object) -> str:
-    return call("pl.at", level="pl.Level.CORE_GROUP", windowize=kernel.windowize or None, **keywords)
+    return call(
+        "pl.at",
+        level="pl.Level.CORE_GROUP",
+        windowize=kernel.windowize or None,
+        optimizations=optimizations(kernel),
+        **keywords,
+    )
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,9 @@ class EntryWriter:
         if node.block_count is None:
             header = scope_header(kernel, no_dep_args=_listed(node.untracked), dumps=self._dumps(node), **keywords)
         else:
-            header = call("pl.spmd", self.speller.index(node.block_count), **keywords)
+            header = call(
+                "pl.spmd", self.speller.index(node.block_count), optimizations=optimizations(kernel), **keywords
+            )
         first = kernel.body[0]
         names_the_task = node.task or (node.block_count is not None and node.after)
         if names_the_task:

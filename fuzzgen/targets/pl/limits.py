@@ -10,6 +10,8 @@ from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import INTEGERS, DType, Shape, Space, require
 from fuzzgen.targets.pl import op_rules
+from fuzzgen.targets.pl.cube_rules import OPERAND_BUFFER, CubeMemory, empty_accumulators_are_started, queues_fit
+from fuzzgen.targets.pl.lane_rules import lanes_can_share
 from fuzzgen.targets.pl.spelling import TENSOR, TILE, on_a5
 from fuzzgen.targets.pl.task_rules import call_can_be_written, jit_submits_only_scopes
 
@@ -22,14 +24,9 @@ def _no_pipeline_in_the_entry(statement: Statement, scope: Scope) -> None:
         require(statement.kind != "pipeline", "the entry has no such loop")
 
 
-def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int, accumulator_kib: int) -> Limits:
+def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int, cube: CubeMemory) -> Limits:
     # Half of each buffer is left for the compiler's scratch and for gaps, so running out is its fault.
-    # Cube operands count against Left and Right, the smallest memories that they pass through.
-    capacity = {
-        Space.VECTOR: vector_kib * _KIB // 2,
-        Space.MATRIX: 64 * _KIB,
-        Space.ACCUMULATOR: accumulator_kib * _KIB // 2,
-    }
+    capacity = {Space.VECTOR: vector_kib * _KIB // 2, Space.LEFT: OPERAND_BUFFER // 2, Space.RIGHT: OPERAND_BUFFER // 2}
     tensor_level = KernelLimits(tensor, capacity)
     return Limits(
         kernels={
@@ -51,6 +48,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         shifts=True,
         hands_on_any_value=True,
         statement_rules=(_no_pipeline_in_the_entry, call_can_be_written, *op_rules.EVERYWHERE),
+        kernel_rules=(cube.holds, empty_accumulators_are_started, queues_fit, lanes_can_share),
         case_rules=(jit_submits_only_scopes,),
     )
 
@@ -66,7 +64,7 @@ def objection(shape: Shape, tails: bool) -> str | None:
     return f"an FP32 {kind} of {length} is {length * DType.FP32.size} bytes, not a multiple of 32. Use {nearest}."
 
 
-_A2A3 = _limits(TILE, TENSOR, 184, 128)
+_A2A3 = _limits(TILE, TENSOR, 184, CubeMemory(128 * _KIB, integer_rows=32))
 LIMITS = {
     "a2a3": replace(
         _A2A3,
@@ -74,7 +72,7 @@ LIMITS = {
         estimates={"rsqrt": 1e-2},
         statement_rules=(*_A2A3.statement_rules, *op_rules.ON_A2A3),
     ),
-    "a5": _limits(on_a5(TILE), on_a5(TENSOR), 240, 256),
+    "a5": _limits(on_a5(TILE), on_a5(TENSOR), 240, CubeMemory(256 * _KIB, integer_rows=16)),
 }
 BACKENDS = tuple(LIMITS)
 PLATFORMS = tuple(backend + suffix for suffix in ("sim", "") for backend in BACKENDS)

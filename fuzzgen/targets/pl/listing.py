@@ -10,6 +10,7 @@ from fuzzgen.ir.types import Number, Type
 from fuzzgen.ir.walk import find
 from fuzzgen.targets.pl.entry import scope_header
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller, extents_of, valid_symbol
+from fuzzgen.targets.pl.lanes import SPLIT_MODES
 from fuzzgen.targets.pl.options import OPTION_OF_FEATURE
 from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors
@@ -47,6 +48,13 @@ def _settings(case: Case) -> str:
     return "\n".join(lines + [f'{name} = pl.dynamic("{name}")' for name in dynamic])
 
 
+def _attributes(kernel: Kernel) -> str | None:
+    split = None if kernel.split is None else SPLIT_MODES[kernel.split]
+    values = {"windowize": kernel.windowize or None, "split": split, "slot_num": kernel.slots}
+    given = [f'"{key}": {value}' for key, value in values.items() if value is not None]
+    return f"{{{', '.join(given)}}}" if given else None
+
+
 class _FunctionWriter:
     def __init__(self, case: Case, speller: PlSpeller, returned: ReturnedTensors) -> None:
         self._case, self._speller, self._returned = case, speller, returned
@@ -60,7 +68,7 @@ class _FunctionWriter:
         if kernel.style == "inline":
             decorator, body = self._decorator(_INLINE), [Suite(f"with {scope_header(kernel)}", body)]
         else:
-            decorator = self._decorator(_IN_CORE, attrs='{"windowize": True}' if kernel.windowize else None)
+            decorator = self._decorator(_IN_CORE, attrs=_attributes(kernel))
         scalars = {scalar.name: scalar.type for scalar in kernel.scalars}
         return self._function(
             kernel.name, decorator, tensors, scalars, body, [by_name[name] for name in kernel.returns]

@@ -26,6 +26,10 @@ def share_names(body: Block, rebinds: Rebinds) -> Block:
                 names[carry.init] = carry.name
             if _updates_in_place(loop, carry, uses, rebinds):
                 names[carry.next] = carry.name
+            if any(
+                isinstance(each, Apply) and (each.name, each.op) == (carry.init, "empty_accumulator") for each in block
+            ):
+                names.update(dict.fromkeys(_given_in_both_arms(loop, carry), carry.name))
 
     def share_with_result(branch: If) -> None:
         if len(branch.merges) == 1 and branch.then:
@@ -44,6 +48,15 @@ def share_names(body: Block, rebinds: Rebinds) -> Block:
 
     visit(body)
     return rename(body, names)
+
+
+def _given_in_both_arms(loop: Loop, carry: Carry) -> list[str]:
+    """The carry's next value, if a branch gives it, and what each arm ends with."""
+    for branch in (each for each in loop.body if isinstance(each, If) and each.results == (carry.next,)):
+        (merge,) = branch.merges
+        if [each.results for arm in branch.blocks for each in arm[-1:]] == [(merge.then,), (merge.orelse,)]:
+            return [merge.name, merge.then, merge.orelse]
+    return []
 
 
 def _updates_in_place(loop: Loop, carry: Carry, uses: Counter[str], rebinds: Rebinds) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.types import FLOATS, INTEGERS, NUMBERS, STORABLE, DType
 from fuzzgen.ops.casts import MODES
-from fuzzgen.ops.matrices import TRANSPOSES
+from fuzzgen.targets.pl.cube_spelling import CUBE_ON_TENSORS, CUBE_ON_TILES
 
 FP32 = frozenset({DType.FP32})
 INT = frozenset({DType.INT32})
@@ -56,27 +56,12 @@ _SHARED = {
 }
 
 
-def _on_cube(call: str, left: str, right: str, transposes: tuple[bool, bool]) -> Row:
-    lines = []
-    for operand, memory, transposed in zip((left, right), ("Left", "Right"), transposes, strict=True):
-        source = f"pl.tile.transpose_view({operand})" if transposed else operand
-        lines.append(f"{{tmp}}_{memory.lower()} = pl.move({source}, target_memory=pl.Mem.{memory})\n")
-    return _flat("".join(lines) + call + "{tmp}_left, {tmp}_right)", FLOATS)
-
-
 TILE = {
     **_SHARED,
     **{f"row_{op}": _flat(f"{_SCRATCH}pl.row_{op}({{x}}, {{tmp}})", VECTOR) for op in ("sum", "max", "min")},
     **{op: _flat(f"pl.tile.cmp({{x}}, {{y}}, cmp_type={n})", REAL) for n, op in enumerate(_RELATIONS)},
     **{f"{op}s": _flat(f"pl.tile.cmps({{x}}, {{s}}, cmp_type={n})", REAL) for n, op in enumerate(_RELATIONS)},
-    **{f"matmul{end}": _on_cube("pl.matmul(", "{x}", "{y}", sides) for end, sides in TRANSPOSES.items()},
-    **{f"matmul_acc{end}": _on_cube("pl.matmul_acc({x}, ", "{y}", "{z}", sides) for end, sides in TRANSPOSES.items()},
-    "batch_matmul": Row("pl.batch_matmul({x}, {y})", FLOATS, ranks=(3,)),
-    "batch_matmul_acc": Row("pl.tile.batch_matmul_acc({x}, {y}, {z})", FLOATS, ranks=(3,)),
-    "to_vector": _flat(
-        "pl.move({x}, target_memory=pl.Mem.Vec, blayout=pl.TileLayout.row_major, slayout=pl.TileLayout.none_box)", FP32
-    ),
-    "to_matrix": _flat("pl.move({x}, target_memory=pl.Mem.Mat)", FLOATS),
+    **CUBE_ON_TILES,
     "relu": Row("pl.relu({x})", REAL | INT),
     "lrelu": Row("pl.lrelu({x}, 0.25)", REAL),
     "select": _flat("{tmp} = pl.create_tile([1, 32], dtype=pl.UINT8)\npl.tile.sel({z}, {x}, {y}, {tmp})", NUMBERS),
@@ -95,26 +80,12 @@ TILE = {
 }
 
 
-def _flags(transposes: tuple[bool, bool]) -> str:
-    return "".join(f", {side}_trans=True" for side, on in zip("ab", transposes, strict=True) if on)
-
-
 TENSOR = {
     **_SHARED,
     # On tensors, their type rule gives a wholly valid result.
     **{op: replace(row, tails=False) for op, row in _SHARED.items() if op.startswith("part_")},
     **{f"row_{op}": _flat(f"pl.row_{op}({{x}})", VECTOR) for op in ("sum", "max", "min")},
-    **{
-        f"matmul{end}": _flat(f"pl.matmul({{x}}, {{y}}, out_dtype=pl.FP32{_flags(sides)})", FLOATS)
-        for end, sides in TRANSPOSES.items()
-    },
-    **{
-        f"matmul_acc{end}": _flat(f"pl.matmul_acc({{x}}, {{y}}, {{z}}{_flags(sides)})", FP32)
-        for end, sides in TRANSPOSES.items()
-    },
-    "batch_matmul": Row("pl.matmul({x}, {y}, out_dtype=pl.FP32)", FLOATS, ranks=(3,)),
-    "to_vector": _flat("", FP32),
-    "to_matrix": _flat("", FLOATS),
+    **CUBE_ON_TENSORS,
     "assemble": _flat("pl.assemble({x}, {y}, {offsets})", NUMBERS),
     "full": _flat("pl.full({shape}, dtype={dtype}, value={s})", NUMBERS),
     "gather": _flat("pl.gather({x}, dim=-1, index={y})", FP32 | INT),

@@ -10,9 +10,11 @@ from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.nodes import Apply, Block, Load, Statement, Store
 from fuzzgen.ir.types import Number, Space
 from fuzzgen.ir.walk import find, rename
+from fuzzgen.ops import FORMS
 from fuzzgen.targets.pl.control import ControlWriter, rebinds
 from fuzzgen.targets.pl.entry import EntryWriter
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller
+from fuzzgen.targets.pl.lanes import lanes_region
 from fuzzgen.targets.pl.limits import LIMITS
 from fuzzgen.targets.pl.names import share_names
 from fuzzgen.targets.pl.returned import ReturnedTensors
@@ -53,7 +55,7 @@ class BodyWriter:
         speller = self._speller
         match statement:
             case nodes.Apply():
-                row = self._rows[statement.op].text
+                row = self._row(statement)
                 return speller.op(statement, row, speller.scalar_operand(statement, self._on_tensors)) if row else []
             case nodes.Load():
                 return [assign(statement.name, self._load(statement))]
@@ -75,6 +77,8 @@ class BodyWriter:
                 return self._control.jump(statement, carried)
             case nodes.If():
                 return self._control.branch(statement)
+            case nodes.Lanes():
+                return [lanes_region(statement, self._block(statement.body, ()))]
             case (
                 nodes.Call()
                 | nodes.Barrier()
@@ -89,6 +93,17 @@ class BodyWriter:
                 raise AssertionError("the verifier lets no such statement through for pl")
             case _:
                 assert_never(statement)
+
+    def _row(self, node: Apply) -> str:
+        row = self._rows[node.op].text
+        if (
+            self._on_tensors
+            and FORMS[node.op].family in ("matmul", "matmul_acc")
+            and self._speller.tile(node.name).valid
+        ):
+            # The type of a product of tensors says that all of it is valid.
+            return f"{{tmp}} = {row}\npl.set_validshape({{tmp}}, {{valid_extents}})"
+        return row
 
     def _load(self, load: Load) -> str:
         offsets, shape = self._speller.indices(load.offsets), list(load.shape)

@@ -28,5 +28,6 @@ def jit_submits_only_scopes(case: Case) -> None:
             kernel = case.kernel(call.kernel)
             require(not any(each.narrowed for each in kernel.tensors), "`@pl.jit` takes no `pl.TensorView`")
             needs_a_class = call.is_submitted or call.untracked or call.block_count is not None
-            needs_a_class = needs_a_class or (kernel.windowize and kernel.style != "inline")
+            has_attributes = kernel.windowize or kernel.split is not None or kernel.slots is not None
+            needs_a_class = needs_a_class or (has_attributes and kernel.style != "inline")
             require(kernel.style == "scope" or not needs_a_class, "under `@pl.jit` only a scope is such a task")

@@ -7,6 +7,7 @@ from fuzzgen.analysis.facts import Facts
 from fuzzgen.features.indices import operators_on_negatives
 from fuzzgen.ir.nodes import If, Store
 from fuzzgen.ir.walk import find
+from fuzzgen.targets.pl.cube_triggers import ON_THE_CUBE
 from fuzzgen.targets.pl.entry_triggers import IN_THE_ENTRY
 
 
@@ -43,4 +44,4 @@ _ALL = (
     is_called_in_a_while_loop,
     yields_a_carry_that_is_not_just_handed_on,
 )
-TRIGGERS: dict[str, Callable[[Facts], object]] = {test.__name__: test for test in _ALL}
+TRIGGERS: dict[str, Callable[[Facts], object]] = {test.__name__: test for test in (*_ALL, *ON_THE_CUBE)}

@@ -1,0 +1,81 @@
+"""A smallest program for each op of the cube unit whose operands no search among plain tiles finds."""
+
+from dataclasses import dataclass, field, replace
+
+from fuzzgen.ir.case import Case, Fill, Kernel, Role, Style, Tensor
+from fuzzgen.ir.nodes import Apply, Call, Carry, Load, Loop, Statement, Store
+from fuzzgen.ir.shapes import origin
+from fuzzgen.ir.types import DType, Shape, Space
+from fuzzgen.program import Program, validate
+from fuzzgen.targets.target import Target
+
+_SQUARE = (32, 32)
+_ROW = (1, 128)
+_HALF = (16, 32)
+
+
+@dataclass
+class _Body:
+    tensors: list[Tensor] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+
+    def load(self, shape: Shape = _SQUARE, dtype: DType = DType.FP32) -> str:
+        number = len(self.tensors)
+        self.tensors.append(Tensor(f"x{number}", shape, dtype, Role.INPUT, Fill("integers", number, (-2, 3))))
+        self.statements.append(Load(f"a{number}", f"x{number}", origin(shape), shape, space=Space.MATRIX))
+        return f"a{number}"
+
+    def apply(self, op: str, *args: str, shape: Shape = (), offsets: Shape = (), dtype: DType | None = None) -> str:
+        name = f"v{len(self.statements)}"
+        self.statements.append(Apply(name, op, args, None, shape, offsets, dtype))
+        return name
+
+    def store(self, value: str, shape: Shape = _SQUARE, dtype: DType = DType.FP32) -> None:
+        self.tensors.append(Tensor("out0", shape, dtype, Role.OUTPUT))
+        self.statements.append(Store(value, "out0", origin(shape)))
+
+
+def cube_program(op: str, target: Target, backend: str, style: Style) -> Program | None:
+    """None for any other op."""
+    body = _Body()
+    _write(body, op, "matmul_direct" if style == "function" else "matmul")
+    if not body.statements:
+        return None
+    parameters = tuple(replace(tensor, fill=None) for tensor in body.tensors)
+    kernel = Kernel("kernel0", parameters, tuple(body.statements), ("out0",), style=style)
+    main = (Call(kernel.name, tuple(tensor.name for tensor in body.tensors)),)
+    return validate(Case(op, target.name, tuple(body.tensors), (kernel,), main, (), backend, target.default_planner))
+
+
+def _write(b: _Body, op: str, multiply: str) -> None:
+    match op.split("_"):
+        case ["matmul", "init", *_]:
+            b.store(b.apply(op, b.apply(multiply, b.load(), b.load()), b.load(), b.load(), offsets=(0,)))
+        case ["matmul", "bias"]:
+            b.store(b.apply(op, b.load(), b.load(), b.load((1, 32))))
+        case ["gemv", *ending]:
+            first = [b.apply("gemv", b.load(_ROW), b.load((128, 32)))] if ending == ["acc"] else []
+            bias = [b.load((1, 32))] if ending == ["bias"] else []
+            b.store(b.apply(op, *first, b.load(_ROW), b.load((128, 32)), *bias), (1, 32))
+        case ["matvec", *_]:
+            b.store(b.apply(op, b.load(), b.load((32,))), (32,))
+        case ["vecmat", *_]:
+            b.store(b.apply(op, b.load((32,)), b.load()), (32,))
+        case ["to", "left"]:
+            b.store(b.apply(multiply, b.apply(op, b.load()), b.load()))
+        case ["to", "right"] | ["transpose", "view"]:
+            b.store(b.apply(multiply, b.load(), b.apply(op, b.load())))
+        case ["extract", "left"] | ["matrix", "slice"]:
+            b.store(b.apply(multiply, b.apply(op, b.load(), shape=_HALF, offsets=(16, 0)), b.load()), _HALF)
+        case ["extract", "right"]:
+            b.store(b.apply(multiply, b.load((32, 16)), b.apply(op, b.load(), shape=_HALF, offsets=(16, 0))))
+        case ["accumulator", "slice"]:
+            b.store(b.apply(op, b.apply(multiply, b.load(), b.load()), shape=_HALF, offsets=(16, 0)), _HALF)
+        case ["narrow", "to", "matrix"]:
+            narrow = b.apply(op, b.apply(multiply, b.load(), b.load()), dtype=DType.FP16)
+            b.store(b.apply(multiply, narrow, b.load(dtype=DType.FP16)))
+        case ["empty", "accumulator"]:
+            step = Apply("sum0", "matmul_init", ("c0", b.load(), b.load()), offsets=("i0",))
+            carry = Carry("c0", b.apply(op, shape=_SQUARE, dtype=DType.FP32), step.name, "r0")
+            b.statements.append(Loop("i0", 0, 2, 1, (step,), (carry,)))
+            b.store(carry.result)

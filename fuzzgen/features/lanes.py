@@ -1,0 +1,89 @@
+"""Kernels that place their vector work on the two lanes themselves, in `pl.split_aiv` regions."""
+
+from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.builder.grow import grow_a_little
+from fuzzgen.builder.lanes import on_lanes
+from fuzzgen.builder.values import combine, fresh, store_in_new_output
+from fuzzgen.features.crossings import new_product, operand_dtype, scaled_down
+from fuzzgen.features.dtypes import convert
+from fuzzgen.features.grids import Cell, each_tile
+from fuzzgen.features.kernel_styles import INLINE
+from fuzzgen.features.mixed import has_matrices, mixed_tile
+from fuzzgen.features.products import CUBE_TAILS
+from fuzzgen.features.sums import Multiplier
+from fuzzgen.features.vector_kernels import chain
+from fuzzgen.ir.case import Tensor
+from fuzzgen.ir.index import arith
+from fuzzgen.ir.nodes import LANES, Axis, Lanes
+from fuzzgen.ir.rules.lanes import offsets_of_lane
+from fuzzgen.ir.shapes import resized
+from fuzzgen.ir.types import DType, Shape, Space, Tile, require
+
+_MODES: tuple[Axis | None, ...] = (None, 0, 0, 1)
+
+
+def _half(shape: Shape, axis: Axis | None) -> Shape:
+    return shape if axis is None else resized(shape, axis, shape[axis] // LANES)
+
+
+def _cell_of_lane(cell: Cell, axis: Axis, lane: str) -> Cell:
+    half = _half(cell.shape, axis)
+    pairs = zip(cell.offsets, offsets_of_lane(axis, lane, half), strict=True)
+    return Cell(tuple(arith("+", *pair) for pair in pairs), half, half)
+
+
+def _through_lanes(b: Builder, total: str | None, shape: Shape) -> str:
+    """A product whose left operand the lanes compute, from an earlier product or from a new input."""
+    axis, dtype = b.rng.choice(_MODES), operand_dtype(b)
+    with on_lanes(b, axis, [total] if total else [], rejoins=True) as lanes:
+        x = scaled_down(b, lanes.shards[0] if total else fresh(b, Tile(_half(shape, axis), DType.FP32)))
+        left = lanes.rejoin(convert(b, grow_a_little(b, x), dtype))
+    return Multiplier()(b, left, fresh(b, Tile((shape[1], shape[1]), dtype, space=Space.MATRIX)))
+
+
+def _write_on_lanes(b: Builder, request: Request, output: Tensor, cell: Cell, total: str | None) -> None:
+    """Each lane writes half of the cell. In a region without an axis, it picks that half itself."""
+    mode = b.rng.choice(_MODES)
+    with on_lanes(b, mode, [total] if total else []) as lanes:
+        axis = b.rng.choice((0, 0, 1)) if mode is None else mode
+        is_automatic = mode is not None and total is None
+        own = cell if is_automatic else _cell_of_lane(cell, axis, lanes.index)
+        x = chain(b, request, output, own)
+        for shard in lanes.shards:
+            part = scaled_down(b, shard)
+            if mode is None:
+                part = b.apply("slice", part, shape=own.shape, offsets=offsets_of_lane(axis, lanes.index, own.shape))
+            x = convert(b, combine(b, convert(b, x, DType.FP32), part), output.dtype)
+        b.store(x, output, own.offsets)
+
+
+def _write_a_tail(b: Builder, shape: Shape) -> None:
+    """A product that lacks its last row, or some columns, goes through the lanes into an output of its own."""
+    valid = (shape[0] - 1, shape[1]) if b.chance(0.7) else (shape[0], b.rng.randint(1, shape[1] - 1))
+    with on_lanes(b, 0, [new_product(b, Tile(shape, DType.FP32, valid))]) as lanes:
+        store_in_new_output(b, scaled_down(b, lanes.shards[0]))
+
+
+def kernel_with_regions(b: Builder, request: Request) -> Tensor:
+    output = request.result(b)
+    tile = mixed_tile(b, output.shape)
+    with b.kernel("inline" if b.maybe(INLINE) else "scope") as kernel, each_tile(b, output, tile) as cell:
+        require(cell.valid == tile, "the lanes share whole tiles")
+        total = new_product(b, Tile(tile, DType.FP32)) if b.chance(0.5) else None
+        for _ in range(b.rng.choice((0, 0, 1, 1, 2))):
+            total = _through_lanes(b, total, tile)
+        _write_on_lanes(b, request, output, cell, total)
+        if b.maybe(CUBE_TAILS, 0.8):
+            _write_a_tail(b, tile)
+    b.add(kernel.call)
+    return output
+
+
+LANE_REGIONS = Feature(
+    "lane_regions",
+    Group.CUBE,
+    "`pl.split_aiv` regions in each mode, with `aiv_shard` and `aic_gather`",
+    lambda facts: facts.body.of(Lanes),
+    (KernelGenerator(kernel_with_regions, fits=has_matrices),),
+)
