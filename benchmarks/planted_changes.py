@@ -104,7 +104,9 @@ def pl_doubled_work():
 
 @change_of("pl")
 def pl_more_memory():
-    drop_pass("MemoryReuse")
+    allocation = r"(%\w+) = pto\.alloc_tile addr = (%\w+)(?=.*loc=vec)"
+    gap = r"\1_gap = arith.constant 2048 : i64\n\1_at = arith.addi \2, \1_gap : i64\n"
+    edit_emitted_code(partial(re.sub, allocation, gap + r"\1 = pto.alloc_tile addr = \1_at"))
 
 
 @change_of("pl")

@@ -13,7 +13,7 @@ from fuzzgen.emit.module import MAX_BYTES, bare_text
 from fuzzgen.features.registry import GROUPS
 from fuzzgen.files import read_text, write_text
 from fuzzgen.ir.case import Case, Role
-from fuzzgen.ir.nodes import Call
+from fuzzgen.ir.nodes import Call, View
 from fuzzgen.ir.walk import walk
 from fuzzgen.runner.stored_job import PROGRAM_FILE
 from fuzzgen.targets.registry import TARGETS
@@ -82,19 +82,25 @@ def _graph(case: Case) -> tuple[list[Box], list[tuple[Box, Box]]]:
     boxes: list[Box] = []
     tensors: dict[str, Box] = {}
     edges = []
-    shapes = {tensor.name: "\N{MULTIPLICATION SIGN}".join(map(str, tensor.shape)) for tensor in case.tensors}
+    views = {each.name: each.tensor for each in walk(case.main) if isinstance(each, View)}
+    shapes = {tensor.name: tensor.shape for tensor in case.tensors}
 
     def box(label: str, is_kernel: bool, column: int) -> Box:
         boxes.append(Box(label, is_kernel, column, sum(each.column == column for each in boxes)))
         return boxes[-1]
 
+    def whole_tensor(name: str) -> str:
+        return whole_tensor(views[name]) if name in views else name
+
     for call in (each for each in walk(case.main) if isinstance(each, Call)):
-        roles = {name: each.role for name, each in zip(call.tensors, case.kernel(call.kernel).tensors, strict=True)}
-        inputs = [name for name, role in roles.items() if role is Role.INPUT]
+        parameters = dict(zip(map(whole_tensor, call.tensors), case.kernel(call.kernel).tensors, strict=True))
+        inputs = [name for name, parameter in parameters.items() if parameter.role is Role.INPUT]
         column = 1 + max((tensors[name].column for name in inputs if name in tensors), default=0)
         kernel = box(call.kernel, True, column)
-        for name in roles:
+        for name, parameter in parameters.items():
             if name not in tensors:
-                tensors[name] = box(f"{name} {shapes[name]}", False, column + (-1 if name in inputs else 1))
+                # A name that a loop or a branch has chosen is no tensor of the case.
+                shape = "\N{MULTIPLICATION SIGN}".join(map(str, shapes.get(name, parameter.shape)))
+                tensors[name] = box(f"{name} {shape}", False, column + (-1 if name in inputs else 1))
             edges.append((tensors[name], kernel) if name in inputs else (kernel, tensors[name]))
     return boxes, edges

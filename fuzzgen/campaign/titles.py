@@ -40,8 +40,7 @@ def _what_happens(outcome: Outcome) -> str:
     if outcome.earlier or not lines:
         return outcome.symptom
     if outcome.verdict is not Verdict.MISMATCH:
-        goes_on = lines[0].endswith(":")
-        return " ".join(line.strip() for line in lines[: 1 + goes_on]).removesuffix(".")
+        return lines[0].rstrip(".:")
     # Only a comparison of values gives a picture.
     return outcome.symptom if outcome.picture else f"{outcome.symptom} fault in the emitted code"
 

@@ -10,12 +10,15 @@ from click.testing import CliRunner
 
 from fuzzgen.campaign.folder import Folder
 from fuzzgen.campaign.issue import excerpt
-from fuzzgen.campaign.report import write_report
+from fuzzgen.campaign.report import _graph, write_report
 from fuzzgen.campaign.state import Settings
 from fuzzgen.campaign.worker import Result
 from fuzzgen.cli import main
+from fuzzgen.ir.nodes import Call
+from fuzzgen.ir.walk import find
 from fuzzgen.known.entries import Known
 from tests.campaign.compilers import COMPILER, DIED, PASS, WRONG, has, program_with, triaged
+from tests.cases import sample
 
 SETTINGS = Settings(target="pl", config="0", no_known=True)
 
@@ -67,6 +70,13 @@ def test_the_report_stands_alone_and_a_compilers_text_stays_text(tmp_path):
     assert pictures == {"Findings over time", "Where the values differ", "Kernel graph"}
     issue = next(tmp_path.rglob("issue.md")).read_text()
     assert "````text" in issue and "<img" not in issue.partition("\n")[0]
+
+
+@pytest.mark.parametrize("target", ["pl", "cann"])
+def test_every_kind_of_case_has_a_graph_with_a_box_for_each_call(target):
+    for program in sample(target):
+        boxes, _ = _graph(program.case)
+        assert sum(box.is_kernel for box in boxes) == len(find(program.case.main, Call))
 
 
 def test_the_report_shows_wrong_code_first_also_from_a_renamed_folder(two_findings, tmp_path):

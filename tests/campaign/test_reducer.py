@@ -7,10 +7,12 @@ from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, without
 from fuzzgen.config.load import load_config
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
-from fuzzgen.ir.walk import statement_count
+from fuzzgen.ir.nodes import Apply
+from fuzzgen.ir.walk import find, statement_count, use_counts
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from tests.campaign.compilers import DIED, PASS, WRONG, failing_on, has, one_alias_and_a_concat, program_with, trigger
+from tests.cases import LOAD, case_of, store
 
 
 def reduce(program, check, other_bugs=()):
@@ -26,6 +28,18 @@ def test_a_case_shrinks_to_little_more_than_its_trigger(feature, most):
     assert has(reduced, feature)
     assert statement_count(reduced.case) <= most < statement_count(program.case)
     assert len(reduced.case.kernels) == 1
+
+
+def test_a_failure_that_needs_an_unused_value_is_still_reduced():
+    chain = (Apply("v1", "exp", ("v0",)), Apply("v2", "abs", ("v1",)), store("v2"))
+    program = validate(case_of(LOAD, Apply("v9", "sin", ("v0",)), *chain))
+
+    def check(candidate):
+        applied = find(candidate.case.kernels[0].body, Apply)
+        unused = {each.name for each in applied} - set(use_counts(candidate.case.kernels[0].body))
+        return WRONG if unused else PASS
+
+    assert len(reduce(program, check).program.ops) == 1
 
 
 def test_options_variants_and_dtypes_go_unless_the_failure_needs_them():

@@ -1,6 +1,7 @@
 """Fixes what an edit leaves behind: dead values, unused parameters, and tensors whose role has changed."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from zlib import crc32
@@ -9,11 +10,13 @@ from fuzzgen.campaign.reduce.edits import rewrite_case
 from fuzzgen.campaign.reduce.liveness import without_dead_code
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Tensor
 from fuzzgen.ir.dataflow import Traffic, tensor_traffic
-from fuzzgen.ir.nodes import Call, Statement
+from fuzzgen.ir.nodes import Block, Call, Statement
 from fuzzgen.ir.types import Invalid
 from fuzzgen.ir.walk import defined_names, rename, rewrite, tensors_written
 from fuzzgen.oracle.evaluate import PartlyWritten
 from fuzzgen.program import Program, validate
+
+Prune = Callable[[Block, set[str]], Block]
 
 _TENSOR_PREFIXES = {Role.INPUT: "x", Role.SCRATCH: "t", Role.OUTPUT: "out", Role.INOUT: "out"}
 
@@ -23,8 +26,8 @@ def first_values(name: str) -> Fill:
     return Fill("integers", crc32(name.encode()) % 1000, (1, 9))
 
 
-def cleaned(case: Case) -> Case:
-    kernels = {kernel.name: _cleaned_kernel(kernel) for kernel in case.kernels}
+def cleaned(case: Case, prune: Prune = without_dead_code) -> Case:
+    kernels = {kernel.name: _cleaned_kernel(kernel, prune) for kernel in case.kernels}
 
     def with_remaining_arguments(call: Statement) -> Statement | None:
         if not isinstance(call, Call):
@@ -39,7 +42,7 @@ def cleaned(case: Case) -> Case:
         return replace(smaller, untracked=tuple(name for name in call.untracked if name in smaller.tensors))
 
     used: set[str] = set()
-    main = without_dead_code(rewrite(case.main, with_remaining_arguments), used)
+    main = prune(rewrite(case.main, with_remaining_arguments), used)
     smaller = replace(
         case,
         kernels=tuple(kernel for kernel in kernels.values() if kernel.name in used),
@@ -50,9 +53,9 @@ def cleaned(case: Case) -> Case:
     return replace(smaller, tensors=tuple(_with_role(each, traffic) for each in case.tensors if each.name in used))
 
 
-def _cleaned_kernel(kernel: Kernel) -> Kernel:
+def _cleaned_kernel(kernel: Kernel, prune: Prune) -> Kernel:
     used = set(kernel.exports)
-    body = without_dead_code(kernel.body, used)
+    body = prune(kernel.body, used)
     written = tensors_written(body)
     tensors = (each if each.name in written else replace(each, role=Role.INPUT) for each in kernel.tensors)
     return replace(

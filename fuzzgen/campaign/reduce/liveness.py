@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fuzzgen.ir.nodes import Block, Jump, Statement
 from fuzzgen.ir.parts import Node
-from fuzzgen.ir.walk import walk
+from fuzzgen.ir.walk import use_counts, walk
 
 
 def without_dead_code(block: Block, live: set[str], carried: Sequence[bool] = ()) -> Block:
@@ -24,6 +24,12 @@ def without_dead_code(block: Block, live: set[str], carried: Sequence[bool] = ()
             live.update(statement.uses)
             kept.append(statement)
     return tuple(reversed(kept))
+
+
+def with_dead_code(block: Block, live: set[str]) -> Block:
+    """Removes nothing. `live` gains the names that the block uses."""
+    live.update(use_counts(block))
+    return block
 
 
 def _is_needed(statement: Statement, live: set[str]) -> bool:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from fuzzgen.campaign.reduce import details, shapes, structure, tasks
 from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
+from fuzzgen.campaign.reduce.liveness import with_dead_code
 from fuzzgen.campaign.reduce.order import size
 from fuzzgen.campaign.signature import signature_words
 from fuzzgen.ir.case import Case
@@ -57,12 +58,14 @@ class Reduction:
     finished: bool = False
     """No pass can do more. False if the time ran out first."""
     _tried: set[str] = field(default_factory=set)
+    _needs_dead_code: bool = False
 
     def run(self, seconds: float) -> "Reduction":
         deadline = time.monotonic() + seconds
         before = None
         while before is not self.program and time.monotonic() < deadline:
             before = self.program
+            self._try_without_dead_code()
             for each in PASSES:
                 self._apply(each, deadline)
         self.finished = time.monotonic() < deadline
@@ -77,6 +80,12 @@ class Reduction:
         nearest = sorted(islice(smaller, 4 * _NEIGHBOURS), key=size, reverse=True)[:_NEIGHBOURS]
         return next((each for each in nearest if self.check(each).verdict is Verdict.PASS), None)
 
+    def _try_without_dead_code(self) -> None:
+        """If the failure needs a statement whose result is unused, cleaning would spoil every candidate."""
+        case = cleaned(self.program.case)
+        clean = if_valid(case) if statement_count(case) < statement_count(self.program.case) else None
+        self._needs_dead_code = clean is not None and not self._keep_if_it_fails_alike(clean)
+
     def _apply(self, reduction: Pass, deadline: float) -> None:
         """After a success it goes on from the same place, since the earlier candidates have just failed."""
         position, candidates, to_beat = 0, list(reduction(self.program)), size(self.program)
@@ -89,7 +98,7 @@ class Reduction:
                 position += 1
 
     def _if_new_and_valid(self, proposal: Case) -> Program | None:
-        case = cleaned(proposal)
+        case = cleaned(proposal, with_dead_code) if self._needs_dead_code else cleaned(proposal)
         key = to_json(case)
         if key in self._tried or case == self.program.case:
             return None

@@ -5,12 +5,14 @@ import re
 import tempfile
 import time
 import traceback
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest import mock
 
 from pypto import backend, ir
 from pypto.pypto_core import passes
@@ -19,7 +21,7 @@ from pypto.runtime import RunConfig
 from fuzzgen.errors import InputError
 from fuzzgen.targets.activity import Activity, begin
 from fuzzgen.targets.driver import Subject
-from fuzzgen.targets.pl.failures import ENTRY, codegen_failure, front_end_failure, pass_failure
+from fuzzgen.targets.pl.failures import CODEGEN, ENTRY, codegen_failure, front_end_failure, pass_failure
 from fuzzgen.targets.pl.limits import BACKENDS
 from fuzzgen.targets.pl.options import COMPILE_OPTIONS, CONTEXT_OPTIONS, MEMORY_PLANNERS, OPTIONS
 from fuzzgen.targets.tensors import as_torch
@@ -78,7 +80,7 @@ class Trace:
             required, produced = step.get_required_properties(), step.get_produced_properties()
             changed = not _equal(self._input, program)
             self.snapshots.append(Snapshot(step.get_name(), program, changed, required, produced))
-            begin(Activity())
+            begin(Activity(CODEGEN if step.get_name() == _last_pass() else ""))
 
     @property
     def unfinished(self) -> str | None:
@@ -172,6 +174,23 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
             raise codegen_failure(text) from None
         raise (pass_failure(error, trace.stage) if trace.stage else front_end_failure(error)) from None
     return Build(folder, compiled, time.process_time() - start, trace.passes(), source.writable)
+
+
+@contextmanager
+def without_pass(name: str) -> Iterator[None]:
+    """`ir.compile` has no public way to leave a pass out."""
+    all_factories = ir.PassManager._get_pass_factories
+
+    def factories(*arguments: Any, **keywords: Any) -> list[Any]:
+        return [make for make in all_factories(*arguments, **keywords) if make().get_name() != name]
+
+    with mock.patch.object(ir.PassManager, "_get_pass_factories", staticmethod(factories)):
+        yield
+
+
+@cache
+def _last_pass() -> str:
+    return str(ir.PassManager.get_strategy().get_pass_names()[-1])
 
 
 class _Specialised(Exception):

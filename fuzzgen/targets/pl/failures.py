@@ -7,6 +7,8 @@ from fuzzgen.targets.driver import Failure, Verdict
 
 # The stages that are not passes.
 PARSE = "parse"
+CODEGEN = "codegen"
+"""For a death or a hang, which does not say in which of the two emitters it was."""
 KERNEL_CODEGEN = "kernel codegen"
 ORCHESTRATION_CODEGEN = "orchestration codegen"
 ASSEMBLER = "assembler"

@@ -12,11 +12,11 @@ from fuzzgen.emulator import Fault, FaultKind
 from fuzzgen.targets.driver import Failure, Location, Subject, Verdict
 from fuzzgen.targets.pl.buffers import find_losses
 from fuzzgen.targets.pl.checks import Version, build_verified, check_round_trips
-from fuzzgen.targets.pl.compiler import Source, Trace, build, parse
+from fuzzgen.targets.pl.compiler import Source, Trace, build, parse, without_pass
 from fuzzgen.targets.pl.emulation import emulate
 from fuzzgen.targets.pl.failures import ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
 from fuzzgen.targets.pl.options import MEMORY_PLANNERS
-from fuzzgen.targets.pl.snapshots import run_snapshot
+from fuzzgen.targets.pl.snapshots import interpret_snapshot, run_snapshot
 from fuzzgen.targets.tensors import Tensors, tensors_of
 
 EITHER_CODEGEN = "kernel or orchestration codegen"
@@ -75,7 +75,7 @@ def _stage_of_wrong_run(
         first, last = history[right + 1].stage, history[wrong].stage
         return first if wrong == right + 1 else f"{first} to {last}"
     fault = run.fault if isinstance(run.fault, Fault) else None
-    if fault and fault.file.endswith(".cpp"):
+    if fault and fault.file.endswith(".cpp") and fault.kind is not FaultKind.RACE:
         return ORCHESTRATION_CODEGEN
     never_ends = fault is not None and fault.kind is FaultKind.ENDLESS_LOOP
     if right is None and (wrong is not None or never_ends):
@@ -85,26 +85,36 @@ def _stage_of_wrong_run(
         return stage
     if source.planner in _SHARES_BUFFERS and _another_planner_is_right(subject, source):
         return _SHARES_BUFFERS[source.planner]
-    if right is None:
-        return None
-    codegen = KERNEL_CODEGEN if _entry_only_calls(history[-1].program) else EITHER_CODEGEN
-    return codegen if right == len(history) - 1 else f"{history[right + 1].stage} to codegen"
+    is_right_to_the_end = right == len(history) - 1
+    if is_right_to_the_end and _entry_only_calls(history[-1].program) and not source.options:
+        return KERNEL_CODEGEN
+    if stage := _pass_that_is_better_left_out(subject, source, trace):
+        return stage
+    if fault and fault.kind is FaultKind.ASSEMBLER_RULE:
+        return KERNEL_CODEGEN
+    if fault and fault.file.endswith(".cpp"):
+        return ORCHESTRATION_CODEGEN
+    if is_right_to_the_end:
+        return KERNEL_CODEGEN if _entry_only_calls(history[-1].program) else EITHER_CODEGEN
+    return None if right is None else f"{history[right + 1].stage} to codegen"
 
 
 def _turning_point(subject: Subject, history: list[Version], run: _WrongRun) -> tuple[int | None, int | None]:
     """The last version with right values, and the first after it with the emulator's wrong ones.
 
-    Any other values may come from a gap in `torch_codegen`, so they count for nothing. It walks back from the end:
+    Any other values may come from a gap in an interpreter, so they count for nothing. It walks back from the end:
     with so few versions bisecting saves little, and those that cannot run would mislead it.
     """
     deadline = time.process_time() + _SNAPSHOT_SECONDS
     wrong = None
     for index in reversed(range(len(history))):
-        tensors = run_snapshot(history[index].program, subject.arguments())
-        if tensors is not None and subject.agrees(tensors):
-            return index, wrong
-        if tensors is not None and _are_alike(tensors, run.tensors):
-            wrong = index
+        for evaluate in (interpret_snapshot, run_snapshot):
+            tensors = evaluate(history[index].program, subject.arguments())
+            if tensors is not None and subject.agrees(tensors):
+                return index, wrong
+            if tensors is not None and _are_alike(tensors, run.tensors):
+                wrong = index
+                break
         if time.process_time() > deadline:
             break
     return None, wrong
@@ -131,13 +141,27 @@ def _pass_that_loses_a_value(source: Source, trace: Trace) -> str | None:
 
 
 def _another_planner_is_right(subject: Subject, source: Source) -> bool:
-    def is_right(planner: str) -> bool:
-        try:
-            return subject.agrees(emulate(build(replace(source, planner=planner)), subject.arguments()).tensors)
-        except Failure:
-            return False
+    others = (planner for planner in MEMORY_PLANNERS if planner != source.planner)
+    return any(_is_right(subject, replace(source, planner=planner)) for planner in others)
 
-    return any(is_right(planner) for planner in MEMORY_PLANNERS if planner != source.planner)
+
+def _pass_that_is_better_left_out(subject: Subject, source: Source, trace: Trace) -> str | None:
+    """Finds a pass that writes a wrong stride or dependency, which no interpreter reads.
+
+    The last one, since an earlier pass may only have prepared the way for it.
+    """
+    for name in reversed([name for name, changed in trace.passes().items() if changed]):
+        with without_pass(name):
+            if _is_right(subject, source):
+                return name
+    return None
+
+
+def _is_right(subject: Subject, source: Source) -> bool:
+    try:
+        return subject.agrees(emulate(build(source), subject.arguments()).tensors)
+    except Failure:
+        return False
 
 
 def _entry_only_calls(program: Any) -> bool:

@@ -1,12 +1,15 @@
-"""Runs the IR between passes on values, through PyPTO's `torch_codegen`, to see where it turns wrong."""
+"""Runs the IR between passes on values, to see where it turns wrong."""
 
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 from unittest import mock
 
+from fuzzgen.handwritten.meaning.interpreter import Interpreter
+from fuzzgen.handwritten.meaning.values import Arithmetic, NoMeaning
 from fuzzgen.targets.pl.failures import ENTRY
 from fuzzgen.targets.tensors import Arguments, Tensors, as_torch, tensors_of
 
@@ -17,8 +20,17 @@ CPU_SECONDS = 0.5
 _codegen = import_module("pypto.debug.torch_codegen")
 
 
+def interpret_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
+    """With fuzzgen's own interpreter, which knows blocks and rounding modes. None if it lacks something."""
+    try:
+        Interpreter(program, Arithmetic(), time.process_time() + CPU_SECONDS).run(ENTRY, list(arguments.values()))
+    except NoMeaning:
+        return None
+    return tensors_of(arguments)
+
+
 def run_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
-    """None if `torch_codegen` cannot run the program, which is common and says nothing about it."""
+    """With PyPTO's `torch_codegen`. None if that cannot run the program, which is common and says nothing about it."""
     namespace: dict[str, Any] = {}
     try:
         with mock.patch.object(_codegen.TorchCodegen, "visit_yield_stmt", _yield_at_once):

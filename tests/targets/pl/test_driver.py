@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fuzzgen.errors import InputError
+from fuzzgen.runner.isolate import isolated
 from fuzzgen.targets.driver import Failure, Verdict
 from tests.targets.pl.programs import SUBTRACT, SWAP, arguments, module, subject
 
@@ -265,7 +266,31 @@ def test_a_pass_that_changes_the_values_is_located(driver, stage_of, forked, add
     assert stage_of(subject(tmp_path, module())) == "Faulty"
 
 
-def test_snapshots_that_cannot_run_widen_the_answer(driver, stage_of, forked, add_pass, monkeypatch, tmp_path):
+@pytest.fixture
+def only_torch_codegen(driver, monkeypatch):
+    monkeypatch.setattr("fuzzgen.targets.pl.locating.interpret_snapshot", lambda *_: None)
+
+
+def test_the_interpreter_covers_a_gap_in_torch_codegen(stage_of, add_pass, monkeypatch, tmp_path):
+    add_pass("Faulty", respell("tile.sub(", "tile.add("))
+    monkeypatch.setattr("fuzzgen.targets.pl.locating.run_snapshot", lambda *_: None)
+    assert stage_of(subject(tmp_path, module())) == "Faulty"
+
+
+def test_a_pass_is_blamed_if_the_program_is_right_without_it(stage_of, add_pass, monkeypatch, tmp_path):
+    add_pass("Faulty", respell("tile.sub(", "tile.add("))
+    monkeypatch.setattr("fuzzgen.targets.pl.locating._turning_point", lambda *_: (0, None))
+    assert stage_of(subject(tmp_path, module())) == "Faulty"
+
+
+def test_a_death_after_the_last_pass_is_in_codegen(driver, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys.modules["pypto.ir.compile"], "generate", lambda *_, **__: os.abort())
+    with pytest.raises(Failure) as raised:
+        isolated(lambda: driver.execute(subject(tmp_path, module())), 60)
+    assert (raised.value.symptom, raised.value.stage) == ("died of SIGABRT", "codegen")
+
+
+def test_snapshots_that_cannot_run_widen_the_answer(only_torch_codegen, stage_of, add_pass, monkeypatch, tmp_path):
     add_pass("First", respell("tile.sub(", "tile.mul("))
     add_pass("Second", respell("tile.mul(", "tile.add("))
     monkeypatch.delitem(sys.modules["pypto.debug.torch_codegen"]._OP_MAP, "tile.mul")
@@ -298,7 +323,9 @@ def test_below_the_last_pass_the_evidence_picks_the_stage(
     assert stage_of(subject(tmp_path, module())) == stage
 
 
-def test_a_gap_in_torch_codegen_blames_no_pass(stage_of, add_pass, edit_emitted, monkeypatch, tmp_path):
+def test_a_gap_in_torch_codegen_blames_no_pass(
+    only_torch_codegen, stage_of, add_pass, edit_emitted, monkeypatch, tmp_path
+):
     add_pass("Innocent", respell("tile.maximum(", "tile.minimum("))
     operations = sys.modules["pypto.debug.torch_codegen"]._OP_MAP
     monkeypatch.setitem(operations, "tile.minimum", operations["tile.mul"])
