@@ -55,8 +55,8 @@ def pytest_collect_file(file_path, parent):
 
 
 def against_meaning(device, folder, before, after):
-    from fuzzgen.handwritten.meaning.reference import reference_from_meaning
-    from fuzzgen.handwritten.meaning.values import NoMeaning
+    from fuzzgen.handwritten.reference import reference_from_meaning
+    from fuzzgen.targets.pl.meaning.values import NoMeaning
     from fuzzgen.targets.pl.mock.device import entry_of
     from fuzzgen.targets.tensors import tensors_of
 

@@ -36,8 +36,8 @@ class Captured:
 
 
 def meaning_of(load: Load, arguments: Arguments, strict: bool = False) -> Reference:
-    from fuzzgen.handwritten.meaning.reference import reference_from_meaning
-    from fuzzgen.handwritten.meaning.values import NoMeaning
+    from fuzzgen.handwritten.reference import reference_from_meaning
+    from fuzzgen.targets.pl.meaning.values import NoMeaning
 
     program = load().Program
     try:

@@ -12,8 +12,8 @@ from pypto.jit.decorator import JITFunction
 from fuzzgen.emulator.arguments import Parameter, read_signature
 from fuzzgen.emulator.errors import Malformed
 from fuzzgen.errors import InputError, did_you_mean
-from fuzzgen.handwritten.meaning.values import Array, is_float
 from fuzzgen.runner.reference import Reference
+from fuzzgen.targets.pl.meaning.values import Array, is_float
 from fuzzgen.targets.tensors import Arguments, as_numpy, as_torch, copied
 
 DYNAMIC_EXTENT = 64

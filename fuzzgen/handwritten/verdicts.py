@@ -10,9 +10,8 @@ from fuzzgen.errors import InputError
 from fuzzgen.handwritten import definitions
 from fuzzgen.handwritten.captured import INTERPRETER, Captured
 from fuzzgen.handwritten.launches import Ending, Launch, RecordingDevice, enter, run_file
-from fuzzgen.handwritten.meaning.reference import reference_from_meaning
-from fuzzgen.handwritten.meaning.values import InvalidProgram, NoMeaning
 from fuzzgen.handwritten.printing import module_text
+from fuzzgen.handwritten.reference import reference_from_meaning
 from fuzzgen.handwritten.request import Checked, CheckRequest
 from fuzzgen.handwritten.wrong_line import first_wrong_line
 from fuzzgen.runner.mismatch import find_mismatch
@@ -22,6 +21,7 @@ from fuzzgen.targets.activity import doing
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.compiler import raised_in_pypto
 from fuzzgen.targets.pl.failures import ENTRY, emulator_failure, front_end_failure
+from fuzzgen.targets.pl.meaning.values import InvalidProgram, NoMeaning
 from fuzzgen.targets.tensors import as_torch, copied, tensors_of
 
 OWN_CHECKS = "the script's own checks and tolerances"

@@ -10,9 +10,9 @@ import numpy as np
 from fuzzgen.emulator.errors import EmulatorError, Place
 from fuzzgen.emulator.program import execute
 from fuzzgen.handwritten.launches import Launch
-from fuzzgen.handwritten.meaning.interpreter import Interpreter
-from fuzzgen.handwritten.meaning.reference import CPU_SECONDS
-from fuzzgen.handwritten.meaning.values import Arithmetic, Array, NoMeaning, Value
+from fuzzgen.handwritten.reference import CPU_SECONDS
+from fuzzgen.targets.pl.meaning.interpreter import Interpreter
+from fuzzgen.targets.pl.meaning.values import Arithmetic, Array, NoMeaning, Value
 from fuzzgen.targets.tensors import copied
 
 # Far above rounding. A smaller error is found at a later line, or not at all.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzgen.handwritten.meaning.interpreter import Interpreter
-from fuzzgen.handwritten.meaning.values import Arithmetic, Array, NoMeaning, epsilon, is_float
 from fuzzgen.runner.reference import Reference
+from fuzzgen.targets.pl.meaning.interpreter import Interpreter
+from fuzzgen.targets.pl.meaning.values import Arithmetic, Array, NoMeaning, epsilon, is_float
 from fuzzgen.targets.tensors import Arguments, Tensors, copied, tensors_of
 
 CPU_SECONDS = 30.0

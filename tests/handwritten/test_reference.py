@@ -14,7 +14,7 @@ KERNEL = "with pl.at(level=pl.Level.CORE_GROUP):"
 def meaning(driver):
     import pypto.language as pl
 
-    from fuzzgen.handwritten.meaning.reference import reference_from_meaning
+    from fuzzgen.handwritten.reference import reference_from_meaning
 
     def of(body, x=X, **options):
         head = f"@pl.program\nclass P:\n    @pl.function\n    def main(self, x: {T}, y: pl.Out[{T}]):\n"
@@ -86,7 +86,7 @@ def test_only_a_value_next_to_a_rounding_boundary_may_go_either_way(meaning):
 
 
 def test_an_undefined_element_is_not_compared_unless_strict_refuses_it(meaning):
-    from fuzzgen.handwritten.meaning.values import NoMeaning
+    from fuzzgen.targets.pl.meaning.values import NoMeaning
 
     body = stored("pl.set_validshape(pl.neg(pl.slice(x, [16, 16], [0, 0], valid_shape=[15, 16])), 16, 16)")
     assert np.isinf(meaning(body).tolerances["y"]).all(1).tolist() == [False] * 15 + [True]
