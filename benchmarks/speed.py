@@ -1,10 +1,11 @@
-"""The speed figures of docs/speed.md.
+"""The speed figures of docs/figures.md.
 
 python benchmarks/speed.py [--nnsmith PYTHON] [PART...]
 
-The parts `share` and `jobs` use the installed compiler, so run them once in each compiler's environment.
+The parts `share`, `reducing` and `jobs` use the installed compiler, so run them once in each compiler's environment.
 """
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -14,7 +15,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from contextlib import ExitStack
 from functools import wraps
 from pathlib import Path
@@ -22,6 +22,9 @@ from unittest import mock
 
 import click
 
+from fuzzgen.campaign.attribution import Failing
+from fuzzgen.campaign.checking import Checker
+from fuzzgen.campaign.triage import triage
 from fuzzgen.campaign.worker import Request, run_case
 from fuzzgen.config.load import load_config
 from fuzzgen.config.model import Entry
@@ -29,8 +32,10 @@ from fuzzgen.emit.module import module_text
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.walk import walk
-from fuzzgen.known.entries import load_known
-from fuzzgen.runner.generated import module_job
+from fuzzgen.known.entries import Known, load_known
+from fuzzgen.runner.generated import program_job
+from fuzzgen.runner.isolate import close_children
+from fuzzgen.runner.outcome import FAILING
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.registry import TARGETS, installed
 
@@ -104,29 +109,45 @@ def timing(stack, paths):
     return total
 
 
-def share(folder, _):
-    target, config = installed(), load_config("all")
+def campaign_seconds(target, places):
+    """The CPU seconds of a campaign's worker and its children for each case, and those inside the compiler."""
     known, runner = load_known(target.name), runner_for(target.name)
+    # The child that the cases share must start with the timers, and end before its time is counted.
+    close_children()
     with ExitStack() as stack:
         stack.enter_context(mock.patch("fuzzgen.campaign.worker._conclude", return_value=("", None)))
         compiler = timing(stack, INSIDE_THE_COMPILER[target.name])
         start = cpu()
-        for number in range(200):
-            run_case(Request(number, *config.place(number), target.name, 60, known=known))
-        total = cpu() - start
-    yield f"{target.name}: {total / 200 * 1e3:.0f} ms a case, {1 - compiler.value / total:.1%} outside the compiler"
-    if target.name != "pl":
-        return
+        for number, (entry, instance) in enumerate(places):
+            run_case(Request(number, entry, instance, runner.target.name, 60, known=known))
+        close_children()
+        return (cpu() - start) / len(places), compiler.value / len(places)
+
+
+def share(folder, _):
+    target, config = installed(), load_config("all")
+    total, compiler = campaign_seconds(target, [config.place(number) for number in range(200)])
+    yield f"{target.name}, `all`: {total * 1e3:.0f} ms a case, {1 - compiler / total:.0%} outside the compiler"
     entry = Entry(name="line", shape=(32, 64), num_kernels=(3, 5), mode="mixed", enable_advanced_ops=True)
-    checking = ["targets.pl.emulation.emulate", "runner.generated._run_golden", "runner.runner.find_mismatch"]
-    with ExitStack() as stack:
-        compiler, checks = timing(stack, INSIDE_THE_COMPILER["pl"]), timing(stack, [f"fuzzgen.{n}" for n in checking])
-        verdicts = Counter()
-        for program in (generate(entry, number, target) for number in range(60)):
-            job = module_job(program.name, module_text(program, ""), program)
-            verdicts[runner.check(job, Options(locate=False, full_checks=False)).verdict.value] += 1
-    ratio = checks.value / compiler.value
-    yield f"pl: emulation, golden and comparison cost {ratio:.1%} of parsing and compiling {dict(verdicts)}"
+    total, compiler = campaign_seconds(target, [(entry, number) for number in range(100)])
+    yield f"{target.name}, straight-line: {total * 1e3:.0f} ms a case, {total / compiler:.2f} times the compiler's part"
+
+
+def reducing(folder, _):
+    """The first failures of cases that avoid no bug, from the failing case to the evidence for its finding."""
+    target, config = installed(), load_config("all")
+    runner, options, seconds = runner_for(target.name), Options(latency=False, locate=False), []
+    programs = (generate(*config.place(number), target) for number in itertools.count())
+    while len(seconds) < 15:
+        program = next(programs)
+        outcome = runner.check(program_job(program), options)
+        if outcome.verdict in FAILING:
+            close_children()
+            start = cpu()
+            triage(program, Failing(program, outcome), Checker.for_failure(runner, program, outcome, options), Known())
+            close_children()
+            seconds.append(cpu() - start)
+    yield f"{target.name}: median reduction {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s"
 
 
 def jobs(folder, _):
@@ -160,7 +181,7 @@ def scaling(folder, _):
 
 
 # Those that start commands come first: a child's peak memory starts from its parent's.
-PARTS = {part.__name__: part for part in (starting, scaling, generating, jobs, share)}
+PARTS = {part.__name__: part for part in (starting, scaling, generating, jobs, share, reducing)}
 
 
 @click.command()

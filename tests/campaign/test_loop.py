@@ -62,7 +62,7 @@ def test_a_bug_is_reported_once_and_then_avoided(finished):
     (finding,) = finished.findings.values()
     assert finding.needs == ["transpose"]
     assert finished.state.done == 30
-    assert finished.state.verdicts["mismatch"] <= 6
+    assert finished.state.verdicts["mismatch"] < finished.state.features["concat"] * 0.7
 
 
 def test_passing_cases_leave_no_files_and_a_finding_has_all_of_its(finished):
