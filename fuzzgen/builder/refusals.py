@@ -1,6 +1,7 @@
 """Why the builder refuses a statement, and how often each generator was refused."""
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -13,6 +14,10 @@ class Dull(Exception):
 
 class Avoided(Exception):
     """The program is legal, but it has the trigger of a known bug."""
+
+    def __init__(self, trigger: Hashable) -> None:
+        super().__init__(f"it has the trigger of a known bug: {trigger}")
+        self.trigger = trigger
 
 
 REFUSALS = (Invalid, Dull, Avoided)
@@ -45,6 +50,8 @@ class Tally:
     endings: dict[str, Counter[Ending]] = field(default_factory=lambda: defaultdict(Counter))
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By generator and message."""
+    avoided: set[Hashable] = field(default_factory=set)
+    """The triggers for which something was refused."""
 
     def count(self, generator: str, refusal: Exception | None) -> None:
         if refusal is None:
@@ -52,12 +59,15 @@ class Tally:
         else:
             self.endings[generator][Ending.of(refusal)] += 1
             self.reasons[generator, str(refusal)] += 1
+        if isinstance(refusal, Avoided):
+            self.avoided.add(refusal.trigger)
 
     def refusals(self, generator: str) -> int:
         endings = self.endings.get(generator)
         return endings.total() - endings[Ending.MADE] if endings else 0
 
     def update(self, other: "Tally") -> None:
-        self.reasons += other.reasons
+        self.reasons.update(other.reasons)
+        self.avoided |= other.avoided
         for generator, endings in other.endings.items():
             self.endings[generator] += endings

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
+from fuzzgen.builder.refusals import Tally
 from fuzzgen.campaign.focus import Coverage, require_passes
 from fuzzgen.config.model import MAX_CASES, Entry
 from fuzzgen.errors import InputError
@@ -23,17 +24,18 @@ class Aim:
     def __init__(self, target: Target, avoid: Sequence[Trigger]) -> None:
         self._target, self._avoid = target, avoid
         self._coverage = Coverage()
+        self.tally = Tally()
 
     def case(self, entry: Entry, instance: int) -> Program:
         """One that a pass of `entry.passes` changes. An entry that names none needs no compiler."""
         if not entry.passes:
-            return generate(entry, instance, self._target, self._avoid)
+            return generate(entry, instance, self._target, self._avoid, tally=self.tally)
         runner = runner_for(self._target.name)
         require_passes(entry.passes, runner.compiler.passes)
         rng, offered = Random(f"{entry.seed}/{entry.name}/{instance}"), available(entry, self._target)
         for attempt in range(_CANDIDATES):
             focus = self._coverage.choose_focus(rng, offered, entry.passes)
-            program = generate(entry, instance + attempt * MAX_CASES, self._target, self._avoid, focus)
+            program = generate(entry, instance + attempt * MAX_CASES, self._target, self._avoid, focus, self.tally)
             code = runner.code(program_job(program), Options())
             passes = code.passes if code else {}
             self._coverage.count(program.features, program.ops, passes)

@@ -15,6 +15,7 @@ from fuzzgen.config.model import MAX_CASES
 from fuzzgen.emit.folder import replace_modules
 from fuzzgen.emit.harness import harness_text
 from fuzzgen.emit.module import module_text
+from fuzzgen.generate.requested import withheld_features
 from fuzzgen.known.entries import LOCAL_FILE, load_known
 from fuzzgen.targets.registry import choose
 
@@ -43,7 +44,10 @@ def command(
     config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)
     if harness and not compiler.harness:
         raise click.UsageError(f"--harness is for the pl target, not {compiler.name}. Add --target pl.")
-    aim = Aim(compiler, load_known(compiler.name, bugs=not no_known).avoid)
+    known = load_known(compiler.name, bugs=not no_known)
+    for sentence in withheld_features(config.entries, compiler, known):
+        click.echo(sentence, err=True)
+    aim = Aim(compiler, known.avoid)
     total = count or config.count
     words = ["fuzzgen", "emit", "--config", config_name, "--target", compiler.name]
     words += ["--seed", str(seed)] * (seed is not None) + ["--harness"] * harness + ["--no-known"] * no_known
@@ -70,3 +74,6 @@ def command(
     for title, counts in (("ops", ops), ("features", features)):
         cells = " ".join(f"{name}:{number}" for name, number in sorted(counts.items())) or "none"
         click.echo(textwrap.fill(cells, 100, initial_indent=f"{title:10}", subsequent_indent=" " * 10))
+    if avoided := [entry.id for entry in known.entries if aim.tally.avoided.intersection(entry.all_triggers())]:
+        sentence = f"Parts of cases were drawn again to avoid these known bugs: {', '.join(avoided)}."
+        click.echo(textwrap.fill(sentence, 100, break_on_hyphens=False))

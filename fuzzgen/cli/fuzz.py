@@ -17,6 +17,7 @@ from fuzzgen.campaign.status import closing_text, live_text
 from fuzzgen.cli import budget, options
 from fuzzgen.config.load import load_config
 from fuzzgen.errors import INTERRUPTED, NothingMeasured
+from fuzzgen.generate.requested import withheld_features
 from fuzzgen.known.entries import load_known
 from fuzzgen.runner.stopping import sigterm_interrupts
 from fuzzgen.runner.workers import cores
@@ -76,6 +77,8 @@ def command(
         seconds = _DEFAULT_SECONDS
     compiler = choose(target)
     config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)
+    for sentence in withheld_features(config.entries, compiler, load_known(compiler.name, bugs=not no_known)):
+        click.echo(sentence, err=True)
     plan = Plan(config, compiler, seconds, count, no_known, timeout)
     if programs:
         # LibCST is slow to import, and other runs may not need it.

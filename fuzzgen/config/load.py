@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from fuzzgen.config.model import MAX_CASES, Entry
+from fuzzgen.config.size import why_too_large
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.features.tails import TAILS
 from fuzzgen.files import MEBIBYTE, read_text, shipped
@@ -111,6 +112,8 @@ def _entries(document: Any, path: Path, target: Target | None) -> Iterator[Entry
         keys = defaults | _settings(item, path, line)
         entry = _entry(keys, path, line)
         _check_shapes(entry, keys, path, line, target)
+        if reason := why_too_large(entry):
+            raise InputError(f"{path}:{line}: {entry.name}: {reason}")
         if entry.name in names:
             raise InputError(f"{path}:{keys['name'].line}: name: {entry.name!r} is used twice")
         names.add(entry.name)

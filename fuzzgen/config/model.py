@@ -3,7 +3,17 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from fuzzgen.errors import did_you_mean
 from fuzzgen.features.branches import IF_DATA, IF_INDEX
@@ -64,13 +74,17 @@ def _shape(shape: Shape) -> Shape:
     return shape
 
 
+def _as_switches(value: Any) -> dict[Any, Any]:
+    if isinstance(value, dict):
+        return value
+    return dict.fromkeys(map(str, value if isinstance(value, list | frozenset) else [value]), True)
+
+
 def _switches(value: Any) -> frozenset[str]:
     """A name, a list of names, or a mapping from names to true and false, applied in order."""
-    if not isinstance(value, dict):
-        value = dict.fromkeys(map(str, value if isinstance(value, list | frozenset) else [value]), True)
     known = {"all": FEATURES, **GROUPS, **{feature: (feature,) for feature in FEATURES}}
     on: set[str] = set()
-    for key, switch in value.items():
+    for key, switch in _as_switches(value).items():
         name = str(key).lower()
         if name not in known:
             raise ValueError(f"there is no feature {key!r:.40}.{did_you_mean(name, known)} See docs/config.md.")
@@ -120,10 +134,32 @@ class Entry(BaseModel):
     planner: Annotated[str, _named("any", *_PLANNERS)] = "any"
     passes: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
 
+    _named_features: tuple[str, ...] = PrivateAttr(())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _remember_names(cls, keys: Any, validate: ModelWrapValidatorHandler["Entry"]) -> "Entry":
+        entry = validate(keys)
+        if isinstance(keys, dict):
+            written = {str(name).lower() for name in _as_switches(keys.get("features", []))}
+            entry._named_features = tuple(sorted(written & entry.features))
+        return entry
+
     @field_validator("shape", mode="before")
     @classmethod
     def _any_shape(cls, value: Any) -> Any:
         return None if str(value).lower() == "any" else value
+
+    @property
+    def named_features(self) -> tuple[str, ...]:
+        """Those that are on by their own names, and not only as members of a group."""
+        return self._named_features
+
+    def naming(self, feature: str) -> "Entry":
+        """The same entry, as if it named only this feature."""
+        entry = self.model_copy()
+        entry._named_features = (feature,)
+        return entry
 
     @property
     def always_on(self) -> frozenset[str]:

@@ -34,6 +34,9 @@ def any_branch(b: Builder, x: str) -> str:
         return _branch_on(b, x, runtime_data(b))
     if b.context.indices:
         return branch_on_index(b, x)
+    if b.context.depth > 0 and b.context.depth + 2 > b.settings.max_depth:
+        # There is no room for a loop around the branch.
+        return _branch_on(b, x, runtime_data(b))
     return carrying_loop(b, x, first=[OpGenerator(branch_on_index)])
 
 

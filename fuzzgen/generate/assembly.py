@@ -11,6 +11,7 @@ from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import CaseEditor, KernelGenerator, Request
 from fuzzgen.builder.refusals import Avoided, require_telling
 from fuzzgen.config.model import Entry
+from fuzzgen.config.size import most_ops
 from fuzzgen.features.loops import FOR_LOOP
 from fuzzgen.features.vector_kernels import VECTOR_KERNEL
 from fuzzgen.generate.graph import draw_graph
@@ -44,10 +45,19 @@ class Assembly:
                 results.append(self._fill(request, []))
             else:
                 tensors = inputs.of_kernel(number, fed, len(fed) + node.own_inputs)
-                request = Request(tensors, final, ops=b.rng.randint(*entry.num_ops_range))
+                ops = b.rng.randint(entry.num_ops_range[0], most_ops(entry, len(graph)))
+                request = Request(tensors, final, ops)
                 drawable = [each for each in b.policy.generators if isinstance(each, KernelGenerator)]
                 results.append(self._fill(request, [each for each in drawable if each.fits(request)]))
+            self._forget_all_but({source for later in graph[number + 1 :] for source in later.fed_by}, results)
         return self._finished()
+
+    def _forget_all_but(self, needed: set[int], results: Sequence[Tensor]) -> None:
+        """Frees the scratch tensors that feed no later node."""
+        kept = {result.name for number, result in enumerate(results) if number in needed}
+        tensors = self._builder.tensors.by_name.values()
+        dead = [tensor.name for tensor in tensors if tensor.role is Role.SCRATCH and tensor.name not in kept]
+        self._builder.block.samples[0].memory.forget(dead)
 
     def _fill(self, request: Request, drawable: Sequence[KernelGenerator]) -> Tensor:
         b, generators = self._builder, [VECTOR_KERNEL, *drawable]
@@ -83,7 +93,7 @@ class Assembly:
                 drawn = [each for each in trigger.features if b.has(each) and each is not FOR_LOOP]
                 causes = [each for each in drawn if not each.is_variant and not each.is_option]
                 b.policy.disable(b.rng.sample(causes, min(len(causes), 1)))
-                raise Avoided(f"it has the trigger of a known bug: {trigger}")
+                raise Avoided(trigger)
 
     def _finished(self) -> Program:
         b, case = self._builder, self._case()

@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 
 from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.feature import Feature
 from fuzzgen.builder.refusals import REFUSALS, Tally, require_telling
 from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
@@ -19,7 +20,7 @@ from fuzzgen.targets.target import Target
 from fuzzgen.triggers.trigger import Trigger
 
 _FOCUSED_TRIES = 10
-"""After so many tries, a case no longer keeps to its focus."""
+"""After so many tries, a case no longer keeps to its focus, or to the feature whose turn it is."""
 _STRICT_TRIES = 30
 """After so many, it no longer avoids known bugs, and need not fit the config's tolerance."""
 _TRIES = 45
@@ -40,14 +41,18 @@ def generate(
     """
     rng = Random(f"{entry.seed}/{entry.name}/{instance}")
     tally = tally or Tally()
+    due = _due_features(entry, instance, target, avoid)
     for attempt in range(_TRIES):
+        is_focused = attempt < _FOCUSED_TRIES
         strict = attempt < _STRICT_TRIES
         options = _draw_options(rng, entry, target)
-        policy = draw_policy(rng, entry, target, focus if attempt < _FOCUSED_TRIES else ())
+        policy = draw_policy(rng, entry, target, (*focus, *due) if is_focused else ())
         b = Builder(rng, target.limits[options.backend], policy, settings_of(entry))
         try:
             with np.errstate(all="ignore"):
                 program = _try_once(b, entry, options, avoid if strict else (), strict)
+            if is_focused and due:
+                require_telling(set(due) <= set(program.features), "it lacks a feature that the config names")
         except REFUSALS as refusal:
             tally.count(_WHOLE_CASE, refusal)
             reason = str(refusal)
@@ -59,8 +64,19 @@ def generate(
     raise InputError(f"{entry.name}: no valid case in {_TRIES} tries. The last one failed because {reason}.")
 
 
+def _due_features(entry: Entry, instance: int, target: Target, avoid: Sequence[Trigger]) -> list[str]:
+    """The features that an entry names take turns, so that each is made."""
+    never = {feature.name for feature in _always_avoided(avoid)}
+    named = [name for name in entry.named_features if name in target.features and name not in never]
+    return [named[instance % len(named)]] if named else []
+
+
+def _always_avoided(avoid: Sequence[Trigger]) -> list[Feature]:
+    return [feature for trigger in avoid if len(trigger.conditions) == 1 for feature in trigger.features]
+
+
 def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger], strict: bool) -> Program:
-    b.policy.disable(feature for trigger in avoid if len(trigger.conditions) == 1 for feature in trigger.features)
+    b.policy.disable(_always_avoided(avoid))
     variants = tuple(feature.name for feature in b.policy.weights if feature.is_variant)
     switches = tuple(feature.name for feature in b.policy.weights if feature.is_option)
     program = Assembly(b, entry, replace(options, variants=variants, options=switches), avoid).program()

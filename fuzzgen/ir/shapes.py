@@ -5,7 +5,7 @@ import math
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.types import Shape, require
 
-MAX_ELEMENTS = 1 << 20
+MAX_ELEMENTS = 1 << 22
 
 
 def check_shape(shape: Shape) -> None:

@@ -1,16 +1,21 @@
 """The expected outputs of a whole case, and the tolerances that follow from their bounds."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from fuzzgen.ir.case import Case
+from fuzzgen.ir.case import Case, Role
+from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.types import Invalid, Type
 from fuzzgen.ops.numbers import Array, Bounded
-from fuzzgen.oracle.evaluator import Evaluator
+from fuzzgen.oracle.evaluator import Evaluator, Frame
 from fuzzgen.oracle.memory import Contents, Memory
 from fuzzgen.oracle.tasks import Waits, asked_order
+
+_WORTH_FREEING = 1 << 16
+"""Elements."""
 
 
 class PartlyWritten(Invalid):
@@ -28,8 +33,23 @@ def evaluate(case: Case, types: Mapping[str, Type], estimates: Mapping[str, floa
     memory = Memory({tensor.name: Contents.at_start(tensor) for tensor in case.tensors})
     evaluator = Evaluator(types, {kernel.name: kernel for kernel in case.kernels}, memory, estimates=estimates or {})
     with np.errstate(all="ignore"):
-        evaluator.run(case.main, {argument.name: argument.value for argument in case.arguments})
+        frame: Frame = {argument.name: argument.value for argument in case.arguments}
+        for statement, dead in zip(case.main, _dead_after_each_statement(case), strict=True):
+            evaluator.step(statement, frame)
+            memory.forget(dead)
     return expected_of(case, memory)
+
+
+def _dead_after_each_statement(case: Case) -> list[set[str]]:
+    """The large scratch tensors that no later statement of the entry touches."""
+    scratch = (tensor for tensor in case.tensors if tensor.role is Role.SCRATCH)
+    untouched = {tensor.name for tensor in scratch if math.prod(tensor.shape) >= _WORTH_FREEING}
+    dead = []
+    for statement in reversed(case.main):
+        touched = set().union(*tensor_traffic(case, (statement,))) if untouched else set()
+        dead.append(untouched & touched)
+        untouched -= touched
+    return dead[::-1]
 
 
 def expected_of(case: Case, memory: Memory) -> Expected:

@@ -1,7 +1,7 @@
 """The contents of a case's tensors while it runs, and which task touched each element."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,7 +35,8 @@ class Contents:
         if tensor.fill:
             return cls(tensor, draw(tensor))
         first = np.nan if tensor.initial_value is None else float(tensor.initial_value)
-        return cls(tensor, np.full(tensor.shape, first))
+        # It takes no memory until it is copied to be written.
+        return cls(tensor, np.broadcast_to(first, tensor.shape))
 
     def copy(self) -> "Contents":
         error = None if self.error is None else self.error.copy()
@@ -72,7 +73,8 @@ class Contents:
 class _Reading(NamedTuple):
     task: Task
     block: int
-    region: Region
+    regions: list[Region]
+    """It grows only while the task runs."""
 
 
 class _AtomicSum:
@@ -119,6 +121,13 @@ class Memory:
     def __getitem__(self, name: str) -> Contents:
         return self.written.get(name) or self.at_start[name]
 
+    def forget(self, names: Iterable[str]) -> None:
+        """For tensors that nothing will touch again."""
+        for name in names:
+            self.written.pop(name, None)
+            self.readings.pop(name, None)
+            self._own.discard(name)
+
     def start_task(self, is_barrier: bool = False, unordered: int = 0, tracked: frozenset[str] = frozenset()) -> Task:
         self._sums.clear()
         self.tasks.append(Task(len(self.tasks), is_barrier, unordered, tracked))
@@ -133,7 +142,10 @@ class Memory:
         # Neither compiler orders a kernel's own stores against its loads, or against each other.
         require(not self._meet_writers(region, task), "a kernel reads what it wrote")
         if self[name].tensor.role is not Role.INPUT:
-            self.readings[name] = (*self.readings.get(name, ()), _Reading(task, task.block, region))
+            readings = self.readings.get(name, ())
+            if not readings or (readings[-1].task, readings[-1].block) != (task, task.block):
+                readings = self.readings[name] = (*readings, _Reading(task, task.block, []))
+            readings[-1].regions.append(region)
         return self.peek(region)
 
     def write(self, region: Region, tile: Bounded, task: Task) -> None:
@@ -164,7 +176,8 @@ class Memory:
             self._own.add(name)
         contents = self.written[name]
         for reader, block, earlier in self.readings.get(name, ()):
-            if (reader, block) != (task, task.block) and region.overlaps(earlier, contents.value):
+            is_another = (reader, block) != (task, task.block)
+            if is_another and any(region.overlaps(each, contents.value) for each in earlier):
                 require(reader is not task, "one block overwrites what another reads")
                 task.conflicts_with(reader, name)
         task.writes.add(name)

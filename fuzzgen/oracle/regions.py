@@ -30,7 +30,10 @@ class Region:
         part = whole
         for kind, offsets, shape in self.steps:
             if kind == "reshape":
-                require(part.flags.c_contiguous, "only elements that lie next to each other take another shape")
+                is_blank = not any(part.strides)
+                require(
+                    part.flags.c_contiguous or is_blank, "only elements that lie next to each other take another shape"
+                )
                 part = part.reshape(shape)
             elif kind == "item":
                 part = part[window(offsets, (1,), part.shape[:1])][0]

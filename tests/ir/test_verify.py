@@ -18,7 +18,7 @@ INTEGERS = replace(X, name="x1", dtype=DType.INT32)
 WHOLE_NUMBERS = (replace(X, dtype=DType.INT32), replace(OUT, dtype=DType.INT32))
 HALF = replace(X, name="x2", dtype=DType.FP16)
 SCRATCH = replace(OUT, name="t0", role=Role.SCRATCH)
-BIG = replace(X, shape=(1024, 1024))
+BIG = replace(X, shape=(1024, 4096))
 FIRST = Condition("==", "i0", 0)
 TAIL = Load("v8", "x0", (0, 0), SHAPE, (8, 32))
 SMALL = Load("v8", "x0", (0, 0), (8, 8))
@@ -68,7 +68,7 @@ REFUSED = [
     ("holds numbers", replace(GOOD, tensors=(replace(X, dtype=DType.MASK), OUT))),
     ("two tensors share a name", replace(GOOD, tensors=(X, X, OUT))),
     ("one to three positive extents", replace(GOOD, tensors=(replace(X, shape=(0, 8)), OUT))),
-    ("a shape has at most", replace(GOOD, tensors=(replace(X, shape=(2048, 1024)), OUT))),
+    ("a shape has at most", replace(GOOD, tensors=(replace(X, shape=(2048, 4096)), OUT))),
     ("letters followed by digits", with_kernel(name="import")),
     ("no float scalars", doubling(target="cann", arguments=(Argument("s0", 0.5),))),
     ("never called", replace(GOOD, kernels=(KERNEL, COPY))),

@@ -10,6 +10,7 @@ from fuzzgen.ir.index import Arith
 from fuzzgen.ir.nodes import Barrier, Call, Carry, HandOut, Loop, NoTasks, RuntimeScope, SetTask, View
 from fuzzgen.ir.types import Invalid
 from fuzzgen.oracle.inputs import draw
+from fuzzgen.oracle.memory import Memory
 from fuzzgen.oracle.tasks import Waits
 from fuzzgen.program import validate
 from tests.cases import LOAD, OUT, SHAPE, X, store
@@ -120,3 +121,18 @@ def test_carried_tensors_change_places():
     loop = Loop("i0", 0, 3, 1, (double("c0", "c1"),), carries)
     case = entry(double("x0", "t0"), loop, double("r0", "out0"), tensors=(X, SCRATCH, replace(SCRATCH, name="t1"), OUT))
     assert np.array_equal(validate(case).outputs["out0"].value, 32 * draw(X))
+
+
+def test_a_scratch_tensor_is_freed_after_its_last_use(monkeypatch):
+    held = []
+
+    def forget(memory, names, forget=Memory.forget):
+        forget(memory, names)
+        held.append(sorted(memory.written))
+
+    monkeypatch.setattr("fuzzgen.oracle.evaluate._WORTH_FREEING", 0)
+    monkeypatch.setattr(Memory, "forget", forget)
+    main = (double("x0", "t0"), double("t0", "t1"), double("t1", "out0"))
+    program = validate(entry(*main, tensors=(X, SCRATCH, replace(SCRATCH, name="t1"), OUT)))
+    assert held == [["t0"], ["t1"], ["out0"]]
+    assert np.array_equal(program.outputs["out0"].value, 8 * draw(X))

@@ -1,0 +1,59 @@
+"""Finds out whether the features that a config names can be made, and if not, why."""
+
+from collections.abc import Sequence
+
+from fuzzgen.builder.refusals import Ending, Tally
+from fuzzgen.config.model import Entry
+from fuzzgen.config.size import largest_input
+from fuzzgen.errors import InputError
+from fuzzgen.features.registry import FEATURES
+from fuzzgen.generate.case import generate
+from fuzzgen.generate.policy import available
+from fuzzgen.known.entries import Known
+from fuzzgen.targets.target import Target
+from fuzzgen.triggers.trigger import Trigger
+
+_CASES = 8
+"""Each of them is drawn several times, until it has the feature."""
+_LARGE = 1 << 16
+"""Elements of an input. Such a case takes so long that one must do."""
+
+
+def withheld_features(entries: Sequence[Entry], target: Target, known: Known) -> list[str]:
+    """A sentence for each feature that is on, and that no case will have.
+
+    Raises `InputError` if an entry names a feature that its other keys leave no room for.
+    """
+    reasons = {name: reason for entry in entries for name, reason in _withheld(entry, target, known).items()}
+    return [f"No case has {name}: {reason}." for name, reason in reasons.items()]
+
+
+def _withheld(entry: Entry, target: Target, known: Known) -> dict[str, str]:
+    reasons = {name: f"{target.name} does not have it" for name in entry.named_features if name not in target.features}
+    for name in available(entry, target):
+        if bugs := _bugs_of(name, known):
+            reasons[name] = f"it always meets the known bug {bugs[0]}. --no-known allows it"
+        elif name in entry.named_features and not _is_made(name, entry, target, known.avoid, Tally()):
+            _require_made_without_known_bugs(name, entry, target)
+            reasons[name] = f"in the entry {entry.name} it always meets a known bug. --no-known allows it"
+    return reasons
+
+
+def _bugs_of(feature: str, known: Known) -> list[str]:
+    """The avoided bugs whose whole trigger it is."""
+    return [entry.id for entry in known.entries if entry.steer and (feature,) in entry.triggers]
+
+
+def _is_made(feature: str, entry: Entry, target: Target, avoid: Sequence[Trigger], tally: Tally) -> bool:
+    alone, cases = entry.naming(feature), 1 if largest_input(entry) > _LARGE else _CASES
+    return any(feature in generate(alone, number, target, avoid, tally=tally).features for number in range(cases))
+
+
+def _require_made_without_known_bugs(feature: str, entry: Entry, target: Target) -> None:
+    tally = Tally()
+    if _is_made(feature, entry, target, (), tally):
+        return
+    generators = {each.name for each in FEATURES[feature].generators if not tally.endings[each.name][Ending.MADE]}
+    reasons = [reason for (generator, reason), _ in tally.reasons.most_common() if generator in generators]
+    why = f"because {reasons[0]}" if reasons else "because it does not suit the entry's shapes or number of kernels"
+    raise InputError(f"{entry.name}: features: no case can have {feature}, {why}. Try `shape: any`.")
