@@ -29,7 +29,7 @@ from fuzzgen.runner.generated import oracle_arguments, oracle_reference
 from fuzzgen.targets.registry import choose
 from fuzzgen.writing.code import assign
 
-DTYPES = {**TORCH_DTYPES, DType.MASK: "torch.bool"}
+DTYPES = {**TORCH_DTYPES, DType.MASK: "torch.bool", DType.PAIRS: "torch.float32"}
 CLASSES = ("FP32", "exact", "FP16", "BF16", "INT32")
 MOVED_ULPS = 4
 CHANGE_TRIES = 30

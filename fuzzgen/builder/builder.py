@@ -23,7 +23,7 @@ from fuzzgen.ir.limits import Limits
 from fuzzgen.ir.nodes import Apply, Let, Load, LoopKind, Read, Statement, Store, View, ViewKind
 from fuzzgen.ir.rules.statements import check_statement
 from fuzzgen.ir.scope import Scope
-from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type
+from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type, require
 from fuzzgen.ir.walk import walk
 from fuzzgen.ops import FORMS
 from fuzzgen.ops.numbers import FORMATS, Bounded
@@ -60,9 +60,9 @@ class Builder:
         return self.rng.random() < probability
 
     def has_op(self, op: str, dtype: DType | None = None) -> bool:
-        """Whether the target has it in this style of kernel."""
+        """Whether the target has it in this style of kernel, and it is not turned off."""
         row = self.scope.ops.get(op)
-        return row is not None and (dtype is None or dtype in row.dtypes)
+        return row is not None and op not in self.settings.banned_ops and (dtype is None or dtype in row.dtypes)
 
     # The open block
 
@@ -136,6 +136,7 @@ class Builder:
         for name in statement.results:
             block.pool.append(name)
             if isinstance(tile := self.types[name], Tile):
+                require(tile.dtype not in self.settings.banned_dtypes, "it needs a dtype that is turned off")
                 self._check_bound(name, tile)
                 block.unread.append(name)
         block.statements.append(statement)
@@ -149,6 +150,7 @@ class Builder:
         offsets: tuple[Index, ...] = (),
         dtype: DType | None = None,
     ) -> str:
+        require(op not in self.settings.banned_ops, "it needs an op that is turned off")
         name = self.name("v")
         self.add(Apply(name, op, args, scalar, shape, offsets, dtype))
         self.state.ops += 1

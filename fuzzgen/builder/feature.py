@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Literal
@@ -29,6 +29,7 @@ class Group(str, Enum):
     TASKS = "tasks"
     SYNTAX = "respellings"
     ROUTING = "routing"
+    IDIOMS = "idioms"
     COMPILER_OPTIONS = "compiler_options"
 
 
@@ -127,3 +128,21 @@ class Feature:
     def is_option(self) -> bool:
         """A switch of the compiler: it changes how the case is compiled, not its IR."""
         return self.group is Group.COMPILER_OPTIONS
+
+    ops: frozenset[str] = frozenset()
+    """The ops that it is about, if only its own generators make them."""
+    likes: tuple[Feature, ...] = ()
+    """Features without which much of it does not show. They are often drawn with it."""
+
+
+def feature_of_ops(
+    name: str,
+    group: Group,
+    description: str,
+    ops: Iterable[str],
+    generators: tuple[Generator, ...],
+    likes: tuple[Feature, ...] = (),
+) -> Feature:
+    """One that a kernel has if it has any of these ops."""
+    own = frozenset(ops)
+    return Feature(name, group, description, lambda facts: own & facts.ops, generators, ops=own, likes=likes)

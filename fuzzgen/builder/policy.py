@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from fuzzgen.builder.feature import BlockKind, Feature, Generator
+from fuzzgen.ir.types import DType
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,11 @@ class Settings:
     max_depth: int = 2
     depth_decay: float = 0.5
     probabilities: Mapping[BlockKind, float] = field(default_factory=lambda: {"loop": 0.6, "branch": 0.6})
+    wanted_op: str | None = None
+    """The case must have it, so it is chosen wherever it can be."""
+    banned_ops: frozenset[str] = frozenset()
+    input_dtype: DType | None = None
+    banned_dtypes: frozenset[DType] = frozenset()
 
     @property
     def constant_inputs(self) -> bool:

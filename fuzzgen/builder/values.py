@@ -11,11 +11,19 @@ from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Index, Scalar, arith
 from fuzzgen.ir.limits import Family
 from fuzzgen.ir.shapes import origin, resized
-from fuzzgen.ir.types import Shape, Tile, require
+from fuzzgen.ir.types import DType, Shape, Tile, require
 from fuzzgen.ops import OPS
 from fuzzgen.ops.record import Domain
 
 _COMPUTING: tuple[Family, ...] = ("elementwise", "rowwise", "row_expand", "column_expand", "select")
+
+
+def one_of(b: Builder, ops: Iterable[str], dtype: DType | None = None) -> str:
+    """One that the target has here. The one that the config asks for goes first."""
+    offered = [op for op in ops if b.has_op(op, dtype)]
+    require(offered, "the target has no such op")
+    wanted = b.settings.wanted_op
+    return wanted if wanted in offered and b.chance(0.9) else b.rng.choice(offered)
 
 
 def compute(b: Builder, op: str, *args: str, scalar: Scalar | None = None) -> str:
@@ -60,6 +68,15 @@ def unmarked(b: Builder, x: str) -> str:
     if not tile.marked:
         return x
     return combine(b, fresh(b, replace(tile, marked=False)), x)
+
+
+def overwritable(b: Builder, x: str) -> str:
+    """`x`, or a value made from it, that an op may overwrite."""
+    if x in b.scope.owned and x in b.block.unread:
+        return x
+    if b.has_op("neg", b.tile(x).dtype):
+        return b.apply("neg", x)
+    return x
 
 
 def one_for_each_iteration(b: Builder, tile: Shape) -> tuple[Shape, tuple[Index, ...]]:

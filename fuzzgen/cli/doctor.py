@@ -7,6 +7,7 @@ import click
 from fuzzgen.cli import options
 from fuzzgen.doctor.checks import State, plan, run_checks
 from fuzzgen.doctor.installation import observe
+from fuzzgen.doctor.lacking import lacking_ops
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.runner.runner import runner_for
 from fuzzgen.runner.workers import cores
@@ -46,6 +47,9 @@ def command(quick: bool, strict: bool, jobs: int | None, timeout: float) -> None
             click.echo(f"\n{state.value}: {len(listed)}")
         for result in () if state in _ONLY_COUNTED else listed:
             click.echo(f"  {result.subject}: {textwrap.shorten(result.detail, _DETAIL_SHOWN)}")
+    lacking = lacking_ops(target, (name for result in results for name in result.functions))
+    click.echo(f"\nOps of the compiler that fuzzgen does not write: {len(lacking)}")
+    click.echo(textwrap.fill(" ".join(lacking), 100, initial_indent="  ", subsequent_indent="  "))
     failing = (State.DRIFTED, State.FAILING) if strict else (State.DRIFTED,)
     if any(result.state in failing for result in results):
         raise SystemExit(1)

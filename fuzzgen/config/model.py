@@ -15,11 +15,12 @@ from pydantic import (
     model_validator,
 )
 
+from fuzzgen.config.switches import Choice, as_switches, choice_of_dtypes, choice_of_ops, features_on
 from fuzzgen.errors import did_you_mean
 from fuzzgen.features.branches import IF_DATA, IF_INDEX
 from fuzzgen.features.loops import FOR_LOOP
-from fuzzgen.features.registry import FEATURES, GROUPS
-from fuzzgen.ir.shapes import MAX_ELEMENTS
+from fuzzgen.features.registry import GROUPS
+from fuzzgen.ir.shapes import MAX_ELEMENTS, MAX_RANK
 from fuzzgen.ir.types import Shape
 from fuzzgen.targets.registry import TARGETS
 
@@ -67,31 +68,11 @@ def _within(limit: int) -> AfterValidator:
 
 
 def _shape(shape: Shape) -> Shape:
-    if not 1 <= len(shape) <= 3 or min(shape) < 1:
-        raise ValueError("a shape has one to three positive extents")
+    if not 1 <= len(shape) <= MAX_RANK or min(shape) < 1:
+        raise ValueError("a shape has one to four positive extents")
     if math.prod(shape) > MAX_ELEMENTS:
         raise ValueError(f"{list(shape)} has more than the limit of {MAX_ELEMENTS} elements")
     return shape
-
-
-def _as_switches(value: Any) -> dict[Any, Any]:
-    if isinstance(value, dict):
-        return value
-    return dict.fromkeys(map(str, value if isinstance(value, list | frozenset) else [value]), True)
-
-
-def _switches(value: Any) -> frozenset[str]:
-    """A name, a list of names, or a mapping from names to true and false, applied in order."""
-    known = {"all": FEATURES, **GROUPS, **{feature: (feature,) for feature in FEATURES}}
-    on: set[str] = set()
-    for key, switch in _as_switches(value).items():
-        name = str(key).lower()
-        if name not in known:
-            raise ValueError(f"there is no feature {key!r:.40}.{did_you_mean(name, known)} See docs/config.md.")
-        if not isinstance(switch, bool):
-            raise ValueError(f"{name} takes true or false")
-        on = on.union(known[name]) if switch else on.difference(known[name])
-    return frozenset(on)
 
 
 Whole = Annotated[int, BeforeValidator(_number)]
@@ -129,7 +110,9 @@ class Entry(BaseModel):
     if_else_probability: Probability = 0.6
     max_depth: Whole = Field(2, ge=1, le=4)
     depth_decay: Probability = 0.5
-    features: Annotated[frozenset[str], BeforeValidator(_switches)] = frozenset()
+    features: Annotated[frozenset[str], BeforeValidator(features_on)] = frozenset()
+    ops: Annotated[Choice, BeforeValidator(choice_of_ops)] = Choice()
+    dtypes: Annotated[Choice, BeforeValidator(choice_of_dtypes)] = Choice()
     backend: Annotated[str, _named("any", *_BACKENDS)] = "any"
     planner: Annotated[str, _named("any", *_PLANNERS)] = "any"
     passes: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
@@ -141,7 +124,7 @@ class Entry(BaseModel):
     def _remember_names(cls, keys: Any, validate: ModelWrapValidatorHandler["Entry"]) -> "Entry":
         entry = validate(keys)
         if isinstance(keys, dict):
-            written = {str(name).lower() for name in _as_switches(keys.get("features", []))}
+            written = {str(name).lower() for name in as_switches(keys.get("features", []))}
             entry._named_features = tuple(sorted(written & entry.features))
         return entry
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from fuzzgen.campaign.reproducing import every_check
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
+from fuzzgen.doctor.lacking import functions_called
 from fuzzgen.doctor.ops import OpProbe, op_probes
 from fuzzgen.errors import InputError
 from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries, reproducer_of
 from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.outcome import FAILING
+from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.runner.workers import in_order
 from fuzzgen.targets.driver import Verdict
@@ -38,6 +39,8 @@ class Result:
     subject: str
     state: State
     detail: str = ""
+    functions: frozenset[str] = frozenset()
+    """Those that its program calls."""
 
 
 Check = Callable[[], Result]
@@ -67,15 +70,20 @@ def check_probe(probe: OpProbe | FeatureProbe, target: str, known: Known, timeou
     if program is None:
         return Result(str(probe), State.UNCHECKED, "no small program has it")
     options = Options(timeout, latency=False, locate=False, full_checks=False)
-    outcome = runner.check(program_job(program), options)
-    outcome = outcome.excused(program.facts, known) or outcome
+    job = program_job(program)
+    outcome = runner.check(job, options)
+    state, detail = _sorted(outcome.excused(program.facts, known) or outcome)
+    return Result(str(probe), state, detail, functions_called(job.source))
+
+
+def _sorted(outcome: Outcome) -> tuple[State, str]:
     if outcome.verdict is Verdict.PASS:
-        return Result(str(probe), State.TAKEN)
+        return State.TAKEN, ""
     if outcome.known:
-        return Result(str(probe), State.EXPLAINED, outcome.known)
+        return State.EXPLAINED, outcome.known
     if outcome.verdict is Verdict.REJECTED:
-        return Result(str(probe), State.DRIFTED, outcome.message)
-    return Result(str(probe), State.FAILING if outcome.verdict in FAILING else State.UNCHECKED, outcome.failure)
+        return State.DRIFTED, outcome.message
+    return State.FAILING if outcome.verdict in FAILING else State.UNCHECKED, outcome.failure
 
 
 def check_entry(entry: KnownBug, file: Path, timeout: float) -> Result:

@@ -13,8 +13,9 @@ import libcst as cst
 
 from fuzzgen.builder.feature import Feature
 from fuzzgen.features import syntax
+from fuzzgen.features.nested_yields import NESTED_YIELDS
 from fuzzgen.ir.nodes import Apply, Block, Load, Loop
-from fuzzgen.ir.types import DType, Space, Tile
+from fuzzgen.ir.types import STORABLE, Space, Tile
 from fuzzgen.ir.walk import walk
 from fuzzgen.program import Program
 
@@ -82,13 +83,23 @@ class NestedCalls(_Variant):
         if not (isinstance(inner, cst.Call) and isinstance(outer, cst.Call) and self._mentions[name] == 2):
             return None
         places = [arg.value for arg in outer.args if _dotted(arg.value) == name]
-        if not places or _STAYS.search(_dotted(inner.func) + _dotted(outer.func)):
+        if not places or _STAYS.search(_dotted(inner.func)) or not self._may_nest_in(_dotted(outer.func)):
             return None
         return cst.ensure_type(second.deep_replace(places[0], inner), cst.SimpleStatementLine)
+
+    def _may_nest_in(self, function: str) -> bool:
+        return not _STAYS.search(function)
 
     @cached_property
     def _mentions(self) -> Counter[str]:
         return Counter(_NAME.findall(self.text))
+
+
+class NestedYields(NestedCalls):
+    """The same, for the values that a loop or a branch yields."""
+
+    def _may_nest_in(self, function: str) -> bool:
+        return function.endswith("yield_")
 
 
 class Subscripts(_Variant):
@@ -193,7 +204,7 @@ def _plain_values(program: Program, block: Block, nested: bool) -> Sequence[Appl
         each
         for each in values
         if isinstance(tile := program.types[each.name], Tile)
-        and not (tile.marked or tile.valid or tile.dtype is DType.MASK)
+        and not (tile.marked or tile.valid or tile.dtype not in STORABLE)
         and tile.space is Space.VECTOR
     ]
 
@@ -201,6 +212,7 @@ def _plain_values(program: Program, block: Block, nested: bool) -> Sequence[Appl
 # In the order in which they apply: each finds the forms that the ones before it leave.
 TRANSFORMS: dict[Feature, type[_Variant]] = {
     syntax.NESTED_CALLS: NestedCalls,
+    NESTED_YIELDS: NestedYields,
     syntax.SUBSCRIPTS: Subscripts,
     syntax.OPERATORS: Operators,
     syntax.KEYWORDS: Keywords,

@@ -1,19 +1,22 @@
 """Ops that are drawn by their form: elementwise arithmetic, functions, reductions and broadcasts."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.feature import Feature, Group, OpGenerator
+from fuzzgen.builder.feature import Feature, Group, OpGenerator, feature_of_ops
 from fuzzgen.builder.grow import grow_a_little
-from fuzzgen.builder.values import combine, compute, fresh, partner
+from fuzzgen.builder.values import combine, compute, fresh, one_of, partner
+from fuzzgen.features.kernel_styles import TENSOR_LEVEL
 from fuzzgen.ir.limits import Form, KernelLimits
-from fuzzgen.ir.types import INTEGERS, DType, Tile, require
+from fuzzgen.ir.types import INTEGERS, DType, Tile
 from fuzzgen.ops import OPS, forms
-from fuzzgen.ops.record import Category, Op
+from fuzzgen.ops.record import NONZERO, Category, Op
 
 _SAME_OPERANDS = 0.04
+_OF_ONE_TYPE = (forms.UNARY, forms.BINARY, forms.SCALAR, forms.ROWWISE)
 _AXES = ((-1, forms.ROW_REDUCE, forms.ROW_EXPAND), (-2, forms.COLUMN_REDUCE, forms.COLUMN_EXPAND))
 _AWKWARD_CONSTANTS = (1e-7, 3e-7, 2.5e-6, 1e-3, 255.0, 4096.5, 1e5, 1e7, 1.0000001, 0.9999, 1 / 3)
 """Tiny, large and long ones, which a compiler may print, hash or compare with too few digits."""
@@ -33,22 +36,22 @@ def constant(b: Builder, dtype: DType) -> int | float:
 
 
 @cache
-def _offered(kernel: KernelLimits, dtype: DType, wanted: tuple[Form, ...], category: Category) -> list[Op]:
+def _offered(kernel: KernelLimits, dtype: DType, wanted: tuple[Form, ...], category: Category) -> list[str]:
     ops = (OPS[name] for name, row in kernel.ops.items() if dtype in row.dtypes)
-    return [op for op in ops if op.form in wanted and op.category == category]
+    return [op.name for op in ops if op.form in wanted and op.category == category]
 
 
 def pick_op(b: Builder, x: str, *wanted: Form, category: Category = "basic") -> Op:
     """An op of one of these forms that the target has for `x`'s dtype."""
     assert b.scope.style
-    ops = _offered(b.limits.kernels[b.scope.style], b.tile(x).dtype, wanted, category)
-    require(ops, "the target has no such op")
-    return b.rng.choice(ops)
+    return OPS[one_of(b, _offered(b.limits.kernels[b.scope.style], b.tile(x).dtype, wanted, category))]
 
 
 def with_drawn_operands(b: Builder, op: Op, x: str) -> str:
     if op.form.takes.scalar:
-        return compute(b, op.name, x, scalar=constant(b, b.tile(x).dtype))
+        scalar = constant(b, b.tile(x).dtype)
+        must_be_positive = len(op.domain) > op.form.arity and op.domain[-1] is not NONZERO
+        return compute(b, op.name, x, scalar=abs(scalar) if must_be_positive else scalar)
     operands = [x]
     if op.form.arity == 2:
         other = x if b.chance(_SAME_OPERANDS) else partner(b, x)
@@ -62,7 +65,11 @@ def elementwise(b: Builder, x: str) -> str:
 
 
 def function(b: Builder, x: str) -> str:
-    return with_drawn_operands(b, pick_op(b, x, forms.UNARY, forms.BINARY, forms.ROWWISE, category="function"), x)
+    return with_drawn_operands(b, pick_op(b, x, *_OF_ONE_TYPE, category="function"), x)
+
+
+def precise(b: Builder, x: str) -> str:
+    return with_drawn_operands(b, pick_op(b, x, *_OF_ONE_TYPE, category="precise"), x)
 
 
 def near_duplicates(b: Builder, x: str) -> str:
@@ -84,7 +91,7 @@ def filled_tile(b: Builder, x: str) -> str:
 
 def reduction(b: Builder, x: str) -> str:
     _, reduce, expand = b.rng.choice(_AXES)
-    vector = grow_a_little(b, b.apply(pick_op(b, x, reduce, category="reduction").name, x))
+    vector = grow_a_little(b, compute(b, pick_op(b, x, reduce, category="reduction").name, x))
     return compute(b, pick_op(b, x, expand, category="broadcast").name, x, vector)
 
 
@@ -94,6 +101,18 @@ def broadcast(b: Builder, x: str) -> str:
     result = compute(b, op.name, x, grow_a_little(b, fresh(b, forms.reduced(b.tile(x), axis))))
     takes_only_the_shape_of_x = op.name.endswith("expand")
     return combine(b, x, result) if takes_only_the_shape_of_x else result
+
+
+def implied_broadcast(b: Builder, x: str) -> str:
+    tile = b.tile(x)
+    op = OPS[one_of(b, _ops_of("implied"), tile.dtype)]
+    axes = [axis for axis, _, expand in _AXES if op.form is expand]
+    other = forms.reduced(tile, axes[0]) if axes else replace(tile, dtype=DType.FP16)
+    return compute(b, op.name, x, grow_a_little(b, fresh(b, other)))
+
+
+def _ops_of(category: Category) -> list[str]:
+    return [op.name for op in OPS.values() if op.category == category]
 
 
 def _has_rows_and_columns(tile: Tile) -> bool:
@@ -123,7 +142,7 @@ FUNCTIONS = Feature(
 REDUCTIONS = Feature(
     "reductions",
     Group.ADVANCED_OPS,
-    "Row and column sum, maximum and minimum",
+    "Row and column sum, product, maximum and minimum",
     _has_op_of("reduction"),
     (OpGenerator(reduction, fits=_has_rows_and_columns),),
 )
@@ -133,4 +152,19 @@ BROADCASTS = Feature(
     "Arithmetic between a tile and a row or column",
     _has_op_of("broadcast"),
     (OpGenerator(broadcast, weight=0.7, fits=_has_rows_and_columns),),
+)
+HIGH_PRECISION = feature_of_ops(
+    "high_precision",
+    Group.TYPES,
+    "Division, logarithm, reciprocal and `rsqrt` in their precise forms",
+    _ops_of("precise"),
+    (OpGenerator(precise, weight=1.5, flat=True),),
+)
+IMPLIED_BROADCASTS = feature_of_ops(
+    "implied_broadcasts",
+    Group.TYPES,
+    "Tensor-level arithmetic on operands of two shapes or two dtypes",
+    _ops_of("implied"),
+    (OpGenerator(implied_broadcast, weight=1.5, fits=_has_rows_and_columns),),
+    likes=(TENSOR_LEVEL,),
 )

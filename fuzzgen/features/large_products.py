@@ -197,7 +197,8 @@ def stationary_operand(b: Builder, request: Request) -> Tensor:
 
 
 def _is_large(facts: Facts) -> bool:
-    return any(tile.bytes > _OPERAND_BUFFER // 2 for tile in facts.tiles if tile.space is not Space.VECTOR)
+    on_the_cube = (tile for tile in facts.tiles if tile.space not in (Space.VECTOR, Space.GLOBAL))
+    return any(tile.bytes > _OPERAND_BUFFER // 2 for tile in on_the_cube)
 
 
 _LARGE = ((deep_product, 0.25), (deep_product_of_vector_work, 0.08), (wide_product, 0.45))

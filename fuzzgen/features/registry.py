@@ -6,7 +6,7 @@ import pkgutil
 from fuzzgen import features
 from fuzzgen.builder.feature import Feature, Group
 from fuzzgen.features.moe import FINALIZE_PATTERNS, MOE_RE_ROUTING
-from fuzzgen.features.rows import GATHER_ROWS, SCATTER_ROWS, SEGMENTS
+from fuzzgen.features.rows import GATHER_ROWS, PAGED_CACHE, SCATTER_ROWS, SEGMENTS
 
 
 def _find_records() -> dict[str, Feature]:
@@ -21,5 +21,12 @@ def _find_records() -> dict[str, Feature]:
 
 FEATURES = _find_records()
 GROUPS = {group.value: tuple(name for name, each in FEATURES.items() if each.group is group) for group in Group}
-PATTERNS = (GATHER_ROWS.name, SCATTER_ROWS.name, SEGMENTS.name, MOE_RE_ROUTING.name, *FINALIZE_PATTERNS)
+PATTERNS = (
+    GATHER_ROWS.name,
+    SCATTER_ROWS.name,
+    SEGMENTS.name,
+    PAGED_CACHE.name,
+    MOE_RE_ROUTING.name,
+    *FINALIZE_PATTERNS,
+)
 """What `Kernel.pattern` can be."""

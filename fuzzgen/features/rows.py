@@ -8,10 +8,11 @@ from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
 from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.contracts import Distinct, Injection, InRange, Offsets, Permutation
-from fuzzgen.features.dtypes import index_dtype
+from fuzzgen.features.dtypes import convert, index_dtype
 from fuzzgen.features.kernel_styles import new_kernel
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.index import Condition, Index, arith
+from fuzzgen.ir.types import DType, require
 
 _MOST_ROWS = 32
 """Each row is an iteration of its own, and a task of its own on some targets."""
@@ -89,6 +90,25 @@ def segments(b: Builder, request: Request) -> Tensor:
     return output
 
 
+def paged_cache(b: Builder, request: Request) -> Tensor:
+    """Each row goes to the slot that its position has in a cache of pages. A table says where each page lies."""
+    require(request.final, "the cache keeps its other rows, so it is an output")
+    source = request.main
+    count, width = source.shape
+    page_rows = b.rng.choice((4, 8, 16))
+    pages = count // page_rows + b.rng.randint(1, 2)
+    positions = b.tensors.indices((count,), Distinct(pages * page_rows), dtype=index_dtype(b))
+    table = b.tensors.indices((pages,), Permutation(), dtype=index_dtype(b))
+    dtype = DType.BF16 if source.dtype is DType.FP32 and b.chance(0.4) else source.dtype
+    cache = b.tensors.output((pages * page_rows, width), dtype, Role.INOUT)
+    with kernel_on_rows(b, source, PAGED_CACHE.name), each_row(b, count) as i:
+        position = b.read(positions, i)
+        page = b.read(table, arith("//", position, page_rows))
+        slot = arith("+", arith("*", page, page_rows), arith("%", position, page_rows))
+        b.store(convert(b, grow_a_little(b, load_row(b, source, i)), dtype), cache, (slot, 0))
+    return cache
+
+
 def row_pattern(name: str, description: str, build: Callable[[Builder, Request], Tensor], weight: float) -> Feature:
     """A feature that is a whole kernel, which carries the feature's name as its pattern."""
     generator = KernelGenerator(build, weight, fits=takes_rows_of_one_matrix)
@@ -100,3 +120,4 @@ def row_pattern(name: str, description: str, build: Callable[[Builder, Request],
 GATHER_ROWS = row_pattern("gather_rows", "Rows loaded at indices read from a tensor", gather_rows, 0.4)
 SCATTER_ROWS = row_pattern("scatter_rows", "Rows stored at distinct indices read from a tensor", scatter_rows, 0.4)
 SEGMENTS = row_pattern("segments", "Runs of rows whose bounds are read from a tensor", segments, 0.4)
+PAGED_CACHE = row_pattern("paged_cache", "Rows stored in a cache through a page table", paged_cache, 0.6)

@@ -1,77 +1,68 @@
-"""Choosing elements by a mask or by a tile of indices."""
+"""Choosing elements by a comparison."""
 
 from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.feature import Feature, Group, OpGenerator
-from fuzzgen.builder.grow import grow, grow_a_little
-from fuzzgen.builder.values import compute, fresh, partner
-from fuzzgen.contracts import Contract, Distinct, InRange, Permutation
-from fuzzgen.features.arithmetic import pick_op, with_drawn_operands
-from fuzzgen.ir.shapes import origin
-from fuzzgen.ir.types import Shape, Tile
-from fuzzgen.ops import forms
+from fuzzgen.builder.feature import Group, OpGenerator, feature_of_ops
+from fuzzgen.builder.values import combine, compute, fresh, one_of, partner
+from fuzzgen.features.arithmetic import constant, with_drawn_operands
+from fuzzgen.features.kernel_styles import TENSOR_LEVEL
+from fuzzgen.features.mixing import mix_in
+from fuzzgen.ir.types import Tile
+from fuzzgen.ops import OPS, forms
+
+_MASKS = [op.name for op in OPS.values() if op.form in (forms.COMPARE, forms.COMPARE_SCALAR)]
+_INDICATORS = [op.name for op in OPS.values() if op.form in (forms.INDICATOR, forms.INDICATOR_SCALAR)]
+_SELECTS = ("select", "selects")
+_SEARCHES = ("count_above", "first_above")
 
 
-def mask_for(b: Builder, x: str) -> str:
-    op = pick_op(b, x, forms.COMPARE, forms.COMPARE_SCALAR)
-    tests_equality = op.name.startswith(("eq", "ne"))
+def _compared(b: Builder, x: str, name: str) -> str:
+    op = OPS[name]
+    tests_equality = name.removeprefix("is_").startswith(("eq", "ne"))
     # Fresh values are exact, so a comparison of them is certain even where that of a computed one is not.
     subject = fresh(b, b.tile(x)) if tests_equality or b.chance(0.4) else x
     if not tests_equality:
         return with_drawn_operands(b, op, subject)
     # Random values are never equal, but a maximum equals one of its operands half of the time.
-    if op.form is forms.COMPARE:
-        return b.apply(op.name, subject, b.apply("maximum", subject, fresh(b, b.tile(x))))
-    return b.apply(op.name, b.apply("maxs", subject, scalar=0.5), scalar=0.5)
+    if not op.form.takes.scalar:
+        return b.apply(name, subject, b.apply("maximum", subject, fresh(b, b.tile(x))))
+    return b.apply(name, b.apply("maxs", subject, scalar=0.5), scalar=0.5)
+
+
+def mask_for(b: Builder, x: str) -> str:
+    return _compared(b, x, one_of(b, _MASKS, b.tile(x).dtype))
 
 
 def select(b: Builder, x: str) -> str:
+    dtype = b.tile(x).dtype
+    if not b.has_op("select"):
+        indicator = _compared(b, x, one_of(b, _INDICATORS, dtype))
+        return compute(b, "mul", x, indicator) if b.chance(0.5) else combine(b, x, indicator)
     mask = mask_for(b, x)
+    if one_of(b, _SELECTS, dtype) == "selects":
+        return compute(b, "selects", x, mask, scalar=constant(b, dtype))
     return compute(b, "select", *b.rng.sample((x, partner(b, x)), 2), mask)
 
 
-def index_tile(b: Builder, shape: Shape, contract: Contract) -> str:
-    return b.load(b.tensors.indices(shape, contract), origin(shape), shape)
-
-
-def gather(b: Builder, x: str) -> str:
-    rows, columns = shape = b.tile(x).shape
-    if b.has_op("gather"):
-        return b.apply("gather", x, index_tile(b, shape, InRange(0, columns)))
-    return b.apply("gather_flat", x, index_tile(b, shape, InRange(0, rows * columns)))
-
-
-def scatter(b: Builder, x: str) -> str:
+def search(b: Builder, x: str) -> str:
     tile = b.tile(x)
-    rows, columns = tile.shape
-    if not b.has_op("scatter"):
-        index = b.apply("reshape", index_tile(b, (1, rows * columns), Permutation()), shape=tile.shape)
-        return b.apply("scatter_flat", grow(b, fresh(b, tile), 1), x, index)
-    if columns == 8 or b.chance(0.5):
-        index = index_tile(b, tile.shape, Permutation())
-        return b.apply("scatter", grow(b, fresh(b, tile), 1), x, index)
-    index = index_tile(b, (rows, 8), Distinct(columns))
-    source = grow_a_little(b, fresh(b, Tile((rows, 8), tile.dtype)))
-    return b.apply("scatter", x if x in b.scope.owned else grow(b, x, 1), source, index)
+    wide_enough = tile.shape[1] >= 32
+    subject = x if wide_enough and b.chance(0.5) else fresh(b, Tile((tile.shape[0], 32), tile.dtype))
+    threshold = b.rng.choice((-0.75, -0.5, -0.25))
+    return mix_in(b, x, b.apply(one_of(b, _SEARCHES, tile.dtype), subject, scalar=threshold))
 
 
-SELECT = Feature(
+SELECT = feature_of_ops(
     "select",
     Group.TYPES,
     "Compare and select",
-    lambda facts: facts.made_by("select"),
-    (OpGenerator(select, fits=lambda tile: tile.shape[-1] > 1),),
+    [*_MASKS, *_INDICATORS, *_SELECTS],
+    (OpGenerator(select, weight=1.5, fits=lambda tile: tile.shape[-1] > 1),),
 )
-GATHER = Feature(
-    "gather",
+SEARCH = feature_of_ops(
+    "search",
     Group.ROUTING,
-    "Elements chosen by an index tile",
-    lambda facts: facts.made_by("gather"),
-    (OpGenerator(gather, fits=Tile.is_whole_matrix),),
-)
-SCATTER = Feature(
-    "scatter",
-    Group.ROUTING,
-    "Elements placed by an index tile",
-    lambda facts: facts.made_by("scatter"),
-    (OpGenerator(scatter, fits=Tile.is_whole_matrix),),
+    "The positions and the number of the elements above a threshold",
+    _SEARCHES,
+    (OpGenerator(search, fits=Tile.is_whole_matrix),),
+    likes=(TENSOR_LEVEL,),
 )

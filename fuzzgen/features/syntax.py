@@ -1,6 +1,11 @@
 """Syntax variants: other ways to write the same IR. `fuzzgen.emit.variants` and the targets write them."""
 
 from fuzzgen.builder.feature import Feature, Group
+from fuzzgen.ir.case import Case
+
+
+def yields_explicitly(case: Case) -> bool:
+    return "explicit_yield" in case.variants or "nested_yields" in case.variants
 
 
 def _variant(name: str, description: str, group: Group = Group.SYNTAX) -> Feature:
@@ -8,7 +13,13 @@ def _variant(name: str, description: str, group: Group = Group.SYNTAX) -> Featur
 
 
 NESTED_CALLS = _variant("nested_calls", "Nested calls instead of temporaries")
-EXPLICIT_YIELD = _variant("explicit_yield", "`pl.yield_` instead of rebinding a name")
+EXPLICIT_YIELD = Feature(
+    "explicit_yield",
+    Group.SYNTAX,
+    "`pl.yield_` instead of rebinding a name",
+    lambda facts: yields_explicitly(facts.case),
+    is_variant=True,
+)
 SUBSCRIPTS = _variant("subscripts", "`x[0:8, 16:32]` instead of a call")
 KEYWORDS = _variant("keywords", "Keyword instead of positional arguments")
 REUSED_NAMES = _variant("reused_names", "The same names in sibling scopes and kernels")

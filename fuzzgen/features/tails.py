@@ -6,12 +6,12 @@ from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.builder.grow import grow, grow_a_little
-from fuzzgen.builder.values import combine, fresh, store_in_new_output
+from fuzzgen.builder.values import combine, fresh, one_of, overwritable, store_in_new_output
 from fuzzgen.features.indices import INDEX_ARITHMETIC, below
 from fuzzgen.features.outputs import SEVERAL_OUTPUTS
 from fuzzgen.ir.index import Index, arith, variables
 from fuzzgen.ir.nodes import Load
-from fuzzgen.ir.types import Shape
+from fuzzgen.ir.types import Shape, Tile
 
 
 def valid_part(b: Builder, shape: Shape) -> tuple[Index, ...]:
@@ -40,7 +40,16 @@ def padding(b: Builder, x: str) -> str:
         store_in_new_output(b, tail)
     if b.has_op("maximum_padded") and b.chance(0.3):
         return b.apply(b.rng.choice(("maximum_padded", "minimum_padded")), x, tail)
-    return combine(b, x, b.apply("fillpad", tail))
+    op = one_of(b, ("fillpad", "fillpad_in_place"), tile.dtype)
+    return combine(b, x, b.apply(op, tail if op == "fillpad" else overwritable(b, tail)))
+
+
+def padding_to_a_larger_tile(b: Builder, x: str) -> str:
+    tile = b.tile(x)
+    rows, columns = tile.shape
+    shape = (b.rng.randint(1, rows), b.rng.choice((columns, min(columns, 16))))
+    smaller = Tile(shape, tile.dtype, valid_part(b, shape) if b.chance(0.5) else None)
+    return combine(b, x, b.apply("fillpad_larger", grow_a_little(b, fresh(b, smaller)), shape=tile.shape))
 
 
 def _valid_shapes_of_loads(facts: Facts) -> list[bool]:
@@ -65,7 +74,7 @@ FILLPAD = Feature(
     Group.SHAPES,
     "A tail padded to a whole tile",
     lambda facts: facts.made_by("fillpad", "padded"),
-    (_PADDING,),
+    (_PADDING, OpGenerator(padding_to_a_larger_tile, weight=0.4, fits=Tile.is_whole_matrix)),
 )
 DYNAMIC_DIMS = Feature(
     "dynamic_dims",

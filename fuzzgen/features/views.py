@@ -6,8 +6,8 @@ from dataclasses import replace
 from fuzzgen.analysis.facts import VIEWS, Facts
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, OpGenerator
-from fuzzgen.builder.grow import grow, grow_a_little
-from fuzzgen.builder.values import combine, fresh, partner, store_in_new_output
+from fuzzgen.builder.grow import grow_a_little
+from fuzzgen.builder.values import combine, fresh, one_of, overwritable, partner, store_in_new_output
 from fuzzgen.features.indices import below
 from fuzzgen.ir.index import Index, arith, variables
 from fuzzgen.ir.nodes import Apply
@@ -19,6 +19,8 @@ _BLOCK_BYTES = 32
 
 def _unit(b: Builder, tile: Tile, axis: int) -> int:
     """What offsets and lengths on this axis are a multiple of."""
+    if axis < len(tile.shape) - 2:
+        return 1
     if axis < len(tile.shape) - 1:
         return b.rng.choice((1, 4, 8, 8))
     if b.limits.row_bytes == 1 and b.chance(0.2):
@@ -43,7 +45,8 @@ def _smaller_shape(b: Builder, tile: Tile, axis: int) -> Shape:
 
 
 def _cut(b: Builder, source: str, shape: Shape) -> str:
-    return _perhaps_stored(b, b.apply("slice", source, shape=shape, offsets=_offsets(b, b.tile(source), shape)))
+    op = "slice" if b.chance(0.7) else one_of(b, ("slice", "extract"), b.tile(source).dtype)
+    return _perhaps_stored(b, b.apply(op, source, shape=shape, offsets=_offsets(b, b.tile(source), shape)))
 
 
 def _perhaps_stored(b: Builder, view: str) -> str:
@@ -108,8 +111,7 @@ def assemble(b: Builder, x: str) -> str:
     tile = b.tile(x)
     shape = _smaller_shape(b, tile, b.rng.randrange(len(tile.shape)))
     part = grow_a_little(b, _piece(b, x, shape))
-    target = x if x in b.scope.owned else grow(b, x, 1)
-    return b.apply("assemble", target, part, offsets=_offsets(b, tile, shape))
+    return b.apply("assemble", overwritable(b, x), part, offsets=_offsets(b, tile, shape))
 
 
 def reshape(b: Builder, x: str) -> str:
@@ -121,6 +123,8 @@ def reshape(b: Builder, x: str) -> str:
         other = (size,)
     elif b.maybe(RANK3) and other[0] % 2 == 0:
         other = (2, other[0] // 2, columns)
+    elif b.maybe(RANK4) and other[0] % 4 == 0:
+        other = (2, 2, other[0] // 4, columns)
     require(other != shape, "the same shape")
     return b.apply("reshape", _between_views(b, b.apply("reshape", x, shape=other)), shape=shape)
 
@@ -154,7 +158,7 @@ _SLICE = OpGenerator(slice_of_larger, fits=Tile.is_whole)
 _RESHAPE = OpGenerator(reshape, fits=Tile.is_whole)
 STACK = OpGenerator(stack, weight=0.5, fits=Tile.is_whole_matrix)
 
-SLICE = Feature("slice", Group.VIEWS, "A window of a tile", lambda facts: facts.made_by("slice"), (_SLICE,))
+SLICE = Feature("slice", Group.VIEWS, "A window of a tile", lambda facts: facts.made_by("slice", "extract"), (_SLICE,))
 ASSEMBLE = Feature(
     "assemble",
     Group.VIEWS,
@@ -214,3 +218,4 @@ def _tiles_of_rank(rank: int, description: str) -> Feature:
 
 RANK1 = _tiles_of_rank(1, "One-dimensional tiles")
 RANK3 = _tiles_of_rank(3, "Three-dimensional tiles")
+RANK4 = _tiles_of_rank(4, "Four-dimensional tiles")

@@ -13,6 +13,7 @@ from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
 from fuzzgen.generate.assembly import Assembly
 from fuzzgen.generate.policy import draw_policy, settings_of
+from fuzzgen.generate.wishes import Wish, wish_for
 from fuzzgen.ir.case import Case
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.program import Program
@@ -24,6 +25,8 @@ _FOCUSED_TRIES = 10
 _STRICT_TRIES = 30
 """After so many, it no longer avoids known bugs, and need not fit the config's tolerance."""
 _TRIES = 45
+_PATIENCE_FOR_AN_OP = 4
+"""A case that must have an op gets this many times as many tries of each kind."""
 _WHOLE_CASE = "whole case"
 
 
@@ -42,15 +45,21 @@ def generate(
     rng = Random(f"{entry.seed}/{entry.name}/{instance}")
     tally = tally or Tally()
     due = _due_features(entry, instance, target, avoid)
-    for attempt in range(_TRIES):
-        is_focused = attempt < _FOCUSED_TRIES
-        strict = attempt < _STRICT_TRIES
-        options = _draw_options(rng, entry, target)
-        policy = draw_policy(rng, entry, target, (*focus, *due) if is_focused else ())
-        b = Builder(rng, target.limits[options.backend], policy, settings_of(entry))
+    wish = wish_for(entry, instance, target)
+    patience = _PATIENCE_FOR_AN_OP if wish.op else 1
+    for attempt in range(_TRIES * patience):
+        is_focused = attempt < _FOCUSED_TRIES * patience
+        strict = attempt < _STRICT_TRIES * patience
+        options = _draw_options(rng, entry, target, wish)
+        own_focus = (*focus, *due) if is_focused else ()
+        policy = draw_policy(rng, entry, target, [*own_focus, *wish.features])
+        avoided = _all_but_the_wished(avoid, wish) if strict else ()
+        settings = settings_of(entry, wish, broken_ops=[trigger.op for trigger in avoided if trigger.op])
+        b = Builder(rng, target.limits[options.backend], policy, settings)
         try:
             with np.errstate(all="ignore"):
-                program = _try_once(b, entry, options, avoid if strict else (), strict)
+                program = _try_once(b, entry, options, avoided, strict)
+            require_telling(wish.is_granted_by(program), "no generator could use the op with these shapes and keys")
             if is_focused and due:
                 require_telling(set(due) <= set(program.features), "it lacks a feature that the config names")
         except REFUSALS as refusal:
@@ -61,7 +70,12 @@ def generate(
             return program
         finally:
             tally.update(b.tally)
-    raise InputError(f"{entry.name}: no valid case in {_TRIES} tries. The last one failed because {reason}.")
+    wanted = f"valid case with {wish}" if wish.op or wish.dtype else "valid case"
+    raise InputError(f"{entry.name}: no {wanted} in {_TRIES * patience} tries. The last one failed because {reason}.")
+
+
+def _all_but_the_wished(avoid: Sequence[Trigger], wish: Wish) -> Sequence[Trigger]:
+    return [trigger for trigger in avoid if trigger.op != wish.op] if wish.op else avoid
 
 
 def _due_features(entry: Entry, instance: int, target: Target, avoid: Sequence[Trigger]) -> list[str]:
@@ -86,7 +100,7 @@ def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger],
     return program
 
 
-def _draw_options(rng: Random, entry: Entry, target: Target) -> Case:
+def _draw_options(rng: Random, entry: Entry, target: Target, wish: Wish) -> Case:
     """A case without tensors, kernels or statements."""
 
     def choose(wanted: str, offered: Sequence[str]) -> str:
@@ -99,7 +113,7 @@ def _draw_options(rng: Random, entry: Entry, target: Target) -> Case:
         tensors=(),
         kernels=(),
         main=(),
-        backend=choose(entry.backend, list(target.limits)),
+        backend=rng.choice(wish.backends),
         planner=choose(entry.planner, target.planners),
         description=entry.description,
         atol=entry.atol,

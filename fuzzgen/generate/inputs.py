@@ -8,20 +8,20 @@ from fuzzgen.config.model import Entry
 from fuzzgen.features.dtypes import BF16, CASTS, FEATURE_OF_DTYPE, FP16, INT8, INT16
 from fuzzgen.features.moe import MOE_FINALIZE, MOE_RE_ROUTING
 from fuzzgen.features.products import BATCH_BROADCAST, CUBE_TAILS, MATMUL, MATMUL_BATCH
-from fuzzgen.features.rows import GATHER_ROWS, SCATTER_ROWS, SEGMENTS
+from fuzzgen.features.rows import GATHER_ROWS, PAGED_CACHE, SCATTER_ROWS, SEGMENTS
 from fuzzgen.features.tails import DYNAMIC_DIMS, TAILS
-from fuzzgen.features.views import RANK1, RANK3
+from fuzzgen.features.views import RANK1, RANK3, RANK4
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.types import DType, Shape
 
-_BY_ROWS = (GATHER_ROWS, SCATTER_ROWS, SEGMENTS, MOE_FINALIZE, MOE_RE_ROUTING)
+_BY_ROWS = (GATHER_ROWS, SCATTER_ROWS, SEGMENTS, PAGED_CACHE, MOE_FINALIZE, MOE_RE_ROUTING)
 """These take one matrix, with few rows."""
 
 
 class Inputs:
     def __init__(self, b: Builder, entry: Entry) -> None:
         self._builder, self._entry = b, entry
-        self._dtype = b.rng.choice(
+        self._dtype = b.settings.input_dtype or b.rng.choice(
             [each for each, feature in FEATURE_OF_DTYPE.items() if b.maybe(feature)] or [DType.FP32]
         )
         listed = entry.input_shapes_list
@@ -64,6 +64,8 @@ def _small_shape(b: Builder) -> Shape:
         columns = max(columns, 32)
     if b.maybe(MATMUL_BATCH, 0.8) or b.maybe(BATCH_BROADCAST, 0.8) or b.maybe(RANK3):
         return rng.randint(2, 3), min(rows, 32), min(columns, 32)
+    if b.maybe(RANK4):
+        return 2, rng.randint(1, 3), min(rows, 16), min(columns, 32)
     if b.maybe(RANK1):
         return (rows * columns // 4,)
     return rows, columns

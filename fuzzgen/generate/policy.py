@@ -1,6 +1,6 @@
 """Draws the features of one case. Each case has its own subset, so that features meet in pairs (swarm testing)."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from random import Random
 
 from fuzzgen.builder.feature import Group
@@ -8,6 +8,8 @@ from fuzzgen.builder.policy import Policy, Settings
 from fuzzgen.config.model import Entry
 from fuzzgen.features.arithmetic import BASIC_GENERATORS
 from fuzzgen.features.registry import FEATURES
+from fuzzgen.generate.wishes import Wish
+from fuzzgen.ir.types import DType
 from fuzzgen.targets.target import Target
 
 _SWARM_SIZES = (2, 4, 6, 8, 11, 14, 18, 24)
@@ -18,15 +20,16 @@ _OPTION_SHARE = 0.25
 """An option of the compiler matters only beside a few features, so it gets this chance on top of the draw."""
 _COMPANIONS = 3
 """The features of the cube show mostly in each other's kernels, so a case that draws one may get so many more."""
+_LIKED_SHARE = 0.5
 _WEIGHTS = (0.5, 1.0, 2.0)
 _FOCUS_WEIGHT = 3.0
 
 
 def available(entry: Entry, target: Target) -> list[str]:
-    return sorted(entry.features & target.features)
+    return sorted((entry.features & target.features).difference(entry.dtypes.banned))
 
 
-def draw_policy(rng: Random, entry: Entry, target: Target, focus: Iterable[str] = ()) -> Policy:
+def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str] = ()) -> Policy:
     """The features in `focus` are on whatever is drawn."""
     offered = available(entry, target)
     drawn = rng.sample(offered, min(len(offered), rng.choice(_SWARM_SIZES)))
@@ -36,12 +39,14 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Iterable[str] 
     if not set(of_the_cube).isdisjoint(drawn):
         drawn += rng.choices(of_the_cube, k=rng.randint(0, _COMPANIONS))
     drawn += [name for name in offered if FEATURES[name].is_option and rng.random() < _OPTION_SHARE]
+    liked = [each.name for name in (*drawn, *focus) for each in FEATURES[name].likes if each.name in offered]
+    drawn += [name for name in dict.fromkeys(liked) if rng.random() < _LIKED_SHARE]
     weights = {FEATURES[name]: rng.choice(_WEIGHTS) for name in sorted({*drawn, *entry.always_on})}
     weights |= {FEATURES[name]: _FOCUS_WEIGHT for name in focus}
     return Policy(weights, BASIC_GENERATORS, fixed=[FEATURES[name] for name in entry.always_on])
 
 
-def settings_of(entry: Entry) -> Settings:
+def settings_of(entry: Entry, wish: Wish, broken_ops: Sequence[str]) -> Settings:
     return Settings(
         tensor_init_type=entry.tensor_init_type,
         exact=entry.numerics == "exact",
@@ -49,4 +54,8 @@ def settings_of(entry: Entry) -> Settings:
         max_depth=entry.max_depth,
         depth_decay=entry.depth_decay,
         probabilities={"loop": entry.for_loop_probability, "branch": entry.if_else_probability},
+        wanted_op=wish.op,
+        banned_ops=frozenset((*entry.ops.banned, *broken_ops)),
+        input_dtype=wish.dtype,
+        banned_dtypes=frozenset(DType(name.upper()) for name in entry.dtypes.banned),
     )

@@ -36,6 +36,17 @@ Family = Literal[
     "select",
     "gather",
     "scatter",
+    "update",
+    "search",
+    "element",
+    "extract",
+    "pattern",
+    "reinterpret",
+    "sequence",
+    "sort",
+    "lookup",
+    "read",
+    "write",
     "matmul",
     "matmul_acc",
     "move",
@@ -77,7 +88,7 @@ class Row:
     """An expression, or statements that bind `{out}`. docs/extending.md lists the placeholders."""
     dtypes: frozenset[DType]
     """Of the first operand, or of the result if there is none."""
-    ranks: tuple[int, ...] = (1, 2, 3)
+    ranks: tuple[int, ...] = (1, 2, 3, 4)
     tails: bool = True
     """It takes operands that are only partly valid."""
     runtime: bool = False

@@ -1,5 +1,6 @@
 """The names that a statement can see, and their types."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from fuzzgen.ir.case import Kernel, Role, Style, Tensor
 from fuzzgen.ir.index import SHIFTS, Arith, Condition, Scalar, subexpressions, variables
 from fuzzgen.ir.limits import Form, Limits, Row
-from fuzzgen.ir.shapes import check_shape, is_column
+from fuzzgen.ir.shapes import check_shape
 from fuzzgen.ir.types import DType, Invalid, Number, Space, Tasks, TensorValue, Tile, Type, require
 
 _NAME = re.compile(r"[a-z]{1,8}[0-9]{1,6}")
@@ -139,6 +140,8 @@ class Scope:
 
     def _check_tile(self, tile: Tile) -> None:
         check_shape(tile.shape)
+        if tile.space is Space.GLOBAL:
+            return
         if tile.space is not Space.VECTOR:
             rows, columns = (1, *tile.shape)[-2:]
             is_one_row = rows == 1 and tile.space is Space.MATRIX
@@ -148,5 +151,6 @@ class Scope:
                 "a cube tile is made of whole fractals",
             )
         elif tile.dtype is not DType.MASK:
-            length = tile.shape[0] if is_column(tile.shape) else tile.shape[-1]
+            # In a single column, it is the rows that lie next to each other.
+            length = math.prod(tile.shape) if tile.shape[-1] == 1 else tile.shape[-1]
             require(length * tile.dtype.size % self.limits.row_bytes == 0, "a tile's rows are not aligned")

@@ -5,11 +5,12 @@ import math
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.types import Shape, require
 
+MAX_RANK = 4
 MAX_ELEMENTS = 1 << 22
 
 
 def check_shape(shape: Shape) -> None:
-    require(1 <= len(shape) <= 3 and min(shape) > 0, "a shape has one to three positive extents")
+    require(1 <= len(shape) <= MAX_RANK and min(shape) > 0, "a shape has one to four positive extents")
     require(math.prod(shape) <= MAX_ELEMENTS, f"a shape has at most {MAX_ELEMENTS} elements")
 
 

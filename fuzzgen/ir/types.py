@@ -29,6 +29,8 @@ class DType(str, Enum):
     INT64 = "INT64"
     MASK = "MASK"
     """The result of a comparison. Its packing is the target's, so it only feeds a select."""
+    PAIRS = "PAIRS"
+    """The result of a sort: FP32 values, each followed by its position. Only the ops of sorting take it."""
 
     @property
     def size(self) -> int:
@@ -50,6 +52,8 @@ class Space(str, Enum):
     MATRIX = "matrix"
     """Holds the operands of the cube unit."""
     ACCUMULATOR = "accumulator"
+    GLOBAL = "global"
+    """A whole tensor that stays off chip, as an op's operand. A `marked` one is an op's result, and is only stored."""
     LEFT = "left"
     """The cube's own buffer for a left operand. Most programs leave it to the compiler."""
     RIGHT = "right"
@@ -82,6 +86,9 @@ class Tile:
 
     def is_whole_matrix(self) -> bool:
         return self.valid is None and len(self.shape) == 2
+
+    def is_a_tensor(self) -> bool:
+        return self.space is Space.GLOBAL and not self.marked
 
     def fits(self, other: "Tile") -> bool:
         """Whether the two can be operands of one elementwise op."""

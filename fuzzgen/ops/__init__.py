@@ -1,11 +1,38 @@
 """What each op means: one record an op, a file a family."""
 
-from fuzzgen.ops import arithmetic, casts, functions, matrices, reductions, selection, views
+from fuzzgen.ops import (
+    arithmetic,
+    bits,
+    casts,
+    functions,
+    indexed,
+    lookups,
+    matrices,
+    patterns,
+    reductions,
+    selection,
+    sequences,
+    sorting,
+    tensors,
+    views,
+)
 from fuzzgen.ops.record import Op
 
-OPS: dict[str, Op] = {
-    op.name: op
-    for family in (arithmetic, functions, reductions, views, casts, selection, matrices)
-    for op in family.OPS
-}
+_FAMILIES = (
+    arithmetic,
+    bits,
+    casts,
+    functions,
+    indexed,
+    lookups,
+    matrices,
+    patterns,
+    reductions,
+    selection,
+    sequences,
+    sorting,
+    tensors,
+    views,
+)
+OPS: dict[str, Op] = {op.name: op for family in _FAMILIES for op in family.OPS}
 FORMS = {name: op.form for name, op in OPS.items()}

@@ -1,17 +1,24 @@
 """Elementwise arithmetic, in its tensor, scalar and broadcast forms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fuzzgen.ops import bounds, forms
+from fuzzgen.ir.nodes import Apply
+from fuzzgen.ir.types import DType, Tile, require
+from fuzzgen.ops import forms
 from fuzzgen.ops.bounds import Function, added, monotone, product, quotient, rounded_once, ulps
-from fuzzgen.ops.numbers import Array
-from fuzzgen.ops.record import NONZERO, Domain, Op
+from fuzzgen.ops.numbers import Array, Bounded, Format
+from fuzzgen.ops.record import NONZERO, POSITIVE, Op
 
-_SHIFT = Domain(lambda y: y.value.min() >= 0 and y.value.max() <= 8, (("maxs", 0), ("mins", 8)))
-_NATURAL = Domain(lambda x: x.value.min() >= 0, (("maxs", 0),))
+ADD = Op("add", forms.BINARY, np.add, "torch.add({x}, {y})", added, rounded_once)
+SUB = Op("sub", forms.BINARY, np.subtract, "torch.sub({x}, {y})", added, rounded_once)
+MUL = Op("mul", forms.BINARY, np.multiply, "torch.mul({x}, {y})", product, rounded_once)
+# A division may be a reciprocal and a product.
+DIV = Op("div", forms.BINARY, np.divide, "torch.div({x}, {y})", quotient, ulps(2), (None, NONZERO))
+MAX = Op("maximum", forms.BINARY, np.maximum, "torch.maximum({x}, {y})", monotone)
+MIN = Op("minimum", forms.BINARY, np.minimum, "torch.minimum({x}, {y})", monotone)
 
 
 def _in_all_forms(op: Op, short: str, scalar_torch: str | None = None) -> Iterator[Op]:
@@ -21,22 +28,46 @@ def _in_all_forms(op: Op, short: str, scalar_torch: str | None = None) -> Iterat
     yield replace(op, name=f"col_{short}_by", form=forms.COLUMN_EXPAND, category="broadcast")
 
 
-def _bitwise(name: str, function: Function, torch: str, *domain: Domain) -> Iterator[Op]:
-    def evaluate(x: Array, y: Array) -> Array:
-        return function(x.astype(np.int64), y.astype(np.int64)).astype(np.float64)
+def _implied_broadcasts() -> Iterator[Op]:
+    """The plain op on operands of two shapes, for languages that also have an op for each broadcast."""
+    for op in (ADD, SUB, MUL, DIV):
+        yield replace(op, name=f"row_{op.name}_implied", form=forms.ROW_EXPAND, category="implied")
+        yield replace(op, name=f"col_{op.name}_implied", form=forms.COLUMN_EXPAND, category="implied")
+    vector_first = replace(SUB, form=forms.ROW_EXPAND, evaluate=lambda x, y: y - x, torch="torch.sub({y}, {x})")
+    yield replace(vector_first, name="row_sub_from_implied", category="implied")
 
-    for suffix, form, other in (("", forms.BINARY, "{y}.long()"), ("s", forms.SCALAR, "{s}")):
-        text = f"torch.{torch}({{x}}.long(), {other}).to({{x}}.dtype)"
-        yield Op(name + suffix, form, evaluate, text, bounds.exact_only, domain=domain)
+
+def _fp32_and_fp16(_: Apply, tiles: Sequence[Tile]) -> Tile:
+    wide, narrow = tiles
+    require(wide.dtype is DType.FP32 and narrow.fits(replace(wide, dtype=DType.FP16)), "an FP32 and an FP16 tile")
+    return wide
 
 
-ADD = Op("add", forms.BINARY, np.add, "torch.add({x}, {y})", added, rounded_once)
-SUB = Op("sub", forms.BINARY, np.subtract, "torch.sub({x}, {y})", added, rounded_once)
-MUL = Op("mul", forms.BINARY, np.multiply, "torch.mul({x}, {y})", product, rounded_once)
-# A division may be a reciprocal and a product.
-DIV = Op("div", forms.BINARY, np.divide, "torch.div({x}, {y})", quotient, ulps(2), (None, NONZERO))
-MAX = Op("maximum", forms.BINARY, np.maximum, "torch.maximum({x}, {y})", monotone)
-MIN = Op("minimum", forms.BINARY, np.minimum, "torch.minimum({x}, {y})", monotone)
+def _leaky_spread(_: Function, result: Array, operands: Sequence[Bounded]) -> Array:
+    x, slope = operands
+    return np.asarray(x.slack * np.maximum(slope.largest, 1) + np.abs(x.value) * slope.slack)
+
+
+def _remainders(name: str, function: Function, torch: str) -> Iterator[Op]:
+    """A device may work one out as `x - whole(x / y) * y`."""
+
+    def spread(_: Function, result: Array, operands: Sequence[Bounded]) -> Array:
+        x, y = operands
+        return np.asarray(x.slack + (np.abs(x.value / y.value) + 1) * y.slack)
+
+    def rounding(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array | None:
+        x, y = operands
+        if not format.epsilon:
+            return None
+        own = 4 * format.epsilon * (x.largest + y.largest)
+        to_a_multiple = np.minimum(np.abs(result.value), np.abs(y.value) - np.abs(result.value))
+        require((to_a_multiple > 2 * (own + result.slack)).all(), "an error could flip the quotient")
+        return np.asarray(own)
+
+    op = Op(name, forms.BINARY, function, f"torch.{torch}({{x}}, {{y}})", spread, rounding, (None, POSITIVE))
+    yield replace(op, category="function")
+    yield replace(op, name=f"{name}s", form=forms.SCALAR, torch=f"torch.{torch}({{x}}, {{s}})", category="function")
+
 
 OPS = [
     *_in_all_forms(ADD, "add"),
@@ -50,9 +81,19 @@ OPS = [
     Op("relu", forms.UNARY, lambda x: np.maximum(x, 0.0), "torch.relu({x})", monotone),
     *(replace(op, name=f"part_{name}", category="function") for name, op in (("add", ADD), ("mul", MUL))),
     *(replace(op, name=f"part_{name}", category="function") for name, op in (("max", MAX), ("min", MIN))),
-    *_bitwise("and", np.bitwise_and, "bitwise_and"),
-    *_bitwise("or", np.bitwise_or, "bitwise_or"),
-    *_bitwise("xor", np.bitwise_xor, "bitwise_xor"),
-    *_bitwise("shl", np.left_shift, "bitwise_left_shift", _NATURAL, _SHIFT),
-    *_bitwise("shr", np.right_shift, "bitwise_right_shift", _NATURAL, _SHIFT),
+    *_implied_broadcasts(),
+    replace(DIV, name="div_by_fp16", form=forms.on_vector("elementwise", 2, _fp32_and_fp16), category="implied"),
+    replace(DIV, name="precise_div", category="precise"),
+    replace(ADD, name="row_add_with_scratch", form=forms.ROW_EXPAND, category="broadcast"),
+    Op(
+        "prelu",
+        forms.BINARY,
+        lambda x, slope: np.where(x > 0, x, x * slope),
+        "torch.where({x} > 0, {x}, {x} * {y})",
+        _leaky_spread,
+        ulps(1),
+        category="function",
+    ),
+    *_remainders("fmod", np.fmod, "fmod"),
+    *_remainders("rem", np.remainder, "remainder"),
 ]

@@ -14,6 +14,8 @@ Spread: TypeAlias = Callable[[Function, Array, Sequence[Bounded]], Array | float
 Rounding: TypeAlias = Callable[[Bounded, Sequence[Bounded], Format], Array | None]
 """From the result with its spread, the operands, and the result's format. None means that it adds nothing."""
 
+_FEW_BITS = (0, 2, 4, 6)
+
 
 def _errors(operands: Sequence[Bounded]) -> list[Array]:
     return [np.zeros_like(each.value) if each.error is None else each.error for each in operands]
@@ -28,6 +30,12 @@ def added(_: Function, result: Array, operands: Sequence[Bounded]) -> Array | fl
 def alike(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
     """For functions that only move or add up elements: the errors go where the values go."""
     return function(*_errors(operands))
+
+
+def steered(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
+    """The last operand, a mask or an index, is exact. It steers the errors as it steers the values."""
+    *data, steering = operands
+    return function(*_errors(data), steering.value)
 
 
 def monotone(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
@@ -100,11 +108,17 @@ def summed(total: Function, terms: Callable[..., int]) -> Rounding:
 
 def _sums_are_exact(size: Array, operands: Sequence[Bounded], format: Format) -> bool:
     """Whether all terms are multiples of one power of two, and small enough that no partial sum is rounded."""
-    scale = 1
+    bits_after_the_point = 0
     for operand in operands:
-        fitting = (bits for bits in (0, 2, 4, 6) if not np.fmod(operand.value, 2.0**-bits).any())
-        bits = None if operand.value.flat[0] * 64 % 1 else next(fitting, None)
+        bits = _bits_after_the_point(operand.value)
         if bits is None:
             return False
-        scale <<= bits
-    return bool(size.max() * scale <= 2 ** (format.fraction_bits + 1))
+        bits_after_the_point += bits
+    return bool(size.max() * 2**bits_after_the_point <= 2 ** (format.fraction_bits + 1))
+
+
+def _bits_after_the_point(values: Array) -> int | None:
+    """None if they need more than a few. The first element nearly always tells that."""
+    if np.fmod(values.flat[0], 2.0 ** -_FEW_BITS[-1]):
+        return None
+    return next((bits for bits in _FEW_BITS if not np.fmod(values, 2.0**-bits).any()), None)

@@ -107,6 +107,12 @@ def _fillpad(_: Apply, tiles: Sequence[Tile]) -> Tile:
     return replace(tiles[0], valid=None, marked=True)
 
 
+def _padded_larger(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    check_window(origin(node.shape), tiles[0].shape, node.shape)
+    require(tiles[0].shape[-1] > 1, "a single column is not padded")
+    return replace(tiles[0], shape=node.shape, valid=None, marked=True)
+
+
 def _against_padded(_: Apply, tiles: Sequence[Tile]) -> Tile:
     require(tiles[1].valid and tiles[0].fits(replace(tiles[1], valid=None)), "a tile and a tail of its shape")
     return tiles[0]
@@ -125,12 +131,15 @@ def _full(node: Apply, _: Sequence[Tile]) -> Tile:
 
 ALIAS = Form("alias", 1, same_type, view=True)
 SLICE = on_vector("slice", 1, _slice, Takes(shape=True, offsets=True), view=True)
+EXTRACT = on_vector("extract", 1, _slice, Takes(shape=True, offsets=True))
 ASSEMBLE = on_vector("assemble", 2, _assemble, Takes(offsets=True), consumes=True)
 RESHAPE = on_vector("reshape", 1, _reshape, Takes(shape=True), view=True)
 TRANSPOSE = on_vector("transpose", 1, _transpose, view=True)
 CONCAT = on_vector("concat", 2, _joined(1))
 STACK = on_vector("stack", 2, _joined(0))
 FILLPAD = on_vector("fillpad", 1, _fillpad)
+FILLPAD_IN_PLACE = on_vector("fillpad", 1, _fillpad, consumes=True)
+FILLPAD_LARGER = on_vector("fillpad", 1, _padded_larger, Takes(shape=True))
 PADDED = on_vector("padded", 2, _against_padded)
 TRIM = on_vector("trim", 1, _trim, Takes(offsets=True), view=True)
 """Its `offsets` are where the valid part ends."""
@@ -163,16 +172,12 @@ def _select(node: Apply, tiles: Sequence[Tile]) -> Tile:
     return tiles[0]
 
 
-def _indexed(_: Apply, tiles: Sequence[Tile]) -> Tile:
-    *data, index = tiles
-    require_whole(*data, rank=2)
-    spans = index.dtype is DType.INT32 and index.valid is None and index.shape == data[-1].shape
-    require(spans and index.shape[0] == data[0].shape[0], "the index does not span the operand")
-    return data[0]
+def _indicator(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    return replace(_compare(node, tiles), dtype=tiles[0].dtype)
 
 
 COMPARE = on_vector("compare", 2, _compare)
 COMPARE_SCALAR = on_vector("compare", 1, _compare, Takes(scalar=True))
 SELECT = on_vector("select", 3, _select)
-GATHER = on_vector("gather", 2, _indexed)
-SCATTER = on_vector("scatter", 3, _indexed, consumes=True)
+INDICATOR = on_vector("compare", 2, _indicator)
+INDICATOR_SCALAR = on_vector("compare", 1, _indicator, Takes(scalar=True))

@@ -1,6 +1,7 @@
 """Elementwise and row-wise functions beyond arithmetic."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,12 +44,17 @@ _LOGARITHM = ulps(4, of=lambda x: np.full_like(x, 0.25))
 _TRIGONOMETRIC = ulps(4, of=lambda x: 1 + x / 4)
 _MODERATE = within(8.0)
 
+_LOG = unary("log", np.log, _LOGARITHM, POSITIVE, category="basic")
+_RSQRT = unary("rsqrt", lambda x: 1 / np.sqrt(x), ulps(3), POSITIVE, category="basic")
+_RECIP = unary("recip", np.reciprocal, ulps(2), NONZERO, torch="torch.reciprocal({x})", category="basic")
+
 OPS = [
     unary("exp", np.exp, ulps(4), _MODERATE, category="basic"),
-    unary("log", np.log, _LOGARITHM, POSITIVE, category="basic"),
+    _LOG,
     unary("sqrt", np.sqrt, ulps(2), POSITIVE, category="basic"),
-    unary("rsqrt", lambda x: 1 / np.sqrt(x), ulps(3), POSITIVE, category="basic"),
-    unary("recip", np.reciprocal, ulps(2), NONZERO, torch="torch.reciprocal({x})", category="basic"),
+    _RSQRT,
+    _RECIP,
+    *(replace(op, name=f"precise_{op.name}", category="precise") for op in (_LOG, _RSQRT, _RECIP)),
     unary("exp2", np.exp2, ulps(8), _MODERATE),
     unary("expm1", np.expm1, ulps(4, of=np.ones_like), _MODERATE),
     unary("log2", np.log2, _LOGARITHM, POSITIVE),

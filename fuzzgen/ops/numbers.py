@@ -75,13 +75,15 @@ def _integers(limit: float) -> Format:
     return Format(fraction_bits=52, min_exponent=52, epsilon=0.0, floor=0.0, limit=limit, looseness=0.0)
 
 
+_FP32 = Format(23, -126, 2.0**-23, 2.0**-126, 1e15, 1e-4)
 FORMATS = {
-    DType.FP32: Format(23, -126, 2.0**-23, 2.0**-126, 1e15, 1e-4),
+    DType.FP32: _FP32,
     DType.FP16: Format(10, -14, 2.0**-10, 2.0**-24, 3e4, 0.02),
     DType.BF16: Format(7, -126, 2.0**-7, 2.0**-126, 1e15, 0.08),
     DType.INT8: _integers(2.0**7),
     DType.INT16: _integers(2.0**15),
     DType.INT32: _integers(2.0**23),
     DType.INT64: _integers(2.0**23),
+    DType.PAIRS: _FP32,
     DType.MASK: _integers(2.0),
 }

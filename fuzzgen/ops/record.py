@@ -12,8 +12,8 @@ from fuzzgen.ir.types import DType, Shape, require
 from fuzzgen.ops.bounds import Function, Rounding, Spread, nothing
 from fuzzgen.ops.numbers import FORMATS, Array, Bounded, Format
 
-Category = Literal["basic", "function", "reduction", "broadcast"]
-"""Features draw ops by category. Every case may use the basic ones."""
+Category = Literal["basic", "function", "reduction", "broadcast", "implied", "precise", "arg", "bits"]
+"""Features draw ops by category. Every case may use the basic ones of the elementwise forms."""
 
 
 @dataclass(frozen=True)

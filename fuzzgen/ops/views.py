@@ -1,5 +1,7 @@
 """Ops that move or name elements and compute nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fuzzgen.ir.types import Shape, require
@@ -51,11 +53,16 @@ def _against_padded(name: str, extreme: Function) -> Op:
     return Op(f"{name}_padded", forms.PADDED, evaluate, text, monotone)
 
 
+_SLICE = Op("slice", forms.SLICE, _slice, "{x}[{window}]", alike, sited=True)
+_INTO_ZEROS = "{out} = {x}.new_zeros({shape})\n{out}[{x_valid_window}] = {x}"
+_FILLPAD = Op("fillpad", forms.FILLPAD, _pad, _INTO_ZEROS, alike, sited=True)
+
 OPS = [
     _against_padded("maximum", np.maximum),
     _against_padded("minimum", np.minimum),
     Op("alias", forms.ALIAS, lambda x: x, "{x}", added),
-    Op("slice", forms.SLICE, _slice, "{x}[{window}]", alike, sited=True),
+    _SLICE,
+    replace(_SLICE, name="extract", form=forms.EXTRACT),
     Op("assemble", forms.ASSEMBLE, _assemble, "{out} = {x}.clone()\n{out}[{window}] = {y}", alike, sited=True),
     Op(
         "reshape",
@@ -68,14 +75,9 @@ OPS = [
     Op("transpose", forms.TRANSPOSE, lambda x: x.swapaxes(-1, -2), "{x}.transpose(-2, -1)", alike),
     Op("concat", forms.CONCAT, lambda x, y: np.concatenate((x, y), 1), "torch.cat([{x}, {y}], 1)", alike),
     Op("stack", forms.STACK, lambda x, y: np.concatenate((x, y), 0), "torch.cat([{x}, {y}], 0)", alike),
-    Op(
-        "fillpad",
-        forms.FILLPAD,
-        _pad,
-        "{out} = {x}.new_zeros({shape})\n{out}[{x_valid_window}] = {x}",
-        alike,
-        sited=True,
-    ),
+    _FILLPAD,
+    replace(_FILLPAD, name="fillpad_in_place", form=forms.FILLPAD_IN_PLACE),
+    replace(_FILLPAD, name="fillpad_larger", form=forms.FILLPAD_LARGER),
     Op("trim", forms.TRIM, _trim, "{x}[{valid_window}]", alike, sited=True),
     Op(
         "full",

@@ -8,9 +8,11 @@ from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.cann.target import CANN
 from fuzzgen.targets.pl.target import PL
 from fuzzgen.targets.target import Target
+from fuzzgen.targets.user_ops import add_user_ops
 
 TARGETS = {target.name: target for target in (PL, CANN)}
 DEFAULT = PL
+add_user_ops(TARGETS)
 
 
 @cache

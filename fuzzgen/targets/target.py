@@ -59,6 +59,8 @@ class Target:
     how_to_install: str
     observe_machine: Callable[[], Iterable[Observation]]
     """What it needs on a machine, and what is there. It imports no compiler."""
+    offered_ops: Callable[[], Mapping[str, set[str]]]
+    """The installed compiler's ops, each with the names of the functions that write it. It imports the compiler."""
     full_checks_every: int
     """One passing case in this many gets the full checks too."""
     measures: bool

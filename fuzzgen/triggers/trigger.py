@@ -54,6 +54,14 @@ class Trigger:
         """Those that it needs."""
         return [FEATURES[each] for each in self.conditions if isinstance(each, str) and each in FEATURES]
 
+    @property
+    def op(self) -> str | None:
+        """The op that it names, if it is about that alone."""
+        first, *others = self.conditions
+        if others or not isinstance(first, ValuePattern):
+            return None
+        return first.op if first == ValuePattern(op=first.op) else None
+
     def matches(self, kernels: Iterable[Facts]) -> bool:
         tests = _tests(self.target, self.conditions)
         return any(all(test(facts) for test in tests) for facts in kernels)

@@ -1,5 +1,6 @@
 """Writes indices, windows and ops in one language, filling the placeholders of a spelling table's row."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count
@@ -8,7 +9,7 @@ from typing import ClassVar
 from fuzzgen.ir.index import Condition, Index, Scalar, arith, spell
 from fuzzgen.ir.nodes import Apply, Loop
 from fuzzgen.ir.shapes import origin
-from fuzzgen.ir.types import DType, Tile, Type
+from fuzzgen.ir.types import DType, Shape, Tile, Type
 from fuzzgen.writing.code import Line
 
 
@@ -73,11 +74,22 @@ def _last_axes(speller: Speller, node: Apply) -> str:
     return f"{rank - 2}, {rank - 1}"
 
 
+def _as_matrix(speller: Speller, node: Apply) -> list[int]:
+    """The first operand's elements in rows as long as the result's."""
+    return [math.prod(speller.tile(node.args[0]).shape) // node.shape[-1], node.shape[-1]]
+
+
+def _page_shape(node: Apply) -> Shape:
+    """The result's shape, with a 1 for each axis that it lacks."""
+    return (1,) * (len(node.offsets) - len(node.shape)) + node.shape
+
+
 PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
     "out": lambda speller, node: node.name,
     "x": lambda speller, node: node.args[0],
     "y": lambda speller, node: node.args[1],
     "z": lambda speller, node: node.args[2],
+    "w": lambda speller, node: node.args[3],
     "s": lambda speller, node: speller.index(node.expressions[0]),
     "tmp": lambda speller, node: speller.temporary(),
     "dtype": lambda speller, node: speller.dtype(speller.tile(node.name).dtype),
@@ -87,6 +99,15 @@ PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
     "origin": lambda speller, node: list(origin(speller.tile(node.name).shape)),
     "offsets": lambda speller, node: speller.indices(node.offsets),
     "offset_arguments": lambda speller, node: speller.joined(node.offsets),
+    "offset": lambda speller, node: [speller.index(each) for each in node.offsets],
+    "given_shape": lambda speller, node: list(node.shape),
+    "y_shape": lambda speller, node: list(speller.tile(node.args[1]).shape),
+    "x_as_matrix": _as_matrix,
+    "x_size": lambda speller, node: math.prod(speller.tile(node.args[0]).shape),
+    "x_dtype": lambda speller, node: speller.dtype(speller.tile(node.args[0]).dtype),
+    "page_shape": lambda speller, node: list(_page_shape(node)),
+    "page_window": lambda speller, node: speller.window(node.offsets, _page_shape(node)),
+    "leading_axes": lambda speller, node: list(range(len(node.offsets) - len(node.shape))),
     "x_shape": lambda speller, node: list(speller.tile(node.args[0]).shape),
     "last_axes": _last_axes,
     "window": lambda speller, node: speller.window(node.offsets, node.shape or speller.tile(node.args[1]).shape),

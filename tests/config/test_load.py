@@ -75,7 +75,7 @@ def test_pasted_spaces_and_accents_read_as_plain_ones(load):
     ("line", "message"),
     [
         ("num_kernal: 2", "unknown key 'num_kernal'. Did you mean 'num_kernels'?"),
-        ("dtype: fp16", "unknown key 'dtype'. The keys are: atol, backend,"),
+        ("colour: red", "unknown key 'colour'. The keys are: atol, backend,"),
         ("name: b", 'not valid YAML: found duplicate key "name"'),
         ("NAME: b", "NAME: repeats name of line 2"),
         ("mode: brancing", "mode: 'brancing' is not one of sequential, branching, mixed. Did you mean 'branching'?"),
@@ -93,7 +93,7 @@ def test_pasted_spaces_and_accents_read_as_plain_ones(load):
         ("shape: [64, 60]", "shape [64, 60]: an FP32 row of 60 is 240 bytes, not a multiple of 32. Use 56 or 64."),
         ("shape: [12, 1]", "shape [12, 1]: an FP32 column of 12 is 48 bytes, not a multiple of 32. Use 8 or 16."),
         ("shape: 64x64", "shape: expected a list in brackets"),
-        ("shape: [0, 8]", "shape: a shape has one to three positive extents"),
+        ("shape: [0, 8]", "shape: a shape has one to four positive extents"),
         ("shape: [100000, 100000]", "shape: [100000, 100000] has more than the limit"),
         ("input_shapes_list: [[[8]], [[8]], [[8]], [[8]]]", "input_shapes_list: it has 4 lists"),
         ("input_shapes_list: [[[8, 9]]]", "input_shapes_list [8, 9]: an FP32 row of 9"),

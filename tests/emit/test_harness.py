@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from fuzzgen.cli import main
 from fuzzgen.config.model import Entry
+from fuzzgen.emit.golden import TORCH_DTYPES
 from fuzzgen.emit.harness import harness_text
 from fuzzgen.emit.module import HEADER, is_sealed
 from fuzzgen.generate.case import generate
@@ -26,7 +27,7 @@ ENTRY = Entry(name="harness", features="all", shape="any", num_kernels=2, num_op
 PYPTO = ("pypto", "pypto.language", "pypto.pypto_core", "pypto.runtime", "pypto.runtime.runner")
 HARNESS = SimpleNamespace(
     PTOTestCase=object,
-    DataType=SimpleNamespace(FP32=torch.float32, FP16=torch.float16, BF16=torch.bfloat16, INT32=torch.int32),
+    DataType=SimpleNamespace(**{dtype.value: eval(text) for dtype, text in TORCH_DTYPES.items()}),
     TensorSpec=namedtuple("TensorSpec", "name shape dtype init_value is_output", defaults=[False]),
 )
 

@@ -14,6 +14,7 @@ from tests.entries import KERNEL, SCRATCH, double, entry
 SIGNS = {
     "nested_calls": r"\.sub\(\w+, \w+\.abs\(",
     "explicit_yield": r"pl\.yield_\(",
+    "nested_yields": r"pl\.yield_\(pl\.add\(c0, 1\.0\)\)",
     "subscripts": r"\w\[0:16, 0:32\]",
     "keywords": r"(rhs|other)=",
     "reused_names": r"\b[uv]_0_0 = ",

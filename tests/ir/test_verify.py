@@ -67,7 +67,7 @@ REFUSED = [
     ("scratch tensor is static", replace(GOOD, tensors=(X, OUT, replace(SCRATCH, dynamic=True)))),
     ("holds numbers", replace(GOOD, tensors=(replace(X, dtype=DType.MASK), OUT))),
     ("two tensors share a name", replace(GOOD, tensors=(X, X, OUT))),
-    ("one to three positive extents", replace(GOOD, tensors=(replace(X, shape=(0, 8)), OUT))),
+    ("one to four positive extents", replace(GOOD, tensors=(replace(X, shape=(0, 8)), OUT))),
     ("a shape has at most", replace(GOOD, tensors=(replace(X, shape=(2048, 4096)), OUT))),
     ("letters followed by digits", with_kernel(name="import")),
     ("no float scalars", doubling(target="cann", arguments=(Argument("s0", 0.5),))),

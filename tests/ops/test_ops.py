@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks.oracle import run_golden
+from fuzzgen.config.model import Entry
+from fuzzgen.generate.case import generate
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.nodes import Apply, Load, Store
 from fuzzgen.ir.types import DType, Invalid, Space, Tile
@@ -14,6 +16,8 @@ from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.inputs import NUMPY_DTYPES
 from fuzzgen.oracle.memory import Memory
+from fuzzgen.runner.generated import oracle_arguments
+from fuzzgen.targets.registry import TARGETS
 from tests.cases import case_of
 
 SQUARE = (16, 16)
@@ -30,9 +34,25 @@ TILES = [
     Tile((16,), DType.FP32, space=Space.MATRIX),
     Tile(SQUARE, DType.FP32, (1, 16), Space.ACCUMULATOR),
 ]
-BITWISE = ("and", "or", "xor", "shl", "shr")
+BITWISE = ("and", "or", "xor", "shl", "shr", "not")
+SPECIAL_FAMILIES = (
+    "sort",
+    "lookup",
+    "read",
+    "write",
+    "sequence",
+    "search",
+    "update",
+    "element",
+    "pattern",
+    "reinterpret",
+)
+SPECIAL_OPS = ("div_by_fp16", "gather_blocks", "fillpad_larger", "from_int")
+"""These take operands that only the generator makes."""
+PLAIN = {name: op for name, op in OPS.items() if op.form.family not in SPECIAL_FAMILIES and name not in SPECIAL_OPS}
 FIELDS = {
     "slice": {"shape": (8, 8), "offsets": (3, 8)},
+    "extract": {"shape": (8, 8), "offsets": (3, 8)},
     "reshape": {"shape": (8, 32)},
     "assemble": {"offsets": (0, 3)},
     "trim": {"offsets": (5, 8)},
@@ -65,13 +85,17 @@ def values_for(op, tile, rng):
         return order.astype(float)
     if op.name.startswith(BITWISE):
         return rng.integers(0, 8, tile.extent).astype(float)
+    if op.name.endswith("prod"):
+        return rng.uniform(0.75, 1.25, tile.extent)
+    if op.category == "arg" or op.name.startswith(("fmod", "rem")):
+        return rng.uniform(0.1, 3, tile.extent).astype(np.float32).astype(float)
     # Every other column holds halves, which are ties for comparisons and for rounding.
     values = rng.uniform(-3, 3, tile.extent).astype(np.float32).astype(float)
     values[..., ::2] = np.floor(values[..., ::2]) + 0.5
     return np.abs(values) if any(each and not each.holds(Bounded(values)) for each in op.domain) else values
 
 
-@pytest.mark.parametrize("op", OPS.values(), ids=OPS)
+@pytest.mark.parametrize("op", PLAIN.values(), ids=PLAIN)
 def test_the_torch_expression_agrees_with_the_numpy_one(op):
     node, types = statement_for(op)
     rng = np.random.default_rng(0)
@@ -89,6 +113,19 @@ def test_the_torch_expression_agrees_with_the_numpy_one(op):
     loads += [Apply(name, "gts", (name,), 0.5) for name in masks]
     case = case_of(*loads, node, Store("v9", "out0", (0,) * expected.ndim), tensors=tensors)
     np.testing.assert_allclose(run_golden(case, types, arguments)["out0"], expected, rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", sorted(OPS.keys() - PLAIN.keys()))
+def test_the_torch_expression_of_a_special_op_agrees_in_a_generated_case(name):
+    target = next(each for each in TARGETS.values() if has_op(each, name))
+    program = generate(Entry(name="t", ops=name, shape=None, num_kernels=1, num_ops_range=2), 0, target)
+    assert name in program.ops
+    for output, values in run_golden(program.case, program.types, oracle_arguments(program)).items():
+        np.testing.assert_allclose(values, program.outputs[output].value, rtol=1e-9, atol=1e-12)
+
+
+def has_op(target, name):
+    return any(name in kernel.ops for limits in target.limits.values() for kernel in limits.kernels.values())
 
 
 @pytest.mark.parametrize("dtype", [DType.FP32, DType.FP16, DType.BF16])
@@ -120,6 +157,19 @@ def row(*values, error=None):
         ("row_sum", [row(*[0.3] * 200)], DType.BF16, "too many terms"),
         ("gather", [row(1, 2), row(0, 2)], DType.FP32, "out of range"),
         ("scatter", [row(1, 2), row(3, 4), row(0, 0)], DType.FP32, "repeat"),
+        ("to_int_rint", [row(3.4999)], DType.INT8, "rounding twice"),
+        ("to_int_rint", [row(200)], DType.INT8, "too large"),
+        ("from_int", [row(257)], DType.BF16, "cannot hold"),
+        ("fmod", [row(5.9999999), row(3)], DType.FP32, "flip the quotient"),
+        ("row_argmax", [row(1, 3, 3)], DType.INT32, "domain"),
+        ("row_argmin", [row(1, 1.01, 3, error=0.01)], DType.INT32, "domain"),
+        ("row_prod", [row(*[0.75] * 64)], DType.FP16, "partial product"),
+        ("sort_runs", [row(*range(31), 5)], DType.PAIRS, "equal values"),
+        ("sort_runs", [row(*range(31), 5.01, error=0.01)], DType.PAIRS, "change the order"),
+        ("merge_2_lists", [row(1, 0, 2, 1), row(4, 0, 3, 1)], DType.PAIRS, "not sorted"),
+        ("first_above", [row(*range(8)), row(0.5)], DType.INT32, "too few matches"),
+        ("count_above", [row(0.5, error=0.01), row(0.505)], DType.INT32, "could flip"),
+        ("update_rows", [row(1), row(2), row(0, 0)], DType.FP32, "repeat"),
     ],
 )
 def test_an_op_is_refused_where_no_bound_would_hold(op, operands, dtype, rule):

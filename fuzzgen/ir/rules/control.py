@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from fuzzgen.ir.index import Condition, variables
 from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Loop
 from fuzzgen.ir.scope import Scope
-from fuzzgen.ir.types import TASK, DType, Invalid, Number, Tasks, Type, require
+from fuzzgen.ir.types import TASK, DType, Invalid, Number, Space, Tasks, Type, require
 from fuzzgen.ir.walk import find
 
 CheckBlock = Callable[[Block, Scope, Loop | None], None]
@@ -106,6 +106,7 @@ def _passed_on(name: str, scope: Scope) -> Type:
         require(scope.tensor(name).is_static, "a tensor that is handed on is static")
         return scope.tensor_value(name)
     tile = scope.tile(name)
-    plain = not tile.marked and tile.dtype is not DType.MASK and not tile.space.holds_operands
+    is_operand = tile.space.holds_operands or tile.space is Space.GLOBAL
+    plain = not tile.marked and tile.dtype is not DType.MASK and not is_operand
     require(plain, f"{name} cannot leave its block")
     return tile

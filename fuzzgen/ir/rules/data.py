@@ -1,6 +1,7 @@
 """The rules for statements that load, store or compute a value."""
 
 from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.index import Index
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.nodes import Apply, Let, Load, Read, Rows, Store, Write
 from fuzzgen.ir.scope import Scope
@@ -12,13 +13,17 @@ def check_load(load: Load, scope: Scope) -> None:
     scope.check_integers(*load.expressions)
     tensor = scope.tensor(load.tensor)
     require(tensor.role is not Role.OUTPUT, f"{load.tensor} is an output and cannot be read")
-    require(load.space in (Space.VECTOR, Space.MATRIX), "nothing loads into an accumulator, Left or Right")
+    is_loadable = load.space in (Space.VECTOR, Space.MATRIX, Space.GLOBAL)
+    require(is_loadable, "nothing loads into an accumulator, Left or Right")
     check_window(load.offsets, load.shape, tensor.shape)
     if load.valid is not None:
         require(load.valid != load.shape, "a whole tile has no valid shape")
         check_window(origin(load.shape), load.valid, load.shape)
+    if load.space is Space.GLOBAL:
+        require(tensor.role is Role.INPUT, "only an input is an op's operand")
+        _check_whole_tensor(load.offsets, load.valid or load.shape, tensor)
     # A tensor-level load is a view of the tensor, so overwriting it would write the tensor.
-    is_copy = scope.style == "function"
+    is_copy = scope.style == "function" and load.space is not Space.GLOBAL
     scope.define(load.name, Tile(load.shape, tensor.dtype, load.valid, load.space), owned=is_copy)
 
 
@@ -28,8 +33,16 @@ def check_store(store: Store, scope: Scope) -> None:
     require(tile.dtype is tensor.dtype, "a store does not convert")
     require(not tile.space.holds_operands, "a cube operand is not stored")
     check_window(store.offsets, tile.extent, tensor.shape)
+    if tile.space is Space.GLOBAL:
+        require(tile.marked and not store.atomic, "a tensor is stored only by the op that makes it")
+        _check_whole_tensor(store.offsets, tile.shape, tensor)
     if store.atomic:
         require(tile.dtype in scope.limits.atomic_dtypes, "this target has no such atomic add")
+
+
+def _check_whole_tensor(offsets: tuple[Index, ...], extent: tuple[Index, ...], tensor: Tensor) -> None:
+    is_whole = offsets == origin(tensor.shape) and extent == tensor.shape
+    require(is_whole and tensor.is_static, "an op takes or gives a whole static tensor")
 
 
 def check_read(read: Read, scope: Scope) -> None:
@@ -68,7 +81,8 @@ def check_let(let: Let, scope: Scope) -> None:
 def check_apply(node: Apply, scope: Scope) -> None:
     row = scope.ops.get(node.op)
     if row is None:
-        raise Invalid(f"this target has no op {node.op!r:.40} here")
+        hint = "" if node.op in scope.forms else ". If a file of yours defines it, list that in FUZZGEN_OPS."
+        raise Invalid(f"this target has no op {node.op!r:.40} here{hint}")
     form = scope.forms[node.op]
     given = (node.scalar is not None, bool(node.shape), bool(node.offsets), node.dtype is not None)
     require(len(node.args) == form.arity and given == form.takes, "an op has the wrong operands")

@@ -6,6 +6,7 @@ from fuzzgen.targets.cann.features import FEATURES
 from fuzzgen.targets.cann.limits import LIMITS
 from fuzzgen.targets.cann.listing import write
 from fuzzgen.targets.cann.machine import observe_machine
+from fuzzgen.targets.cann.offered import offered_ops
 from fuzzgen.targets.cann.triggers import TRIGGERS
 from fuzzgen.targets.driver import Driver
 from fuzzgen.targets.target import Syntax, Target
@@ -37,6 +38,7 @@ CANN = Target(
     ),
     known_bugs=Path(__file__).with_name("bugs"),
     triggers=TRIGGERS,
+    offered_ops=offered_ops,
     observe_machine=observe_machine,
     driver=_driver,
     marker="frontend",

@@ -40,7 +40,7 @@ class PlSpeller(Speller):
         return Tile(self._parameters[name].shape, self._parameters[name].dtype)
 
     def dtype(self, dtype: DType) -> str:
-        return f"pl.{dtype.value}"
+        return "pl.FP32" if dtype is DType.PAIRS else f"pl.{dtype.value}"
 
     def index(self, index: Scalar | Condition) -> str:
         if isinstance(index, Condition):

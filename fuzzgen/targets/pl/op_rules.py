@@ -1,5 +1,7 @@
 """What pl or its assembler asks of an op's operands, beyond the op's type rule and its row."""
 
+from itertools import dropwhile
+
 from fuzzgen.ir.limits import StatementRule
 from fuzzgen.ir.nodes import Apply, Statement
 from fuzzgen.ir.scope import Scope
@@ -38,5 +40,28 @@ def _assembles_whole_rows(statement: Statement, scope: Scope) -> None:
         require(whole.shape[-1] == part.shape[-1], "this back end assembles only whole rows")
 
 
-EVERYWHERE = (_no_cast_between(_NO_CHAIN),)
-ON_A2A3 = (_assembles_whole_rows, _no_cast_between(_NO_CHAIN_ON_A2A3))
+def _assembles_one_band_of_rows(statement: Statement, scope: Scope) -> None:
+    """FlattenTileNdTo2D merges the leading axes, and the part must then lie in one piece."""
+    if isinstance(statement, Apply) and statement.op == "assemble":
+        whole, part = _operands(statement, scope)
+        leading = list(zip(part.shape[:-1], whole.shape[:-1], strict=True))
+        after_the_first_span = list(dropwhile(lambda sides: sides[0] == 1, leading))[1:]
+        require(all(side == full for side, full in after_the_first_span), "the part is not one band of rows")
+
+
+def _indices_suit_the_data(statement: Statement, scope: Scope) -> None:
+    """The docstrings of `pl.gather` and `pl.scatter` say which."""
+    if isinstance(statement, Apply) and FORMS[statement.op].family in ("gather", "scatter"):
+        data, *_, index = _operands(statement, scope)
+        takes_any_width = FORMS[statement.op].family == "gather" and index.dtype is DType.INT32
+        require(takes_any_width or index.dtype.size == data.dtype.size, "the indices are not as wide as the data")
+
+
+def _gathers_by_32_bits(statement: Statement, scope: Scope) -> None:
+    """PTO.cpp:7505"""
+    if isinstance(statement, Apply) and FORMS[statement.op].family == "gather":
+        require(_operands(statement, scope)[-1].dtype is DType.INT32, "this back end gathers by INT32 indices")
+
+
+EVERYWHERE = (_no_cast_between(_NO_CHAIN), _assembles_one_band_of_rows, _indices_suit_the_data)
+ON_A2A3 = (_assembles_whole_rows, _gathers_by_32_bits, _no_cast_between(_NO_CHAIN_ON_A2A3))

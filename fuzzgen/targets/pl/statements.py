@@ -5,6 +5,7 @@ from functools import partial
 
 from typing_extensions import assert_never
 
+from fuzzgen.features.syntax import yields_explicitly
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.nodes import Apply, Block, Load, Statement, Store
@@ -18,6 +19,7 @@ from fuzzgen.targets.pl.lanes import lanes_region
 from fuzzgen.targets.pl.limits import LIMITS
 from fuzzgen.targets.pl.names import share_names
 from fuzzgen.targets.pl.returned import ReturnedTensors
+from fuzzgen.targets.pl.whole_tensors import without_tensor_values
 from fuzzgen.writing.code import Code, Line, assign, call
 
 
@@ -34,16 +36,17 @@ class BodyWriter:
         ]
         self._rows = LIMITS[case.backend].kernels[kernel.style].ops if kernel else {}
         self._on_tensors = kernel is not None and kernel.style != "function"
-        self._control = ControlWriter(speller, "explicit_yield" in case.variants, self._block)
+        self._control = ControlWriter(speller, yields_explicitly(case), self._block)
         self._entry = EntryWriter(case, speller, returned, partial(self._block, carried=()), self._kernel)
 
     def write(self, tensors: Mapping[str, str] | None = None) -> Code:
         """`tensors` gives the parameters other names."""
         # The compiler adds some ops itself. Their rows are empty, and their results are their operands.
         implied = {node.name: node.args[0] for node in find(self._body, Apply) if not self._rows[node.op].text}
+        body = without_tensor_values(rename(self._body, implied), self._speller)
         changed = {old: new for old, new in (tensors or {}).items() if old != new}
         uses_assignments = partial(rebinds, explicit_yield=self._control.explicit_yield)
-        return [*self._created, *self._block(share_names(rename(self._body, implied | changed), uses_assignments), ())]
+        return [*self._created, *self._block(share_names(rename(body, changed), uses_assignments), ())]
 
     def _kernel(self, kernel: Kernel, tensors: Mapping[str, str]) -> Code:
         return BodyWriter(kernel, self._case, self._speller, self._returned).write(tensors)

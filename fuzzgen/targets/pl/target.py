@@ -7,6 +7,7 @@ from fuzzgen.targets.pl.features import FEATURES
 from fuzzgen.targets.pl.limits import LIMITS, PLATFORMS, objection
 from fuzzgen.targets.pl.listing import write
 from fuzzgen.targets.pl.machine import observe_machine
+from fuzzgen.targets.pl.offered import offered_ops
 from fuzzgen.targets.pl.options import MEMORY_PLANNERS
 from fuzzgen.targets.pl.triggers import TRIGGERS
 from fuzzgen.targets.target import Syntax, Target
@@ -40,6 +41,7 @@ PL = Target(
     ),
     known_bugs=Path(__file__).with_name("bugs"),
     triggers=TRIGGERS,
+    offered_ops=offered_ops,
     observe_machine=observe_machine,
     driver=_driver,
     marker="language",

@@ -9,6 +9,7 @@ from fuzzgen.ir.nodes import If, Store
 from fuzzgen.ir.walk import find
 from fuzzgen.targets.pl.cube_triggers import ON_THE_CUBE
 from fuzzgen.targets.pl.entry_triggers import IN_THE_ENTRY
+from fuzzgen.targets.pl.op_triggers import OF_OPS
 
 
 def divides_a_negative_index(facts: Facts) -> bool:
@@ -39,6 +40,7 @@ def pads_a_value_that_was_padded(facts: Facts) -> bool:
 _ALL = (
     pads_a_value_that_was_padded,
     *IN_THE_ENTRY,
+    *OF_OPS,
     divides_a_negative_index,
     stores_in_a_branch_with_results,
     is_called_in_a_while_loop,

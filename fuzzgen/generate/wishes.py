@@ -1,0 +1,103 @@
+"""What the config keys `ops` and `dtypes` ask of one case, and the features that can give it."""
+
+from dataclasses import dataclass
+
+from fuzzgen.config.model import Entry
+from fuzzgen.errors import InputError
+from fuzzgen.features.dtypes import FEATURE_OF_DTYPE
+from fuzzgen.features.registry import FEATURES
+from fuzzgen.ir.limits import Row
+from fuzzgen.ir.types import DType
+from fuzzgen.ops import OPS
+from fuzzgen.program import Program
+from fuzzgen.targets.target import Target
+
+_FOR_A_CATEGORY = {"function": "functions", "reduction": "reductions", "broadcast": "broadcasts"}
+_FOR_A_FAMILY = {
+    "alias": ("alias",),
+    "slice": ("slice",),
+    "extract": ("slice",),
+    "assemble": ("assemble",),
+    "reshape": ("reshape",),
+    "transpose": ("transpose",),
+    "concat": ("concat",),
+    "stack": ("concat", "stack", "assemble"),
+    "fillpad": ("fillpad",),
+    "padded": ("fillpad",),
+    "trim": ("valid_shape",),
+    "full": ("functions",),
+    "cast": ("casts", "cast_chains"),
+    "matmul": ("matmul", "matmul_transposed"),
+    "matmul_acc": ("matmul", "matmul_loop", "matmul_transposed"),
+    "move": ("mixed_kernel",),
+}
+
+
+@dataclass(frozen=True)
+class Wish:
+    op: str | None = None
+    dtype: DType | None = None
+    """Of the inputs."""
+    backends: tuple[str, ...] = ()
+    """Those that can grant it."""
+    features: tuple[str, ...] = ()
+    """They are on whatever the entry's `features` say."""
+
+    def is_granted_by(self, program: Program) -> bool:
+        return self.op is None or self.op in program.ops
+
+    def __str__(self) -> str:
+        parts = (self.op and f"the op {self.op}", self.dtype and f"inputs of {self.dtype.value}")
+        return " and ".join(filter(None, parts))
+
+
+def wish_for(entry: Entry, instance: int, target: Target) -> Wish:
+    """The listed ops take turns, and after each round of them the dtypes do. Raises `InputError`."""
+    _refuse_what_the_target_lacks(entry, target)
+    ops, dtypes = entry.ops.wanted, entry.dtypes.wanted
+    backends = _backends(entry, target)
+    op = ops[instance % len(ops)] if ops else None
+    dtype = DType(dtypes[instance // max(len(ops), 1) % len(dtypes)].upper()) if dtypes else None
+    features = [FEATURE_OF_DTYPE[dtype].name] if dtype in FEATURE_OF_DTYPE else []
+    if op:
+        backends = [backend for backend in backends if _rows(op, target, backend)]
+        features += _features_for(op, _rows(op, target, backends[0]))
+    return Wish(op, dtype, tuple(backends), tuple(name for name in features if name in target.features))
+
+
+def _refuse_what_the_target_lacks(entry: Entry, target: Target) -> None:
+    backends = _backends(entry, target)
+    for op in entry.ops.wanted:
+        if not any(_rows(op, target, backend) for backend in backends):
+            where = " on ".join(filter(None, (target.name, " or ".join(backends))))
+            raise InputError(f"{entry.name}: ops: {where} has no op {op}. Remove it, or choose another target.")
+    for name in entry.dtypes.wanted:
+        if name != "fp32" and name not in target.features:
+            raise InputError(f"{entry.name}: dtypes: fuzzgen writes no {name} for {target.name}. Remove it.")
+
+
+def _backends(entry: Entry, target: Target) -> list[str]:
+    """A target that does not have the entry's back end ignores the key."""
+    return [each for each in target.limits if each.lower() == entry.backend] or list(target.limits)
+
+
+def _rows(op: str, target: Target, backend: str) -> dict[str, Row]:
+    """By the style of kernel."""
+    return {style: kernel.ops[op] for style, kernel in target.limits[backend].kernels.items() if op in kernel.ops}
+
+
+def _features_for(op: str, rows: dict[str, Row]) -> list[str]:
+    record = OPS[op]
+    features = [name for name, feature in FEATURES.items() if op in feature.ops]
+    if not features and record.category in _FOR_A_CATEGORY:
+        features = [_FOR_A_CATEGORY[record.category]]
+    elif not features:
+        features = list(_FOR_A_FAMILY.get(record.form.family, ()))
+    if "function" not in rows:
+        features.append("tensor_level")
+    row = next(iter(rows.values()))
+    if DType.FP32 not in row.dtypes:
+        features += [feature.name for dtype, feature in FEATURE_OF_DTYPE.items() if dtype in row.dtypes][:1]
+    if 2 not in row.ranks and record.form.family.startswith("matmul"):
+        features.append("matmul_batch")
+    return features

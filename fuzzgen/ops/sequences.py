@@ -1,0 +1,54 @@
+"""Tiles that are made from a number alone: counts and triangles."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fuzzgen.ir.limits import Takes
+from fuzzgen.ir.nodes import Apply
+from fuzzgen.ir.types import INTEGERS, DType, Tile, require
+from fuzzgen.ops import forms
+from fuzzgen.ops.bounds import Function, exact_only
+from fuzzgen.ops.numbers import Array
+from fuzzgen.ops.record import Op, Site
+
+
+def _one_row(node: Apply, _: Sequence[Tile]) -> Tile:
+    require(len(node.shape) == 2 and node.shape[0] == 1 < node.shape[1], "a count is one row")
+    require(node.dtype in INTEGERS, "a count is of integers")
+    return Tile(node.shape, node.dtype or DType.INT32)
+
+
+def _matrix(node: Apply, _: Sequence[Tile]) -> Tile:
+    require(len(node.shape) == 2 and node.shape[1] > 1 and len(node.offsets) == 1, "a matrix and its diagonal")
+    return Tile(node.shape, node.dtype or DType.FP32)
+
+
+COUNT = forms.on_vector("sequence", 0, _one_row, Takes(scalar=True, shape=True, dtype=True))
+"""Its scalar is the first element."""
+TRIANGLE = forms.on_vector("sequence", 0, _matrix, Takes(shape=True, offsets=True, dtype=True))
+"""Its one offset says how many columns right of the main diagonal the edge lies."""
+
+
+def _count(name: str, step: int) -> Op:
+    def evaluate(site: Site, start: Array) -> Array:
+        return np.asarray(start + step * np.arange(site.shape[1], dtype=np.float64)[None])
+
+    text = f"{{s}} {'+' if step > 0 else '-'} torch.arange({{shape[1]}}, dtype=torch.float64)[None]"
+    return Op(name, COUNT, evaluate, text, exact_only, sited=True)
+
+
+def _triangle(name: str, keep: Function, torch: str) -> Op:
+    def evaluate(site: Site) -> Array:
+        return keep(np.ones(site.shape), site.offsets[0])
+
+    text = f"torch.ones({{shape}}, dtype=torch.float64).{torch}({{offset[0]}})"
+    return Op(name, TRIANGLE, evaluate, text, exact_only, sited=True)
+
+
+OPS = [
+    _count("arange", 1),
+    _count("arange_down", -1),
+    _triangle("lower_triangle", np.tril, "tril"),
+    _triangle("upper_triangle", np.triu, "triu"),
+]

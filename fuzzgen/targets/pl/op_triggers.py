@@ -1,0 +1,48 @@
+"""Conditions of known bugs in the way that pl lowers single ops."""
+
+from fuzzgen.analysis.facts import Facts
+from fuzzgen.ir.types import Space
+
+_BLOCK_BYTES = 32
+
+
+def compares_two_tiles(facts: Facts) -> bool:
+    """Unless their rows have as many elements as the mask's have bytes."""
+    pairs = (facts.operands_of(each) for each in facts.made_by("compare"))
+    return any(len(operands) == 2 and operands[0].tile.shape[-1] != _BLOCK_BYTES for operands in pairs)
+
+
+def scatters_an_odd_number_of_rows(facts: Facts) -> bool:
+    """One index for each row is then no whole number of blocks."""
+    indices = (facts.operands_of(each)[-1].tile for each in facts.made_by("scatter") if each.op == "scatter")
+    return any(index.shape[0] > 1 and index.shape[0] * index.dtype.size % _BLOCK_BYTES for index in indices)
+
+
+def loads_a_batch_of_columns(facts: Facts) -> bool:
+    tiles = (each.tile for each in facts.made_by("load") if each.tile.space is Space.VECTOR)
+    return any(len(tile.shape) > 2 and tile.shape[-1] == 1 for tile in tiles)
+
+
+def expands_a_tail_on_tensors(facts: Facts) -> bool:
+    expanded = facts.made_by("row_expand", "column_expand")
+    return facts.kernel.style != "function" and any(each.tile.valid for each in expanded)
+
+
+def clamps_a_tile_load(facts: Facts) -> bool:
+    clamped = (each for each in facts.made_by("read") if each.op == "read_clamped")
+    return facts.kernel.style == "function" and any(each.tile.valid for each in clamped)
+
+
+def computes_on_a_gathered_batch(facts: Facts) -> bool:
+    gathered = (each for each in facts.made_by("lookup") if len(each.tile.shape) == 3)
+    return any(use.read_by != "store" for each in gathered for use in each.uses)
+
+
+OF_OPS = (
+    clamps_a_tile_load,
+    compares_two_tiles,
+    computes_on_a_gathered_batch,
+    expands_a_tail_on_tensors,
+    loads_a_batch_of_columns,
+    scatters_an_odd_number_of_rows,
+)
