@@ -37,6 +37,12 @@ def rotates(loop: Placed[Loop]) -> bool:
     return len(carries) > 2 and any(_takes_another_carry(carry, loop.statement) for carry in carries)
 
 
+def turns_unchanged_values(loop: Placed[Loop]) -> bool:
+    """Whether a carry takes another's value, which itself takes that of another."""
+    turning = {carry.name: carry for carry in loop.statement.carries if _takes_another_carry(carry, loop.statement)}
+    return any(carry.next in turning for carry in turning.values())
+
+
 def passes_a_value_through(loop: Placed[Loop]) -> bool:
     """Whether a carry keeps its value, or takes one from outside the loop."""
     inside = {*loop.statement.locals, *defined_names(loop.statement.body)}

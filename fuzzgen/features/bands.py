@@ -31,7 +31,7 @@ def draw_bands(b: Builder, request: Request, shape: Shape) -> Bands:
     counts = [count for count in range(2, _MOST_BANDS + 1) if shape[0] % count == 0]
     with_whole_blocks = [count for count in counts if shape[0] // count % 8 == 0]
     require(counts, "no few equal bands cover the rows")
-    count = b.rng.choice((with_whole_blocks or counts)[:4])
+    count = b.rng.choice((with_whole_blocks if with_whole_blocks and b.chance(0.6) else counts)[:4])
     rows = shape[0] // count
     return Bands(count, rows, tile_for(b, request, (rows, *shape[1:]), split=rows > 8 and b.chance(0.4)))
 

@@ -18,6 +18,7 @@ OF_A_LOOP: dict[str, LoopTest] = {
     "carry_pass": loops.passes_a_value_through,
     "carry_swap": loops.swaps,
     "carry_rotate": loops.rotates,
+    "carry_chain": loops.turns_unchanged_values,
     "carry_outlives_next": loops.reads_carry_after_its_next,
     "init_reuse": loops.reuses_init,
     "init_read_inside": loops.reads_init_inside,

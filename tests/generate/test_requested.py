@@ -33,9 +33,9 @@ def test_a_member_of_a_group_need_not_suit_the_shape():
 
 
 def test_what_a_known_bug_or_the_target_withholds_is_said():
-    (sentence,) = withheld_features([asking_for("break")], PL, load_known("pl"))
-    assert sentence.startswith("No case has break: it always meets the known bug break-bool")
-    assert withheld_features([asking_for("break")], PL, Known()) == []
+    (sentence,) = withheld_features([asking_for("exported_scalars")], PL, load_known("pl"))
+    assert sentence.startswith("No case has exported_scalars: it always meets the known bug scalar-leaves-scope")
+    assert withheld_features([asking_for("exported_scalars")], PL, Known()) == []
     assert withheld_features([asking_for("spmd")], TARGETS["cann"], Known()) == [
         "No case has spmd: cann does not have it."
     ]

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from fuzzgen.analysis.calls import loops_around_calls
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.features.indices import operators_on_negatives
-from fuzzgen.ir.nodes import If, Store
-from fuzzgen.ir.walk import find
+from fuzzgen.targets.pl.control_triggers import IN_CONTROL_FLOW
 from fuzzgen.targets.pl.cube_triggers import ON_THE_CUBE
 from fuzzgen.targets.pl.entry_triggers import IN_THE_ENTRY
 from fuzzgen.targets.pl.op_triggers import OF_OPS
@@ -16,21 +15,12 @@ def divides_a_negative_index(facts: Facts) -> bool:
     return not operators_on_negatives(facts).isdisjoint(("//", "%"))
 
 
-def stores_in_a_branch_with_results(facts: Facts) -> bool:
-    return any(branch.merges and find((branch,), Store) for branch in facts.body.of(If))
-
-
 def is_called_in_a_while_loop(facts: Facts) -> bool:
     return "while" in loops_around_calls(facts)
 
 
-def yields_a_carry_that_is_not_just_handed_on(facts: Facts) -> bool:
-    """A branch gives a carry as its result, and something other than the end of the iteration reads that."""
-    for merged in facts.made_by("merge"):
-        only_handed_on = all(use.read_by == "next" for use in merged.uses) and len(merged.tile.shape) == 2
-        if not only_handed_on and any(each.made_by == "carry" for each in facts.operands_of(merged)):
-            return True
-    return False
+def returns_tensors_of_different_types(facts: Facts) -> bool:
+    return len({(each.shape, each.dtype) for each in facts.kernel.tensors if each.role.is_result}) > 1
 
 
 def pads_a_value_that_was_padded(facts: Facts) -> bool:
@@ -42,8 +32,8 @@ _ALL = (
     *IN_THE_ENTRY,
     *OF_OPS,
     divides_a_negative_index,
-    stores_in_a_branch_with_results,
+    returns_tensors_of_different_types,
     is_called_in_a_while_loop,
-    yields_a_carry_that_is_not_just_handed_on,
+    *IN_CONTROL_FLOW,
 )
 TRIGGERS: dict[str, Callable[[Facts], object]] = {test.__name__: test for test in (*_ALL, *ON_THE_CUBE)}

@@ -1,0 +1,118 @@
+"""Conditions of pl's known bugs in the loops and branches of kernels."""
+
+from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.analysis.loops import carrying_loops
+from fuzzgen.ir.nodes import If, Loop, Store
+from fuzzgen.ir.walk import find, use_counts
+from fuzzgen.targets.pl.control import rebinds
+
+_NEVER_IN_PLACE = ("recip", "rsqrt")
+
+
+def _yielding_branches(facts: Facts) -> list[If]:
+    return [each for each in facts.body.of(If) if not rebinds(each, "explicit_yield" in facts.case.variants)]
+
+
+def stores_in_a_branch_that_yields(facts: Facts) -> bool:
+    return any(find((branch,), Store) for branch in _yielding_branches(facts))
+
+
+def yields_after_another_block(facts: Facts) -> bool:
+    """With reused names, the branch then binds names that the earlier block has bound."""
+    yielding = _yielding_branches(facts)
+    blocks = [each for each in facts.body.all if each.statement.blocks]
+    return any(
+        branch.statement in yielding and len(earlier.around) == len(branch.around)
+        for position, branch in enumerate(blocks)
+        for earlier in blocks[:position]
+    )
+
+
+def gives_one_value_as_two_results(facts: Facts) -> bool:
+    """In one arm, or once in each."""
+    for branch in facts.body.of(If):
+        given = [name for merge in branch.merges for name in {merge.then, merge.orelse}]
+        if len(set(given)) < len(given):
+            return True
+    return False
+
+
+def starts_a_loop_from_a_value_with_a_second_name(facts: Facts) -> bool:
+    return any(value.is_read_by("init") and value.is_read_by("alias") for value in facts.values.values())
+
+
+def _plans_its_own_memory(facts: Facts) -> bool:
+    return facts.case.planner != "PTOAS"
+
+
+def yields_a_carry_that_is_not_just_handed_on(facts: Facts) -> bool:
+    """A branch gives a carry as its result, and something other than the end of the iteration reads that."""
+    for merged in facts.made_by("merge"):
+        only_handed_on = all(use.read_by == "next" for use in merged.uses) and len(merged.tile.shape) == 2
+        if not only_handed_on and any(each.made_by == "carry" for each in facts.operands_of(merged)):
+            return _plans_its_own_memory(facts)
+    return False
+
+
+def _is_computed_in_place(value: Value) -> bool:
+    is_only_handed_on = all(use.read_by == "next" for use in value.uses)
+    return value.made_by == "elementwise" and value.op not in _NEVER_IN_PLACE and is_only_handed_on
+
+
+def continues_past_a_copy_into_a_carry(facts: Facts) -> bool:
+    loops = (loop.statement for loop in carrying_loops(facts, "range"))
+    continuing = (loop for loop in loops if any(jump.kind == "continue" for jump in loop.jumps))
+    nexts = (carry.next for loop in continuing for carry in loop.carries if carry.next != carry.name)
+    copied = any(name in facts.values and not _is_computed_in_place(facts.values[name]) for name in nexts)
+    return copied and _plans_its_own_memory(facts)
+
+
+def breaks_an_outermost_or_carrying_loop(facts: Facts) -> bool:
+    breaking = (each for each in facts.body.placed(Loop) if any(jump.kind == "break" for jump in each.statement.jumps))
+    return any(loop.statement.carries or "grid" not in loop.places for loop in breaking)
+
+
+def _really_loops(loop: Loop) -> bool:
+    return loop.iterations is None or loop.iterations > 1
+
+
+def starts_an_inner_loop_from_a_carry(facts: Facts) -> bool:
+    for inner in carrying_loops(facts):
+        outer = [each for each in inner.around if isinstance(each, Loop) and _really_loops(each)]
+        carried = {name for loop in outer for name in loop.locals}
+        is_kept = inner.statement.kind != "unroll" and _really_loops(inner.statement)
+        if is_kept and any(carry.init in carried for carry in inner.statement.carries):
+            return True
+    return False
+
+
+def _second_names(carry: str, facts: Facts) -> list[str]:
+    return [each.name for each in facts.made_by("alias") if carry in each.statement.operands]
+
+
+def reads_a_second_name_after_the_next_value(facts: Facts) -> bool:
+    for loop in (each.statement for each in carrying_loops(facts)):
+        for carry in loop.carries:
+            made_at = next((at for at, each in enumerate(loop.body) if carry.next in each.results), -1)
+            later = {*use_counts(loop.body[made_at + 1 :]), *(each.next for each in loop.carries if each != carry)}
+            if later.intersection(_second_names(carry.name, facts)):
+                return True
+    return False
+
+
+def hands_on_a_second_name(facts: Facts) -> bool:
+    return any(each.is_read_by("next", "yield") for each in facts.made_by("alias"))
+
+
+IN_CONTROL_FLOW = (
+    stores_in_a_branch_that_yields,
+    yields_after_another_block,
+    gives_one_value_as_two_results,
+    starts_a_loop_from_a_value_with_a_second_name,
+    yields_a_carry_that_is_not_just_handed_on,
+    continues_past_a_copy_into_a_carry,
+    breaks_an_outermost_or_carrying_loop,
+    starts_an_inner_loop_from_a_carry,
+    reads_a_second_name_after_the_next_value,
+    hands_on_a_second_name,
+)
