@@ -182,6 +182,8 @@ class Facts:
                 self._made(statement.name, "load", statement, around)
             elif isinstance(statement, Store):
                 self._read(statement.value, "store", statement, around)
+                if statement.read_back:
+                    self._made(statement.read_back, "load", statement, around)
             elif statement.blocks:
                 self._follow_compound(statement, around)
 

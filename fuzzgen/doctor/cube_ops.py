@@ -21,7 +21,8 @@ class _Body:
 
     def load(self, shape: Shape = _SQUARE, dtype: DType = DType.FP32) -> str:
         number = len(self.tensors)
-        self.tensors.append(Tensor(f"x{number}", shape, dtype, Role.INPUT, Fill("integers", number, (-2, 3))))
+        fill = Fill("integers", number, (1 if dtype is DType.SCALE else -2, 3))
+        self.tensors.append(Tensor(f"x{number}", shape, dtype, Role.INPUT, fill))
         self.statements.append(Load(f"a{number}", f"x{number}", origin(shape), shape, space=Space.MATRIX))
         return f"a{number}"
 
@@ -51,6 +52,8 @@ def _write(b: _Body, op: str, multiply: str) -> None:
     match op.split("_"):
         case ["matmul", "init", *_]:
             b.store(b.apply(op, b.apply(multiply, b.load(), b.load()), b.load(), b.load(), offsets=(0,)))
+        case ["scale", _] | ["matmul", "mx", *_]:
+            _write_microscaled(b, op)
         case ["matmul", "bias"]:
             b.store(b.apply(op, b.load(), b.load(), b.load((1, 32))))
         case ["gemv", *ending]:
@@ -79,3 +82,13 @@ def _write(b: _Body, op: str, multiply: str) -> None:
             carry = Carry("c0", b.apply(op, shape=_SQUARE, dtype=DType.FP32), step.name, "r0")
             b.statements.append(Loop("i0", 0, 2, 1, (step,), (carry,)))
             b.store(carry.result)
+
+
+def _write_microscaled(b: _Body, op: str) -> None:
+    left = b.apply("scale_left", b.load((32, 64), DType.FP8), b.load((32, 2), DType.SCALE))
+    right = b.apply("scale_right", b.load((64, 32), DType.FP8), b.load((2, 32), DType.SCALE))
+    if op == "matmul_mx_bias":
+        b.store(b.apply(op, left, right, b.load((1, 32))))
+    else:
+        total = b.apply("matmul_mx", left, right)
+        b.store(b.apply(op, total, left, right) if op == "matmul_mx_acc" else total)

@@ -20,6 +20,8 @@ TORCH_DTYPES = {
     DType.FP32: "torch.float32",
     DType.FP16: "torch.float16",
     DType.BF16: "torch.bfloat16",
+    DType.FP8: "torch.float8_e4m3fn",
+    DType.SCALE: "torch.float8_e8m0fnu",
     DType.INT32: "torch.int32",
     DType.INT16: "torch.int16",
     DType.INT8: "torch.int8",
@@ -83,7 +85,8 @@ class GoldenWriter(Speller):
                 return [assign(name, f"{tensor}[{self.window(offsets, valid or shape)}].clone()")]
             case nodes.Store(value, tensor, offsets, atomic):
                 elements = f"{tensor}[{self.window(offsets, self.tile(value).extent)}]"
-                return [Line(f"{elements} += {value}") if atomic else assign(elements, value)]
+                written = Line(f"{elements} += {value}") if atomic else assign(elements, value)
+                return [written, *(assign(name, value) for name in statement.results)]
             case nodes.Read(name, tensor, offsets):
                 number = "int" if self.types[name] is Number.INDEX else "float"
                 return [assign(name, call(number, tensor + self.indices(offsets)))]

@@ -20,7 +20,10 @@ from fuzzgen.features.sums import Multiplier
 from fuzzgen.features.vector_kernels import chain
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Index, arith
-from fuzzgen.ir.types import DType, Space, require
+from fuzzgen.ir.types import DType, Space
+
+_LOOSENESS = 0.05
+"""The weights may be rounded to a half type, and then the terms of their sum cancel."""
 
 
 class _Running(NamedTuple):
@@ -82,12 +85,12 @@ def _attend(b: Builder, head: _Head, blocks: int) -> str:
 def attention(b: Builder, request: Request) -> Tensor:
     """The kernel's inputs are added to the result, and may give the queries too."""
     require_telling(not b.settings.exact, "a softmax is not exact")
+    b.state.looseness = max(b.state.looseness, _LOOSENESS)
     output = request.result(b)
-    tile, dtype = mixed_tile(b, output.shape), operand_dtype(b)
+    tile, dtype = mixed_tile(b, output.shape, tails=False), operand_dtype(b)
     block_rows, blocks = b.rng.choice((16, 32)), b.rng.choice((1, 2, 3, 3, 5))
     keys, values = (b.tensors.input((block_rows * blocks, tile[1]), dtype) for _ in range(2))
     with new_kernel(b, tile) as kernel, each_tile(b, output, tile) as cell:
-        require(cell.valid == tile, "the queries are whole tiles")
         x = convert(b, chain(b, with_half_the_ops(request), output, cell), DType.FP32)
         if b.chance(0.25):
             queries = b.apply("to_matrix", convert(b, x, dtype))
@@ -110,5 +113,5 @@ ATTENTION = Feature(
     Group.CUBE,
     "An attention block, with an online softmax over several blocks of keys",
     _has_attention,
-    (KernelGenerator(attention, weight=0.8, fits=has_matrices),),
+    (KernelGenerator(attention, weight=1.2, fits=has_matrices),),
 )

@@ -8,6 +8,7 @@ from fuzzgen.builder.values import combine, fresh, store_in_new_output
 from fuzzgen.features.crossings import new_product, operand_dtype, scaled_down
 from fuzzgen.features.dtypes import convert
 from fuzzgen.features.grids import Cell, each_tile
+from fuzzgen.features.indices import condition_on, variable
 from fuzzgen.features.kernel_styles import INLINE
 from fuzzgen.features.mixed import has_matrices, mixed_tile
 from fuzzgen.features.products import CUBE_TAILS
@@ -18,7 +19,7 @@ from fuzzgen.ir.index import arith
 from fuzzgen.ir.nodes import LANES, Axis, Lanes
 from fuzzgen.ir.rules.lanes import offsets_of_lane
 from fuzzgen.ir.shapes import resized
-from fuzzgen.ir.types import DType, Shape, Space, Tile, require
+from fuzzgen.ir.types import DType, Shape, Space, Tile
 
 _MODES: tuple[Axis | None, ...] = (None, 0, 0, 1)
 
@@ -62,19 +63,28 @@ def _write_a_tail(b: Builder, shape: Shape) -> None:
     """A product that lacks its last row, or some columns, goes through the lanes into an output of its own."""
     valid = (shape[0] - 1, shape[1]) if b.chance(0.7) else (shape[0], b.rng.randint(1, shape[1] - 1))
     with on_lanes(b, 0, [new_product(b, Tile(shape, DType.FP32, valid))]) as lanes:
-        store_in_new_output(b, scaled_down(b, lanes.shards[0]))
+        store_in_new_output(b, scaled_down(b, lanes.shards[0]) if b.chance(0.5) else lanes.shards[0])
+
+
+def _write_in_a_branch(b: Builder, shape: Shape) -> None:
+    """The region stands in a branch, and has a loop or a branch of its own."""
+    with b.branch(condition_on(b, variable(b))), on_lanes(b, 0, [new_product(b, Tile(shape, DType.FP32))]) as lanes:
+        x = scaled_down(b, lanes.shards[0])
+        with b.loop(2) if b.chance(0.5) else b.branch(condition_on(b, lanes.index)):
+            store_in_new_output(b, combine(b, x, fresh(b, b.tile(x))))
 
 
 def kernel_with_regions(b: Builder, request: Request) -> Tensor:
     output = request.result(b)
-    tile = mixed_tile(b, output.shape)
+    tile = mixed_tile(b, output.shape, tails=False)
     with b.kernel("inline" if b.maybe(INLINE) else "scope") as kernel, each_tile(b, output, tile) as cell:
-        require(cell.valid == tile, "the lanes share whole tiles")
         total = new_product(b, Tile(tile, DType.FP32)) if b.chance(0.5) else None
         for _ in range(b.rng.choice((0, 0, 1, 1, 2))):
             total = _through_lanes(b, total, tile)
         _write_on_lanes(b, request, output, cell, total)
-        if b.maybe(CUBE_TAILS, 0.8):
+        if b.chance(0.3):
+            _write_in_a_branch(b, tile)
+        if b.maybe(CUBE_TAILS, 0.9):
             _write_a_tail(b, tile)
     b.add(kernel.call)
     return output
@@ -86,4 +96,5 @@ LANE_REGIONS = Feature(
     "`pl.split_aiv` regions in each mode, with `aiv_shard` and `aic_gather`",
     lambda facts: facts.body.of(Lanes),
     (KernelGenerator(kernel_with_regions, fits=has_matrices),),
+    likes=(CUBE_TAILS,),
 )

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request, feature_of_ops
 from fuzzgen.features.crossings import scaled_down
 from fuzzgen.features.grids import Cell, each_tile
-from fuzzgen.features.kernel_styles import new_kernel
-from fuzzgen.features.products import draw_transposes, load_bias
+from fuzzgen.features.kernel_styles import TENSOR_LEVEL, new_kernel
+from fuzzgen.features.products import MATMUL_TRANSPOSED, draw_transposes, load_bias
 from fuzzgen.features.sums import Layout, Multiplier, Panel, Sum, depth_axes
 from fuzzgen.features.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Fill, Tensor
@@ -209,12 +209,13 @@ LARGE_MATMUL = Feature(
     "A product too large for the cube's own buffers, which the compiler cuts in M, N and K",
     _is_large,
     tuple(KernelGenerator(build, weight) for build, weight in _LARGE),
+    likes=(TENSOR_LEVEL, MATMUL_TRANSPOSED),
 )
-MATMUL_CHAIN = Feature(
+MATMUL_CHAIN = feature_of_ops(
     "matmul_chain",
     Group.CUBE,
     "A product, large or small, that stays on chip as an operand of the next",
-    lambda facts: "narrow_to_matrix" in facts.ops,
+    ("narrow_to_matrix",),
     (KernelGenerator(chain_of_products, weight=0.5),),
 )
 STATIONARY_OPERAND = Feature(
@@ -222,7 +223,7 @@ STATIONARY_OPERAND = Feature(
     Group.CUBE,
     "One operand stays in Left or Right while a pipeline moves the other past it",
     lambda facts: any(
-        value.tile.space in (Space.LEFT, Space.RIGHT) and any(map(value.comes_from_outside, value.uses))
+        value.op in ("to_left", "to_right") and any(map(value.comes_from_outside, value.uses))
         for value in facts.values.values()
     ),
     (KernelGenerator(stationary_operand, weight=0.3),),

@@ -7,9 +7,9 @@ from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, OpGenerator, Request
 from fuzzgen.builder.grow import grow, grow_a_little
-from fuzzgen.builder.values import combine, fresh, store_in_new_output, unmarked
+from fuzzgen.builder.values import combine, fresh, one_for_each_iteration, store_in_new_output, unmarked
 from fuzzgen.features.calls import with_half_the_ops
-from fuzzgen.features.crossings import cast_of, new_product, on_vector_unit, operand_dtype, product_with
+from fuzzgen.features.crossings import cast_of, new_product, on_vector_unit, operand_dtype, product_with, scaled_down
 from fuzzgen.features.dtypes import convert
 from fuzzgen.features.grids import Band, each_tile
 from fuzzgen.features.indices import condition_on, variable
@@ -18,10 +18,10 @@ from fuzzgen.features.products import CUBE_TAILS, FRACTAL, fresh_sum, loop_kind,
 from fuzzgen.features.spmd import SPMD
 from fuzzgen.features.tails import valid_part
 from fuzzgen.features.vector_kernels import chain, new_vector_kernel
-from fuzzgen.ir.case import Tensor
+from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.index import arith
-from fuzzgen.ir.nodes import Loop, Statement
-from fuzzgen.ir.types import DType, Shape, Space, Tile
+from fuzzgen.ir.nodes import Loop, Statement, Store
+from fuzzgen.ir.types import DType, Shape, Space, Tile, require
 from fuzzgen.ir.walk import defined_names
 
 _MOST_ROWS = 32
@@ -45,6 +45,16 @@ def _beside_a_tail(b: Builder, x: str) -> str:
 def _nearly_whole(b: Builder, shape: Shape) -> Shape:
     """It ends in the last fractal."""
     return tuple(side - b.rng.choice((0, b.rng.randrange(FRACTAL))) for side in shape)
+
+
+def through_memory(b: Builder, x: str) -> str:
+    """The cube stores a product in an output of its own, and the vector unit loads it from there."""
+    require(b.context.may_output, "this kernel can have no more outputs")
+    tile, name = b.tile(x), b.name("v")
+    shape, offsets = one_for_each_iteration(b, tile.shape)
+    output = b.tensors.output(shape, tile.dtype, Role.INOUT)
+    b.add(Store(new_product(b, tile), output.name, offsets, read_back=name))
+    return combine(b, x, scaled_down(b, name))
 
 
 def cube_work_in_a_loop(b: Builder, x: str) -> str:
@@ -109,8 +119,7 @@ def pipeline_across_units(b: Builder, x: str) -> str:
     return combine(b, x, on_vector_unit(b, loop.result)) if ends_on_cube else loop.result
 
 
-def mixed_tile(b: Builder, shape: Shape) -> Shape:
-    tails = b.has(CUBE_TAILS)
+def mixed_tile(b: Builder, shape: Shape, tails: bool) -> Shape:
     return side_of_tile(b, shape[0], tails=tails, largest=_MOST_ROWS), side_of_tile(b, shape[1], tails=tails)
 
 
@@ -122,7 +131,7 @@ def mixed_kernel(b: Builder, request: Request) -> Tensor:
 def kernel_around(b: Builder, request: Request, phases: Sequence[OpGenerator]) -> Tensor:
     """Vector work on whole fractals, before and after one of the phases."""
     output = request.result(b)
-    tile, half = mixed_tile(b, output.shape), with_half_the_ops(request)
+    tile, half = mixed_tile(b, output.shape, b.has(CUBE_TAILS)), with_half_the_ops(request)
     count = output.shape[0] // tile[0] if output.shape[0] % tile[0] == 0 and b.maybe(SPMD, 0.7) else None
     with new_vector_kernel(b, tile, blocks=count) as kernel:
         band = None
@@ -175,7 +184,12 @@ MIXED = KernelGenerator(mixed_kernel, weight=0.7, fits=has_matrices)
 _IN_BLOCKS = (cube_work_in_a_loop, cube_work_in_a_branch, watch_a_sum, sum_of_vector_work)
 
 MIXED_KERNEL = Feature(
-    "mixed_kernel", Group.CUBE, "Cube and vector work in one kernel", is_mixed, (MIXED, _THROUGH_CUBE)
+    "mixed_kernel",
+    Group.CUBE,
+    "Cube and vector work in one kernel",
+    is_mixed,
+    (MIXED, _THROUGH_CUBE),
+    ops=frozenset({"as_vector", "as_matrix"}),
 )
 MIXED_BLOCKS = Feature(
     "mixed_blocks",
@@ -191,4 +205,11 @@ MIXED_PIPELINE = Feature(
     _has_mixed(lambda statement: isinstance(statement, Loop) and statement.kind == "pipeline"),
     (MIXED, OpGenerator(pipeline_across_units, weight=0.3, fits=_can_cross_whole)),
 )
-_FEATURES = (MIXED_KERNEL, MIXED_BLOCKS, MIXED_PIPELINE)
+READ_BACK = Feature(
+    "read_back",
+    Group.CUBE,
+    "In a mixed kernel, the vector unit loads what the cube has just stored",
+    lambda facts: any(store.read_back for store in facts.body.of(Store)),
+    (MIXED, OpGenerator(through_memory, weight=0.3, fits=_can_cross_whole)),
+)
+_FEATURES = (MIXED_KERNEL, MIXED_BLOCKS, MIXED_PIPELINE, READ_BACK)

@@ -1,14 +1,14 @@
 """Matrix products in a cube kernel, and the features that say how any product is written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
 from fuzzgen.analysis.facts import Facts, Place
 from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request, feature_of_ops
 from fuzzgen.features.grids import each_tile
-from fuzzgen.features.kernel_styles import new_kernel
+from fuzzgen.features.kernel_styles import TENSOR_LEVEL, new_kernel
 from fuzzgen.features.loops import PIPELINE
 from fuzzgen.features.sums import Layout, Multiplier, Panel, Parts, Sum, depth_axes
 from fuzzgen.features.vector_kernels import vector_kernel
@@ -68,9 +68,15 @@ def _draw_parts(b: Builder, panel: Panel, steps: int, staged_in: str | None) -> 
         return panel.kept_on_chip(b, steps, f"extract_{staged_in}")
     if is_whole_matrix and b.maybe(CUBE_VIEWS, 0.7):
         parts = panel.kept_on_chip(b, steps, "matrix_slice")
+        if staged_in:
+            return lambda step: _extracted(b, parts(step), staged_in)
     else:
         parts = panel.loaded_in_parts(b, steps)
     return (lambda step: b.apply(f"to_{staged_in}", parts(step))) if staged_in and b.chance(0.7) else parts
+
+
+def _extracted(b: Builder, x: str, side: str) -> str:
+    return b.apply(f"extract_{side}", x, shape=b.tile(x).shape, offsets=(0, 0))
 
 
 def load_bias(b: Builder, right: Panel, dtype: DType) -> str:
@@ -144,7 +150,7 @@ def product(b: Builder, request: Request) -> Tensor:
         return _product_of_the_sum(b, request)
     left = request.inputs[0]
     batch = left.shape[:-2]
-    can_turn = not batch or b.has(BATCH_BROADCAST)
+    can_turn = not batch or "transpose_view" in b.limits.kernels["function"].ops
     transposes = _agreeing(request, draw_transposes(b) if can_turn else PLAIN)
     right = _right_operand(b, request, transposes)
     left_axis, right_axis = depth_axes(transposes)
@@ -199,23 +205,24 @@ def _accumulates_in(place: Place) -> Callable[[Facts], bool]:
     return lambda facts: any(place in value.places for value in facts.made_by("matmul_acc"))
 
 
-def has_op(*names: str) -> Callable[[Facts], object]:
-    return lambda facts: facts.ops.intersection(names)
-
-
 def _batched(facts: Facts) -> list[list[Tile]]:
     """The operands of each batched product."""
     products = (value for value in facts.made_by("matmul", "matmul_acc") if len(value.tile.shape) > 2)
     return [[operand.tile for operand in facts.operands_of(value)] for value in products]
 
 
-_PRODUCT = KernelGenerator(product, weight=0.7, fits=_starts_with_a_matrix)
+_PRODUCT = KernelGenerator(product, weight=0.4, fits=_starts_with_a_matrix)
 
 
-def _feature(name: str, description: str, recognise: Callable[[Facts], object]) -> Feature:
-    return Feature(name, Group.CUBE, description, recognise, (_PRODUCT,))
+def _feature(name: str, description: str, recognise: Callable[[Facts], object], *likes: Feature) -> Feature:
+    return Feature(name, Group.CUBE, description, recognise, (_PRODUCT,), likes=likes)
 
 
+def _of_ops(name: str, description: str, ops: Iterable[str], *likes: Feature) -> Feature:
+    return feature_of_ops(name, Group.CUBE, description, ops, (_PRODUCT,), likes)
+
+
+_STARTING = frozenset(f"matmul_init{ending}" for ending in TRANSPOSES)
 MATMUL = Feature(
     "matmul",
     Group.ADVANCED_OPS,
@@ -225,37 +232,60 @@ MATMUL = Feature(
 )
 MATMUL_LOOP = _feature("matmul_loop", "Accumulation over K in a loop", _accumulates_in("loop"))
 MATMUL_BRANCH = _feature("matmul_branch", "Accumulation in a branch", _accumulates_in("if"))
-MATMUL_TRANSPOSED = _feature("matmul_transposed", "Transposed operands", has_op(*TRANSPOSING))
-MATMUL_BATCH = _feature("matmul_batch", "A batch of products", _batched)
+MATMUL_TRANSPOSED = replace(
+    _of_ops("matmul_transposed", "Transposed operands", TRANSPOSING), ops=TRANSPOSING & {*_STARTING, "transpose_view"}
+)
+MATMUL_BATCH = _feature("matmul_batch", "A batch of products", _batched, TENSOR_LEVEL, MATMUL_TRANSPOSED)
 BATCH_BROADCAST = _feature(
     "batch_broadcast",
     "A batch of products that share their right operand",
     lambda facts: any(len({tile.shape[:-2] for tile in operands}) > 1 for operands in _batched(facts)),
 )
-MATMUL_BIAS = _feature("matmul_bias", "A product that adds a row, on the cube", has_op("matmul_bias", "gemv_bias"))
-EMPTY_ACCUMULATOR = _feature(
+MATMUL_BIAS = _of_ops("matmul_bias", "A product that adds a row, on the cube", ("matmul_bias",))
+EMPTY_ACCUMULATOR = _of_ops(
     "empty_accumulator",
     "An accumulator that is created empty, and started by a branch or by `init_cond`",
-    has_op("empty_accumulator"),
+    (
+        "empty_accumulator",
+        *_STARTING,
+    ),
+    TENSOR_LEVEL,
+    MATMUL_TRANSPOSED,
 )
-IMPLICIT_MOVES = _feature(
+IMPLICIT_MOVES = _of_ops(
     "implicit_moves",
     "A kernel on tiles leaves the moves between memories to the compiler",
-    has_op("matmul_direct", "matmul_acc_direct", "as_vector", "as_matrix"),
+    ("matmul_direct", "matmul_acc_direct", "as_vector", "as_matrix", "transpose_view"),
 )
-STAGED_OPERANDS = _feature(
+STAGED_OPERANDS = _of_ops(
     "staged_operands",
     "Operands that the program moves or extracts into Left and Right, apart from their product",
-    lambda facts: any(tile.space in (Space.LEFT, Space.RIGHT) for tile in facts.tiles),
+    (
+        "to_left",
+        "to_right",
+        "extract_left",
+        "extract_right",
+    ),
 )
-CUBE_VIEWS = _feature("cube_views", "Slices of Mat and Acc tiles", has_op("matrix_slice", "accumulator_slice"))
+CUBE_VIEWS = _of_ops(
+    "cube_views",
+    "Slices of Mat and Acc tiles",
+    (
+        "matrix_slice",
+        "accumulator_slice",
+    ),
+)
 CUBE_TAILS = _feature(
     "cube_tails",
     "Operands that are only partly valid, in M, N or K",
     lambda facts: any(tile.valid and tile.space.holds_operands for tile in facts.tiles),
 )
-ACCUMULATOR_CASTS = _feature(
+ACCUMULATOR_CASTS = _of_ops(
     "accumulator_casts",
     "An accumulator is cast, or narrowed by its store",
-    has_op("narrow_to_vector", "narrow_in_store", "narrow_to_matrix"),
+    (
+        "narrow_to_vector",
+        "narrow_in_store",
+        "narrow_to_matrix",
+    ),
 )

@@ -1,10 +1,10 @@
 """Products of one row or one vector with a matrix."""
 
 from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.builder.feature import Group, KernelGenerator, Request, feature_of_ops
 from fuzzgen.builder.values import fresh, store_in_new_output
 from fuzzgen.features.crossings import on_vector_unit, operand_dtype
-from fuzzgen.features.products import CUBE_TAILS, MATMUL_BIAS, has_op
+from fuzzgen.features.products import CUBE_TAILS
 from fuzzgen.features.sums import allow_cancellation
 from fuzzgen.features.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Tensor
@@ -27,7 +27,7 @@ def row_times_matrix(b: Builder, request: Request) -> Tensor:
 
     with b.kernel() as kernel:
         allow_cancellation(b)
-        if b.maybe(MATMUL_BIAS, 0.8):
+        if b.chance(0.3):
             bias = Tile((1, columns), DType.FP32, (1, valid_columns), Space.MATRIX)
             total = b.apply("gemv_bias", *operands(), fresh(b, bias))
         else:
@@ -55,17 +55,17 @@ def vector_and_matrix(b: Builder, request: Request) -> Tensor:
 
 _WITH_A_VECTOR = ("matvec", "matvec_at", "vecmat", "vecmat_bt")
 
-GEMV = Feature(
+GEMV = feature_of_ops(
     "gemv",
     Group.CUBE,
     "The product of one row and a matrix, with the cube's own instruction for it",
-    has_op("gemv", "gemv_acc", "gemv_bias"),
+    ("gemv", "gemv_acc", "gemv_bias"),
     (KernelGenerator(row_times_matrix, weight=0.3),),
 )
-VECTOR_OPERANDS = Feature(
+VECTOR_OPERANDS = feature_of_ops(
     "vector_operands",
     Group.CUBE,
     "A product of tensors in which one has a single axis, and the other may be transposed",
-    has_op(*_WITH_A_VECTOR),
+    _WITH_A_VECTOR,
     (KernelGenerator(vector_and_matrix, weight=0.3),),
 )

@@ -11,7 +11,7 @@ from fuzzgen.builder.values import combine, fresh, store_in_new_output, unmarked
 from fuzzgen.features.crossings import new_product, on_vector_unit
 from fuzzgen.features.indices import RUNTIME_SCALARS, runtime_data
 from fuzzgen.features.kernel_styles import new_kernel
-from fuzzgen.features.mixed import MIXED
+from fuzzgen.features.mixed import MIXED, MIXED_BLOCKS
 from fuzzgen.features.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Case, Kernel, Tensor
 from fuzzgen.ir.index import arith
@@ -55,6 +55,14 @@ def size_queues(b: Builder, case: Case) -> Case:
             yield from (replace(kernel, slots=slots) for slots in b.rng.sample((1, 2, 3, 4, 8), 2))
 
     return _with_first_valid(b, case, sizes)
+
+
+def write_pairs(b: Builder, case: Case) -> Case:
+    def pairs(kernel: Kernel) -> Iterator[Kernel]:
+        if _is_mixed(b, kernel):
+            yield replace(kernel, style="function", pair=b.rng.choice(("same_parameters", "own_parameters")))
+
+    return _with_first_valid(b, case, pairs)
 
 
 def change_stages(b: Builder, case: Case) -> Case:
@@ -107,6 +115,14 @@ QUEUE_SLOTS = Feature(
     "`pl.cross_core_slot`: the depth of the queues between cube and vector unit",
     lambda facts: facts.kernel.slots,
     (MIXED, CaseEditor(size_queues, turn=3)),
+)
+EXPLICIT_PIPES = Feature(
+    "explicit_pipes",
+    Group.CUBE,
+    "A mixed kernel written as an AIC and an AIV function, with `tpush`, `tpop` and `tfree`",
+    lambda facts: facts.kernel.pair,
+    (MIXED, CaseEditor(write_pairs, turn=3)),
+    likes=(VECTOR_SPLIT, MIXED_BLOCKS),
 )
 PIPELINE_STAGES = Feature(
     "pipeline_stages",

@@ -63,7 +63,8 @@ def _small_shape(b: Builder) -> Shape:
     if b.has(INT8):
         columns = max(columns, 32)
     if b.maybe(MATMUL_BATCH, 0.8) or b.maybe(BATCH_BROADCAST, 0.8) or b.maybe(RANK3):
-        return rng.randint(2, 3), min(rows, 32), min(columns, 32)
+        batch = rng.choice((1, 2, 2, 3, 3)) if b.has(MATMUL_BATCH) else rng.randint(2, 3)
+        return batch, min(rows, 32), min(columns, 32)
     if b.maybe(RANK4):
         return 2, rng.randint(1, 3), min(rows, 16), min(columns, 32)
     if b.maybe(RANK1):

@@ -18,8 +18,10 @@ _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25
 """An option of the compiler matters only beside a few features, so it gets this chance on top of the draw."""
-_COMPANIONS = 3
-"""The features of the cube show mostly in each other's kernels, so a case that draws one may get so many more."""
+_CUBE_SHARE = 0.55
+_COMPANIONS = 5
+"""The cube's features are many, and show in each other's kernels. Of the cases that draw one, this share gets up to so
+many more, and the rest lose theirs."""
 _LIKED_SHARE = 0.5
 _WEIGHTS = (0.5, 1.0, 2.0)
 _FOCUS_WEIGHT = 3.0
@@ -36,8 +38,11 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str] 
     if len(drawn) < len(offered):
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
     of_the_cube = [name for name in offered if FEATURES[name].group is Group.CUBE]
-    if not set(of_the_cube).isdisjoint(drawn):
-        drawn += rng.choices(of_the_cube, k=rng.randint(0, _COMPANIONS))
+    if len(drawn) < len(offered) and not set(of_the_cube).isdisjoint(drawn):
+        if rng.random() < _CUBE_SHARE:
+            drawn += rng.choices(of_the_cube, k=rng.randint(0, _COMPANIONS))
+        else:
+            drawn = [name for name in drawn if name not in of_the_cube] or drawn
     drawn += [name for name in offered if FEATURES[name].is_option and rng.random() < _OPTION_SHARE]
     liked = [each.name for name in (*drawn, *focus) for each in FEATURES[name].likes if each.name in offered]
     drawn += [name for name in dict.fromkeys(liked) if rng.random() < _LIKED_SHARE]

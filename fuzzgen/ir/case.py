@@ -104,6 +104,8 @@ class Kernel:
     """The compiler cuts its vector work along this axis, and gives each of the two vector lanes a half."""
     slots: int | None = None
     """How many tiles a queue between the cube and the vector unit holds, if that is not left to the compiler."""
+    pair: Literal["same_parameters", "own_parameters"] | None = None
+    """It is written as one function for the cube and one for the vector unit, which push and pop their tiles."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,6 +61,8 @@ class Store(Node):
     offsets: Expressions
     atomic: bool = False
     """It adds to what is there, in any order with the other blocks of its task."""
+    read_back: Annotated[str | None, Part.RESULT] = None
+    """Of an accumulator: the name under which the vector unit then loads what was written."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -142,7 +142,9 @@ class Scope:
         check_shape(tile.shape)
         if tile.space is Space.GLOBAL:
             return
-        if tile.space is not Space.VECTOR:
+        if tile.dtype is DType.SCALE:
+            require(tile.space is Space.MATRIX, "scales are loaded for the cube")
+        elif tile.space is not Space.VECTOR:
             rows, columns = (1, *tile.shape)[-2:]
             is_one_row = rows == 1 and tile.space is Space.MATRIX
             whole = (is_one_row or rows % self.limits.fractal == 0) and columns % self.limits.fractal == 0

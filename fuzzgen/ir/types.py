@@ -27,6 +27,9 @@ class DType(str, Enum):
     INT16 = "INT16"
     INT8 = "INT8"
     INT64 = "INT64"
+    FP8 = "FP8E4M3FN"
+    SCALE = "FP8E8M0"
+    """A power of two, by which an MX product scales some 8-bit floats."""
     MASK = "MASK"
     """The result of a comparison. Its packing is the target's, so it only feeds a select."""
     PAIRS = "PAIRS"
@@ -37,14 +40,16 @@ class DType(str, Enum):
         return _SIZES.get(self, 4)
 
 
-_SIZES = {DType.FP16: 2, DType.BF16: 2, DType.INT16: 2, DType.INT8: 1, DType.INT64: 8}
+_SIZES = {DType.FP16: 2, DType.BF16: 2, DType.INT16: 2, DType.INT8: 1, DType.INT64: 8, DType.FP8: 1, DType.SCALE: 1}
 HALVES = frozenset({DType.FP16, DType.BF16})
 FLOATS = HALVES | {DType.FP32}
 INTEGERS = frozenset({DType.INT8, DType.INT16, DType.INT32, DType.INT64})
 NUMBERS = FLOATS | {DType.INT32}
 """Those that every target computes in."""
 STORABLE = FLOATS | INTEGERS
-"""Those that a tensor can hold."""
+"""Those that any tensor can hold."""
+MICROSCALED = frozenset({DType.FP8, DType.SCALE})
+"""Only inputs of MX products hold these."""
 
 
 class Space(str, Enum):

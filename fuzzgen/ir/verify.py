@@ -12,7 +12,7 @@ from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.rules.statements import check_block
 from fuzzgen.ir.scope import Scope, check_name
 from fuzzgen.ir.shapes import MAX_ELEMENTS, check_shape
-from fuzzgen.ir.types import STORABLE, Invalid, Tile, Type, require
+from fuzzgen.ir.types import MICROSCALED, STORABLE, Invalid, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, statement_count, tensors_written
 
 MAX_STATEMENTS = 20_000
@@ -111,7 +111,8 @@ def _by_name(tensors: Iterable[Tensor]) -> dict[str, Tensor]:
     for tensor in tensors:
         check_shape(tensor.shape)
         require(all(0 < axis < len(tensor.shape) for axis in tensor.dynamic_axes), "there is no such axis")
-        require(tensor.dtype in STORABLE, "a tensor holds numbers")
+        is_scaled_input = tensor.dtype in MICROSCALED and tensor.role is Role.INPUT
+        require(tensor.dtype in STORABLE or is_scaled_input, "a tensor holds numbers")
         require(tensor.name not in named, "two tensors share a name")
         named[tensor.name] = tensor
     return named

@@ -17,7 +17,7 @@ _WINDOW = Takes(shape=True, offsets=True)
 
 
 def accumulator_dtype(operand: DType) -> DType:
-    return DType.FP32 if operand in FLOATS else DType.INT32
+    return DType.INT32 if operand is DType.INT8 else DType.FP32
 
 
 def _accumulator(shape: Shape, extent: tuple[Index, ...], operand: DType) -> Tile:
@@ -34,7 +34,7 @@ def _check_operands(left: Tile, right: Tile, staged: bool = False) -> None:
     in_place = left.space in (Space.MATRIX, Space.LEFT) and right.space in (Space.MATRIX, Space.RIGHT)
     require(left.space is right.space is Space.MATRIX or (staged and in_place), "a matmul takes cube operands")
     require(left.dtype is right.dtype, "operands have one dtype")
-    require(left.dtype in FLOATS or left.dtype.size == 1, "the cube multiplies floats or bytes")
+    require(left.dtype in FLOATS or left.dtype in (DType.INT8, DType.FP8), "the cube multiplies floats or bytes")
 
 
 def of_matrices(transposes: Transposes = (False, False), staged: bool = False) -> Product:

@@ -34,7 +34,7 @@ def _torch(x: str, y: str, transposes: Transposes) -> str:
     return f"torch.matmul({x}{'.mT' * transposes[0]}, {y}{'.mT' * transposes[1]})"
 
 
-def _plain(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
+def plain_op(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
     def multiply(x: Array, y: Array) -> Array:
         return _multiply(x, y, transposes)
 
@@ -42,7 +42,7 @@ def _plain(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
     return Op(name, forms.plain(rule), multiply, _torch("{x}", "{y}", transposes), product, rounding)
 
 
-def _accumulating(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
+def accumulating_op(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
     def accumulate(total: Array, x: Array, y: Array) -> Array:
         return total + _multiply(x, y, transposes)
 
@@ -53,7 +53,7 @@ def _accumulating(name: str, rule: Product, transposes: Transposes = PLAIN) -> O
 
 
 def _restarting(name: str, rule: Product, transposes: Transposes) -> Op:
-    adding = _accumulating(name, rule, transposes)
+    adding = accumulating_op(name, rule, transposes)
 
     def accumulate(site: Site, total: Array, x: Array, y: Array) -> Array:
         return adding.evaluate(total * bool(site.offsets[0]), x, y)
@@ -62,7 +62,7 @@ def _restarting(name: str, rule: Product, transposes: Transposes) -> Op:
     return replace(adding, form=forms.accumulating(rule, restarts=True), evaluate=accumulate, torch=torch, sited=True)
 
 
-def _biased(name: str, rule: Product) -> Op:
+def biased_op(name: str, rule: Product) -> Op:
     def multiply(x: Array, y: Array, bias: Array) -> Array:
         return x @ y + bias
 
@@ -73,20 +73,20 @@ def _biased(name: str, rule: Product) -> Op:
 def _products() -> Iterator[Op]:
     for ending, sides in TRANSPOSES.items():
         for prefix in ("", "batch_"):
-            yield _plain(f"{prefix}matmul{ending}", forms.of_matrices(sides), sides)
-            yield _accumulating(f"{prefix}matmul_acc{ending}", forms.of_matrices(sides), sides)
+            yield plain_op(f"{prefix}matmul{ending}", forms.of_matrices(sides), sides)
+            yield accumulating_op(f"{prefix}matmul_acc{ending}", forms.of_matrices(sides), sides)
         yield _restarting(f"matmul_init{ending}", forms.of_matrices(sides), sides)
     # On tiles, these leave it to the compiler to move an operand that is not yet in the cube's own buffer.
-    yield _plain("matmul_direct", forms.of_matrices(staged=True))
-    yield _accumulating("matmul_acc_direct", forms.of_matrices(staged=True))
-    yield _biased("matmul_bias", forms.of_matrices())
-    yield _plain("gemv", forms.of_a_row)
-    yield _accumulating("gemv_acc", forms.of_a_row)
-    yield _biased("gemv_bias", forms.of_a_row)
-    yield _plain("matvec", forms.with_a_vector(vector_first=False, is_transposed=False))
-    yield _plain("matvec_at", forms.with_a_vector(vector_first=False, is_transposed=True), TRANSPOSES["_at"])
-    yield _plain("vecmat", forms.with_a_vector(vector_first=True, is_transposed=False))
-    yield _plain("vecmat_bt", forms.with_a_vector(vector_first=True, is_transposed=True), TRANSPOSES["_bt"])
+    yield plain_op("matmul_direct", forms.of_matrices(staged=True))
+    yield accumulating_op("matmul_acc_direct", forms.of_matrices(staged=True))
+    yield biased_op("matmul_bias", forms.of_matrices())
+    yield plain_op("gemv", forms.of_a_row)
+    yield accumulating_op("gemv_acc", forms.of_a_row)
+    yield biased_op("gemv_bias", forms.of_a_row)
+    yield plain_op("matvec", forms.with_a_vector(vector_first=False, is_transposed=False))
+    yield plain_op("matvec_at", forms.with_a_vector(vector_first=False, is_transposed=True), TRANSPOSES["_at"])
+    yield plain_op("vecmat", forms.with_a_vector(vector_first=True, is_transposed=False))
+    yield plain_op("vecmat_bt", forms.with_a_vector(vector_first=True, is_transposed=True), TRANSPOSES["_bt"])
 
 
 _ON_VECTORS = {op.name: op for op in (*casts.OPS, *views.OPS)}

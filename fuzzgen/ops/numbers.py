@@ -79,6 +79,8 @@ _FP32 = Format(23, -126, 2.0**-23, 2.0**-126, 1e15, 1e-4)
 FORMATS = {
     DType.FP32: _FP32,
     DType.FP16: Format(10, -14, 2.0**-10, 2.0**-24, 3e4, 0.02),
+    DType.FP8: Format(3, -6, 2.0**-3, 2.0**-9, 400, 0.0),
+    DType.SCALE: Format(0, -127, 1.0, 0.0, 1e15, 0.0),
     DType.BF16: Format(7, -126, 2.0**-7, 2.0**-126, 1e15, 0.08),
     DType.INT8: _integers(2.0**7),
     DType.INT16: _integers(2.0**15),

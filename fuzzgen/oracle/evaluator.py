@@ -100,6 +100,7 @@ class Evaluator:
                 frame[statement.name] = self._load(statement, frame)
             case nodes.Store(value, tensor, offsets, atomic):
                 self._write(tensor, offsets, frame[value], frame, atomic)
+                frame.update(dict.fromkeys(statement.results, frame[value]))
             case nodes.Read(name, tensor, offsets):
                 frame[name] = self._read(tensor, offsets, (1,) * len(offsets), frame).value.item()
             case nodes.Write(scalar, tensor, offsets):

@@ -22,6 +22,8 @@ NUMPY_DTYPES: dict[DType, Any] = {
     DType.INT16: np.int16,
     DType.INT8: np.int8,
     DType.INT64: np.int64,
+    DType.FP8: ml_dtypes.float8_e4m3fn,
+    DType.SCALE: ml_dtypes.float8_e8m0fnu,
 }
 INTEGER_POISON = {DType.INT8: -(2**7), DType.INT16: -(2**15), DType.INT32: -0x21524111, DType.INT64: -0x21524111}
 """What outputs start as: integers that no case computes. The last two are 0xDEADBEEF."""

@@ -11,6 +11,8 @@ Argument = NDArray[Any] | int | float
 Arguments = dict[str, Argument]
 """By parameter name, in the entry's order. BF16 is `ml_dtypes.bfloat16`."""
 Tensors = Mapping[str, NDArray[Any]]
+_NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e8m0fnu")
+"""torch and `ml_dtypes` have the same names for them."""
 
 
 def tensors_of(arguments: Mapping[str, Argument]) -> Tensors:
@@ -27,8 +29,8 @@ def as_torch(argument: Argument) -> Any:
 
     if not isinstance(argument, np.ndarray):
         return argument
-    if argument.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(argument.view(np.int16)).view(torch.bfloat16)
+    if argument.dtype.name in _NOT_IN_NUMPY:
+        return torch.from_numpy(argument.view(f"int{8 * argument.itemsize}")).view(getattr(torch, argument.dtype.name))
     return torch.from_numpy(argument)
 
 
@@ -39,6 +41,7 @@ def as_numpy(argument: Any) -> Argument:
     if not isinstance(argument, torch.Tensor):
         number: int | float = argument
         return number
-    if argument.dtype == torch.bfloat16:
-        return np.asarray(argument.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
+    if (name := str(argument.dtype).removeprefix("torch.")) in _NOT_IN_NUMPY:
+        bits = argument.view(getattr(torch, f"int{8 * argument.element_size()}"))
+        return np.asarray(bits.numpy().view(getattr(ml_dtypes, name)))
     return np.asarray(argument.numpy())

@@ -11,7 +11,7 @@ from fuzzgen.generate.case import generate
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.nodes import Apply, Load, Store
 from fuzzgen.ir.types import DType, Invalid, Space, Tile
-from fuzzgen.ops import OPS
+from fuzzgen.ops import OPS, microscaling
 from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.inputs import NUMPY_DTYPES
@@ -47,7 +47,7 @@ SPECIAL_FAMILIES = (
     "pattern",
     "reinterpret",
 )
-SPECIAL_OPS = ("div_by_fp16", "gather_blocks", "fillpad_larger", "from_int")
+SPECIAL_OPS = ("div_by_fp16", "gather_blocks", "fillpad_larger", "from_int", *(op.name for op in microscaling.OPS))
 """These take operands that only the generator makes."""
 PLAIN = {name: op for name, op in OPS.items() if op.form.family not in SPECIAL_FAMILIES and name not in SPECIAL_OPS}
 FIELDS = {

@@ -28,6 +28,7 @@ def plain_options(program: Program) -> Iterator[Case]:
         yield with_kernel(case, replace(kernel, style="function", pattern=""))
         yield with_kernel(case, replace(kernel, style="scope"))
         yield with_kernel(case, replace(kernel, pattern=""))
+        yield with_kernel(case, replace(kernel, pair=None))
         yield with_kernel(case, replace(kernel, split=None))
         yield with_kernel(case, replace(kernel, slots=None))
         in_order = tuple(tensor.name for tensor in kernel.tensors if tensor.role.is_result)

@@ -7,7 +7,7 @@ from fuzzgen.campaign.reduce.cleanup import first_values
 from fuzzgen.campaign.reduce.edits import Site, sites, unused_name, with_kernel
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.index import arith
-from fuzzgen.ir.nodes import Call, Compound, Jump, Load, Loop, Statement, Store
+from fuzzgen.ir.nodes import Apply, Call, Compound, Jump, Load, Loop, Statement, Store
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import STORABLE, Space, Tile
 from fuzzgen.ir.walk import find, rewrite
@@ -106,3 +106,5 @@ def load_instead(program: Program) -> Iterator[Case]:
             tensor = Tensor(unused_name(program, "x"), tile.shape, tile.dtype, Role.INPUT, first_values(results[0]))
             load = Load(results[0], tensor.name, origin(tile.shape), tile.shape, tile.valid, tile.space)
             yield site.replaced(load, tensor=tensor)
+        if isinstance(store := site.statement, Store) and store.read_back:
+            yield site.replaced(replace(store, read_back=None), Apply(store.read_back, "to_vector", (store.value,)))

@@ -38,6 +38,10 @@ def check_store(store: Store, scope: Scope) -> None:
         _check_whole_tensor(store.offsets, tile.shape, tensor)
     if store.atomic:
         require(tile.dtype in scope.limits.atomic_dtypes, "this target has no such atomic add")
+    if store.read_back:
+        is_plain = tile.space is Space.ACCUMULATOR and tile.is_whole_matrix() and not store.atomic
+        require(is_plain and tensor.role is Role.INOUT, "only an accumulator is read back, from an in-out tensor")
+        scope.define(store.read_back, Tile(tile.shape, tile.dtype), owned=scope.style == "function")
 
 
 def _check_whole_tensor(offsets: tuple[Index, ...], extent: tuple[Index, ...], tensor: Tensor) -> None:

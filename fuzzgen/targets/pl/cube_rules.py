@@ -156,12 +156,36 @@ def _starts(loop: Loop, carry: Carry) -> bool:
     return False
 
 
+def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
+    """For the tiles that reach a unit without a move of the program's own."""
+    nodes = find(kernel.body, Apply)
+    unmoved = {node.name for node in nodes if node.op in ("as_vector", "as_matrix")}
+    keeps_its_memory = (node for node in nodes if FORMS[node.op].view or FORMS[node.op].consumes)
+    require(not any(node.args[0] in unmoved for node in keeps_its_memory), "a view of a tile does not move it")
+    stores = find(kernel.body, Store)
+    for store in (each for each in stores if each.read_back):
+        is_the_only_one = sum(each.tensor == store.tensor for each in stores) == 1
+        require(is_the_only_one, "the compiler orders a load only after the one store of its tensor")
+
+
+def scales_are_loaded_whole(kernel: Kernel, types: Mapping[str, Type]) -> None:
+    """Their order in memory follows the shape of the tensor."""
+    for tensor in (each for each in kernel.tensors if each.dtype is DType.SCALE):
+        loads = (each for each in find(kernel.body, Load) if each.tensor == tensor.name)
+        is_whole = tensor.is_static and not tensor.narrowed and all(each.shape == tensor.shape for each in loads)
+        require(is_whole and len(tensor.shape) == 2 and min(tensor.shape) < 16, "scales are few, and loaded whole")
+
+
 def queues_fit(kernel: Kernel, types: Mapping[str, Type]) -> None:
     """A queue between the units has slots of the size of the largest tile that crosses, in either direction."""
     require(kernel.slots is None or 1 <= kernel.slots <= _MOST_SLOTS, "a queue has a few slots")
     moves = ("to_vector", "as_vector", "to_matrix", "as_matrix", "narrow_to_vector")
     crossing = [node.args[0] for node in find(kernel.body, Apply) if node.op in moves]
+    crossing += [store.value for store in find(kernel.body, Store) if store.read_back]
     for lanes in find(kernel.body, Lanes):
         crossing += [*(shard.value for shard in lanes.shards), *lanes.results]
     slot = max((tile.bytes for name in crossing if isinstance(tile := types[name], Tile)), default=0)
     require(slot * (kernel.slots or 2) <= _ROOM_FOR_A_QUEUE, "a tile that crosses between the units is too large")
+
+
+RULES = (empty_accumulators_are_started, crossings_are_plain, scales_are_loaded_whole, queues_fit)

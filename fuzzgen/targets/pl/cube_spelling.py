@@ -76,6 +76,23 @@ CUBE_ON_TILES = {
     "empty_accumulator": _flat("pl.create_tile({shape}, dtype={dtype}, target_memory=pl.Mem.Acc)", _SUMS),
 }
 
+_SCALED = "{x}, {x}_scales, {y}, {y}_scales"
+_FP8 = frozenset({DType.FP8})
+MICROSCALED_ON_TILES = {
+    **{
+        f"scale_{side.lower()}": _flat(
+            f"{{out}} = pl.move({{x}}, target_memory=pl.Mem.{side})\n"
+            f"{{out}}_scales = pl.move({{y}}, target_memory=pl.Mem.{side}Scale)",
+            _FP8,
+        )
+        for side in ("Left", "Right")
+    },
+    "matmul_mx": _flat(f"pl.matmul_mx({_SCALED})", _FP8),
+    "matmul_mx_bias": _flat(f"pl.matmul_mx_bias({_SCALED}, {{z}})", _FP8),
+    "matmul_mx_acc": _flat("pl.matmul_mx_acc({x}, {y}, {y}_scales, {z}, {z}_scales)", _FP32),
+}
+"""Only a5 has them."""
+
 _PRODUCT = "pl.matmul({{x}}, {{y}}, out_dtype={{dtype}}{})"
 _ACCUMULATION = "pl.matmul_acc({{x}}, {{y}}, {{z}}{})"
 

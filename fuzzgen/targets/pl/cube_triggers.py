@@ -1,12 +1,14 @@
 """Conditions of pl's known bugs in cube work and in the split between lanes."""
 
 from fuzzgen.analysis.facts import Facts, Value
-from fuzzgen.ir.nodes import Apply, Axis, Lanes, Loop
+from fuzzgen.features.large_products import LARGE_MATMUL
+from fuzzgen.ir.nodes import Apply, Axis, Lanes, Loop, Store
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space, Tile
 from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
 
 _FRACTAL = 16
+_RECEIVING = (Space.MATRIX, Space.VECTOR)
 _SMALLEST_VECTOR_MEMORY = 184 * 1024
 
 
@@ -28,7 +30,7 @@ def _needs_its_lane(value: Value) -> bool:
 
 
 def halves_a_second_name(facts: Facts) -> bool:
-    return any(value.made_by == "alias" and _needs_its_lane(value) for value, _ in _halved(facts))
+    return any(value.made_by == "alias" and (_needs_its_lane(value) or value.tile.valid) for value, _ in _halved(facts))
 
 
 def halves_the_result_of_a_branch(facts: Facts) -> bool:
@@ -36,7 +38,9 @@ def halves_the_result_of_a_branch(facts: Facts) -> bool:
 
 
 def halves_a_carry(facts: Facts) -> bool:
-    return any(value.made_by in ("carry", "result") and _needs_its_lane(value) for value, _ in _halved(facts))
+    return not facts.kernel.pair and any(
+        value.made_by in ("carry", "result") and _needs_its_lane(value) for value, _ in _halved(facts)
+    )
 
 
 def halves_the_columns_beside_a_column(facts: Facts) -> bool:
@@ -46,6 +50,8 @@ def halves_the_columns_beside_a_column(facts: Facts) -> bool:
 
 def moves_halves_to_mat(facts: Facts) -> bool:
     """The program says so, or a transposed or large operand makes the compiler do it."""
+    if facts.kernel.pair:
+        return False
     for value, _ in _halved(facts):
         operands = [facts.values[name] for use in value.uses if use.read_by == "move" for name in use.statement.results]
         if any(
@@ -136,7 +142,7 @@ def _crossings(facts: Facts, space: Space) -> list[Value]:
 def keeps_a_popped_tile(facts: Facts) -> bool:
     """A tile that came through a queue is read after so many others that one of them has taken its slot."""
     position = {id(placed.statement): number for number, placed in enumerate(facts.body.all)}
-    for space in (Space.MATRIX, Space.VECTOR):
+    for space in _RECEIVING:
         crossings = _crossings(facts, space)
         for kept in (each for each in crossings if each.made_by == "move"):
             for use in kept.uses:
@@ -160,9 +166,76 @@ def slices_columns_of_an_accumulator(facts: Facts) -> bool:
 
 def restarts_an_accumulator_in_a_branch(facts: Facts) -> bool:
     """Unless both arms assign to the name that the loop carries, as they do for an empty accumulator."""
-    restarts = (value for value in facts.made_by("matmul") if value.is_read_by("yield"))
     started_empty = {use.statement for value in facts.made_by("empty") for use in value.uses}
-    return any(started_empty.isdisjoint(value.around[-2:]) for value in restarts)
+    for restart in (value for value in facts.made_by("matmul") if value.is_read_by("yield")):
+        arms = restart.around[-1].blocks
+        if started_empty.isdisjoint(restart.around[-2:]) or not all(arms):
+            return True
+    return False
+
+
+def starts_a_large_product_in_the_second_arm(facts: Facts) -> bool:
+    restarts = (value for value in facts.made_by("matmul") if value.is_read_by("yield"))
+    return any(value.statement in value.around[-1].blocks[1] for value in restarts) and bool(
+        LARGE_MATMUL.recognise(facts)
+    )
+
+
+def _pipelines_across_units(facts: Facts) -> list[tuple[Loop, list[Value]]]:
+    """The pipelined loops with crossings in both directions, each with those crossings."""
+    found = []
+    for loop in (each for each in facts.body.of(Loop) if each.kind == "pipeline" and each.stages > 1):
+        inside = [[each for each in _crossings(facts, space) if loop in each.around] for space in _RECEIVING]
+        if all(inside):
+            found.append((loop, [*inside[0], *inside[1]]))
+    return found
+
+
+def pipelines_a_nested_crossing(facts: Facts) -> bool:
+    return any(len({each.around[-1] is loop for each in inside}) > 1 for loop, inside in _pipelines_across_units(facts))
+
+
+def runs_further_ahead_than_its_queue(facts: Facts) -> bool:
+    """One round trip is skewed, and the queue is shorter than the skew or has been used before."""
+    everywhere = sum(len(_crossings(facts, space)) for space in _RECEIVING)
+    for loop, inside in _pipelines_across_units(facts):
+        is_short = (facts.kernel.slots or 2) < max(2, loop.stages - 1)
+        is_shared = facts.case.backend == "a2a3" and (everywhere > 2 or len(inside[0].around) > 1)
+        if len(inside) == 2 and (is_short or is_shared):
+            return True
+    return False
+
+
+def shards_an_accumulator_that_started_empty(facts: Facts) -> bool:
+    has_init_cond = any(op.startswith("matmul_init") for op in facts.ops)
+    return has_init_cond and any(region.shards for region in facts.body.of(Lanes))
+
+
+def computes_on_a_shard_that_lacks_a_row(facts: Facts) -> bool:
+    shards = (facts.values[shard.name] for region in facts.body.of(Lanes) for shard in region.shards)
+    return any(not isinstance(shard.tile.extent[0], int) and _readers(shard) for shard in shards)
+
+
+def reads_back_in_a_pipeline(facts: Facts) -> bool:
+    around = (each for store in facts.body.placed(Store) if store.statement.read_back for each in store.around)
+    return any(isinstance(each, Loop) and each.kind == "pipeline" for each in around)
+
+
+def carries_a_column(facts: Facts) -> bool:
+    return any(is_column(value.tile.shape) for value in facts.made_by("carry"))
+
+
+def has_a_region_that_the_compiler_halves(facts: Facts) -> bool:
+    return any(region.is_automatic for region in facts.body.of(Lanes))
+
+
+def transposes_a_slice_of_mat(facts: Facts) -> bool:
+    slices = (value for value in facts.made_by("cube_view") if value.op == "matrix_slice")
+    return any(_is_transposed(each) or any(node.op == "transpose_view" for node in _readers(each)) for each in slices)
+
+
+def computes_a_large_left_operand(facts: Facts) -> bool:
+    return bool(facts.ops & {"to_matrix", "as_matrix"} and LARGE_MATMUL.recognise(facts))
 
 
 ON_THE_CUBE = (
@@ -181,4 +254,14 @@ ON_THE_CUBE = (
     crosses_into_a_region_without_an_axis,
     slices_columns_of_an_accumulator,
     restarts_an_accumulator_in_a_branch,
+    starts_a_large_product_in_the_second_arm,
+    pipelines_a_nested_crossing,
+    runs_further_ahead_than_its_queue,
+    shards_an_accumulator_that_started_empty,
+    computes_on_a_shard_that_lacks_a_row,
+    reads_back_in_a_pipeline,
+    carries_a_column,
+    has_a_region_that_the_compiler_halves,
+    transposes_a_slice_of_mat,
+    computes_a_large_left_operand,
 )

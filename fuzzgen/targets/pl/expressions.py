@@ -81,6 +81,10 @@ class PlSpeller(Speller):
 
     def parameter(self, tensor: Tensor, with_view: bool = False) -> str:
         """`with_view` spells out the layout of an input."""
+        if tensor.dtype is DType.SCALE:
+            # Scales are few along the depth, which tells those of a left operand from those of a right one.
+            layout = "pl.MX_A_ZZ" if tensor.shape[0] > tensor.shape[1] else "pl.MX_B_NN"
+            return f"{tensor.name}: pl.Tensor[{list(tensor.shape)}, {self.dtype(tensor.dtype)}, {layout}]"
         if tensor.narrowed or (with_view and tensor.role is Role.INPUT):
             valid = self.indices((*tensor.shape[:-1], valid_symbol(tensor))) if tensor.narrowed else None
             view = call("pl.TensorView", valid_shape=valid, layout="pl.TensorLayout.ND")

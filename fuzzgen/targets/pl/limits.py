@@ -9,9 +9,14 @@ from fuzzgen.ir.nodes import Loop, Retile, Statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import INTEGERS, DType, Shape, Space, require
-from fuzzgen.targets.pl import op_rules
-from fuzzgen.targets.pl.cube_rules import OPERAND_BUFFER, CubeMemory, empty_accumulators_are_started, queues_fit
+from fuzzgen.targets.pl import cube_rules, op_rules
+from fuzzgen.targets.pl.cube_rules import (
+    OPERAND_BUFFER,
+    CubeMemory,
+)
+from fuzzgen.targets.pl.cube_spelling import MICROSCALED_ON_TILES
 from fuzzgen.targets.pl.lane_rules import lanes_can_share
+from fuzzgen.targets.pl.pairs import pair_can_be_written, pairs_need_a_class
 from fuzzgen.targets.pl.spelling import TENSOR, TILE, on_a5
 from fuzzgen.targets.pl.task_rules import call_can_be_written, jit_submits_only_scopes
 
@@ -48,8 +53,11 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         shifts=True,
         hands_on_any_value=True,
         statement_rules=(_no_pipeline_in_the_entry, call_can_be_written, *op_rules.EVERYWHERE),
-        kernel_rules=(cube.holds, empty_accumulators_are_started, queues_fit, lanes_can_share),
-        case_rules=(jit_submits_only_scopes,),
+        kernel_rules=(cube.holds, *cube_rules.RULES, lanes_can_share, pair_can_be_written),
+        case_rules=(
+            pairs_need_a_class,
+            jit_submits_only_scopes,
+        ),
     )
 
 
@@ -72,7 +80,7 @@ LIMITS = {
         estimates={"rsqrt": 1e-2},
         statement_rules=(*_A2A3.statement_rules, *op_rules.ON_A2A3),
     ),
-    "a5": _limits(on_a5(TILE), on_a5(TENSOR), 240, CubeMemory(256 * _KIB, integer_rows=16)),
+    "a5": _limits(on_a5(TILE) | MICROSCALED_ON_TILES, on_a5(TENSOR), 240, CubeMemory(256 * _KIB, integer_rows=16)),
 }
 BACKENDS = tuple(LIMITS)
 PLATFORMS = tuple(backend + suffix for suffix in ("sim", "") for backend in BACKENDS)

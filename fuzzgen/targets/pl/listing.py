@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
@@ -12,6 +13,7 @@ from fuzzgen.targets.pl.entry import scope_header
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller, extents_of, valid_symbol
 from fuzzgen.targets.pl.lanes import SPLIT_MODES
 from fuzzgen.targets.pl.options import OPTION_OF_FEATURE
+from fuzzgen.targets.pl.pairs import UNITS, Half
 from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors
 from fuzzgen.targets.pl.statements import BodyWriter
@@ -33,7 +35,9 @@ _INLINE = _Kind("Inline", "@pl.jit.inline")
 
 def write(case: Case, types: Mapping[str, Type]) -> Listing:
     writer = _FunctionWriter(case, PlSpeller(case, types), ReturnedTensors(case, types))
-    functions = [writer.kernel(kernel) for kernel in case.kernels if not is_written_in_place(kernel, case)]
+    functions = []
+    for kernel in (each for each in case.kernels if not is_written_in_place(each, case)):
+        functions += writer.pair(kernel) if kernel.pair else [writer.kernel(kernel)]
     functions.append(writer.entry())
     program = template("functions.py.j2" if writer.jit else "pl/program.py.j2").render(functions=functions)
     return Listing("import pypto.language as pl", _settings(case), program.strip())
@@ -72,6 +76,29 @@ class _FunctionWriter:
         scalars = {scalar.name: scalar.type for scalar in kernel.scalars}
         return self._function(
             kernel.name, decorator, tensors, scalars, body, [by_name[name] for name in kernel.returns]
+        )
+
+    def pair(self, kernel: Kernel) -> list[Function]:
+        """A function for each unit, and the group that starts both."""
+        functions, calls = [], list[Line]()
+        for half in (Half(kernel, unit, self._speller.types) for unit in UNITS):
+            own = half.kernel
+            writer = BodyWriter(replace(own, name=kernel.name), self._case, self._speller, self._returned, half.rows)
+            functions.append(self._member(own, half.unit.upper(), [*half.opening(), *writer.write()]))
+            called = call(
+                f"self.{own.name}", *(each.name for each in own.tensors), *(each.name for each in own.scalars)
+            )
+            calls.append(assign(own.returns, called) if own.returns else Line(called))
+        return [*functions, self._member(kernel, "Group", calls)]
+
+    def _member(self, kernel: Kernel, type_: str, body: Code) -> Function:
+        decorator = self._decorator(_Kind(type_, ""), attrs=_attributes(replace(kernel, slots=None)))
+        by_name, scalars = (
+            {each.name: each for each in kernel.tensors},
+            {each.name: each.type for each in kernel.scalars},
+        )
+        return self._function(
+            kernel.name, decorator, kernel.tensors, scalars, body, [by_name[name] for name in kernel.returns]
         )
 
     def entry(self) -> Function:
@@ -115,6 +142,8 @@ class _FunctionWriter:
         with_views = "tensor_views" in self._case.variants and name != "main" and not self.jit
         parameters = [self._speller.parameter(tensor, with_views) for tensor in tensors]
         parameters += [f"{scalar}: {SCALAR_TYPES[number]}" for scalar, number in scalars.items()]
+        if not results:
+            return Function(name, ["self", *parameters], body, decorator)
         body = [*body, Line(f"return {', '.join(tensor.name for tensor in results)}")]
         if self.jit:
             return Function(name, parameters, body, decorator)

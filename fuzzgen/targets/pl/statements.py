@@ -8,6 +8,7 @@ from typing_extensions import assert_never
 from fuzzgen.features.syntax import yields_explicitly
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Case, Kernel
+from fuzzgen.ir.limits import Row
 from fuzzgen.ir.nodes import Apply, Block, Load, Statement, Store
 from fuzzgen.ir.types import Number, Space
 from fuzzgen.ir.walk import find, rename
@@ -24,7 +25,14 @@ from fuzzgen.writing.code import Code, Line, assign, call
 
 
 class BodyWriter:
-    def __init__(self, kernel: Kernel | None, case: Case, speller: PlSpeller, returned: ReturnedTensors) -> None:
+    def __init__(
+        self,
+        kernel: Kernel | None,
+        case: Case,
+        speller: PlSpeller,
+        returned: ReturnedTensors,
+        more_rows: Mapping[str, Row] | None = None,
+    ) -> None:
         """None stands for the entry."""
         self._case, self._speller, self._returned = case, speller, returned
         self._body = returned.body_of(kernel) if kernel else case.main
@@ -34,7 +42,7 @@ class BodyWriter:
             for each in (kernel.tensors if kernel else ())
             if self._made.get(each.name) == "assembled"
         ]
-        self._rows = LIMITS[case.backend].kernels[kernel.style].ops if kernel else {}
+        self._rows = {**LIMITS[case.backend].kernels[kernel.style].ops, **(more_rows or {})} if kernel else {}
         self._on_tensors = kernel is not None and kernel.style != "function"
         self._control = ControlWriter(speller, yields_explicitly(case), self._block)
         self._entry = EntryWriter(case, speller, returned, partial(self._block, carried=()), self._kernel)
@@ -63,7 +71,7 @@ class BodyWriter:
             case nodes.Load():
                 return [assign(statement.name, self._load(statement))]
             case nodes.Store():
-                return [self._store(statement)]
+                return [self._store(statement), *self._read_back(statement)]
             case nodes.Read(name, tensor, offsets):
                 return [assign(name, call("pl.read", tensor, speller.indices(offsets)))]
             case nodes.Write(scalar, tensor, offsets):
@@ -107,6 +115,10 @@ class BodyWriter:
             # The type of a product of tensors says that all of it is valid.
             return f"{{tmp}} = {row}\npl.set_validshape({{tmp}}, {{valid_extents}})"
         return row
+
+    def _read_back(self, store: Store) -> Code:
+        loads = (Load(name, store.tensor, store.offsets, self._speller.tile(name).shape) for name in store.results)
+        return [assign(load.name, self._load(load)) for load in loads]
 
     def _load(self, load: Load) -> str:
         offsets, shape = self._speller.indices(load.offsets), list(load.shape)

@@ -81,7 +81,18 @@ BY_LANE = Lanes("i0", (op("v1", "neg", "v0"), store("v1", OF_LANE)), 0, SHARD)
 TAIL = Load("v1", "x0", (0, 0), TILE, (20, 32))
 INIT_COND = op("v0", "matmul_init", "c0", "a0", "a0", offsets=("i0",))
 
+NEGATED = (*ON_VECTOR, op("v1", "neg", "v0"))
+SECOND_POP = (op("p1", "matmul", "a0", "b0"), op("v1", "to_vector", "p1"), op("v2", "add", "v0", "v1"))
+
+
+def read_back(*more, role=Role.INOUT):
+    case = kernel(*PRODUCT, Store("p0", "out1", (0, 0), read_back="v0"), store("v0"), *more)
+    between = Tensor("out1", (64, 32), DType.FP32, role, Fill("integers", 2, (1, 3)) if role is Role.INOUT else None)
+    return case_of(*case.kernels[0].body, tensors=(*case.tensors, between))
+
+
 ALLOWED = {
+    "pair": kernel(*NEGATED, store("v1"), pair="own_parameters", split=0),
     "wide": large(*product(256, 64, 256), store("p0"), out=(256, 256)),
     "deep": large(*product(64, 512, 64), store("p0"), out=(64, 64)),
     "init_cond": from_empty(INIT_COND),
@@ -94,6 +105,18 @@ ALLOWED = {
     "automatic": kernel(Lanes("i0", (Load("v0", "x0", (0, 0), TILE), store("v0")), 1), style="scope"),
 }
 REFUSED = [
+    ("no tile crosses", kernel(*PRODUCT, store("p0"), pair="own_parameters")),
+    ("only a function on tiles", kernel(*NEGATED, store("v1"), pair="own_parameters", style="scope")),
+    ("one whole tile at a time", kernel(*ON_VECTOR, *SECOND_POP, store("v2"), pair="own_parameters")),
+    ("has no views", kernel(*ON_VECTOR, op("v1", "alias", "v0"), store("v1"), pair="own_parameters")),
+    (
+        "nothing orders the pair",
+        kernel(*NEGATED, store("v1"), store("p0", (32, 0)), out=(64, 32), pair="own_parameters"),
+    ),
+    ("functions of a class", replace(ALLOWED["pair"], variants=("jit",))),
+    ("from an in-out tensor", read_back(role=Role.OUTPUT)),
+    ("the one store of its tensor", read_back(Store("p0", "out1", (32, 0)))),
+    ("does not move it", kernel(*PRODUCT, op("v0", "as_vector", "p0"), op("v1", "alias", "v0"), store("v1"))),
     ("too many live matrix", large(*product(64, 512, 64, "matmul"), store("p0"), out=(64, 64))),
     ("too many live matrix", large(*product(128, 512, 128), store("p0"), out=(128, 128))),
     (
@@ -171,6 +194,18 @@ def test_both_arms_assign_to_the_name_of_an_empty_accumulator():
     """Only in this form can the compiler cut the loop by rows and columns."""
     text = bare_text(validate(ALLOWED["first step apart"]))
     assert "c0 = pl.matmul(" in text and "c0 = pl.matmul_acc(c0, " in text and "yield_" not in text
+
+
+def test_each_function_of_a_pair_has_its_own_work_and_frees_what_it_pops():
+    _, cube, vector, group, _ = bare_text(validate(ALLOWED["pair"])).split("@pl.function")
+    assert "pl.tpush_to_aiv(p0, split=1)" in cube and "pl.neg" not in cube and "out0" not in cube
+    assert vector.index("tpop_from_aic") < vector.index("pl.neg") < vector.index("tfree_to_aic") < vector.index("store")
+    assert "self.kernel0_aic(x0)" in group and "out0 = self.kernel0_aiv(out0)" in group
+
+
+def test_what_is_read_back_is_what_was_stored():
+    outputs = validate(read_back()).outputs
+    assert np.array_equal(outputs["out0"].value, outputs["out1"].value[:32])
 
 
 def test_a_region_without_an_axis_unwraps_to_plain_moves():
