@@ -3,6 +3,7 @@
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.analysis.loops import carrying_loops
 from fuzzgen.ir.nodes import If, Loop, Store
+from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.walk import find, use_counts
 from fuzzgen.targets.pl.control import rebinds
 
@@ -39,6 +40,17 @@ def gives_one_value_as_two_results(facts: Facts) -> bool:
 
 def starts_a_loop_from_a_value_with_a_second_name(facts: Facts) -> bool:
     return any(value.is_read_by("init") and value.is_read_by("alias") for value in facts.values.values())
+
+
+def hands_on_an_initial_value(facts: Facts) -> bool:
+    return any(
+        value.is_read_by("init") and value.is_read_by("next") and value.made_by != "carry"
+        for value in facts.values.values()
+    )
+
+
+def merges_a_column(facts: Facts) -> bool:
+    return any(is_column(value.tile.shape) for value in facts.made_by("merge"))
 
 
 def _plans_its_own_memory(facts: Facts) -> bool:
@@ -107,6 +119,8 @@ def hands_on_a_second_name(facts: Facts) -> bool:
 IN_CONTROL_FLOW = (
     stores_in_a_branch_that_yields,
     yields_after_another_block,
+    hands_on_an_initial_value,
+    merges_a_column,
     gives_one_value_as_two_results,
     starts_a_loop_from_a_value_with_a_second_name,
     yields_a_carry_that_is_not_just_handed_on,

@@ -3,6 +3,7 @@
 from fuzzgen.analysis.calls import loops_around_calls
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.features.entry_views import views_around_calls
+from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import If, Loop, RuntimeScope, SetTask, Store, View
 from fuzzgen.ir.types import Tasks
 from fuzzgen.targets.pl.returned import ReturnedTensors, whole_loads
@@ -61,12 +62,48 @@ def gives_a_whole_tensor_a_second_name(facts: Facts) -> bool:
     return any(value.is_read_by("alias") for value in _whole_tensors_used_by_name(facts))
 
 
+def _returned(facts: Facts) -> set[str]:
+    if "returned_tensors" not in facts.case.variants:
+        return set()
+    return set(ReturnedTensors(facts.case, facts.types).of(facts.kernel))
+
+
 def returns_a_tensor_that_it_makes(facts: Facts) -> bool:
-    return bool(ReturnedTensors(facts.case, facts.types).of(facts.kernel))
+    return bool(_returned(facts))
 
 
 def writes_the_same_elements_in_each_iteration(facts: Facts) -> bool:
-    return bool(loops_around_calls(facts)) and not facts.kernel.scalars and not views_around_calls(facts)
+    scalars = {each.name for each in facts.kernel.scalars}
+    moving = (scalars.intersection(variables(offset)) for store in facts.body.of(Store) for offset in store.offsets)
+    written_views = [view for view in views_around_calls(facts) if view.name in facts.kernel.returns]
+    return bool(loops_around_calls(facts)) and not any(moving) and not written_views
+
+
+def is_called_in_nested_loops(facts: Facts) -> bool:
+    return any(sum(isinstance(each, Loop) for each in call.around) > 1 for call in facts.calls)
+
+
+def gathers_tasks_in_a_loop_that_carries_them(facts: Facts) -> bool:
+    gathering = (each for each in facts.entry.placed(Loop) if each.statement.kind == "parallel")
+    return any(loop.statement.carries and "loop" in loop.places for loop in gathering)
+
+
+def submits_a_slice_that_is_cut_across_rows(facts: Facts) -> bool:
+    is_plain = facts.kernel.style == "scope" or not any(call.statement.is_submitted for call in facts.calls)
+    return not is_plain and any(_is_cut_across_rows(view, facts) for view in views_around_calls(facts))
+
+
+def makes_a_tensor_in_a_loop_or_a_branch(facts: Facts) -> bool:
+    return any(call.places for call in facts.calls) and bool(_returned(facts).difference(_staged(facts)))
+
+
+def _staged(facts: Facts) -> list[str]:
+    return [view.name for view in views_around_calls(facts) if view.kind == "staged"]
+
+
+def shares_an_output_from_inside_a_loop(facts: Facts) -> bool:
+    others = (kernel for kernel in facts.case.kernels if kernel is not facts.kernel)
+    return bool(loops_around_calls(facts)) and any(set(each.returns) & set(facts.kernel.returns) for each in others)
 
 
 def computes_a_scalar_in_a_cluster(facts: Facts) -> bool:
@@ -86,5 +123,10 @@ IN_THE_ENTRY = (
     gives_a_whole_tensor_a_second_name,
     returns_a_tensor_that_it_makes,
     writes_the_same_elements_in_each_iteration,
+    is_called_in_nested_loops,
+    gathers_tasks_in_a_loop_that_carries_them,
+    submits_a_slice_that_is_cut_across_rows,
+    makes_a_tensor_in_a_loop_or_a_branch,
+    shares_an_output_from_inside_a_loop,
     computes_a_scalar_in_a_cluster,
 )

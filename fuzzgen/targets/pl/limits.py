@@ -22,6 +22,7 @@ from fuzzgen.targets.pl.task_rules import call_can_be_written, jit_submits_only_
 
 _KIB = 1024
 _ROW_BYTES = 32
+_ATOMIC_DTYPES = frozenset({DType.FP32, DType.FP16, DType.INT32})
 
 
 def _no_pipeline_in_the_entry(statement: Statement, scope: Scope) -> None:
@@ -49,7 +50,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         float_scalars=True,
         floor_division=True,
         index_dtypes=INTEGERS,
-        atomic_dtypes=frozenset({DType.FP32, DType.FP16, DType.BF16, DType.INT32}),
+        atomic_dtypes=_ATOMIC_DTYPES,
         shifts=True,
         hands_on_any_value=True,
         statement_rules=(_no_pipeline_in_the_entry, call_can_be_written, *op_rules.EVERYWHERE),
@@ -79,6 +80,7 @@ LIMITS = {
         # Without scratch, its `trsqrt` is an estimate (a2a3/TUnaryOp.hpp:290). PyPTO's device test allows this much.
         estimates={"rsqrt": 1e-2},
         statement_rules=(*_A2A3.statement_rules, *op_rules.ON_A2A3),
+        atomic_dtypes=_ATOMIC_DTYPES | {DType.BF16},
     ),
     "a5": _limits(on_a5(TILE) | MICROSCALED_ON_TILES, on_a5(TENSOR), 240, CubeMemory(256 * _KIB, integer_rows=16)),
 }

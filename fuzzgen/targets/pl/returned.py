@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from fuzzgen.analysis.facts import Placed, Statements, placed_statements
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
-from fuzzgen.ir.nodes import Block, Call, Load, Loop, Store, View
+from fuzzgen.ir.nodes import Block, Call, Load, Loop, RuntimeScope, Store, View
 from fuzzgen.ir.types import Tile, Type
 from fuzzgen.ir.walk import find, rename, rewrite, tensors_read, tensors_written, use_counts, walk
 
@@ -102,6 +102,9 @@ class ReturnedTensors:
         views = [each for each in call.around if isinstance(each, View)]
         if any(view.name == name and view.kind == "staged" for view in views):
             return True
+        # A tensor that is made in a scope of the runtime ends with it.
+        if any(isinstance(each, RuntimeScope) and not each.manual for each in call.around):
+            return False
         plain_scratch = any(
             each == each.as_parameter(Role.SCRATCH) and each.name == name for each in self._case.tensors
         )
