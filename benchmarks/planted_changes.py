@@ -131,27 +131,31 @@ def cann_wrong_op():
 
 @change_of("cann")
 def cann_swapped_operands():
-    wrap("pypto", "where", lambda where, condition, first, second: where(condition, second, first))
+    wrap("pypto", "where", lambda where, condition, input, other: where(condition, other, input))
 
 
 @change_of("cann")
 def cann_wrong_rounding():
-    wrap("pypto", "floor", lambda _, *arguments: import_module("pypto").trunc(*arguments))
+    wrap("pypto", "floor", lambda _, input: import_module("pypto").trunc(input))
 
 
 @change_of("cann")
 def cann_short_constants():
-    wrap("pypto", "mul", lambda mul, x, y: mul(x, float(f"{y:.2g}") if isinstance(y, float) else y))
+    def shortened(value):
+        return float(f"{value:.2g}") if isinstance(value, float) else value
+
+    wrap("pypto", "mul", lambda mul, input, other: mul(input, shortened(other)))
 
 
 @change_of("cann")
 def cann_dropped_pass():
-    import_module("pypto").set_global_config("pass.pass_strategies.PVC2_OOO.InferParamIndex.disable_pass", True)
+    skipping = {"pg_skip_partition": True}
+    wrap("pypto.frontend", "jit", lambda jit, **options: jit(**options | {"pass_options": skipping}))
 
 
 @change_of("cann")
 def cann_doubled_work():
-    wrap("pypto", "abs", lambda absolute, x: absolute(absolute(x)))
+    wrap("pypto", "abs", lambda absolute, a: absolute(absolute(a)))
 
 
 @change_of("cann")

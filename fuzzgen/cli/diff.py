@@ -74,7 +74,9 @@ def command(
             captured = executor.submit(fuzzing.capture_on_old_side, pythons, paths, out).result()
             click.echo(captured.story(), err=True)
             plan, work = fuzzing.VariantPlan(**vars(plan)), fuzzing.Variants(captured.folders).diff_work()
-        summary = Diff(plan, pythons, identity, executor, jobs, work).run(out, fail_fast)
+        diff = Diff(plan, pythons, identity, executor, jobs, work)
+        with options.live_view(diff.progress) as show:
+            summary = diff.run(out, fail_fast, show)
 
     write_json(out / "diff.json", as_json(summary))
     write_text(out / "diff.md", as_markdown(summary, config.passes))

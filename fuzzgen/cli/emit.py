@@ -52,7 +52,7 @@ def command(
     words = ["fuzzgen", "emit", "--config", config_name, "--target", compiler.name]
     words += ["--seed", str(seed)] * (seed is not None) + ["--harness"] * harness + ["--no-known"] * no_known
     words += [word for name in passes for word in ("--pass", name)]
-    steered = f"Steered by {LOCAL_FILE}. " * LOCAL_FILE.exists()
+    local_note = f"It avoids the bugs in {LOCAL_FILE}. " * LOCAL_FILE.exists()
     ops: Counter[str] = Counter()
     features: Counter[str] = Counter()
     names: set[str] = set()
@@ -65,7 +65,7 @@ def command(
             features.update(program.features)
             names.add(program.name)
             again = shlex.join([*words, "--count", str(number + 1)])
-            origin = f"Seed {entry.seed}. {steered}It is the last case of: {again}"
+            origin = f"Seed {entry.seed}. {local_note}It is the last case of: {again}"
             yield program.name, (harness_text if harness else module_text)(program, origin)
 
     for path in replace_modules(out, modules()):

@@ -1,14 +1,11 @@
 """`fuzzgen fuzz`."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import click
 
-from fuzzgen.campaign.folder import Folder, campaign_folder
+from fuzzgen.campaign.folder import campaign_folder
 from fuzzgen.campaign.loop import Campaign, Work
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.campaign.pools import on_cluster, on_this_machine
@@ -24,23 +21,6 @@ from fuzzgen.runner.workers import cores
 from fuzzgen.targets.registry import choose, require_installed
 
 _DEFAULT_SECONDS = 600.0
-
-
-@contextmanager
-def _live_view(folder: Folder) -> Iterator[Callable[[], None]]:
-    if not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
-
-    # No thread of its own, since the workers are forked from this process.
-    console = Console(stderr=True)
-    with Live(
-        console=console, transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
-    ) as live:
-        yield lambda: live.update(Text(live_text(folder), no_wrap=True, overflow="ellipsis"), refresh=True)
 
 
 @click.command()
@@ -95,7 +75,7 @@ def command(
                 captured = fuzzing.capture_in_a_worker(compiler.name, paths, out)
                 click.echo(captured.story())
                 work = Work(fuzzing.Variants(captured.folders).run_case)
-            with _live_view(folder) as show:
+            with options.live_view(partial(live_text, folder)) as show:
                 Campaign(plan, folder, work, say=click.echo).run(open_pool, show)
         except KeyboardInterrupt:
             click.echo("Stopped. The same command goes on from here.", err=True)

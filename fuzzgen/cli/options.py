@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -46,3 +47,21 @@ def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
 
         items = track(items, label, total, console=Console(stderr=True), transient=True)
     return iter(items)
+
+
+@contextmanager
+def live_view(text: Callable[[], str]) -> Iterator[Callable[[], None]]:
+    """Gives a function that shows the text anew on stderr, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    # No thread of its own, since the workers are forked from this process.
+    console = Console(stderr=True)
+    with Live(
+        console=console, transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+    ) as live:
+        yield lambda: live.update(Text(text(), no_wrap=True, overflow="ellipsis"), refresh=True)

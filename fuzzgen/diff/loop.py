@@ -48,12 +48,13 @@ class Diff:
         self._avoid = tuple(load_known(plan.target.name).avoid)
         self._with_other_metrics: dict[str, Request] = {}
 
-    def run(self, out: Path, fail_fast: bool) -> Summary:
+    def run(self, out: Path, fail_fast: bool, show: Callable[[], None]) -> Summary:
         start, issued = time.monotonic(), 0
         while self._plan.allows(issued, time.monotonic() - start):
             # One more than there are workers, so that none waits for its next case.
             if len(self._running) > self._jobs or not self._guide.is_ready_for(issued):
                 self._take_finished()
+                show()
                 if fail_fast and self._summary.is_worse:
                     break
                 continue
@@ -67,6 +68,10 @@ class Diff:
             self._write(group, out)
         self._summary.seconds = time.monotonic() - start
         return self._summary
+
+    def progress(self) -> str:
+        counts = ", ".join(f"{count} {change.value}" for change, count in self._summary.changes.most_common())
+        return f"{self._summary.cases} cases: {counts}"
 
     def _request(self, number: int) -> Request:
         plan = self._plan

@@ -153,7 +153,7 @@ def test_run_fails_on_a_known_bug_when_told_to_excuse_none(without_known):
 
 @needs_wheel
 @pytest.mark.parametrize("name", MISCOMPILES)
-def test_a_real_miscompile_is_caught_and_laid_to_a_pass(under_pytest, without_known, name):
+def test_a_real_miscompile_is_caught_and_its_pass_is_named(under_pytest, without_known, name):
     case = without_known.cases[name]
     assert case["verdict"] == "mismatch" and case["stage"] != "front end"
     assert f"first bad stage: {case['stage']}" in without_known.output

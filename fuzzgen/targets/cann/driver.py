@@ -22,6 +22,8 @@ COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
 _INTERPRETER = Activity("PyPTO's interpreter", is_compiler=False, dies_of_wrong_code=True)
 _COMMENT = re.compile(rb"//.*")
 _PR_SET_PDEATHSIG = 1
+_REFUSED = 42
+"""An exit status that the wheel does not use."""
 
 
 class CannDriver:
@@ -78,6 +80,8 @@ class CannDriver:
     def _first_bad_stage(self, subject: Subject) -> str | None:
         """Finds the loop body whose compile spoils the result, then the pass within it."""
         by_body = self._watch(subject, AFTER_EACH_BODY)
+        if by_body is None:
+            return FRONT_END
         if by_body.unfinished is not None:
             return "the interpreter, not a pass" if by_body.unfinished == CHECKER else by_body.unfinished
         culprit = _first_to_stay_wrong(subject, by_body.replays)
@@ -86,7 +90,7 @@ class CannDriver:
         if culprit.after == FRONT_END or by_body.early_error is not None:
             return FRONT_END
         by_pass = self._watch(subject, culprit.body)
-        if by_pass.unfinished is not None:
+        if by_pass is None or by_pass.unfinished is not None:
             return None
         culprit = _first_to_stay_wrong(subject, [replay for replay in by_pass.replays if replay.body >= 0])
         return culprit.after if culprit else None
@@ -95,16 +99,21 @@ class CannDriver:
         self._wheel.compile(subject, subject.arguments(), Goal.CYCLES)
         return read_cycles(OUTPUT)
 
-    def _watch(self, subject: Subject, when: int) -> Journal:
-        """Compile in a process of its own: the journal tells what happened, even after a segfault."""
+    def _watch(self, subject: Subject, when: int) -> Journal | None:
+        """Compile in a process of its own: the journal tells what happened, even after a segfault.
+
+        None after a refusal. The wheel then compiles what it has traced so far, for which no pass is to blame.
+        """
         if (child := os.fork()) == 0:
+            status = 0
             try:
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # A timeout kills only us.
                 self._wheel.compile(subject, subject.arguments(), Goal.VALUES, when)
+            except Failure as failure:
+                status = _REFUSED if failure.verdict is Verdict.REJECTED else 0
             finally:
-                os._exit(0)
-        os.waitpid(child, 0)
-        return read_journal()
+                os._exit(status)
+        return None if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == _REFUSED else read_journal()
 
 
 def _first_to_stay_wrong(subject: Subject, replays: Sequence[Replay]) -> Replay | None:

@@ -229,7 +229,7 @@ def test_a_throw_before_the_passes_counts_only_if_the_values_end_up_wrong(run):
     assert run("locate", wrong).stage == "front end"
 
 
-def test_a_program_that_is_wrong_as_written_is_laid_to_the_front_end(run):
+def test_a_program_that_is_wrong_as_written_is_reported_as_the_front_end(run):
     assert run("locate", unary("o[:] = x * x", 2 * X)).stage == "front end"
 
 
@@ -239,6 +239,10 @@ def test_a_refusal_is_rejected_with_the_line_and_a_symptom_free_of_particulars(r
     assert "x + x[0:8, :]" in one.message
     assert "shape not support" in one.symptom
     assert one.symptom == other.symptom
+
+
+def test_no_pass_is_blamed_for_a_refusal(run):
+    assert run("locate", unary("o[:] = x + x[0:8, :]")).stage == "front end"
 
 
 def test_the_modules_own_options_are_kept(run):
