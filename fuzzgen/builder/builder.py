@@ -11,12 +11,13 @@ from random import Random
 from typing import TypeVar
 
 from fuzzgen.builder import blocks, kernels
-from fuzzgen.builder.dullness import require_tight_bound
+from fuzzgen.builder.dullness import names_read, require_tight_bound
 from fuzzgen.builder.feature import Feature
 from fuzzgen.builder.policy import Policy, Settings
 from fuzzgen.builder.refusals import REFUSALS, Tally, require_telling
 from fuzzgen.builder.state import Context, OpenBlock, Sample, State
 from fuzzgen.builder.tensors import Tensors
+from fuzzgen.builder.terms import Terms
 from fuzzgen.ir.case import Argument, Kernel, Style, Tensor
 from fuzzgen.ir.index import Condition, Index, Scalar, value_of
 from fuzzgen.ir.limits import Limits
@@ -24,7 +25,6 @@ from fuzzgen.ir.nodes import Apply, Let, Load, LoopKind, Read, Statement, Store,
 from fuzzgen.ir.rules.statements import check_statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type, require
-from fuzzgen.ir.walk import walk
 from fuzzgen.ops import FORMS
 from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.evaluator import Evaluator, RememberedResults
@@ -44,6 +44,7 @@ class Builder:
         self.kernels: dict[str, Kernel] = {}
         self.arguments: dict[str, Argument] = {}
         self._remembered = RememberedResults()
+        self._terms = Terms()
         scope = Scope(FORMS, limits, self.tensors.by_name, self.kernels, self.types)
         self.state = State(OpenBlock(scope, [Sample({}, Memory(self.tensors.contents))]))
 
@@ -124,6 +125,7 @@ class Builder:
         """Raises one of `REFUSALS`."""
         block = self.block
         check_statement(statement, block.scope, block.loop)
+        self._terms.add(statement)
         if block.scope.in_entry:
             block.samples = [
                 self._run(statement, Sample(dict(each.frame), each.memory.fork())) for each in block.samples
@@ -131,7 +133,7 @@ class Builder:
         elif statement.results:
             for sample in block.samples:
                 self._run(statement, sample)
-        read = {name for inner in walk((statement,)) for name in inner.operands}
+        read = names_read(statement, [sample.frame for sample in block.samples])
         block.unread = [name for name in block.unread if name not in read]
         for name in statement.results:
             block.pool.append(name)

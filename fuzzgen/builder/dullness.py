@@ -1,16 +1,41 @@
 """Refuses values in which a wrong result would not show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from fuzzgen.builder.refusals import require_telling
+from fuzzgen.ir.index import value_of
+from fuzzgen.ir.nodes import Block, If, Loop, Statement
+from fuzzgen.ir.walk import walk
 from fuzzgen.ops.bounds import nothing
 from fuzzgen.ops.numbers import Bounded, Format
 from fuzzgen.ops.record import Op
 
 _FEW = 0.1
 """A share of a tile's elements. Cancellation leaves a few elements of any result with a wide relative bound."""
+_VERY_FEW = 0.02
+_SWAMPED = 1e-3
+
+
+def names_read(statement: Statement, frames: Sequence[Mapping[str, Any]]) -> set[str]:
+    """Without those that only an arm reads which is never taken, or the body of a loop that never runs."""
+    if isinstance(statement, If):
+        outcomes = {bool(value_of(statement.condition, frame)) for frame in frames}
+        if outcomes == {True}:
+            return {*_operands_in(statement.then), *(merge.then for merge in statement.merges)}
+        if outcomes == {False}:
+            return {*_operands_in(statement.orelse), *(merge.orelse for merge in statement.merges)}
+    if isinstance(statement, Loop):
+        bounds = ((value_of(statement.start, frame), value_of(statement.stop, frame)) for frame in frames)
+        if not any(range(start, stop, statement.step) for start, stop in bounds):
+            return {carry.init for carry in statement.carries}
+    return _operands_in((statement,))
+
+
+def _operands_in(block: Block) -> set[str]:
+    return {name for statement in walk(block) for name in statement.operands}
 
 
 def require_tight_bound(result: Bounded, format: Format, looseness: float) -> None:
@@ -20,9 +45,17 @@ def require_tight_bound(result: Bounded, format: Format, looseness: float) -> No
         require_telling(loose <= _FEW * value.size, "the bound is too wide to show a wrong result")
 
 
+def require_variety(result: Bounded) -> None:
+    """A few elements differ from the most usual one, by more than rounding or a huge offset would hide."""
+    value = result.value
+    usual = value.flat[0] if value.flat[0] == value.flat[-1] else value.flat[value.size // 2]
+    differing = np.count_nonzero(np.abs(value - usual) > result.slack + _SWAMPED * np.abs(value))
+    require_telling(value.size == 1 or differing > _VERY_FEW * value.size, "the result is nearly constant")
+
+
 def require_a_change(op: Op, result: Bounded, operands: Sequence[Bounded]) -> None:
     value = result.value
-    require_telling(value.flat[0] != value.flat[-1] or value.size == 1 or np.ptp(value), "the result is constant")
+    require_variety(result)
     exact = result.error is None or op.rounding is nothing
     for operand in operands:
         if operand.value.shape == value.shape:

@@ -169,22 +169,24 @@ class ReusedNames(_Variant):
     def __init__(self, program: Program, text: str) -> None:
         super().__init__(program, text)
         self.names: dict[str, str] = {}
-        self._kinds: dict[Tile, int] = {}
+        self._in_scopes = "tile_scopes" in program.case.variants
+        self._kinds: dict[tuple[Tile, bool], int] = {}
         for kernel in program.case.kernels:
-            self._share(kernel.body, 0)
+            self._share(kernel.body, 0, on_tiles=kernel.style == "function")
 
-    def _share(self, block: Block, depth: int) -> None:
+    def _share(self, block: Block, depth: int, on_tiles: bool) -> None:
+        """A tile and a tensor have two types, and their scopes may stand in one function."""
         numbers: dict[Tile, count[int]] = {}
         for value in _plain_values(self.program, block, nested=False):
             tile = self.program.types[value.name]
             assert isinstance(tile, Tile)
-            kind = self._kinds.setdefault(tile, len(self._kinds))
+            kind = self._kinds.setdefault((tile, on_tiles and self._in_scopes), len(self._kinds))
             self.names[value.name] = f"{_letters_for(depth)}_{kind}_{next(numbers.setdefault(tile, count()))}"
         for statement in block:
             if isinstance(statement, Loop) and statement.kind != "while":
                 self.names[statement.index] = f"i_{depth}"
             for inner in statement.blocks:
-                self._share(inner, depth + 1)
+                self._share(inner, depth + 1, on_tiles)
 
     def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.Name:
         name = self.names.get(updated_node.value)

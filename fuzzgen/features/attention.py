@@ -13,6 +13,7 @@ from fuzzgen.features.calls import with_half_the_ops
 from fuzzgen.features.crossings import operand_dtype
 from fuzzgen.features.dtypes import convert
 from fuzzgen.features.grids import each_tile
+from fuzzgen.features.idioms import with_a_sink
 from fuzzgen.features.kernel_styles import new_kernel
 from fuzzgen.features.mixed import has_matrices, mixed_tile
 from fuzzgen.features.products import IMPLICIT_MOVES, loop_kind
@@ -77,7 +78,7 @@ def _attend(b: Builder, head: _Head, blocks: int) -> str:
         with b.loop(blocks, 1, kind=loop_kind(b), carry=[unmarked(b, each) for each in running]) as loop:
             loop.next(*(unmarked(b, each) for each in head.block(b, loop.index, _Running(*loop.values))))
         running = _Running(*loop.results)
-    result = b.apply("row_div_by", running.weighted, running.total)
+    result = b.apply("row_div_by", running.weighted, with_a_sink(b, running.total))
     # The last maximum must reach the output too.
     return b.apply("row_add_by", result, running.maximum) if blocks > 1 else result
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
+from fuzzgen.builder.dullness import require_variety
 from fuzzgen.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.builder.values import combine, fresh
@@ -19,7 +20,10 @@ def cast(b: Builder, x: str, dtype: DType) -> str:
     if b.tile(x).dtype in INTEGERS:
         return b.apply("from_int", x, dtype=dtype)
     mode = b.rng.choice(list(MODES)) if b.has(CASTS, CAST_CHAINS) else "rint"
-    return b.apply(f"to_int_{mode}" if dtype in INTEGERS else f"narrow_{mode}", x, dtype=dtype)
+    result = b.apply(f"to_int_{mode}" if dtype in INTEGERS else f"narrow_{mode}", x, dtype=dtype)
+    if not b.settings.constant_inputs:
+        require_variety(b.samples_of(result)[0])
+    return result
 
 
 def convert(b: Builder, x: str, dtype: DType) -> str:

@@ -1,12 +1,13 @@
 """The computations that models are made of. Each has random parts, and any other generator may run inside it."""
 
 from collections.abc import Callable
+from functools import partial
 
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.builder.grow import grow
-from fuzzgen.builder.values import compute, fresh, overwritable, store_in_new_output, unmarked
+from fuzzgen.builder.values import compute, fresh, store_in_new_output, unmarked
 from fuzzgen.features.dtypes import convert
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
 from fuzzgen.features.loops import PIPELINE, UNROLL
@@ -36,10 +37,15 @@ def _divided_by_rows(b: Builder, x: str, divisors: str) -> str:
     return compute(b, "row_div_by", x, divisors)
 
 
+def with_a_sink(b: Builder, total: str) -> str:
+    """The denominator of a softmax, with one more term. Without it, a wrong maximum would cancel."""
+    return b.apply("adds", total, scalar=b.rng.choice((0.5, 1.0)))
+
+
 def softmax(b: Builder, x: str) -> str:
     scores = b.apply("muls", x, scalar=b.rng.choice((0.125, 0.25, 0.5))) if b.chance(0.5) else x
     powers = _perhaps_changed(b, _exp_less(b, scores, b.apply("row_max", scores)))
-    return _divided_by_rows(b, powers, b.apply("row_sum", powers))
+    return _divided_by_rows(b, powers, with_a_sink(b, b.apply("row_sum", powers)))
 
 
 def _kind_of_loop(b: Builder) -> LoopKind:
@@ -65,9 +71,8 @@ def online_softmax(b: Builder, x: str) -> str:
         weighted = b.apply("mul", powers, fresh(b, tile))
         loop.next(largest, total, b.apply("add", b.apply("row_mul_by", old_sum, correction), weighted))
     largest, total, weighted_sum = loop.results
-    result = _divided_by_rows(b, weighted_sum, total)
-    # Its logarithm of the sum of exponentials makes use of the last maximum.
-    return b.apply("row_add_by", result, b.apply("add", largest, compute(b, "log", total)))
+    # Such kernels also give out the last maximum, without which a wrong one would cancel.
+    return b.apply("row_add_by", _divided_by_rows(b, weighted_sum, total), largest)
 
 
 def rms_norm(b: Builder, x: str) -> str:
@@ -109,7 +114,8 @@ def rope(b: Builder, x: str) -> str:
     if b.has_op(_EVEN.op("take")) and b.chance(0.4):
         even, odd = _rotated(b, b.apply(_EVEN.op("take"), x), b.apply(_ODD.op("take"), x))
         if b.has_op(_EVEN.op("put")):
-            return b.apply(_ODD.op("put"), b.apply(_EVEN.op("put"), overwritable(b, x), even), odd)
+            zeros = partial(b.apply, "full", scalar=0.0, shape=(rows, columns), dtype=b.tile(x).dtype)
+            return b.apply("add", b.apply(_EVEN.op("put"), zeros(), even), b.apply(_ODD.op("put"), zeros(), odd))
         return b.apply("add", b.apply(_EVEN.op("spread"), even), b.apply(_ODD.op("spread"), odd))
     half = (rows, columns // 2)
     first, second = (b.apply("slice", x, shape=half, offsets=(0, start)) for start in (0, half[1]))

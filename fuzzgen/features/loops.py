@@ -101,12 +101,10 @@ def carrying_loop(b: Builder, x: str, first: Sequence[OpGenerator] = ()) -> str:
 
 
 def tell_apart(b: Builder, values: Sequence[str]) -> str:
-    """One value in which each has another weight. A sum would hide a swap."""
+    """One value in which each has another weight. A sum would hide a swap, and a difference what they share."""
     result, *others = values
     for other in others:
-        if len(values) > 2:
-            result = b.apply("add", result, result)
-        result = b.apply("sub", result, other)
+        result = b.apply("sub", b.apply("add", result, result), other)
     return result
 
 

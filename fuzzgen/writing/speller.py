@@ -46,6 +46,10 @@ class Speller(ABC):
     def index(self, index: Scalar | Condition) -> str:
         return spell(index, self.namespace)
 
+    def element(self, scalar: Scalar) -> str:
+        """As a tensor's element."""
+        return self.index(scalar)
+
     def joined(self, indices: Iterable[Scalar]) -> str:
         return ", ".join(map(self.index, indices))
 
@@ -74,6 +78,11 @@ def _last_axes(speller: Speller, node: Apply) -> str:
     return f"{rank - 2}, {rank - 1}"
 
 
+def _diagonal(speller: Speller, node: Apply) -> object:
+    (offset,) = node.offsets
+    return offset if isinstance(offset, int) else speller.element(offset)
+
+
 def _as_matrix(speller: Speller, node: Apply) -> list[int]:
     """The first operand's elements in rows as long as the result's."""
     return [math.prod(speller.tile(node.args[0]).shape) // node.shape[-1], node.shape[-1]]
@@ -100,6 +109,7 @@ PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
     "offsets": lambda speller, node: speller.indices(node.offsets),
     "offset_arguments": lambda speller, node: speller.joined(node.offsets),
     "offset": lambda speller, node: [speller.index(each) for each in node.offsets],
+    "diagonal": _diagonal,
     "given_shape": lambda speller, node: list(node.shape),
     "y_shape": lambda speller, node: list(speller.tile(node.args[1]).shape),
     "x_as_matrix": _as_matrix,

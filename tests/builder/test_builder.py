@@ -7,7 +7,7 @@ import pytest
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.policy import Policy, Settings
-from fuzzgen.builder.refusals import Avoided, Ending
+from fuzzgen.builder.refusals import Avoided, Dull, Ending
 from fuzzgen.builder.values import compute
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Condition
@@ -82,3 +82,48 @@ def test_refusals_are_told_apart_and_counted(b):
         b.store(b.attempt("test", lambda: compute(b, "neg", x)), b.tensors.output(SHAPE, DType.FP32), (0, 0))
     assert b.tally.endings["test"] == dict.fromkeys(Ending, 1)
     assert b.tally.refusals("test") == 3
+
+
+def two_loads(b):
+    return [b.load(b.tensors.input(SHAPE, DType.FP32), (0, 0), SHAPE) for _ in range(2)]
+
+
+def test_a_sum_in_which_an_earlier_value_cancels_is_refused(b):
+    def build():
+        with b.kernel():
+            x, y = two_loads(b)
+            power = b.apply("exp", x)
+            total = b.apply("muls", b.apply("sub", y, power), scalar=-1.0)
+            b.apply("add", total, power)
+            b.apply("sub", total, power)
+
+    assert b.attempt("cancelling", build) is None
+    assert list(b.tally.reasons) == [("cancelling", "an earlier value cancels")]
+
+
+def test_a_later_kernel_does_not_cancel_what_an_earlier_one_stored(b):
+    x, first, second = (
+        b.tensors.input(SHAPE, DType.FP32),
+        *(b.tensors.output(SHAPE, DType.FP32, Role.SCRATCH) for _ in "ab"),
+    )
+    call_kernel(b, x, first, lambda value: b.apply("abs", value))
+    call_kernel(b, first, second, lambda value: b.apply("add", value, b.load(x, (0, 0), SHAPE)))
+    with pytest.raises(Dull, match="cancels"), b.kernel():
+        stored, summed = (b.load(tensor, (0, 0), SHAPE) for tensor in (first, second))
+        b.apply("sub", summed, stored)
+
+
+@pytest.mark.parametrize(("limit", "is_read"), [(1, True), (0, False)])
+def test_a_value_that_only_an_untaken_arm_reads_stays_unread(b, limit, is_read):
+    with b.kernel():
+        x, y = two_loads(b)
+        with b.branch(Condition("<", b.let(0), limit)) as branch:
+            branch.then(b.apply("mul", x, y))
+            branch.otherwise(x)
+        assert (y not in b.block.unread) == is_read
+        b.store(branch.result, b.tensors.output(SHAPE, DType.FP32), (0, 0))
+
+
+def test_a_result_that_a_constant_swamps_is_refused(b):
+    with pytest.raises(Dull, match="nearly constant"), b.kernel():
+        compute(b, "adds", two_loads(b)[0], scalar=1e5)

@@ -93,8 +93,8 @@ TILE = {
         for suffix, beyond in _BEYOND.items()
     },
     "look_up_matrix": _flat("pl.mgather({x}, {y}, target_memory=pl.Mem.Mat)", FLOATS),
-    "lower_triangle": _flat("pl.tri({offset[0]}, {shape}, dtype={dtype})", VECTOR),
-    "upper_triangle": _flat("pl.tri({offset[0]}, {shape}, dtype={dtype}, upper=True)", VECTOR),
+    "lower_triangle": _flat("pl.tri({diagonal}, {shape}, dtype={dtype})", VECTOR),
+    "upper_triangle": _flat("pl.tri({diagonal}, {shape}, dtype={dtype}, upper=True)", VECTOR),
     "gather_flat": _flat("{tmp} = pl.create_tile({shape}, dtype=pl.INT32)\npl.tile.gather({x}, {y}, {tmp})", VECTOR),
     "scatter_flat": _flat("pl.tile.scatter({x}, {y}, {z})", _SIXTEEN_BITS_AND_UP),
     "gather_blocks": _flat(

@@ -34,10 +34,23 @@ def _no_cast_between(pairs: set[tuple[DType, DType]]) -> StatementRule:
 
 
 def _assembles_whole_rows(statement: Statement, scope: Scope) -> None:
-    """The copy into some of the columns is a `tmov` between two shapes, which PTO.cpp:7929 refuses."""
-    if isinstance(statement, Apply) and statement.op == "assemble" and not scope.stored:
-        whole, part = _operands(statement, scope)
-        require(whole.shape[-1] == part.shape[-1], "this back end assembles only whole rows")
+    """A copy into part of each row, or of the only column, is a `tmov` that PTO.cpp:7929 refuses."""
+    if isinstance(statement, Apply) and statement.op in ("assemble", "stack") and not scope.stored:
+        first, second = _operands(statement, scope)
+        require(first.shape[-1] == second.shape[-1] > 1, "this back end assembles only whole rows")
+
+
+def _has_rows_to_move(statement: Statement, scope: Scope) -> None:
+    """These rows name an instruction that takes only row-major tiles (PTO.cpp:6580 and 12163)."""
+    if isinstance(statement, Apply) and statement.op in ("extract", "scatter_flat") and not scope.stored:
+        require(scope.tile(statement.name).shape[-1] > 1, "this op takes no single column")
+
+
+def _counts_fill_whole_blocks(statement: Statement, scope: Scope) -> None:
+    """A search always gives one count for each row, in a tile of one row."""
+    if isinstance(statement, Apply) and FORMS[statement.op].family == "search":
+        (source,) = _operands(statement, scope)
+        require(source.shape[0] * DType.INT32.size % scope.limits.row_bytes == 0, "the counts are not aligned")
 
 
 def _assembles_one_band_of_rows(statement: Statement, scope: Scope) -> None:
@@ -63,5 +76,11 @@ def _gathers_by_32_bits(statement: Statement, scope: Scope) -> None:
         require(_operands(statement, scope)[-1].dtype is DType.INT32, "this back end gathers by INT32 indices")
 
 
-EVERYWHERE = (_no_cast_between(_NO_CHAIN), _assembles_one_band_of_rows, _indices_suit_the_data)
+EVERYWHERE = (
+    _no_cast_between(_NO_CHAIN),
+    _assembles_one_band_of_rows,
+    _indices_suit_the_data,
+    _has_rows_to_move,
+    _counts_fill_whole_blocks,
+)
 ON_A2A3 = (_assembles_whole_rows, _gathers_by_32_bits, _no_cast_between(_NO_CHAIN_ON_A2A3))

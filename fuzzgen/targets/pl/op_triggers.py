@@ -1,7 +1,7 @@
 """Conditions of known bugs in the way that pl lowers single ops."""
 
 from fuzzgen.analysis.facts import Facts
-from fuzzgen.ir.types import Space
+from fuzzgen.ir.shapes import is_column
 
 _BLOCK_BYTES = 32
 
@@ -19,12 +19,13 @@ def scatters_an_odd_number_of_rows(facts: Facts) -> bool:
 
 
 def loads_a_batch_of_columns(facts: Facts) -> bool:
-    tiles = (each.tile for each in facts.made_by("load") if each.tile.space is Space.VECTOR)
+    """Also in the lowering of `expand_clone`."""
+    tiles = (each.tile for each in facts.made_by("load"))
     return any(len(tile.shape) > 2 and tile.shape[-1] == 1 for tile in tiles)
 
 
 def expands_a_tail_on_tensors(facts: Facts) -> bool:
-    expanded = facts.made_by("row_expand", "column_expand")
+    expanded = facts.made_by("row_expand", "column_expand", "compare")
     return facts.kernel.style != "function" and any(each.tile.valid for each in expanded)
 
 
@@ -38,7 +39,17 @@ def computes_on_a_gathered_batch(facts: Facts) -> bool:
     return any(use.read_by != "store" for each in gathered for use in each.uses)
 
 
+def slices_a_column_off_its_blocks(facts: Facts) -> bool:
+    for value in facts.made_by("slice"):
+        row = value.statement.expressions[0]
+        is_aligned = isinstance(row, int) and row * value.tile.dtype.size % _BLOCK_BYTES == 0
+        if is_column(value.tile.shape) and not is_aligned:
+            return True
+    return False
+
+
 OF_OPS = (
+    slices_a_column_off_its_blocks,
     clamps_a_tile_load,
     compares_two_tiles,
     computes_on_a_gathered_batch,
