@@ -72,6 +72,8 @@ def _next_values(b: Builder, loop: OpenLoop, inits: Sequence[str], first: Sequen
 
 def _kind_and_jump(b: Builder) -> tuple[LoopKind, JumpKind | None]:
     jumps = [kind for kind, feature in _JUMPS.items() if b.maybe(feature, 0.7)]
+    if b.has(JUMPS_PAST_YIELDS):
+        jumps = jumps or list(_JUMPS)
     jump = b.rng.choice(jumps) if jumps else None
     kinds = [kind for kind, feature in _CARRYING_KINDS.items() if b.maybe(feature, 0.7)]
     kinds = [kind for kind in kinds if jump is None or jump in b.limits.jumps.get(kind, ())]
@@ -168,6 +170,14 @@ NESTED_LOOPS = _feature("nested_loops", "A loop that carries values inside anoth
 WHILE_LOOP = _feature("while_loop", "A `while` loop", _has_loop_of_kind("while"))
 BREAK = _feature("break", "Leaves a loop early", _has_jump("break"), _SKIPPING)
 CONTINUE = _feature("continue", "Ends an iteration early", _has_jump("continue"), _SKIPPING)
+JUMPS_PAST_YIELDS = Feature(
+    "jumps_past_yields",
+    Group.SYNTAX,
+    "`continue` or `break` in a loop that hands on its values with `pl.yield_`",
+    lambda facts: "jumps_past_yields" in facts.case.variants,
+    (_LOOPS,),
+    is_variant=True,
+)
 UNROLL = _feature("unroll", "An unrolled loop", _has_loop_of_kind("unroll"))
 PIPELINE = _feature("pipeline", "A software-pipelined loop", _has_loop_of_kind("pipeline"))
 PARALLEL = Feature("parallel", Group.CONTROL_FLOW, "A parallel loop over tiles", _has_loop_of_kind("parallel"))

@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 
 from fuzzgen.emit.module import program_text
+from fuzzgen.ir.index import Condition
+from fuzzgen.ir.nodes import Apply, Carry, Jump, Loop
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
-from tests.cases import LOAD, OUT, VARIANTS, X, store, with_variants_to_apply
+from tests.cases import LOAD, OUT, VARIANTS, X, case_of, store, with_variants_to_apply
 from tests.entries import KERNEL, SCRATCH, double, entry
 
 SIGNS = {
@@ -55,8 +57,16 @@ def test_a_scope_may_have_a_name_and_tensors_to_dump():
     assert 'dumps=[x0], name_hint="stage"' in text_of("pl", "tile_scopes", "task_labels")
 
 
+@pytest.mark.parametrize(("handed_on", "yields"), [("c0", True), ("v0", False)])
+def test_a_loop_with_a_jump_yields_only_if_the_jump_needs_no_values(handed_on, yields):
+    body = (Jump("continue", Condition("<", "i0", 1), (handed_on,)), Apply("v1", "neg", ("c0",)))
+    loop = Loop("i0", 0, 3, 1, body, (Carry("c0", "v0", "v1", "r0"),))
+    text = program_text(validate(case_of(LOAD, loop, store("r0"), variants=("jumps_past_yields",))))[2]
+    assert ("pl.yield_(v1)" in text) == yields
+
+
 def test_every_variant_has_a_test():
-    assert {*SIGNS, "returned_tensors", "task_labels"} == set(VARIANTS)
+    assert {*SIGNS, "returned_tensors", "task_labels", "jumps_past_yields"} == set(VARIANTS)
 
 
 def test_a_value_that_is_read_twice_is_not_nested():

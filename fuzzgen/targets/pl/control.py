@@ -3,15 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from fuzzgen.features.syntax import yields_explicitly
+from fuzzgen.ir.case import Case
 from fuzzgen.ir.nodes import Block, Call, If, Jump, Loop
 from fuzzgen.ir.types import Number
-from fuzzgen.ir.walk import find
+from fuzzgen.ir.walk import defined_names, find
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller
 from fuzzgen.writing.code import Code, Line, Suite, assign, call, suite
 
 
-def rebinds(statement: Loop | If, explicit_yield: bool) -> bool:
+def rebinds(statement: Loop | If, case: Case) -> bool:
     """Whether it hands values on by assigning to a name, rather than with `pl.yield_`."""
+    explicit_yield = yields_explicitly(case)
     if not statement.links:
         return True
     if isinstance(statement, If):
@@ -19,29 +22,44 @@ def rebinds(statement: Loop | If, explicit_yield: bool) -> bool:
             return True
         # A call rebinds the tensors that it writes, and people do not mix that with yields.
         return not explicit_yield and (not statement.orelse or bool(find((statement,), Call)))
-    return not explicit_yield or bool(statement.jumps) or statement.kind == "unroll"
+    if statement.jumps:
+        return "jumps_past_yields" not in case.variants or not _jumps_need_no_values(statement)
+    return not explicit_yield or statement.kind == "unroll"
+
+
+def _jumps_need_no_values(loop: Loop) -> bool:
+    """A jump past a yield hands on each next value that is made by then, and else the carried one."""
+    made = set(loop.locals)
+    for statement in loop.body:
+        if isinstance(statement, Jump):
+            implied = tuple(carry.next if carry.next in made else carry.name for carry in loop.carries)
+            if statement.values != implied or not all(carry.next in defined_names(loop.body) for carry in loop.carries):
+                return False
+        made.update(statement.results)
+    return loop.kind == "range"
 
 
 @dataclass(frozen=True)
 class ControlWriter:
     speller: PlSpeller
-    explicit_yield: bool
+    case: Case
     write_block: Callable[[Block, Sequence[str]], Code]
     """Takes the names that a jump in the block assigns to."""
 
     def loop(self, loop: Loop) -> Code:
-        if rebinds(loop, self.explicit_yield):
+        if rebinds(loop, self.case):
             return self._rebinding_loop(loop)
         return [self._yielding_while(loop) if loop.kind == "while" else self._yielding_for(loop)]
 
     def jump(self, jump: Jump, carried: Sequence[str]) -> Code:
-        body = [*self._assign_all(carried, jump.values), Line(jump.kind)]
+        """Nothing is `carried` by name in a loop that yields."""
+        body = [*self._assign_all(carried, jump.values if carried else ()), Line(jump.kind)]
         return [Suite(f"if {self.speller.index(jump.condition)}", body)]
 
     def branch(self, branch: If) -> Code:
         header, names = f"if {self.speller.index(branch.condition)}", branch.results
         then, orelse = [merge.then for merge in branch.merges], [merge.orelse for merge in branch.merges]
-        if not rebinds(branch, self.explicit_yield):
+        if not rebinds(branch, self.case):
             return [
                 Suite(header, [*self.write_block(branch.then, ()), _yield(names, then)]),
                 Suite("else", [*self.write_block(branch.orelse, ()), _yield(names, orelse)]),

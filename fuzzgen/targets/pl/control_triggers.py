@@ -2,7 +2,7 @@
 
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.analysis.loops import carrying_loops
-from fuzzgen.ir.nodes import If, Loop, Store
+from fuzzgen.ir.nodes import If, Loop, Statement, Store
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.walk import find, use_counts
 from fuzzgen.targets.pl.control import rebinds
@@ -11,7 +11,7 @@ _NEVER_IN_PLACE = ("recip", "rsqrt")
 
 
 def _yielding_branches(facts: Facts) -> list[If]:
-    return [each for each in facts.body.of(If) if not rebinds(each, "explicit_yield" in facts.case.variants)]
+    return [each for each in facts.body.of(If) if not rebinds(each, facts.case)]
 
 
 def stores_in_a_branch_that_yields(facts: Facts) -> bool:
@@ -67,7 +67,7 @@ def yields_a_carry_that_is_not_just_handed_on(facts: Facts) -> bool:
 
 
 def _is_computed_in_place(value: Value) -> bool:
-    is_only_handed_on = all(use.read_by == "next" for use in value.uses)
+    is_only_handed_on = all(use.read_by == "next" for use in value.uses) and len(value.tile.shape) == 2
     return value.made_by == "elementwise" and value.op not in _NEVER_IN_PLACE and is_only_handed_on
 
 
@@ -81,7 +81,11 @@ def continues_past_a_copy_into_a_carry(facts: Facts) -> bool:
 
 def breaks_an_outermost_or_carrying_loop(facts: Facts) -> bool:
     breaking = (each for each in facts.body.placed(Loop) if any(jump.kind == "break" for jump in each.statement.jumps))
-    return any(loop.statement.carries or "grid" not in loop.places for loop in breaking)
+    return any(loop.statement.carries or not any(map(_stays_a_loop, loop.around)) for loop in breaking)
+
+
+def _stays_a_loop(statement: Statement) -> bool:
+    return isinstance(statement, Loop) and statement.kind in ("range", "parallel") and _really_loops(statement)
 
 
 def _really_loops(loop: Loop) -> bool:

@@ -168,6 +168,8 @@ def restarts_an_accumulator_in_a_branch(facts: Facts) -> bool:
     """Unless both arms assign to the name that the loop carries, as they do for an empty accumulator."""
     started_empty = {use.statement for value in facts.made_by("empty") for use in value.uses}
     for restart in (value for value in facts.made_by("matmul") if value.is_read_by("yield")):
+        if not restart.around:
+            return True
         arms = restart.around[-1].blocks
         if started_empty.isdisjoint(restart.around[-2:]) or not all(arms):
             return True

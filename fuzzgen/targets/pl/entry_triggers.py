@@ -89,8 +89,9 @@ def gathers_tasks_in_a_loop_that_carries_them(facts: Facts) -> bool:
 
 
 def submits_a_slice_that_is_cut_across_rows(facts: Facts) -> bool:
-    is_plain = facts.kernel.style == "scope" or not any(call.statement.is_submitted for call in facts.calls)
-    return not is_plain and any(_is_cut_across_rows(view, facts) for view in views_around_calls(facts))
+    calls = (call.statement for call in facts.calls)
+    is_wrapped = any(call.is_submitted or call.launch.in_cluster or call.block_count is not None for call in calls)
+    return is_wrapped and any(_is_cut_across_rows(view, facts) for view in views_around_calls(facts))
 
 
 def makes_a_tensor_in_a_loop_or_a_branch(facts: Facts) -> bool:

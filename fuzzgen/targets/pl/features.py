@@ -66,6 +66,7 @@ FEATURES = frozenset(
         "int64",
         "int8",
         "jit",
+        "jumps_past_yields",
         "keywords",
         "l0c_double_buffer",
         "lane_regions",

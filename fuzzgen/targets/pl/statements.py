@@ -5,7 +5,6 @@ from functools import partial
 
 from typing_extensions import assert_never
 
-from fuzzgen.features.syntax import yields_explicitly
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.limits import Row
@@ -44,7 +43,7 @@ class BodyWriter:
         ]
         self._rows = {**LIMITS[case.backend].kernels[kernel.style].ops, **(more_rows or {})} if kernel else {}
         self._on_tensors = kernel is not None and kernel.style != "function"
-        self._control = ControlWriter(speller, yields_explicitly(case), self._block)
+        self._control = ControlWriter(speller, case, self._block)
         self._entry = EntryWriter(case, speller, returned, partial(self._block, carried=()), self._kernel)
 
     def write(self, tensors: Mapping[str, str] | None = None) -> Code:
@@ -53,7 +52,7 @@ class BodyWriter:
         implied = {node.name: node.args[0] for node in find(self._body, Apply) if not self._rows[node.op].text}
         body = without_tensor_values(rename(self._body, implied), self._speller)
         changed = {old: new for old, new in (tensors or {}).items() if old != new}
-        uses_assignments = partial(rebinds, explicit_yield=self._control.explicit_yield)
+        uses_assignments = partial(rebinds, case=self._case)
         return [*self._created, *self._block(share_names(rename(body, changed), uses_assignments), ())]
 
     def _kernel(self, kernel: Kernel, tensors: Mapping[str, str]) -> Code:
