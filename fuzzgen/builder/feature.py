@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Literal
 
@@ -123,16 +123,20 @@ class Feature:
     """Drawn when the feature is on. Without any, it changes what other generators do: they ask `Builder.maybe`."""
     is_variant: bool = False
     """A syntax variant: it changes how the case is written, not its IR."""
+    ops: frozenset[str] = frozenset()
+    """The ops that it is about, if only its own generators make them."""
+    likes: tuple[Feature, ...] = ()
+    """Features without which much of it does not show. They are often drawn with it."""
+    is_rare: bool = False
+    """It seldom shows unless a case leans towards it. `benchmarks/coverage.py` tells."""
 
     @property
     def is_option(self) -> bool:
         """A switch of the compiler: it changes how the case is compiled, not its IR."""
         return self.group is Group.COMPILER_OPTIONS
 
-    ops: frozenset[str] = frozenset()
-    """The ops that it is about, if only its own generators make them."""
-    likes: tuple[Feature, ...] = ()
-    """Features without which much of it does not show. They are often drawn with it."""
+    def as_rare(self) -> Feature:
+        return replace(self, is_rare=True)
 
 
 def feature_of_ops(

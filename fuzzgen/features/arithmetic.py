@@ -167,4 +167,4 @@ IMPLIED_BROADCASTS = feature_of_ops(
     _ops_of("implied"),
     (OpGenerator(implied_broadcast, weight=1.5, fits=_has_rows_and_columns),),
     likes=(TENSOR_LEVEL,),
-)
+).as_rare()

@@ -115,4 +115,4 @@ ATTENTION = Feature(
     "An attention block, with an online softmax over several blocks of keys",
     _has_attention,
     (KernelGenerator(attention, weight=1.2, fits=has_matrices),),
-)
+).as_rare()

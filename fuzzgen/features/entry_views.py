@@ -177,7 +177,7 @@ NARROWED_ARGUMENTS = Feature(
     "A slice whose valid shape reaches a kernel through a `pl.TensorView`",
     lambda facts: any(tensor.narrowed for tensor in facts.kernel.tensors),
     (KernelGenerator(valid_columns_of_an_input, weight=2.0, fits=_is_a_final_matrix),),
-)
+).as_rare()
 ENTRY_RESHAPES = Feature(
     "entry_reshapes",
     Group.ORCHESTRATION,

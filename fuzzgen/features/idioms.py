@@ -185,8 +185,8 @@ def _idiom(
 SOFTMAX = _idiom("softmax", "Softmax, written out in ops", _has("row_sum", "exp", "row_expdif_by"), softmax)
 ONLINE_SOFTMAX = _idiom(
     "online_softmax", "Softmax over blocks, with a running maximum and sum", _has_running_maximum, online_softmax
-)
-RMS_NORM = _idiom("rms_norm", "RMSNorm and LayerNorm", _sums_squares, rms_norm)
+).as_rare()
+RMS_NORM = _idiom("rms_norm", "RMSNorm and LayerNorm", _sums_squares, rms_norm).as_rare()
 ROPE = _idiom("rope", "Rotary position embedding, on halves or on neighbours", _rotates, rope)
 QUANTISATION = _idiom(
     "quantisation", "Rows scaled to INT8 and back", _has("to_int_rint", "row_div_by", depth=1), quantise

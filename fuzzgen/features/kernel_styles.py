@@ -50,7 +50,7 @@ INLINE = Feature(
     Group.ORCHESTRATION,
     "A kernel written as an inline function",
     lambda facts: facts.kernel.style == "inline",
-)
+).as_rare()
 TENSOR_FUNCTIONS = Feature(
     "tensor_functions",
     Group.ORCHESTRATION,

@@ -97,4 +97,4 @@ LANE_REGIONS = Feature(
     lambda facts: facts.body.of(Lanes),
     (KernelGenerator(kernel_with_regions, fits=has_matrices),),
     likes=(CUBE_TAILS,),
-)
+).as_rare()

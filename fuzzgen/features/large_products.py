@@ -227,4 +227,4 @@ STATIONARY_OPERAND = Feature(
         for value in facts.values.values()
     ),
     (KernelGenerator(stationary_operand, weight=0.3),),
-)
+).as_rare()

@@ -156,4 +156,4 @@ TENSOR_WRITES = feature_of_ops(
     _WRITES,
     (OpGenerator(write_tensor, fits=Tile.is_whole_matrix),),
     likes=(TENSOR_LEVEL,),
-)
+).as_rare()

@@ -53,4 +53,4 @@ MATMUL_MX = feature_of_ops(
     "On a5, a product of 8-bit floats with a scale for each 32 of them",
     (op.name for op in OPS),
     (KernelGenerator(microscaled_product, weight=0.4),),
-)
+).as_rare()

@@ -235,12 +235,12 @@ MATMUL_BRANCH = _feature("matmul_branch", "Accumulation in a branch", _accumulat
 MATMUL_TRANSPOSED = replace(
     _of_ops("matmul_transposed", "Transposed operands", TRANSPOSING), ops=TRANSPOSING & {*_STARTING, "transpose_view"}
 )
-MATMUL_BATCH = _feature("matmul_batch", "A batch of products", _batched, TENSOR_LEVEL, MATMUL_TRANSPOSED)
+MATMUL_BATCH = _feature("matmul_batch", "A batch of products", _batched, TENSOR_LEVEL, MATMUL_TRANSPOSED).as_rare()
 BATCH_BROADCAST = _feature(
     "batch_broadcast",
     "A batch of products that share their right operand",
     lambda facts: any(len({tile.shape[:-2] for tile in operands}) > 1 for operands in _batched(facts)),
-)
+).as_rare()
 MATMUL_BIAS = _of_ops("matmul_bias", "A product that adds a row, on the cube", ("matmul_bias",))
 EMPTY_ACCUMULATOR = _of_ops(
     "empty_accumulator",

@@ -45,4 +45,4 @@ QUANTISED_MATMUL = Feature(
     "A product of INT8 operands, with scales for its rows and columns",
     lambda facts: any(tile.space is Space.MATRIX and tile.dtype is DType.INT8 for tile in facts.tiles),
     (KernelGenerator(quantised_kernel, weight=0.7, fits=has_matrices), _QUANTISED),
-)
+).as_rare()

@@ -61,11 +61,11 @@ GEMV = feature_of_ops(
     "The product of one row and a matrix, with the cube's own instruction for it",
     ("gemv", "gemv_acc", "gemv_bias"),
     (KernelGenerator(row_times_matrix, weight=0.3),),
-)
+).as_rare()
 VECTOR_OPERANDS = feature_of_ops(
     "vector_operands",
     Group.CUBE,
     "A product of tensors in which one has a single axis, and the other may be transposed",
     _WITH_A_VECTOR,
     (KernelGenerator(vector_and_matrix, weight=0.3),),
-)
+).as_rare()

@@ -100,7 +100,7 @@ COMPUTED_ARGUMENTS = Feature(
     "A scalar argument that the entry computes",
     _gets_a_computed_argument,
     (OpGenerator(use_runtime_scalar),),
-)
+).as_rare()
 SCALAR_CARRIES = Feature(
     "scalar_carries",
     Group.CONTROL_FLOW,

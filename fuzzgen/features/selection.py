@@ -65,4 +65,4 @@ SEARCH = feature_of_ops(
     _SEARCHES,
     (OpGenerator(search, fits=Tile.is_whole_matrix),),
     likes=(TENSOR_LEVEL,),
-)
+).as_rare()

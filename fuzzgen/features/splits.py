@@ -123,7 +123,7 @@ EXPLICIT_PIPES = Feature(
     lambda facts: facts.kernel.pair,
     (MIXED, CaseEditor(write_pairs, turn=3)),
     likes=(VECTOR_SPLIT, MIXED_BLOCKS),
-)
+).as_rare()
 PIPELINE_STAGES = Feature(
     "pipeline_stages",
     Group.CONTROL_FLOW,

@@ -32,4 +32,4 @@ BARE_STORES = _variant("bare_stores", "Stores whose results are not assigned, an
 TILE_SCOPES = _variant("tile_scopes", "Tile-level ops in a `pl.at` scope, in an entry without a function type")
 TASK_LABELS = _variant("task_labels", "`name_hint=` and `dumps=` on tasks")
 TENSOR_VIEWS = _variant("tensor_views", "Parameters with a `pl.TensorView`")
-JIT = _variant("jit", "The `@pl.jit` form", Group.ORCHESTRATION)
+JIT = _variant("jit", "The `@pl.jit` form", Group.ORCHESTRATION).as_rare()

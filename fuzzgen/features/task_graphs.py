@@ -9,7 +9,7 @@ from fuzzgen.builder.feature import CaseEditor, Feature, Generator, Group, Kerne
 from fuzzgen.contracts import InRange
 from fuzzgen.features.calls import call_in_loop
 from fuzzgen.features.dependencies import Collecting, NamedStep, each_of_list, must_follow, named
-from fuzzgen.features.phases import TWO_CALLS_IN_A_LOOP, TWO_PHASES
+from fuzzgen.features.phases import TWO_CALLS_IN_A_LOOP, TWO_PHASES, two_phases
 from fuzzgen.features.vector_kernels import vector_call
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.index import Relation
@@ -24,7 +24,7 @@ _LONGEST_LIST_TAKEN_APART = 4
 def order_explicitly(b: Builder, case: Case) -> Case:
     """Every task waits by name for all that it needs, so the runtime's own tracking may be switched off."""
     steps = _with_dependencies(b, case)
-    if b.has(MANUAL_SCOPE) or b.maybe(TASK_CARRIES, 0.9) or b.maybe(TASK_LISTS):
+    if b.has(MANUAL_SCOPE) or b.maybe(TASK_CARRIES, 0.9) or b.maybe(TASK_LISTS, 0.8):
         main = _with_a_manual_scope(b, steps)
     else:
         main = tuple(statement for step in steps for statement in (*step.declarations, *step.statements))
@@ -40,7 +40,7 @@ def _with_dependencies(b: Builder, case: Case) -> list[NamedStep]:
             continue
         earlier = [(old, step) for old, step in zip(case.main, steps, strict=False) if step.tasks]
         # A task may also wait for one with which it shares nothing.
-        needed = [step for old, step in earlier if must_follow(case, statement, old) or b.chance(0.2)]
+        needed = [step for old, step in earlier if must_follow(case, statement, old) or b.chance(0.1)]
         before, after = _waits(b, needed)
         collecting: Collecting = "chain" if b.maybe(TASK_CARRIES, 0.8) else "list"
         step = named(b, case, statement, after, collecting)
@@ -198,7 +198,8 @@ TASK_LISTS = _feature(
     "The ids of a loop's tasks, kept in an array",
     lambda facts: any(each.count for each in facts.entry.of(NoTasks)),
     *_IN_LOOPS,
-)
+    KernelGenerator(two_phases, weight=2.0),
+).as_rare()
 TASK_CARRIES = _feature("task_carries", "A task id that a loop carries or a branch gives", _hands_on_a_task, *_IN_LOOPS)
 DUMMY_TASKS = _feature(
     "dummy_tasks", "A task that only waits for others", lambda facts: facts.entry.of(Barrier), _ORDER
@@ -226,4 +227,4 @@ PREDICATES = _feature(
     "A task that runs only if an element of a tensor passes a test",
     _some_call(lambda call: call.gate),
     KernelGenerator(gated_update, fits=lambda request: request.final),
-)
+).as_rare()

@@ -113,11 +113,11 @@ TENSOR_CHOICE = Feature(
     "A branch of the entry that gives one of two tensors",
     lambda facts: _hands_on_a_tensor(If, facts),
     (KernelGenerator(one_of_two_tensors, 0.5, _is_static),),
-)
+).as_rare()
 WRITE_AFTER_READ = Feature(
     "write_after_read",
     Group.TASKS,
     "A task overwrites what an earlier one read, ordered by a dependency",
     _overwrites_what_was_read,
     (KernelGenerator(buffer_used_twice, 0.6, _is_static),),
-)
+).as_rare()

@@ -14,6 +14,8 @@ from fuzzgen.targets.target import Target
 
 _SWARM_SIZES = (2, 4, 6, 8, 11, 14, 18, 24)
 """How many of the entry's features a case draws. Small sets keep small, simple cases common."""
+_SMALL_SWARM = 8
+"""A case with so few features leaves room for a rare one, which it then leans towards."""
 _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25
@@ -35,6 +37,9 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str] 
     """The features in `focus` are on whatever is drawn."""
     offered = available(entry, target)
     drawn = rng.sample(offered, min(len(offered), rng.choice(_SWARM_SIZES)))
+    if not focus and len(drawn) <= _SMALL_SWARM and len(offered) > max(_SWARM_SIZES):
+        rare_ones = [name for name in offered if FEATURES[name].is_rare]
+        focus = rng.sample(rare_ones, min(len(rare_ones), 1))
     if len(drawn) < len(offered):
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
     of_the_cube = [name for name in offered if FEATURES[name].group is Group.CUBE]
