@@ -2,6 +2,7 @@
 
 import errno
 import json
+import logging
 import os
 import shutil
 import stat
@@ -53,15 +54,18 @@ def read_text(path: Path, limit: int) -> str:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit / MEBIBYTE:g} MiB")
-    return _decode(data).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _decode(data, path).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decode(data: bytes) -> str:
+def _decode(data: bytes, path: Path) -> str:
     with warnings.catch_warnings():
         # When no candidate fits, chardet answers None and warns that its default, cp1252, is not one of them.
         warnings.filterwarnings("ignore", "no_match_encoding")
         found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
-    return data.decode(found["encoding"] or "cp1252", errors="replace")
+    encoding = found["encoding"] or "cp1252"
+    if not encoding.startswith("utf") and not data.isascii():
+        logging.getLogger(__name__).warning("%s: read as %s. If a name looks wrong, save it as UTF-8.", path, encoding)
+    return data.decode(encoding, errors="replace")
 
 
 def parse_json(text: str, place: object) -> Any:

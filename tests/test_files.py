@@ -49,6 +49,13 @@ def test_nul_bytes_hide_no_line(count, line):
     assert read(text.encode()) == text
 
 
+def test_a_file_in_two_encodings_says_how_it_was_read(caplog):
+    read("name: 卷积测试\n".encode())
+    assert not caplog.messages
+    read("name: 卷积测试\n".encode() + "# 注释\n".encode("gbk"))
+    assert caplog.messages == ["file: read as gb18030. If a name looks wrong, save it as UTF-8."]
+
+
 def test_a_letter_far_into_a_file_is_read():
     text = "x\n" * 300_000 + "卷积"
     assert read(text.encode()) == text

@@ -39,7 +39,7 @@ class _Body:
 def cube_program(op: str, target: Target, backend: str, style: Style) -> Program | None:
     """None for any other op."""
     body = _Body()
-    _write(body, op, "matmul_direct" if style == "function" else "matmul")
+    _write(body, op, "matmul_direct" if "matmul_direct" in target.limits[backend].kernels[style].ops else "matmul")
     if not body.statements:
         return None
     parameters = tuple(replace(tensor, fill=None) for tensor in body.tensors)

@@ -30,7 +30,7 @@ def _has_inputs_of_one_shape(request: Request) -> bool:
 
 def _call_on_windows(b: Builder, request: Request, output: Tensor, shape: Shape, offsets: tuple[Index, ...]) -> None:
     """The kernel sees only this window of each tensor."""
-    kind: ViewKind = "staged" if b.maybe(STAGED_OUTPUTS, 0.8) else "slice"
+    kind: ViewKind = "staged" if b.maybe(STAGED_OUTPUTS, 0.8) or not b.limits.writable_views else "slice"
     with ExitStack() as views:
         inputs = tuple(views.enter_context(b.view(tensor, shape, offsets)) for tensor in request.inputs)
         window = views.enter_context(b.view(output, shape, offsets, kind))

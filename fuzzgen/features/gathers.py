@@ -25,8 +25,8 @@ _PATTERN_OF = {pattern.op(verb): (pattern, verb) for pattern in PATTERNS for ver
 
 
 def _index_dtype(b: Builder, data: Tile) -> DType:
-    """As wide as the data, on a target that has such integers."""
-    return DType.INT16 if data.dtype.size < 4 and b.has_op("add", DType.INT16) else DType.INT32
+    """As wide as the data, on a target whose gathers take such indices."""
+    return DType.INT16 if data.dtype.size < 4 and b.has_op("gather_flat") else DType.INT32
 
 
 def gather(b: Builder, x: str) -> str:
@@ -77,7 +77,8 @@ def mask_pattern(b: Builder, x: str) -> str:
     pattern, verb = _PATTERN_OF[op]
     wide = replace(tile, shape=resized(tile.shape, 1, tile.shape[1] * pattern.step), marked=False)
     x_is_wide = tile.shape[1] * tile.dtype.size % (pattern.step * _BLOCK_BYTES) == 0
-    if not x_is_wide:
+    can_place = b.has_op(PATTERNS[-1].op("put")) or b.has_op(PATTERNS[-1].op("spread"))
+    if not (x_is_wide and can_place):
         if verb == "take":
             return combine(b, x, b.apply(op, grow_a_little(b, fresh(b, wide))))
         filled = b.apply(op, overwritable(b, fresh(b, wide)), x) if verb == "put" else b.apply(op, x)

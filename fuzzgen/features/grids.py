@@ -16,6 +16,8 @@ from fuzzgen.ir.types import DType, Shape, require
 
 _TILE_ELEMENTS = 2048
 """8 KiB of FP32, so that ten or so live tiles fit with room to spare."""
+_ELEMENTS_FOR_THE_COMPILER = 1 << 16
+"""A compiler that cuts a value itself compiles each of its tiles, so a loop goes over a larger tensor."""
 _BLOCK_BYTES = 32
 
 
@@ -42,7 +44,7 @@ def choose_tile(b: Builder, shapes: Sequence[Shape], dtype: DType, split: bool =
     split = split or b.maybe(PARALLEL, 0.8) or b.maybe(WHILE_LOOP) or b.maybe(RETURNED_TENSORS, 0.3) or b.chance(0.15)
     tails = b.maybe(TAILS, 0.8)
     must_fit_on_chip = bool(b.limits.kernels["function"].capacity)
-    budget = _TILE_ELEMENTS if must_fit_on_chip else math.prod(whole)
+    budget = _TILE_ELEMENTS if must_fit_on_chip else min(math.prod(whole), _ELEMENTS_FOR_THE_COMPILER)
     tile: list[int] = []
     for axis in reversed(range(len(whole))):
         side, is_last = whole[axis], axis == len(whole) - 1

@@ -21,6 +21,8 @@ EXPLICIT_YIELD = Feature(
     is_variant=True,
 )
 SUBSCRIPTS = _variant("subscripts", "`x[0:8, 16:32]` instead of a call")
+OPEN_STARTS = _variant("open_starts", "Loads and stores by subscript, with no start where it is 0: `x[:8]`")
+OPEN_STOPS = _variant("open_stops", "Loads and stores by subscript, with no stop: `out[8:] = v`")
 KEYWORDS = _variant("keywords", "Keyword instead of positional arguments")
 REUSED_NAMES = _variant("reused_names", "The same names in sibling scopes and kernels")
 ANNOTATIONS = _variant("annotations", "Type annotations on values")

@@ -13,6 +13,7 @@ from fuzzgen.ir.types import Shape
 _MOST_TILES_FOR_A_VALUE = 16
 """Compile time grows with the number of tiles."""
 _MOST_ELEMENTS = 4096
+_WIDE = (Retile(16, 256), Retile(8, 512))
 _LARGEST = Retile(64, 64)
 
 
@@ -21,6 +22,7 @@ def tiling_for(b: Builder, shape: Shape) -> Retile:
     rows, columns = (1, *shape)[-2:]
     sides = (8, 16, 24, 32, 64, 128) if b.has(TAILS, RETILE) else (16, 32, 64, 128)
     usable = [Retile(high, wide) for high in sides for wide in sides if high * wide <= _MOST_ELEMENTS]
+    usable += _WIDE if columns > _WIDE[0].columns else ()
 
     def tiles(tiling: Retile) -> int:
         return math.ceil(rows / tiling.rows) * math.ceil(columns / tiling.columns)

@@ -91,7 +91,7 @@ def stored_slice(b: Builder, x: str) -> str:
     return x
 
 
-def _joined(b: Builder, x: str, op: str, axis: int) -> str:
+def joined(b: Builder, x: str, op: str, axis: int) -> str:
     tile = b.tile(x)
     first = _smaller_shape(b, tile, axis)
     second = resized(first, axis, tile.shape[axis] - first[axis])
@@ -100,11 +100,11 @@ def _joined(b: Builder, x: str, op: str, axis: int) -> str:
 
 
 def concat(b: Builder, x: str) -> str:
-    return _joined(b, x, "concat", axis=1)
+    return joined(b, x, "concat", axis=1)
 
 
 def stack(b: Builder, x: str) -> str:
-    return _joined(b, x, "stack", axis=0)
+    return joined(b, x, "stack", axis=0)
 
 
 def assemble(b: Builder, x: str) -> str:

@@ -138,6 +138,8 @@ class Limits:
     """An index can be shifted by a constant."""
     hands_on_any_value: bool = False
     """Loops and branches can hand on indices, tensors and tasks, and not only tiles."""
+    writable_views: bool = True
+    """What is stored in a slice or a reshape of a tensor reaches that tensor."""
     statement_rules: Sequence[StatementRule] = ()
     """The target's own rules. Each raises `Invalid`."""
     kernel_rules: Sequence[KernelRule] = ()

@@ -69,6 +69,16 @@ def _remainders(name: str, function: Function, torch: str) -> Iterator[Op]:
     yield replace(op, name=f"{name}s", form=forms.SCALAR, torch=f"torch.{torch}({{x}}, {{s}})", category="function")
 
 
+_PRELU = Op(
+    "prelu",
+    forms.BINARY,
+    lambda x, slope: np.where(x > 0, x, x * slope),
+    "torch.where({x} > 0, {x}, {x} * {y})",
+    _leaky_spread,
+    ulps(1),
+    category="function",
+)
+
 OPS = [
     *_in_all_forms(ADD, "add"),
     *_in_all_forms(SUB, "sub"),
@@ -85,15 +95,8 @@ OPS = [
     replace(DIV, name="div_by_fp16", form=forms.on_vector("elementwise", 2, _fp32_and_fp16), category="implied"),
     replace(DIV, name="precise_div", category="precise"),
     replace(ADD, name="row_add_with_scratch", form=forms.ROW_EXPAND, category="broadcast"),
-    Op(
-        "prelu",
-        forms.BINARY,
-        lambda x, slope: np.where(x > 0, x, x * slope),
-        "torch.where({x} > 0, {x}, {x} * {y})",
-        _leaky_spread,
-        ulps(1),
-        category="function",
-    ),
+    _PRELU,
+    replace(_PRELU, name="col_prelu_by", form=forms.COLUMN_EXPAND, category="broadcast"),
     *_remainders("fmod", np.fmod, "fmod"),
     *_remainders("rem", np.remainder, "remainder"),
 ]

@@ -46,6 +46,7 @@ def of_matrices(transposes: Transposes = (False, False), staged: bool = False) -
         require(
             (left.shape[-1], left.extent[-1]) == (right.shape[-2], right.extent[-2]), "matmul operands do not agree"
         )
+        require(all(tile.extent[:-2] == tile.shape[:-2] for tile in (left, right)), "a batch has no tail")
         batch = _broadcast(left.shape[:-2], right.shape[:-2])
         shape, extent = (*batch, left.shape[-2], right.shape[-1]), (*batch, left.extent[-2], right.extent[-1])
         return _accumulator(shape, extent, left.dtype)

@@ -93,6 +93,12 @@ def _page_shape(node: Apply) -> Shape:
     return (1,) * (len(node.offsets) - len(node.shape)) + node.shape
 
 
+def _padding(speller: Speller, node: Apply) -> list[int]:
+    """Before and after each axis, from the last one on, as PyTorch takes it."""
+    sides = zip(reversed(node.shape), reversed(speller.tile(node.args[0]).shape), strict=True)
+    return [amount for larger, side in sides for amount in (0, larger - side)]
+
+
 PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
     "out": lambda speller, node: node.name,
     "x": lambda speller, node: node.args[0],
@@ -118,6 +124,8 @@ PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
     "page_shape": lambda speller, node: list(_page_shape(node)),
     "page_window": lambda speller, node: speller.window(node.offsets, _page_shape(node)),
     "leading_axes": lambda speller, node: list(range(len(node.offsets) - len(node.shape))),
+    "columns": lambda speller, node: speller.tile(node.name).shape[-1],
+    "padding": _padding,
     "x_shape": lambda speller, node: list(speller.tile(node.args[0]).shape),
     "last_axes": _last_axes,
     "window": lambda speller, node: speller.window(node.offsets, node.shape or speller.tile(node.args[1]).shape),

@@ -82,7 +82,7 @@ def test_an_entry_explains_only_its_own_failure_in_a_kernel_with_its_trigger(ops
         ({"triggers": [["slice>rehsape"]]}, "Did you mean 'slice>reshape'?"),
         ({"triggers": [["backend:a6"]]}, "there is no condition 'backend:a6'"),
         ({"triggers": [[{"planner": "DSA"}]]}, "pl has no planner 'DSA'"),
-        ({"triggers": [["unrolls_from_other_than_zero"]]}, "there is no condition"),
+        ({"triggers": [["unrolling_changes_iterations"]]}, "there is no condition"),
     ],
 )
 def test_a_misspelt_condition_or_target_is_refused_with_its_entry(change, message):

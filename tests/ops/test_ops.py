@@ -11,7 +11,7 @@ from fuzzgen.generate.case import generate
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.nodes import Apply, Load, Store
 from fuzzgen.ir.types import DType, Invalid, Space, Tile
-from fuzzgen.ops import OPS, microscaling
+from fuzzgen.ops import OPS, index_vectors, microscaling
 from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.inputs import NUMPY_DTYPES
@@ -34,7 +34,7 @@ TILES = [
     Tile((16,), DType.FP32, space=Space.MATRIX),
     Tile(SQUARE, DType.FP32, (1, 16), Space.ACCUMULATOR),
 ]
-BITWISE = ("and", "or", "xor", "shl", "shr", "not")
+BITWISE = ("and", "or", "xor", "shl", "shr", "not", "gcd")
 SPECIAL_FAMILIES = (
     "sort",
     "lookup",
@@ -47,12 +47,22 @@ SPECIAL_FAMILIES = (
     "pattern",
     "reinterpret",
 )
-SPECIAL_OPS = ("div_by_fp16", "gather_blocks", "fillpad_larger", "from_int", *(op.name for op in microscaling.OPS))
+SPECIAL_OPS = (
+    "div_by_fp16",
+    "gather_blocks",
+    "fillpad_larger",
+    "from_int",
+    "mask_and",
+    "mask_not",
+    *(op.name for op in (*index_vectors.OPS, *microscaling.OPS)),
+)
 """These take operands that only the generator makes."""
 PLAIN = {name: op for name, op in OPS.items() if op.form.family not in SPECIAL_FAMILIES and name not in SPECIAL_OPS}
 FIELDS = {
     "slice": {"shape": (8, 8), "offsets": (3, 8)},
     "extract": {"shape": (8, 8), "offsets": (3, 8)},
+    "tril": {"offsets": (-2,)},
+    "triu": {"offsets": (3,)},
     "reshape": {"shape": (8, 32)},
     "assemble": {"offsets": (0, 3)},
     "trim": {"offsets": (5, 8)},

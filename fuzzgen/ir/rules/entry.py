@@ -103,6 +103,8 @@ def enter_view(view: View, scope: Scope) -> Scope:
         require(math.prod(view.shape) == math.prod(whole.shape), "a reshape keeps the number of elements")
     if view.kind == "staged":
         whole = replace(whole, has_data=False)
+    elif not scope.limits.writable_views:
+        whole = replace(whole, writable=False)
     if view.valid_columns is not None:
         require(view.kind == "slice", "only a slice has valid columns")
         whole = replace(whole, writable=False, narrowed=True)

@@ -14,13 +14,13 @@ _ENTRY_DECORATOR = '@pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMo
 
 def write(case: Case, types: Mapping[str, Type]) -> Listing:
     speller = CannSpeller(types)
-    functions = [*(_kernel(kernel, speller) for kernel in case.kernels), _entry(case, speller)]
+    functions = [*(_kernel(case, kernel, speller) for kernel in case.kernels), _entry(case, speller)]
     return Listing("import pypto", "", template("functions.py.j2").render(functions=functions).strip())
 
 
-def _kernel(kernel: Kernel, speller: CannSpeller) -> Function:
+def _kernel(case: Case, kernel: Kernel, speller: CannSpeller) -> Function:
     scalars = [scalar.name for scalar in kernel.scalars]
-    body = BodyWriter(kernel.body, speller, parsed=kernel.style == "inline").write()
+    body = BodyWriter(case, kernel.body, kernel.tensors, speller, parsed=kernel.style == "inline").write()
     if kernel.style == "inline":
         return Function(kernel.name, _typed(kernel.tensors, scalars, speller), body, "@pypto.frontend.function")
     return Function(kernel.name, [tensor.name for tensor in kernel.tensors] + scalars, body)
@@ -33,7 +33,7 @@ def _entry(case: Case, speller: CannSpeller) -> Function:
         if tensor.role is Role.SCRATCH
     ]
     parameters = _typed(case.parameters, [argument.name for argument in case.arguments], speller)
-    body = BodyWriter(case.main, speller, parsed=True).write()
+    body = BodyWriter(case, case.main, case.tensors, speller, parsed=True).write()
     return Function("main", parameters, [*scratch, *body], _ENTRY_DECORATOR)
 
 

@@ -1,10 +1,13 @@
 """Writes the statements of one kernel, or of the entry, for the cann wheel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from typing_extensions import assert_never
 
+from fuzzgen.features.synonyms import SYNONYMS
+from fuzzgen.ir.case import Case, Tensor
+from fuzzgen.ir.index import Condition
 from fuzzgen.ir.nodes import (
     Apply,
     Barrier,
@@ -29,10 +32,12 @@ from fuzzgen.ir.nodes import (
     View,
     Write,
 )
-from fuzzgen.ir.types import DType
+from fuzzgen.ir.types import DType, TensorValue, Tile
 from fuzzgen.ir.walk import find, tensors_read, tensors_written, use_counts
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.cann.spelling import ROWS
+from fuzzgen.targets.cann.subscripts import Subscripts
+from fuzzgen.targets.cann.synonyms import synonym
 from fuzzgen.targets.cann.tilings import Tilings
 from fuzzgen.writing.code import Code, Line, Suite, assign, call, suite
 from fuzzgen.writing.speller import Speller
@@ -44,11 +49,26 @@ class CannSpeller(Speller):
     def dtype(self, dtype: DType) -> str:
         return f"pypto.DT_{dtype.value}"
 
+    def condition(self, condition: Condition) -> str:
+        """A symbolic scalar has no `and` or `or`, but a comparison gives 0 or 1."""
+        left, right = condition.left, condition.right
+        if not (isinstance(left, Condition) and isinstance(right, Condition)):
+            return self.index(condition)
+        operator = "*" if condition.op == "and" else "+"
+        return f"({self.condition(left)}) {operator} ({self.condition(right)}) > 0"
+
+
+def _task(*lines: Line | Suite) -> Suite:
+    """A loop's body is a graph of its own."""
+    return Suite("for _ in pypto.loop(1)", lines)
+
 
 class BodyWriter:
-    def __init__(self, body: Block, speller: CannSpeller, parsed: bool) -> None:
+    def __init__(self, case: Case, body: Block, tensors: Iterable[Tensor], speller: CannSpeller, parsed: bool) -> None:
         """The front end parses the entry and inline functions. It traces plain functions as they run."""
         self._body, self._speller, self._parsed = body, speller, parsed
+        self._tensors = {tensor.name: tensor for tensor in tensors}
+        self._subscripts, self._wants_synonyms = Subscripts(speller, case.variants), SYNONYMS.name in case.variants
         self._updated = tensors_read(body) & tensors_written(body)
         self._uses = use_counts(body)
         self._tilings = Tilings()
@@ -83,7 +103,9 @@ class BodyWriter:
             case If():
                 return self._branch(statement)
             case Call(kernel, tensors, scalars):
-                return [Suite("for _ in pypto.loop(1)", [Line(call(kernel, *tensors, *map(speller.index, scalars)))])]
+                return [_task(Line(call(kernel, *tensors, *map(speller.index, scalars))))]
+            case View():
+                return self._view(statement)
             case (
                 Write()
                 | Jump()
@@ -95,32 +117,50 @@ class BodyWriter:
                 | SetTask()
                 | GetTask()
                 | RuntimeScope()
-                | View()
             ):
                 raise AssertionError("the verifier lets no such statement through for cann")
             case _:
                 assert_never(statement)
 
-    def _tiling(self, *names: str, whole_rows: bool = False) -> Code:
-        return self._tilings.for_vectors([self._speller.tile(name) for name in names], whole_rows)
+    def _tiling(self, name: str) -> Code:
+        return self._tilings.for_value(self._speller.tile(name))
 
     def _apply(self, node: Apply) -> Code:
-        row, code = ROWS[node.op], list[Line | Suite]()
+        speller, code = self._speller, list[Line | Suite]()
+        text = synonym(node, speller) if self._wants_synonyms else ROWS[node.op].text
         if FORMS[node.op].family in ("matmul", "matmul_acc"):
-            code += self._tilings.for_product()
-        if row.text != "{x}":
-            code += self._tiling(*node.args, node.name, whole_rows=row.whole_rows)
-        return [*code, *self._speller.op(node, row.text)]
+            code += self._tilings.for_product(speller.tile(node.args[-1]))
+        if text != "{x}":
+            code += self._tilings.for_op(node.op, [speller.tile(name) for name in node.args], speller.tile(node.name))
+        return [*code, *speller.op(node, text)]
+
+    def _view(self, view: View) -> Code:
+        """A view is read-only, so what a kernel writes goes through a tensor of its own."""
+        speller, shape, offsets = self._speller, list(view.shape), self._speller.indices(view.offsets)
+        window = speller.types[view.name]
+        assert isinstance(window, TensorValue)
+        body = self._block(view.body)
+        tiling = self._tilings.for_value(Tile(view.shape, window.dtype))
+        self._tilings.forget()
+        if view.kind == "staged":
+            created = assign(view.name, call("pypto.tensor", shape, speller.dtype(window.dtype)))
+            return [created, *body, _task(*tiling, Line(call("pypto.assemble", view.name, offsets, view.tensor)))]
+        return [*tiling, assign(view.name, call("pypto.view", view.tensor, shape, offsets)), *body]
 
     def _load(self, load: Load) -> str:
         if load.tensor in self._updated:
             return call("pypto.clone", load.tensor)
+        if key := self._subscripts.of_load(load, self._tensors[load.tensor]):
+            return load.tensor + key
         valid = self._speller.indices(load.valid) if load.valid else None
         return call("pypto.view", load.tensor, list(load.shape), self._speller.indices(load.offsets), valid_shape=valid)
 
     def _store(self, store: Store) -> Line:
         if store.tensor in self._updated:
             return assign(f"{store.tensor}[:]", call("pypto.clone", store.value))
+        if self._subscripts.are_wanted:
+            key = self._subscripts.of_store(store.offsets, self._speller.tile(store.value).shape)
+            return assign(store.tensor + key, store.value)
         return Line(call("pypto.assemble", store.value, self._speller.indices(store.offsets), store.tensor))
 
     def _loop(self, loop: Loop) -> Code:
@@ -143,7 +183,7 @@ class BodyWriter:
         for name in branch.results:
             tile = self._speller.tile(name)
             code.append(assign(name, call("pypto.tensor", list(tile.shape), self._speller.dtype(tile.dtype))))
-        condition = self._speller.index(branch.condition)
+        condition = self._speller.condition(branch.condition)
         header = f"if {condition}" if self._parsed else f"if pypto.cond({condition})"
         code.append(suite(header, self._handing_on(branch.then, branch.results, [each.then for each in branch.merges])))
         if branch.orelse or branch.merges:

@@ -20,6 +20,7 @@
 using Dims = std::vector<long>;
 struct Function;
 struct Operation;
+using Tensor = std::shared_ptr<struct LogicalTensor>;
 struct Buffer {
     std::vector<char> bytes;
     void *device;
@@ -39,7 +40,7 @@ struct Operands {
 struct Call {
     void *frame, *interpreter;
     Operation *operation;
-    Views *in;
+    Views *in, *unused, *out;
 };
 struct Capture;  // The operands and loop indices of one step.
 using Captures = std::unordered_map<Function *, std::vector<std::shared_ptr<Capture>>>;
@@ -57,6 +58,15 @@ using Captures = std::unordered_map<Function *, std::vector<std::shared_ptr<Capt
 #define RUN_OPERATION NPU("20OperationInterpreter16ExecuteOperationEPNS0_23ExecuteOperationContextE")
 #define VALID_PARTS NPU_CONST("20OperationInterpreter16GetValidDataViewE" VIEWS "S5_EE")
 #define OPCODE NPU_CONST("9Operation12GetOpcodeStrEb")
+#define ARGUMENTS_OF_CALL NPU("15CallOpAttribute16GetLinearArgListEv")
+#define EVALUATE_CALL \
+    NPU("14EvaluateSymbol20EvaluateSymbolicCallERKSsRKSt6vectorIxSaIxEERKS4_INS0_14SymbolicScalarESaIS9_EE")
+#define OUTPUT_OPERAND NPU_CONST("9Operation16GetOutputOperandEm")
+#define PLACE_TENSOR \
+    NPU("19FunctionInterpreter16AllocateDataViewERNS0_13FunctionFrameERKSt10shared_ptrINS0_13LogicalTensorEES8_")
+#define PLACE_IN_OPERAND                                                                              \
+    NPU("19FunctionInterpreter23ExecuteInplaceOperationERNS0_13FunctionFrameERNS0_9OperationEi" VIEWS \
+        "S9_EERSB_")
 #define RUN_PASS NPU("4Pass3RunERNS0_8FunctionERKSsS5_m")
 
 void run_before_passes(void *, Function *, const Views &, const Views &, const Views &, const void *)
@@ -70,6 +80,11 @@ void snapshot(Operands &, const Operands &) asm(SNAPSHOT);
 void run_operation(void *, Call *) asm(RUN_OPERATION);
 Views valid_parts(void *, const Views &) asm(VALID_PARTS);
 std::string opcode(Operation *, bool);
+const void *arguments_of_call(void *) asm(ARGUMENTS_OF_CALL);
+long long evaluate_call(void *, const std::string &, const std::vector<long long> &, const void *) asm(EVALUATE_CALL);
+Tensor output_operand(Operation *, size_t);
+std::shared_ptr<View> place_tensor(void *, void *, const Tensor &, const Tensor &);
+void place_in_operand(void *, void *, Operation *, int, const Views &, Views &) asm(PLACE_IN_OPERAND);
 unsigned run_pass(void *, Function &, const std::string &, const std::string &, size_t) asm(RUN_PASS);
 
 namespace {
@@ -105,6 +120,7 @@ Views parameters;
 std::map<std::shared_ptr<Buffer>, std::vector<char>> initial_bytes;
 bool before_passes;
 std::optional<std::string> step_error;
+thread_local const void *task_arguments;  // Of the task that is running.
 
 void record_parameters() {
     size_t size = 0;
@@ -126,6 +142,15 @@ void replay(void *verifier, int pass_index, const std::string &pass) {
         if (step_error) return record("error", *step_error);
     }
     record_parameters();
+}
+
+// The passes give these ops more outputs, which only the device's library uses. The interpreter asserts that
+// they have one.
+const std::set<std::string> WITH_SCRATCH_OUTPUTS = {"BITWISEXORS", "EXP2", "SIGN", "SIGNBIT", "ISFINITE"};
+
+bool is_same_memory(const View &in, const View &out) {
+    bool whole = in.shape == in.buffer->shape && out.shape == out.buffer->shape;
+    return whole && in.buffer->bytes.size() == out.buffer->bytes.size();
 }
 
 void widen_if_empty(View &view) {
@@ -206,9 +231,22 @@ void run_after_pass(void *verifier, Function *function, int index, const std::st
 }
 
 void run_operation(void *interpreter, Call *call) {
+    const std::string name = WHEEL(opcode, OPCODE)(call->operation, false);
+    if (WITH_SCRATCH_OUTPUTS.count(name)) call->out->resize(1);
+    // The passes repeat a column to fill a block of 32 bytes. The interpreter allows for that in other broadcasts.
+    if (name == "EXPANDEXPDIF" && call->in->at(0)->valid.back() != call->in->at(1)->valid.back()) {
+        auto &column = call->in->at(1);
+        column = std::make_shared<View>(*column);
+        column->valid.back() = std::min(column->valid.back(), 1L);
+    }
+    // A reshape of a whole buffer moves nothing. The interpreter would pack the valid part that was written last.
+    if (!before_passes && name == "RESHAPE" && is_same_memory(*call->in->at(0), *call->out->at(0))) {
+        call->out->at(0)->buffer->bytes = call->in->at(0)->buffer->bytes;
+        return;
+    }
     // A gather reads its whole source from global memory. The interpreter would narrow the source to the
     // tile that was written last.
-    if (!before_passes && WHEEL(opcode, OPCODE)(call->operation, false) == "GATHER") {
+    if (!before_passes && name == "GATHER") {
         View &source = *call->in->at(0);
         if (source.shape == source.buffer->shape) source.valid = source.shape;
     }
@@ -219,6 +257,27 @@ void run_operation(void *interpreter, Call *call) {
         // Some valid shapes are put right only by the passes, so the compiled program may still be sound.
         record("early_error", error.what());
     }
+}
+
+// Code generation puts a view where the view's own tensor says. The interpreter takes the offset from the op, where
+// it is relative to an operand that may be a view itself.
+void place_in_operand(void *interpreter, void *frame, Operation *operation, int position, const Views &in, Views &out) {
+    if (before_passes || WHEEL(opcode, OPCODE)(operation, false) != "VIEW")
+        return WHEEL(place_in_operand, PLACE_IN_OPERAND)(interpreter, frame, operation, position, in, out);
+    Tensor view = WHEEL(output_operand, OUTPUT_OPERAND)(operation, position);
+    out.push_back(WHEEL(place_tensor, PLACE_TENSOR)(interpreter, frame, view, nullptr));
+}
+
+// The interpreter asks for a task's arguments as it allocates each op's outputs.
+const void *arguments_of_call(void *call) { return task_arguments = WHEEL(arguments_of_call, ARGUMENTS_OF_CALL)(call); }
+
+// The passes turn an op's scalar, such as the diagonal of tril, into an argument of the task. The interpreter can
+// fetch an argument only as the offset of an operand, which lies one after the operand's base.
+long long evaluate_call(void *symbols, const std::string &name, const std::vector<long long> &operands,
+                        const void *arguments) {
+    auto evaluate = WHEEL(evaluate_call, EVALUATE_CALL);
+    if (name != "RUNTIME_COA_GET_PARAM") return evaluate(symbols, name, operands, arguments);
+    return evaluate(symbols, "RUNTIME_COA_GET_PARAM_OFFSET", {1, operands.at(0) - 1, 0}, task_arguments);
 }
 
 // A tensor with several writers is left without a valid shape in the middle passes.

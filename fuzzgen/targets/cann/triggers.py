@@ -1,19 +1,171 @@
 """Conditions of known bugs of cann that no pattern can say. The files in bugs/ name them."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 
-from fuzzgen.analysis import values
-from fuzzgen.analysis.facts import Facts
-from fuzzgen.ir.nodes import Loop
+from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.features.syntax import OPEN_STARTS, OPEN_STOPS
+from fuzzgen.ir.index import variables
+from fuzzgen.ir.nodes import Apply, Load, Loop, Store
+from fuzzgen.ir.walk import use_counts
+from fuzzgen.targets.cann.cuts import (
+    Axis,
+    axes_of,
+    has_several_tiles,
+    is_loaded,
+    tiling_at,
+    windows_of_computed,
+    without_aliases,
+)
 
 
-def unrolls_from_other_than_zero(facts: Facts) -> bool:
-    return any(loop.kind == "unroll" and loop.start != 0 for loop in facts.body.of(Loop))
+def constants_print_alike(facts: Facts) -> bool:
+    """Two constants of one op are the same to six decimals."""
+    constants: dict[tuple[str, str], set[float]] = defaultdict(set)
+    for node in facts.body.of(Apply):
+        if isinstance(node.scalar, float):
+            constants[node.op, f"{node.scalar:f}"].add(node.scalar)
+    return any(len(alike) > 1 for alike in constants.values())
 
 
-def trims_a_computed_value(facts: Facts) -> bool:
-    return any(values.is_part_of_computed(value, facts) for value in facts.made_by("trim"))
+def unrolling_changes_iterations(facts: Facts) -> bool:
+    return any(loop.kind == "unroll" and _is_unrolled_wrongly(loop) for loop in facts.body.of(Loop))
 
 
-_ALL = (unrolls_from_other_than_zero, trims_a_computed_value, values.stores_part_of_computed)
+def _is_unrolled_wrongly(loop: Loop) -> bool:
+    start, stop, step = loop.start, loop.stop, loop.step
+    if not (isinstance(start, int) and isinstance(stop, int)):
+        return start != 0 or step != 1
+    end_of_pairs = stop // (2 * step) * (2 * step)
+    in_pairs = [index for first in range(start, end_of_pairs, 2 * step) for index in (first, first + step)]
+    rest = range(end_of_pairs, end_of_pairs + (stop - end_of_pairs) // step * step, step)
+    return [*in_pairs, *rest] != list(range(start, stop, step))
+
+
+def parameter_hides_a_tensor(facts: Facts) -> bool:
+    """A parameter gets one tensor, and has the name of another that the entry uses."""
+    used = use_counts(facts.case.main)
+    pairs = (pair for call in facts.calls for pair in zip(facts.kernel.tensors, call.statement.tensors, strict=True))
+    return any(parameter.name != argument and used[parameter.name] for parameter, argument in pairs)
+
+
+def assembles_only_loads(facts: Facts) -> bool:
+    return any(all(is_loaded(piece, facts) for piece in facts.operands_of(local)) for local in facts.made_by("stack"))
+
+
+def stores_window_of_several_tiles(facts: Facts) -> bool:
+    """A window of a computed value is stored as it is. It starts where a tile does, and ends inside another."""
+    stored = {without_aliases(facts.values[store.value], facts) for store in facts.body.of(Store)}
+    windows = windows_of_computed(facts, "slice", "trim")
+    return any(window in stored and _overruns(window, axes_of(source, facts)) for window, source in windows)
+
+
+def _overruns(window: Value, axes: list[Axis]) -> bool:
+    if window.made_by == "trim":
+        return any(axis.is_cut for axis in axes) or any(map(variables, window.tile.extent))
+    assert isinstance(window.statement, Apply)
+    sides = list(zip(window.statement.offsets, window.tile.shape, axes, strict=True))
+    starts_at_a_tile = all(not isinstance(offset, int) or offset % axis.tile == 0 for offset, _, axis in sides)
+    has_several = any(length > axis.tile for _, length, axis in sides)
+    ends_inside = any(length % axis.tile and length < axis.side for _, length, axis in sides)
+    return starts_at_a_tile and has_several and ends_inside
+
+
+def trims_tiles_unequally(facts: Facts) -> bool:
+    """A valid shape leaves two tiles of a computed value partly valid, or not at all, and in different ways."""
+    for window, source in windows_of_computed(facts, "trim"):
+        valid = [length for length in window.tile.extent if isinstance(length, int)]
+        if len(valid) < len(window.tile.shape):
+            if has_several_tiles(source, facts):
+                return True
+            continue
+        tiles = product(
+            *(_tiles_along(axis, length) for axis, length in zip(axes_of(source, facts), valid, strict=True))
+        )
+        if len({tile for tile in tiles if any(used < size for size, used in tile)}) > 1:
+            return True
+    return False
+
+
+def _tiles_along(axis: Axis, valid: int) -> set[tuple[int, int]]:
+    """The size of each, and how much of it is valid."""
+    sizes = {start: min(axis.tile, axis.side - start) for start in range(0, axis.side, axis.tile)}
+    return {(size, max(0, min(size, valid - start))) for start, size in sizes.items()}
+
+
+def retiles_a_runtime_extent(facts: Facts) -> bool:
+    """A value whose extent is worked out at run time is read in tiles that cross those in which it was made."""
+    runtime: set[Value] = set()
+    for value in facts.values.values():
+        statement = value.statement
+        if isinstance(statement, Load):
+            if any(map(variables, statement.expressions)):
+                runtime.add(value)
+        elif not runtime.isdisjoint(facts.operands_of(value)):
+            runtime.add(value)
+            if not is_loaded(value, facts) and _is_read_across_tiles(value, facts):
+                return True
+    return False
+
+
+def _is_read_across_tiles(value: Value, facts: Facts) -> bool:
+    made = axes_of(without_aliases(value, facts), facts)
+    for use in value.uses:
+        if use.read_by not in ("store", "alias"):
+            for axis, tile in zip(reversed(made), reversed(tiling_at(use.statement, value, facts)), strict=False):
+                if axis.is_cut and tile < axis.side and tile % axis.tile and axis.tile % tile:
+                    return True
+    return False
+
+
+def stores_with_only_a_stop(facts: Facts) -> bool:
+    """`out[:8] = v`, where the tensor is longer than that."""
+    if OPEN_STARTS.name not in facts.case.variants or OPEN_STOPS.name in facts.case.variants:
+        return False
+    shapes = {tensor.name: tensor.shape for tensor in facts.kernel.tensors}
+    return any(
+        offset == 0 and length != side
+        for store in facts.body.of(Store)
+        for offset, length, side in zip(
+            store.offsets, facts.values[store.value].tile.shape, shapes[store.tensor], strict=True
+        )
+    )
+
+
+def cumsum_has_a_tile_of_one_row(facts: Facts) -> bool:
+    for value in facts.made_by("rowwise"):
+        if value.op == "cumsum":
+            rows, columns = axes_of(value, facts)[-2:]
+            if columns.is_cut and 1 in (rows.tile, rows.side % rows.tile):
+                return True
+    return False
+
+
+def selects_from_a_moving_window(facts: Facts) -> bool:
+    for value in facts.made_by("gather"):
+        if value.op in ("take_rows", "take_columns"):
+            source = facts.operands_of(value)[0]
+            if is_loaded(source, facts) and _moves(source, facts):
+                return True
+    return False
+
+
+def _moves(window: Value, facts: Facts) -> bool:
+    sources = facts.operands_of(window)
+    return any(map(variables, window.statement.expressions)) or any(_moves(each, facts) for each in sources)
+
+
+_ALL = (
+    selects_from_a_moving_window,
+    constants_print_alike,
+    unrolling_changes_iterations,
+    parameter_hides_a_tensor,
+    assembles_only_loads,
+    stores_window_of_several_tiles,
+    trims_tiles_unequally,
+    retiles_a_runtime_extent,
+    stores_with_only_a_stop,
+    cumsum_has_a_tile_of_one_row,
+)
 TRIGGERS: dict[str, Callable[[Facts], object]] = {test.__name__: test for test in _ALL}

@@ -265,11 +265,28 @@ def test_a_failing_pass_is_a_crash_with_its_name_and_its_cause(run):
 
 
 def test_a_late_throw_is_a_crash_that_names_the_op_and_the_code(run):
-    program = unary("o[:] = pypto.tril(x)", np.tril(X))
+    wide = np.ones((1, 64), np.float32)
+    program = Program("o[:] = pypto.cumsum(x, -1)", {"x": wide, "o": wide}, {"o": wide.cumsum(-1)}, tile="32, 32")
     failure = run("execute", program)
-    assert (failure.verdict, failure.symptom) == (Verdict.CRASH, "TRIUL throws after the passes: F3FFFF")
-    assert "TILE_TRIUL" in failure.emitted
-    assert run("locate", program).stage == "InferParamIndex"
+    assert (failure.verdict, failure.symptom) == (
+        Verdict.CRASH,
+        "EXPAND throws after the passes: out of bounds for storage",
+    )
+    assert "TILE_EXPAND" in failure.emitted
+    assert run("locate", program).stage == "PadLocalBuffer"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("o[:] = pypto.tril(x, 3)", np.tril(X, 3)),
+        ("o[:] = pypto.sign(x)", np.sign(X)),
+        ("o[:] = pypto.expand_exp_dif(x, x[:, 0:1])", np.exp(X - X[:, :1])),
+    ],
+)
+def test_the_tap_runs_ops_that_the_interpreter_cannot_run_after_the_passes(run, body, expected):
+    program = unary(body, expected)
+    assert program.wrong(run("execute", program).tensors) == []
 
 
 def test_locate_outlives_a_compile_that_dies(run):

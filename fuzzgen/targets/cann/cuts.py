@@ -1,0 +1,65 @@
+"""How cann cuts a kernel's values into tiles, for the triggers that depend on it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.ir.nodes import Apply, Retile, Statement
+from fuzzgen.ir.shapes import transposed
+from fuzzgen.ir.types import Shape
+from fuzzgen.targets.cann.tilings import DEFAULT, tiling_of_op, tiling_of_value
+
+
+class Axis(NamedTuple):
+    side: int
+    tile: int
+
+    @property
+    def is_cut(self) -> bool:
+        return self.tile < self.side
+
+
+def tiling_at(statement: Statement, value: Value, facts: Facts) -> Shape:
+    """The tile shape in force at a statement that makes or reads the value."""
+    wanted = DEFAULT
+    for placed in facts.body.all:
+        if placed.statement is statement:
+            break
+        if isinstance(placed.statement, Retile):
+            wanted = placed.statement
+    if not isinstance(statement, Apply):
+        return tiling_of_value(wanted, value.tile)
+    operands = [facts.values[name].tile for name in statement.args]
+    return tiling_of_op(wanted, statement.op, operands, facts.values[statement.name].tile)
+
+
+def axes_of(value: Value, facts: Facts) -> list[Axis]:
+    """Its last axes are right even if the op that makes it has another rank."""
+    tiling = (1,) * len(value.tile.shape) + tiling_at(value.statement, value, facts)
+    if value.made_by == "transpose":
+        tiling = transposed(tiling)
+    return [Axis(side, tile) for side, tile in zip(value.tile.shape, tiling[-len(value.tile.shape) :], strict=True)]
+
+
+def has_several_tiles(value: Value, facts: Facts) -> bool:
+    return any(axis.is_cut for axis in axes_of(value, facts))
+
+
+def without_aliases(value: Value, facts: Facts) -> Value:
+    while value.made_by == "alias":
+        (value,) = facts.operands_of(value)
+    return value
+
+
+def is_loaded(value: Value, facts: Facts) -> bool:
+    """Whether it is a load or a window of one, which the compiler leaves in global memory."""
+    while value.made_by in ("alias", "slice", "trim"):
+        (value,) = facts.operands_of(value)
+    return value.made_by == "load"
+
+
+def windows_of_computed(facts: Facts, *makers: str) -> Iterator[tuple[Value, Value]]:
+    """Each with its source."""
+    for window in facts.made_by("slice", "trim"):
+        if window.made_by in makers and not is_loaded(window, facts):
+            yield window, without_aliases(facts.operands_of(window)[0], facts)
