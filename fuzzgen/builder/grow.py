@@ -9,7 +9,7 @@ from fuzzgen.builder.values import combine_all
 _FORK = 0.15
 """How often a generator starts from an older value, which makes the chain a graph."""
 _TRIES_FOR_EACH_OP = 4
-_MOST_NESTING = 2
+MOST_NESTING = 2
 """Generators grow values of their own. From this depth on they get only flat ones, or a kernel would never end."""
 _FEATURE_WEIGHT = 3.0
 """Against 1 for a basic generator. It falls once the case has the feature, which leaves room for the others."""
@@ -31,7 +31,7 @@ def grow(b: Builder, x: str, ops: int, first: Sequence[OpGenerator] = (), joinin
     goal = b.state.ops + ops
     fitting = [each for each in b.policy.generators if isinstance(each, OpGenerator) and each.fits(tile)]
     planned = [*first, *(each for each in fitting if ops > 1 and _opens_a_block(b, each))]
-    drawable = [each for each in fitting if not each.opens and (each.flat or b.state.nesting < _MOST_NESTING)]
+    drawable = [each for each in fitting if not each.opens and (each.flat or b.state.nesting < MOST_NESTING)]
     weights = [_weight(b, each) for each in drawable]
     for _ in range(_TRIES_FOR_EACH_OP * (ops + len(planned))):
         # Each unread value will cost one more op.

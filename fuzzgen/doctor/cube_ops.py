@@ -77,6 +77,8 @@ def _write(b: _Body, op: str, multiply: str) -> None:
         case ["narrow", "to", "matrix"]:
             narrow = b.apply(op, b.apply(multiply, b.load(), b.load()), dtype=DType.FP16)
             b.store(b.apply(multiply, narrow, b.load(dtype=DType.FP16)))
+        case ["zero", "accumulator"]:
+            b.store(b.apply("matmul_acc", b.apply(op, shape=_SQUARE, dtype=DType.FP32), b.load(), b.load()))
         case ["empty", "accumulator"]:
             step = Apply("sum0", "matmul_init", ("c0", b.load(), b.load()), offsets=("i0",))
             carry = Carry("c0", b.apply(op, shape=_SQUARE, dtype=DType.FP32), step.name, "r0")

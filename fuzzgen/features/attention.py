@@ -45,16 +45,20 @@ class _Head:
 
     def block(self, b: Builder, number: Index, so_far: _Running | None = None) -> _Running:
         scores = self._scores(b, number)
-        maximum = b.apply("row_max", scores)
-        if so_far:
-            maximum = b.apply("maximum", so_far.maximum, maximum)
+        own_maximum = b.apply("row_max", scores)
+        maximum = b.apply("maximum", so_far.maximum, own_maximum) if so_far else own_maximum
         weights = compute(b, "exp", b.apply("row_sub_by", scores, maximum))
         total = b.apply("row_sum", weights)
         left = b.apply("to_matrix", convert(b, weights, self.values.dtype))
-        weighted = b.apply("to_vector", Multiplier(direct=self.direct)(b, left, self._load(b, self.values, number)))
+        weighted = b.apply(
+            "to_vector" if b.scope.style == "function" else "as_vector",
+            Multiplier(direct=self.direct)(b, left, self._load(b, self.values, number)),
+        )
         if so_far is None:
             return _Running(maximum, total, weighted)
-        correction = b.apply("exp", b.apply("sub", so_far.maximum, maximum))
+        # The old maximum less the new one. Written so, it is exactly 0 where the maximum stays.
+        drop = b.apply("mins", b.apply("sub", so_far.maximum, own_maximum), scalar=0.0)
+        correction = b.apply("exp", drop)
         total = b.apply("add", b.apply("mul", so_far.total, correction), total)
         return _Running(maximum, total, b.apply("add", b.apply("row_mul_by", so_far.weighted, correction), weighted))
 
@@ -114,5 +118,5 @@ ATTENTION = Feature(
     Group.CUBE,
     "An attention block, with an online softmax over several blocks of keys",
     _has_attention,
-    (KernelGenerator(attention, weight=1.2, fits=has_matrices),),
+    (KernelGenerator(attention, weight=2.0, fits=has_matrices),),
 ).as_rare()

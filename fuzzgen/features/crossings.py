@@ -57,7 +57,7 @@ def on_vector_unit(b: Builder, total: str) -> str:
 
 
 def as_vector(b: Builder, total: str) -> str:
-    is_implicit = b.has_op("as_vector") and b.maybe(IMPLICIT_MOVES, 0.8)
+    is_implicit = b.has_op("as_matrix") and b.maybe(IMPLICIT_MOVES, 0.8)
     return b.apply("as_vector" if is_implicit else "to_vector", total)
 
 

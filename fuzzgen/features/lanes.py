@@ -2,7 +2,7 @@
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
-from fuzzgen.builder.grow import grow_a_little
+from fuzzgen.builder.grow import MOST_NESTING, grow_a_little
 from fuzzgen.builder.lanes import on_lanes
 from fuzzgen.builder.values import combine, fresh, store_in_new_output
 from fuzzgen.features.crossings import new_product, operand_dtype, scaled_down
@@ -77,6 +77,9 @@ def _write_in_a_branch(b: Builder, shape: Shape) -> None:
 def kernel_with_regions(b: Builder, request: Request) -> Tensor:
     output = request.result(b)
     tile = mixed_tile(b, output.shape, tails=False)
+    # Few op generators keep to a lane's half, so mostly only the flat ones are drawn.
+    nesting = b.state.nesting
+    b.state.nesting += MOST_NESTING if b.chance(0.75) else 0
     with b.kernel("inline" if b.maybe(INLINE) else "scope") as kernel, each_tile(b, output, tile) as cell:
         total = new_product(b, Tile(tile, DType.FP32)) if b.chance(0.5) else None
         for _ in range(b.rng.choice((0, 0, 1, 1, 2))):
@@ -86,6 +89,7 @@ def kernel_with_regions(b: Builder, request: Request) -> Tensor:
             _write_in_a_branch(b, tile)
         if b.maybe(CUBE_TAILS, 0.9):
             _write_a_tail(b, tile)
+    b.state.nesting = nesting
     b.add(kernel.call)
     return output
 
@@ -95,6 +99,6 @@ LANE_REGIONS = Feature(
     Group.CUBE,
     "`pl.split_aiv` regions in each mode, with `aiv_shard` and `aic_gather`",
     lambda facts: facts.body.of(Lanes),
-    (KernelGenerator(kernel_with_regions, fits=has_matrices),),
+    (KernelGenerator(kernel_with_regions, weight=1.8, fits=has_matrices),),
     likes=(CUBE_TAILS,),
 ).as_rare()

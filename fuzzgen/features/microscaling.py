@@ -52,5 +52,5 @@ MATMUL_MX = feature_of_ops(
     Group.CUBE,
     "On a5, a product of 8-bit floats with a scale for each 32 of them",
     (op.name for op in OPS),
-    (KernelGenerator(microscaled_product, weight=0.4),),
+    (KernelGenerator(microscaled_product, weight=0.9),),
 ).as_rare()

@@ -9,10 +9,19 @@ from fuzzgen.builder.feature import Feature, Group, KernelGenerator, OpGenerator
 from fuzzgen.builder.grow import grow, grow_a_little
 from fuzzgen.builder.values import combine, fresh, one_for_each_iteration, store_in_new_output, unmarked
 from fuzzgen.features.calls import with_half_the_ops
-from fuzzgen.features.crossings import cast_of, new_product, on_vector_unit, operand_dtype, product_with, scaled_down
+from fuzzgen.features.crossings import (
+    as_vector,
+    cast_of,
+    new_product,
+    on_vector_unit,
+    operand_dtype,
+    product_with,
+    scaled_down,
+)
 from fuzzgen.features.dtypes import convert
 from fuzzgen.features.grids import Band, each_tile
 from fuzzgen.features.indices import condition_on, variable
+from fuzzgen.features.kernel_styles import TENSOR_LEVEL
 from fuzzgen.features.loops import carrying_loop
 from fuzzgen.features.products import CUBE_TAILS, FRACTAL, fresh_sum, loop_kind, side_of_tile
 from fuzzgen.features.spmd import SPMD
@@ -59,7 +68,9 @@ def through_memory(b: Builder, x: str) -> str:
 
 def cube_work_in_a_loop(b: Builder, x: str) -> str:
     """A vector value is carried. The body may have a loop of its own, which starts its carry anew each time."""
-    inner = b.rng.choice((through_cube, through_cube, cube_work_in_a_branch, watch_a_sum, sum_of_vector_work))
+    inner = b.rng.choice(
+        (through_cube, through_cube, cube_work_in_a_branch, watch_a_sum, sum_of_vector_work, sum_on_the_vector_unit)
+    )
     return carrying_loop(b, x, first=[OpGenerator(inner)])
 
 
@@ -91,6 +102,16 @@ def sum_of_vector_work(b: Builder, x: str) -> str:
         loop.next(product_with(b, operand, total), *(unmarked(b, grow(b, operand, 1)) for _ in carried))
     total, *carried = loop.results
     return combine(b, carried[0] if carried else x, on_vector_unit(b, total))
+
+
+def sum_on_the_vector_unit(b: Builder, x: str) -> str:
+    """The carry starts as a product, and each iteration adds another to it. On tensors, nothing says where it lies."""
+    like = b.tile(x)
+    first = new_product(b, like)
+    first = b.apply("as_vector", first) if b.scope.style != "function" else unmarked(b, on_vector_unit(b, first))
+    with b.loop(b.rng.randint(2, 4), kind=loop_kind(b), carry=[first]) as loop:
+        loop.next(b.apply("add", loop.value, as_vector(b, new_product(b, like))))
+    return combine(b, x, scaled_down(b, loop.result))
 
 
 def pipeline_across_units(b: Builder, x: str) -> str:
@@ -158,7 +179,7 @@ def _can_cross(tile: Tile) -> bool:
     return len(tile.shape) == 2 and tile.dtype is DType.FP32 and not any(side % FRACTAL for side in tile.shape)
 
 
-def _can_cross_whole(tile: Tile) -> bool:
+def can_cross_whole(tile: Tile) -> bool:
     return _can_cross(tile) and tile.is_whole()
 
 
@@ -181,7 +202,7 @@ def _has_mixed(test: Callable[[Statement], object]) -> Callable[[Facts], bool]:
 
 _THROUGH_CUBE = OpGenerator(through_cube, weight=0.5, fits=_can_cross)
 MIXED = KernelGenerator(mixed_kernel, weight=0.7, fits=has_matrices)
-_IN_BLOCKS = (cube_work_in_a_loop, cube_work_in_a_branch, watch_a_sum, sum_of_vector_work)
+_IN_BLOCKS = (cube_work_in_a_loop, cube_work_in_a_branch, watch_a_sum, sum_of_vector_work, sum_on_the_vector_unit)
 
 MIXED_KERNEL = Feature(
     "mixed_kernel",
@@ -196,20 +217,21 @@ MIXED_BLOCKS = Feature(
     Group.CUBE,
     "Cube and vector work in one loop or branch that hands values on",
     _has_mixed(lambda statement: statement.links),
-    (MIXED, *(OpGenerator(each, weight=0.1, fits=_can_cross_whole) for each in _IN_BLOCKS)),
+    (MIXED, *(OpGenerator(each, weight=0.1, fits=can_cross_whole) for each in _IN_BLOCKS)),
+    likes=(TENSOR_LEVEL,),
 )
 MIXED_PIPELINE = Feature(
     "mixed_pipeline",
     Group.CUBE,
     "A pipelined loop whose iterations cross between the cube and the vector unit",
     _has_mixed(lambda statement: isinstance(statement, Loop) and statement.kind == "pipeline"),
-    (MIXED, OpGenerator(pipeline_across_units, weight=0.3, fits=_can_cross_whole)),
+    (MIXED, OpGenerator(pipeline_across_units, weight=0.3, fits=can_cross_whole)),
 )
 READ_BACK = Feature(
     "read_back",
     Group.CUBE,
     "In a mixed kernel, the vector unit loads what the cube has just stored",
     lambda facts: any(store.read_back for store in facts.body.of(Store)),
-    (MIXED, OpGenerator(through_memory, weight=0.3, fits=_can_cross_whole)),
+    (MIXED, OpGenerator(through_memory, weight=0.3, fits=can_cross_whole)),
 )
 _FEATURES = (MIXED_KERNEL, MIXED_BLOCKS, MIXED_PIPELINE, READ_BACK)

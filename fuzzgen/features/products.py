@@ -58,6 +58,8 @@ def draw_sum(b: Builder, left: Panel, right: Panel, transposes: Transposes, step
 
 def _draw_layout(b: Builder, result: Tile) -> Layout:
     if result.is_whole_matrix() and b.maybe(EMPTY_ACCUMULATOR, 0.8):
+        if b.has_op("zero_accumulator", result.dtype) and b.chance(0.25):
+            return "from_zero"
         return b.rng.choice(("first_step_apart", "init_cond"))
     return "branch" if b.maybe(MATMUL_BRANCH, 0.8) else "loop"
 
@@ -211,7 +213,7 @@ def _batched(facts: Facts) -> list[list[Tile]]:
     return [[operand.tile for operand in facts.operands_of(value)] for value in products]
 
 
-_PRODUCT = KernelGenerator(product, weight=0.4, fits=_starts_with_a_matrix)
+_PRODUCT = KernelGenerator(product, weight=0.8, fits=_starts_with_a_matrix)
 
 
 def _feature(name: str, description: str, recognise: Callable[[Facts], object], *likes: Feature) -> Feature:
@@ -244,9 +246,10 @@ BATCH_BROADCAST = _feature(
 MATMUL_BIAS = _of_ops("matmul_bias", "A product that adds a row, on the cube", ("matmul_bias",))
 EMPTY_ACCUMULATOR = _of_ops(
     "empty_accumulator",
-    "An accumulator that is created empty, and started by a branch or by `init_cond`",
+    "An accumulator that is created full of zeros, or empty and started by a branch or by `init_cond`",
     (
         "empty_accumulator",
+        "zero_accumulator",
         *_STARTING,
     ),
     TENSOR_LEVEL,

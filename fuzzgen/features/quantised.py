@@ -44,5 +44,5 @@ QUANTISED_MATMUL = Feature(
     Group.CUBE,
     "A product of INT8 operands, with scales for its rows and columns",
     lambda facts: any(tile.space is Space.MATRIX and tile.dtype is DType.INT8 for tile in facts.tiles),
-    (KernelGenerator(quantised_kernel, weight=0.7, fits=has_matrices), _QUANTISED),
+    (KernelGenerator(quantised_kernel, weight=1.4, fits=has_matrices), _QUANTISED),
 ).as_rare()

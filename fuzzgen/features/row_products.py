@@ -48,7 +48,8 @@ def vector_and_matrix(b: Builder, request: Request) -> Tensor:
         vector = fresh(b, Tile((depth,), dtype, space=Space.MATRIX))
         shape = (length, depth) if op in ("matvec", "vecmat_bt") else (depth, length)
         matrix = fresh(b, Tile(shape, dtype, space=Space.MATRIX))
-        store_in_new_output(b, b.apply(op, matrix, vector) if op.startswith("matvec") else b.apply(op, vector, matrix))
+        result = b.apply(op, matrix, vector) if op.startswith("matvec") else b.apply(op, vector, matrix)
+        store_in_new_output(b, b.apply("reshape", result, shape=(1, length)))
     b.add(kernel.call)
     return vector_kernel(b, request)
 
@@ -67,5 +68,5 @@ VECTOR_OPERANDS = feature_of_ops(
     Group.CUBE,
     "A product of tensors in which one has a single axis, and the other may be transposed",
     _WITH_A_VECTOR,
-    (KernelGenerator(vector_and_matrix, weight=0.3),),
+    (KernelGenerator(vector_and_matrix, weight=0.25),),
 ).as_rare()

@@ -11,7 +11,8 @@ from fuzzgen.builder.values import combine, fresh, store_in_new_output, unmarked
 from fuzzgen.features.crossings import new_product, on_vector_unit
 from fuzzgen.features.indices import RUNTIME_SCALARS, runtime_data
 from fuzzgen.features.kernel_styles import new_kernel
-from fuzzgen.features.mixed import MIXED, MIXED_BLOCKS
+from fuzzgen.features.mixed import MIXED, MIXED_BLOCKS, READ_BACK, has_matrices, mixed_kernel
+from fuzzgen.features.products import ACCUMULATOR_CASTS, EMPTY_ACCUMULATOR, IMPLICIT_MOVES, MATMUL_BIAS
 from fuzzgen.features.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Case, Kernel, Tensor
 from fuzzgen.ir.index import arith
@@ -55,6 +56,12 @@ def size_queues(b: Builder, case: Case) -> Case:
             yield from (replace(kernel, slots=slots) for slots in b.rng.sample((1, 2, 3, 4, 8), 2))
 
     return _with_first_valid(b, case, sizes)
+
+
+def kernel_for_a_pair(b: Builder, request: Request) -> Tensor:
+    """A mixed kernel that writes all its moves."""
+    b.policy.disable((IMPLICIT_MOVES, ACCUMULATOR_CASTS, MATMUL_BIAS, EMPTY_ACCUMULATOR, READ_BACK))
+    return mixed_kernel(b, request)
 
 
 def write_pairs(b: Builder, case: Case) -> Case:
@@ -121,7 +128,7 @@ EXPLICIT_PIPES = Feature(
     Group.CUBE,
     "A mixed kernel written as an AIC and an AIV function, with `tpush`, `tpop` and `tfree`",
     lambda facts: facts.kernel.pair,
-    (MIXED, CaseEditor(write_pairs, turn=3)),
+    (KernelGenerator(kernel_for_a_pair, weight=2.0, fits=has_matrices), CaseEditor(write_pairs, turn=3)),
     likes=(VECTOR_SPLIT, MIXED_BLOCKS),
 ).as_rare()
 PIPELINE_STAGES = Feature(

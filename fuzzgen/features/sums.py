@@ -18,8 +18,8 @@ _LOOSENESS = 5e-3
 
 Parts = Callable[[Index], str]
 """Gives an operand's tile for one step."""
-Layout = Literal["row", "loop", "branch", "first_step_apart", "init_cond"]
-"""Statements in a row; a loop after the first step, with or without a branch; or one of two loops over all steps."""
+Layout = Literal["row", "loop", "branch", "first_step_apart", "init_cond", "from_zero"]
+"""Statements in a row; a loop after the first step, with or without a branch; or one of three loops over all steps."""
 
 
 def allow_cancellation(b: Builder) -> None:
@@ -115,12 +115,13 @@ class Sum:
 
     @property
     def first_iteration(self) -> int:
-        return 0 if self.layout in ("first_step_apart", "init_cond") else 1
+        return 1 if self.layout in ("row", "loop", "branch") else 0
 
     def start(self, b: Builder) -> str:
         """The accumulator before the first iteration."""
         if self.first_iteration == 0:
-            return b.apply("empty_accumulator", shape=self.result.shape, dtype=self.result.dtype)
+            op = "zero_accumulator" if self.layout == "from_zero" else "empty_accumulator"
+            return b.apply(op, shape=self.result.shape, dtype=self.result.dtype)
         if self.bias:
             allow_cancellation(b)
             return b.apply("matmul_bias", self.left(0), self.right(0), self.bias())
@@ -128,7 +129,7 @@ class Sum:
 
     def step(self, b: Builder, step: Index, total: str) -> str:
         match self.layout:
-            case "row" | "loop":
+            case "row" | "loop" | "from_zero":
                 return self._add(b, step, total)
             case "branch":
                 return self._add_in_a_branch(b, str(step), total)

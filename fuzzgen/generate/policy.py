@@ -20,7 +20,7 @@ _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25
 """An option of the compiler matters only beside a few features, so it gets this chance on top of the draw."""
-_CUBE_SHARE = 0.55
+_CUBE_SHARE = 0.6
 _COMPANIONS = 5
 """The cube's features are many, and show in each other's kernels. Of the cases that draw one, this share gets up to so
 many more, and the rest lose theirs."""

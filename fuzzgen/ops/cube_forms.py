@@ -110,10 +110,10 @@ def biased(product: Product) -> Form:
     return Form("matmul", 3, rule)
 
 
-def _moved(source: Space, destination: Space, view: bool = True) -> Form:
+def _moved(source: Space, destination: Space, view: bool = True, marked: bool = True) -> Form:
     def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
         require(tiles[0].space is source, "the tile is in another memory")
-        return replace(tiles[0], space=destination, marked=True)
+        return replace(tiles[0], space=destination, marked=marked)
 
     return Form("move", 1, rule, view=view)
 
@@ -157,6 +157,7 @@ def _empty(node: Apply, _: Sequence[Tile]) -> Tile:
 
 
 TO_VECTOR = _moved(Space.ACCUMULATOR, Space.VECTOR)
+AS_VECTOR = _moved(Space.ACCUMULATOR, Space.VECTOR, marked=False)
 TO_MATRIX = _moved(Space.VECTOR, Space.MATRIX)
 TO_LEFT = _moved(Space.MATRIX, Space.LEFT, view=False)
 TO_RIGHT = _moved(Space.MATRIX, Space.RIGHT, view=False)

@@ -93,7 +93,7 @@ _ON_VECTORS = {op.name: op for op in (*casts.OPS, *views.OPS)}
 _MOVES = {
     "to_vector": forms.TO_VECTOR,
     "to_matrix": forms.TO_MATRIX,
-    "as_vector": forms.TO_VECTOR,
+    "as_vector": forms.AS_VECTOR,
     "as_matrix": forms.TO_MATRIX,
     "to_left": forms.TO_LEFT,
     "to_right": forms.TO_RIGHT,
@@ -110,6 +110,14 @@ _CASTS = {
     "narrow_to_matrix": forms.NARROW_TO_MATRIX,
     "narrow_in_store": forms.NARROW_IN_STORE,
 }
+_ZEROS = Op(
+    "zero_accumulator",
+    forms.EMPTY,
+    lambda site: np.zeros(site.shape),
+    "torch.zeros({shape}, dtype=torch.float64)",
+    alike,
+    sited=True,
+)
 
 OPS = [
     *_products(),
@@ -117,14 +125,8 @@ OPS = [
     *(replace(_ON_VECTORS["slice"], name=name, form=form) for name, form in _WINDOWS.items()),
     *(replace(_ON_VECTORS["narrow_rint"], name=name, form=form) for name, form in _CASTS.items()),
     replace(_ON_VECTORS["transpose"], name="transpose_view", form=forms.TRANSPOSE_VIEW),
+    _ZEROS,
     # It has no value, and the target's rules see to it that none is read. Zero stands in.
-    Op(
-        "empty_accumulator",
-        forms.EMPTY,
-        lambda site: np.zeros(site.shape),
-        "torch.zeros({shape}, dtype=torch.float64)",
-        alike,
-        sited=True,
-    ),
+    replace(_ZEROS, name="empty_accumulator"),
 ]
 TRANSPOSING = frozenset(op.name for op in OPS if op.name.endswith(("_at", "_bt", "_abt", "transpose_view")))

@@ -67,7 +67,7 @@ FIELDS = {
     "assemble": {"offsets": (0, 3)},
     "trim": {"offsets": (5, 8)},
     "full": {"shape": SQUARE, "dtype": DType.FP32},
-    "empty_accumulator": {"shape": SQUARE, "dtype": DType.FP32},
+    **{name: {"shape": SQUARE, "dtype": DType.FP32} for name in ("empty_accumulator", "zero_accumulator")},
     **{name: {"offsets": (len(name) % 3,)} for name in OPS if name.startswith("matmul_init")},
     **{name: {"shape": SQUARE, "offsets": (0, 0)} for name in OPS if name.endswith(("_slice", "ct_left", "ct_right"))},
 }

@@ -7,7 +7,7 @@ from fuzzgen.analysis.facts import Placed, Statements
 from fuzzgen.ir.capacity import peak_bytes
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import Condition
-from fuzzgen.ir.nodes import Apply, Carry, If, Lanes, Load, Loop, Statement, Store
+from fuzzgen.ir.nodes import Apply, Carry, If, Jump, Lanes, Load, Loop, Statement, Store
 from fuzzgen.ir.types import DType, Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, use_counts, walk
 from fuzzgen.ops import FORMS
@@ -162,9 +162,14 @@ def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
     unmoved = {node.name for node in nodes if node.op in ("as_vector", "as_matrix")}
     keeps_its_memory = (node for node in nodes if FORMS[node.op].view or FORMS[node.op].consumes)
     require(not any(node.args[0] in unmoved for node in keeps_its_memory), "a view of a tile does not move it")
+    if kernel.style == "function":
+        handed_on = {name for each in walk(kernel.body) for link in each.links for name in link.operands}
+        handed_on.update(name for jump in find(kernel.body, Jump) for name in jump.values)
+        require(unmoved.isdisjoint(handed_on), "a tile that is handed on keeps its memory")
     stores = find(kernel.body, Store)
+    unrolled = [store for loop in find(kernel.body, Loop) if loop.kind == "unroll" for store in find(loop.body, Store)]
     for store in (each for each in stores if each.read_back):
-        is_the_only_one = sum(each.tensor == store.tensor for each in stores) == 1
+        is_the_only_one = sum(each.tensor == store.tensor for each in (*stores, *unrolled)) == 1
         require(is_the_only_one, "the compiler orders a load only after the one store of its tensor")
 
 

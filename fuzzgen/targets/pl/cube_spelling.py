@@ -28,6 +28,7 @@ def _flags(transposes: Transposes) -> str:
 
 
 _SHARED = {
+    "as_vector": _flat("", _SUMS),
     "narrow_to_vector": _flat('pl.cast({x}, {dtype}, mode="rint")', _FP32),
     "narrow_to_matrix": _flat('pl.cast({x}, {dtype}, mode="rint")', _FP32),
     "matrix_slice": _flat("pl.slice({x}, {shape}, {offsets})", _OPERANDS),
@@ -61,7 +62,6 @@ CUBE_ON_TILES = {
         "pl.move({x}, target_memory=pl.Mem.Vec, blayout=pl.TileLayout.row_major, slayout=pl.TileLayout.none_box)", _SUMS
     ),
     "to_matrix": _flat("pl.move({x}, target_memory=pl.Mem.Mat)", _OPERANDS),
-    "as_vector": _flat("", _SUMS),
     "as_matrix": _flat("", _OPERANDS),
     **{
         name: _flat(text + f"target_memory=pl.Mem.{side.title()})", _OPERANDS)
@@ -113,5 +113,6 @@ CUBE_ON_TENSORS = {
     **{f"vecmat{end}": Row(_PRODUCT.format(_flags(TRANSPOSES[end])), _OPERANDS, ranks=(1,)) for end in ("", "_bt")},
     "to_vector": _flat("", _SUMS),
     "to_matrix": _flat("", _OPERANDS),
+    "zero_accumulator": _flat("pl.full({shape}, dtype={dtype}, value=0.0)", _FP32),
     "empty_accumulator": _flat("pl.create_tensor({shape}, dtype={dtype})", _SUMS),
 }

@@ -129,6 +129,7 @@ FEATURES = frozenset(
         "segments",
         "select",
         "several_outputs",
+        "shared_output",
         "slice",
         "softmax",
         "sort",

@@ -11,6 +11,7 @@ from fuzzgen.ir.parts import Node
 from fuzzgen.ir.types import Space, Tile, Type, require
 from fuzzgen.ir.walk import find, tensors_read, tensors_written, use_counts, walk
 from fuzzgen.ops import FORMS
+from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
 from fuzzgen.writing.code import Code, Line, assign, call
 
 Unit = Literal["aic", "aiv"]
@@ -116,6 +117,11 @@ def pair_can_be_written(kernel: Kernel, types: Mapping[str, Type]) -> None:
         not any(isinstance(each, Jump | Lanes | Write) for each in walk(kernel.body)), "a pair has no such statement"
     )
     require(not any(store.read_back for store in find(kernel.body, Store)), "a pair writes every crossing")
+    # InferTileMemorySpace, which adds the moves that a program leaves out, passes over AIC functions.
+    for product in (node for node in nodes if FORMS[node.op].family in ("matmul", "matmul_acc")):
+        spaces = [tile.space for name in product.args[-2:] if isinstance(tile := types[name], Tile)]
+        is_staged = product.op.endswith("_direct") and spaces == [Space.LEFT, Space.RIGHT]
+        require(product.op in MOVING_OPERANDS or is_staged, "a pair moves its operands itself")
     cube, vector = (Half(kernel, unit, types).kernel for unit in UNITS)
     for writer, other in ((cube, vector), (vector, cube)):
         require(set(writer.returns).isdisjoint({*other.returns, *tensors_read(other.body)}), "nothing orders the pair")

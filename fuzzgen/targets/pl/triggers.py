@@ -8,7 +8,9 @@ from fuzzgen.features.indices import operators_on_negatives
 from fuzzgen.targets.pl.control_triggers import IN_CONTROL_FLOW
 from fuzzgen.targets.pl.cube_triggers import ON_THE_CUBE
 from fuzzgen.targets.pl.entry_triggers import IN_THE_ENTRY
+from fuzzgen.targets.pl.lane_triggers import ON_THE_LANES
 from fuzzgen.targets.pl.op_triggers import OF_OPS
+from fuzzgen.targets.pl.queue_triggers import BETWEEN_THE_UNITS
 
 
 def divides_a_negative_index(facts: Facts) -> bool:
@@ -36,4 +38,6 @@ _ALL = (
     is_called_in_a_while_loop,
     *IN_CONTROL_FLOW,
 )
-TRIGGERS: dict[str, Callable[[Facts], object]] = {test.__name__: test for test in (*_ALL, *ON_THE_CUBE)}
+TRIGGERS: dict[str, Callable[[Facts], object]] = {
+    test.__name__: test for test in (*_ALL, *ON_THE_CUBE, *ON_THE_LANES, *BETWEEN_THE_UNITS)
+}

@@ -91,6 +91,15 @@ def read_back(*more, role=Role.INOUT):
     return case_of(*case.kernels[0].body, tensors=(*case.tensors, between))
 
 
+def with_scales(loaded):
+    scales = Tensor("x1", (32, 2), DType.SCALE, Role.INPUT, Fill("integers", 1, (1, 3)))
+    case = kernel(*PRODUCT, store("p0"))
+    load = Load("v0", "x1", (0, 0), loaded, space=Space.MATRIX)
+    return replace(case_of(load, *case.kernels[0].body, tensors=(scales, *case.tensors)), backend="a5")
+
+
+CARRYING = Loop("i0", 0, 2, 1, (op("v1", "neg", "c0"),), (Carry("c0", "v0", "v1", "r0"),))
+
 ALLOWED = {
     "pair": kernel(*NEGATED, store("v1"), pair="own_parameters", split=0),
     "wide": large(*product(256, 64, 256), store("p0"), out=(256, 256)),
@@ -105,6 +114,15 @@ ALLOWED = {
     "automatic": kernel(Lanes("i0", (Load("v0", "x0", (0, 0), TILE), store("v0")), 1), style="scope"),
 }
 REFUSED = [
+    ("moves its operands itself", kernel(*product(32, 32, 32), *NEGATED[3:], store("v1"), pair="own_parameters")),
+    (
+        "only a cast between two products",
+        kernel(
+            *PRODUCT, op("v0", "narrow_to_matrix", "p0", dtype=DType.FP16), op("p1", "matmul", "v0", "v0"), store("p1")
+        ),
+    ),
+    ("scales are few", with_scales((16, 2))),
+    ("keeps its memory", kernel(*PRODUCT, op("v0", "as_vector", "p0"), CARRYING, store("r0"))),
     ("no tile crosses", kernel(*PRODUCT, store("p0"), pair="own_parameters")),
     ("only a function on tiles", kernel(*NEGATED, store("v1"), pair="own_parameters", style="scope")),
     ("one whole tile at a time", kernel(*ON_VECTOR, *SECOND_POP, store("v2"), pair="own_parameters")),

@@ -1,0 +1,81 @@
+"""Conditions of pl's known bugs in the hand-over between the cube and the vector unit."""
+
+from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.ir.nodes import Loop, Store
+from fuzzgen.ir.types import Space
+from fuzzgen.ir.walk import tensors_written
+
+_RECEIVING = (Space.MATRIX, Space.VECTOR)
+
+
+def _crossings(facts: Facts, space: Space) -> list[Value]:
+    """The tiles that come through the queue into this memory, in the order of the text."""
+    arrivals = (value for value in facts.values.values() if value.tile.space is space)
+    return [
+        each
+        for each in arrivals
+        if (each.made_by == "move" and each.op != "narrow_to_matrix") or each.op == "narrow_to_vector"
+    ]
+
+
+def keeps_a_popped_tile(facts: Facts) -> bool:
+    """A tile that came through a queue is read after so many others that one of them has taken its slot."""
+    position = {id(placed.statement): number for number, placed in enumerate(facts.body.all)}
+    for space in _RECEIVING:
+        crossings = _crossings(facts, space)
+        for kept in (each for each in crossings if each.made_by == "move"):
+            for use in kept.uses:
+                loops = {id(each) for each in use.around[len(kept.around) :] if isinstance(each, Loop)}
+                start, end = position[id(kept.statement)], position[id(use.statement)]
+                between = sum(start < position[id(each.statement)] < end for each in crossings)
+                if between >= (facts.kernel.slots or 2) or any(
+                    id(outer) in loops for each in crossings for outer in each.around
+                ):
+                    return True
+    return False
+
+
+def _pipelines_across_units(facts: Facts) -> list[tuple[Loop, list[Value]]]:
+    """The pipelined loops with crossings in both directions, each with those crossings."""
+    found = []
+    for loop in (each for each in facts.body.of(Loop) if each.kind == "pipeline" and each.stages > 1):
+        inside = [[each for each in _crossings(facts, space) if loop in each.around] for space in _RECEIVING]
+        if all(inside):
+            found.append((loop, [*inside[0], *inside[1]]))
+    return found
+
+
+def pipelines_a_nested_crossing(facts: Facts) -> bool:
+    return any(len({each.around[-1] is loop for each in inside}) > 1 for loop, inside in _pipelines_across_units(facts))
+
+
+def runs_further_ahead_than_its_queue(facts: Facts) -> bool:
+    """One round trip is skewed, and the queue is shorter than the skew or has been used before."""
+    everywhere = sum(len(_crossings(facts, space)) for space in _RECEIVING)
+    for loop, inside in _pipelines_across_units(facts):
+        is_short = (facts.kernel.slots or 2) < max(2, loop.stages - 1)
+        is_shared = everywhere > 2 or (facts.case.backend == "a2a3" and len(inside[0].around) > 1)
+        if len(inside) == 2 and (is_short or is_shared):
+            return True
+    return False
+
+
+def reads_back_in_a_pipeline(facts: Facts) -> bool:
+    around = (each for store in facts.body.placed(Store) if store.statement.read_back for each in store.around)
+    return any(isinstance(each, Loop) and each.kind == "pipeline" for each in around)
+
+
+def stores_before_a_loop_that_stores_there(facts: Facts) -> bool:
+    return any(
+        not tensors_written(loop.before).isdisjoint(tensors_written(loop.statement.body))
+        for loop in facts.body.placed(Loop)
+    )
+
+
+BETWEEN_THE_UNITS = (
+    keeps_a_popped_tile,
+    pipelines_a_nested_crossing,
+    runs_further_ahead_than_its_queue,
+    reads_back_in_a_pipeline,
+    stores_before_a_loop_that_stores_there,
+)
