@@ -1,4 +1,4 @@
-# Multi-kernel programs in all three modes. They steer round the known bugs, so they pass on any seed.
+# Multi-kernel programs in all three modes. They avoid the known bugs, so they pass on any seed.
 seed: 42
 shape: [32, 64]
 num_instances: 3

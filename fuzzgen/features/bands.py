@@ -27,8 +27,8 @@ class Bands:
     tile: Shape
 
 
-def draw_bands(b: Builder, request: Request, shape: Shape) -> Bands:
-    counts = [count for count in range(2, _MOST_BANDS + 1) if shape[0] % count == 0]
+def draw_bands(b: Builder, request: Request, shape: Shape, at_least: int = 2) -> Bands:
+    counts = [count for count in range(at_least, _MOST_BANDS + 1) if shape[0] % count == 0]
     with_whole_blocks = [count for count in counts if shape[0] // count % 8 == 0]
     require(counts, "no few equal bands cover the rows")
     count = b.rng.choice((with_whole_blocks if with_whole_blocks and b.chance(0.6) else counts)[:4])
@@ -95,7 +95,7 @@ def call_for_band(b: Builder, request: Request, output: Tensor, bands: Bands, nu
     b.add(kernel.call)
 
 
-def band_by_band(b: Builder, request: Request, output: Tensor) -> None:
-    bands = draw_bands(b, request, output.shape)
+def band_by_band(b: Builder, request: Request, output: Tensor, at_least: int = 2) -> None:
+    bands = draw_bands(b, request, output.shape, at_least)
     with each_band(b, bands.count, of=output) as number:
         call_for_band(b, request, output, bands, number)

@@ -31,7 +31,8 @@ def two_phases(b: Builder, request: Request) -> Tensor:
     first, between, second = _two_steps(b, request)
     band_by_band(b, first, between)
     output = request.result(b)
-    band_by_band(b, second, output)
+    # From three bands on, one fence between the phases takes fewer edges than all pairs do.
+    band_by_band(b, second, output, at_least=3)
     return output
 
 

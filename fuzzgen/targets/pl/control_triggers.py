@@ -53,6 +53,16 @@ def merges_a_column(facts: Facts) -> bool:
     return any(is_column(value.tile.shape) for value in facts.made_by("merge"))
 
 
+def starts_a_loop_from_a_pipeline(facts: Facts) -> bool:
+    results = (value for value in facts.made_by("result") if value.is_read_by("init"))
+    return any(isinstance(value.statement, Loop) and value.statement.kind == "pipeline" for value in results)
+
+
+def gives_a_pipelined_load_a_second_name(facts: Facts) -> bool:
+    loads = (value for value in facts.made_by("load") if value.is_read_by("alias"))
+    return any(isinstance(each, Loop) and each.kind == "pipeline" for value in loads for each in value.around)
+
+
 def _plans_its_own_memory(facts: Facts) -> bool:
     return facts.case.planner != "PTOAS"
 
@@ -125,6 +135,8 @@ IN_CONTROL_FLOW = (
     yields_after_another_block,
     hands_on_an_initial_value,
     merges_a_column,
+    starts_a_loop_from_a_pipeline,
+    gives_a_pipelined_load_a_second_name,
     gives_one_value_as_two_results,
     starts_a_loop_from_a_value_with_a_second_name,
     yields_a_carry_that_is_not_just_handed_on,
