@@ -44,7 +44,9 @@ class Program:
 
     @cached_property
     def features(self) -> list[str]:
-        return [name for name, feature in FEATURES.items() if any(map(feature.recognise, self.facts))]
+        return [
+            name for name, feature in FEATURES.items() if any(each.passes(feature.recognise) for each in self.facts)
+        ]
 
     @property
     def estimated_ops(self) -> set[str]:

@@ -1,7 +1,7 @@
 """One kernel of a case as facts: where each statement stands, what made each tile, and what reads it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
@@ -125,11 +125,18 @@ class Facts:
         self.case, self.kernel, self.types, self.entry = case, kernel, types, entry
         self.body = Statements(kernel.body)
         self.values: dict[str, Value] = {}
+        self._answers: dict[Callable[[Facts], object], bool] = {}
         self._loops_begun = 0
         self._follow_values(kernel.body, ())
         self._by_maker: dict[Maker, list[Value]] = defaultdict(list)
         for value in self.values.values():
             self._by_maker[value.made_by].append(value)
+
+    def passes(self, test: Callable[["Facts"], object]) -> bool:
+        """Many triggers and features ask the same, so it keeps the answers."""
+        if test not in self._answers:
+            self._answers[test] = bool(test(self))
+        return self._answers[test]
 
     def made_by(self, *makers: Maker) -> list[Value]:
         return [value for maker in makers for value in self._by_maker[maker]]

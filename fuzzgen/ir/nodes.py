@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, NamedTuple, TypeAlias
@@ -31,7 +31,7 @@ class Contents(NamedTuple):
     results: Mapping[str, Index]
 
 
-class Compound(Node, ABC):
+class Compound(Node):
     """A statement that has blocks."""
 
     __slots__ = ()

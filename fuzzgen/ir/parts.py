@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
 
 from fuzzgen.ir.index import Condition, Index, Scalar, substitute_in, variables
 
 if TYPE_CHECKING:
-    from fuzzgen.ir.nodes import Block
+    from fuzzgen.ir.nodes import Block, Statement
 
 N = TypeVar("N", bound="Node")
 
@@ -48,37 +49,39 @@ Expressions: TypeAlias = Annotated[tuple[Index, ...], Part.EXPRESSION]
 Test: TypeAlias = Annotated[Condition, Part.EXPRESSION]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Node:
+    """A node never changes, so it works out each of its parts once."""
+
     has_effect: ClassVar[bool] = False
     """The node is needed even if nothing uses its results."""
 
-    @property
+    @cached_property
     def results(self) -> tuple[str, ...]:
         return self._gather(Part.RESULT)
 
-    @property
+    @cached_property
     def locals(self) -> tuple[str, ...]:
         return self._gather(Part.LOCAL)
 
-    @property
+    @cached_property
     def operands(self) -> tuple[str, ...]:
         """Those of the node itself, not of the statements in its blocks."""
         return self._gather(Part.OPERAND)
 
-    @property
+    @cached_property
     def sources(self) -> tuple[str, ...]:
         return self._gather(Part.SOURCE)
 
-    @property
+    @cached_property
     def destinations(self) -> tuple[str, ...]:
         return self._gather(Part.DESTINATION)
 
-    @property
+    @cached_property
     def expressions(self) -> tuple[Scalar | Condition, ...]:
         return self._gather(Part.EXPRESSION)
 
-    @property
+    @cached_property
     def uses(self) -> list[str]:
         """Every name that the node itself needs: operands, tensors, and the scalars in its expressions."""
         names = [*self.operands, *self.sources, *self.destinations]
@@ -86,13 +89,18 @@ class Node:
             names += variables(expression)
         return names
 
-    @property
+    @cached_property
     def blocks(self) -> Sequence[Block]:
         return [getattr(self, name) for name in _LAYOUTS[type(self)][Part.BLOCK]]
 
-    @property
+    @cached_property
     def links(self) -> tuple[Node, ...]:
         return tuple(link for name in _LAYOUTS[type(self)][Part.LINK] for link in getattr(self, name))
+
+    @cached_property
+    def inside(self) -> list[Statement]:
+        """The statements of its blocks at every depth, in the order of the text."""
+        return [each for block in self.blocks for outer in block for each in (outer, *outer.inside)]
 
     def with_blocks(self: N, blocks: Sequence[Block]) -> N:
         changes: dict[str, Any] = dict(zip(_LAYOUTS[type(self)][Part.BLOCK], blocks, strict=True))

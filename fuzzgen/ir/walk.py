@@ -1,7 +1,7 @@
 """Visits and rewrites the statements of a block, whatever their kind."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from fuzzgen.ir.case import Case
@@ -11,12 +11,13 @@ from fuzzgen.ir.nodes import Block, Statement
 S = TypeVar("S", bound=Statement)
 
 
-def walk(block: Block) -> Iterator[Statement]:
+def walk(block: Block) -> list[Statement]:
     """Every statement, in the order of the text."""
+    statements: list[Statement] = []
     for statement in block:
-        yield statement
-        for inner in statement.blocks:
-            yield from walk(inner)
+        statements.append(statement)
+        statements += statement.inside
+    return statements
 
 
 def find(block: Block, kind: type[S]) -> list[S]:
@@ -24,7 +25,7 @@ def find(block: Block, kind: type[S]) -> list[S]:
 
 
 def statement_count(case: Case) -> int:
-    return sum(1 for body in case.bodies for _ in walk(body))
+    return sum(len(walk(body)) for body in case.bodies)
 
 
 def use_counts(block: Block) -> Counter[str]:

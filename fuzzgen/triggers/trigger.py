@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import Discriminator, Tag
@@ -54,7 +54,7 @@ class Trigger:
         """Those that it needs."""
         return [FEATURES[each] for each in self.conditions if isinstance(each, str) and each in FEATURES]
 
-    @property
+    @cached_property
     def op(self) -> str | None:
         """The op that it names, if it is about that alone."""
         first, *others = self.conditions
@@ -63,8 +63,15 @@ class Trigger:
         return first.op if first == ValuePattern(op=first.op) else None
 
     def matches(self, kernels: Iterable[Facts]) -> bool:
-        tests = _tests(self.target, self.conditions)
-        return any(all(test(facts) for test in tests) for facts in kernels)
+        return any(all(map(facts.passes, self._tests)) for facts in kernels)
+
+    @cached_property
+    def _tests(self) -> list[Test]:
+        return _tests(self.target, self.conditions)
+
+    def __getstate__(self) -> dict[str, object]:
+        """The tests are functions, which cannot go to another process."""
+        return {"target": self.target, "conditions": self.conditions}
 
 
 @cache
@@ -74,6 +81,7 @@ def _tests(target: str, conditions: tuple[Condition, ...]) -> list[Test]:
     return [_test(target, condition) for condition in conditions]
 
 
+@cache
 def _test(target: str, condition: Condition) -> Test:
     if isinstance(condition, OptionPattern):
         _check_options(target, condition)
