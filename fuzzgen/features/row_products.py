@@ -68,5 +68,5 @@ VECTOR_OPERANDS = feature_of_ops(
     Group.CUBE,
     "A product of tensors in which one has a single axis, and the other may be transposed",
     _WITH_A_VECTOR,
-    (KernelGenerator(vector_and_matrix, weight=0.25),),
+    (KernelGenerator(vector_and_matrix, weight=0.18),),
 ).as_rare()

@@ -64,8 +64,12 @@ def crosses_into_a_region_without_an_axis(facts: Facts) -> bool:
 
 
 def shards_an_accumulator_that_started_empty(facts: Facts) -> bool:
-    has_init_cond = any(op.startswith("matmul_init") for op in facts.ops)
-    return has_init_cond and any(region.shards for region in facts.body.of(Lanes))
+    return "empty_accumulator" in facts.ops and any(region.shards for region in facts.body.of(Lanes))
+
+
+def renames_a_half_in_a_region(facts: Facts) -> bool:
+    around = (each for value in facts.made_by("alias") for each in value.around)
+    return any(isinstance(each, Lanes) and each.axis is not None and each.links for each in around)
 
 
 def computes_on_a_shard_that_lacks_a_row(facts: Facts) -> bool:
@@ -78,6 +82,7 @@ def has_a_region_that_the_compiler_halves(facts: Facts) -> bool:
 
 
 ON_THE_LANES = (
+    renames_a_half_in_a_region,
     halves_a_second_name,
     halves_the_result_of_a_branch,
     halves_a_carry,

@@ -72,7 +72,43 @@ def stores_before_a_loop_that_stores_there(facts: Facts) -> bool:
     )
 
 
+def outlives_a_later_popped_tile(facts: Facts) -> bool:
+    position = {id(placed.statement): number for number, placed in enumerate(facts.body.all)}
+
+    def span(value: Value) -> tuple[int, int]:
+        """From its pop to its last use. A cast uses the popped tile itself."""
+        start = position[id(value.statement)]
+        uses = value.uses if value.made_by == "move" else []
+        return start, max((position[id(use.statement)] for use in uses), default=start)
+
+    for space in _RECEIVING:
+        spans = [span(each) for each in _crossings(facts, space)]
+        if any(start < later_start and later_end < end for start, end in spans for later_start, later_end in spans):
+            return True
+    return False
+
+
+def renames_in_a_kernel_that_crosses_without_a_move(facts: Facts) -> bool:
+    return (
+        facts.kernel.style == "function"
+        and "alias" in facts.ops
+        and bool(facts.ops & {"narrow_to_vector", "as_vector"})
+    )
+
+
+def nests_a_pipeline_with_a_remainder(facts: Facts) -> bool:
+    for placed in facts.body.placed(Loop):
+        loop, outer = placed.statement, [each for each in placed.around if isinstance(each, Loop)]
+        has_remainder = loop.iterations is None or loop.iterations % loop.stages
+        if loop.kind == "pipeline" and has_remainder and any(each.kind == "pipeline" for each in outer):
+            return True
+    return False
+
+
 BETWEEN_THE_UNITS = (
+    outlives_a_later_popped_tile,
+    renames_in_a_kernel_that_crosses_without_a_move,
+    nests_a_pipeline_with_a_remainder,
     keeps_a_popped_tile,
     pipelines_a_nested_crossing,
     runs_further_ahead_than_its_queue,
