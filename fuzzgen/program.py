@@ -1,4 +1,4 @@
-"""A case that is known to be valid, with what follows from it."""
+"""`Program`: a verified case, with the types of its values and its expected outputs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

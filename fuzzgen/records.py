@@ -1,4 +1,4 @@
-"""Reads the JSON files that pydantic models describe."""
+"""Loads a JSON file into a pydantic model, checking its format number."""
 
 from pathlib import Path
 from typing import TypeVar

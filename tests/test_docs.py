@@ -11,7 +11,6 @@ from fuzzgen.cli import main
 from fuzzgen.config.load import load_config
 from fuzzgen.config.model import Entry
 from fuzzgen.contracts import ContractError
-from fuzzgen.features import arithmetic
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
 from fuzzgen.known.entries import KnownBug, known_files, read_entries
@@ -23,7 +22,8 @@ from fuzzgen.triggers.properties import OF_A_KERNEL
 from fuzzgen.writing.speller import PLACEHOLDERS
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+READMES = (ROOT / "README.md", ROOT / "README.zh-CN.md")
+PAGES = {path: path.read_text(encoding="utf-8") for path in (*READMES, *sorted(ROOT.glob("docs/*.md")))}
 MANUAL = "\n".join(PAGES.values())
 BLOCKS = "".join(re.findall(r"^```\w*\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)).replace("\\\n", "")
 COMMAND_LINES = sorted(set(re.findall(r"^fuzzgen [a-z]+\b[^\[\n]*$", BLOCKS, re.MULTILINE)))
@@ -60,7 +60,7 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     for page, text in PAGES.items():
         for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
             assert (page.parent / link).exists(), f"{page}: {link}"
-    assert all(f"docs/{page.name}" in PAGES[ROOT / "README.md"] for page in ROOT.glob("docs/*.md"))
+    assert all(f"docs/{page.name}" in PAGES[readme] for page in ROOT.glob("docs/*.md") for readme in READMES)
 
 
 def test_the_example_files_load(tmp_path):
@@ -83,7 +83,7 @@ def test_the_python_examples_run():
 
 def test_the_walk_through_of_a_feature_gives_one_that_works(monkeypatch):
     text = next(each for each in examples("extending.md", "python") if "Feature(" in each)
-    names = dict(vars(arithmetic))
+    names = {}
     exec(text, names)
     feature = names["SUBTRACTED_NEGATION"]
     monkeypatch.setitem(FEATURES, feature.name, feature)

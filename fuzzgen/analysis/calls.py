@@ -1,4 +1,4 @@
-"""Questions about how the entry calls one kernel."""
+"""Checks on how the entry calls a kernel, used to recognise features and known bugs."""
 
 from collections.abc import Iterator
 

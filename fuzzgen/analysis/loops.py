@@ -1,4 +1,4 @@
-"""Questions about one loop that carries values."""
+"""Checks on a loop with carried values, used to recognise features and known bugs."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Questions about a kernel's tiles and constants that several recognisers and triggers ask."""
+"""Checks on a kernel's tiles and constants, used to recognise features and known bugs."""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""Refuses values in which a wrong result would not show."""
+"""Refuses values that could hide a wrong result: nearly constant, unchanged, or with a wide error bound."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

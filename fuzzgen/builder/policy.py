@@ -1,4 +1,4 @@
-"""What one case may use."""
+"""The features and config settings that the generators may use in one case."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field

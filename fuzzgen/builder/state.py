@@ -1,4 +1,7 @@
-"""All that an undo restores. The builder's tables are not here: a name that is used again replaces its entry."""
+"""The part of the builder's state that is restored when a generator's attempt is undone.
+
+The builder's tables of types, kernels and tensors are not here: a name that is used again replaces its entry.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace

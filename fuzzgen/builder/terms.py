@@ -1,4 +1,4 @@
-"""Refuses a sum in which an earlier value cancels, since the ops that made that value could then not fail the case."""
+"""Refuses sums such as `(x + y) - x`, where a value cancels out and an error in it would be hidden."""
 
 from collections.abc import Iterator
 from itertools import islice

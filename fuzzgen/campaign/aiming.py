@@ -1,4 +1,4 @@
-"""Finds generated cases that given passes change, by compiling candidates with the installed compiler."""
+"""Searches for generated cases whose IR is changed by the given compiler passes."""
 
 from collections.abc import Sequence
 from random import Random

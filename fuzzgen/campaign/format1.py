@@ -1,4 +1,4 @@
-"""What it takes to go on with a campaign of format 1."""
+"""Reads a config with the feature list of format 1, so that an old campaign can be resumed."""
 
 from fuzzgen.config.load import Config
 

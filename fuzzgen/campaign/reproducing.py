@@ -1,4 +1,4 @@
-"""Runs the reproducers of findings and of known-bugs entries, to see which the installed compiler has fixed."""
+"""Runs stored reproducers again, to see which bugs the installed compiler has fixed."""
 
 from dataclasses import dataclass
 from enum import Enum

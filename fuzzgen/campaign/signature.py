@@ -1,4 +1,4 @@
-"""What a reduced case says about its bug: a trigger for further copies, and the few words that identify it."""
+"""Derives a bug's trigger and signature from a reduced case, to recognise duplicates."""
 
 from collections.abc import Iterable, Iterator
 

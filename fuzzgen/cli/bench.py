@@ -1,4 +1,4 @@
-"""`fuzzgen bench`."""
+"""`fuzzgen bench`: times the compiled models of a folder on a board."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`fuzzgen check`."""
+"""`fuzzgen check`: runs a hand-written program or script on the emulator."""
 
 import click
 

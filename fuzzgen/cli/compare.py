@@ -1,4 +1,4 @@
-"""`fuzzgen compare`."""
+"""`fuzzgen compare`: compares a device's raw output files with a reference."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""`fuzzgen diff`."""
+"""`fuzzgen diff`: runs the same cases on two compiler builds and reports the differences."""
 
 import json
 from pathlib import Path

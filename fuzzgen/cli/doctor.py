@@ -1,4 +1,4 @@
-"""`fuzzgen doctor`."""
+"""`fuzzgen doctor`: reports what is installed and what can run."""
 
 import textwrap
 

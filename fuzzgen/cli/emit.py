@@ -1,4 +1,4 @@
-"""`fuzzgen emit`."""
+"""`fuzzgen emit`: generates cases and writes them as pytest modules."""
 
 import shlex
 import textwrap

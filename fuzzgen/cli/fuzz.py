@@ -1,4 +1,4 @@
-"""`fuzzgen fuzz`."""
+"""`fuzzgen fuzz`: runs a campaign that finds, reduces and de-duplicates bugs."""
 
 from functools import partial
 from pathlib import Path

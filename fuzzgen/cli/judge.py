@@ -1,4 +1,4 @@
-"""`fuzzgen judge`."""
+"""`fuzzgen judge`: compares the latencies of runs to find regressions."""
 
 import math
 from dataclasses import replace

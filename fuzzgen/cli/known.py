@@ -1,4 +1,4 @@
-"""`fuzzgen known`."""
+"""`fuzzgen known`: adds findings to known_bugs.json."""
 
 import json
 from functools import partial

@@ -1,4 +1,4 @@
-"""`fuzzgen recheck`."""
+"""`fuzzgen recheck`: runs findings again and reports which are fixed."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""`fuzzgen reduce`."""
+"""`fuzzgen reduce`: shrinks a failing case or program into a finding."""
 
 from pathlib import Path
 
@@ -48,9 +48,12 @@ def _reduce_case(path: Path, timeout: float) -> tuple[Evidence, int]:
         why = f": {outcome.message}" if outcome.message else ""
         raise NothingMeasured(f"{path}: there is nothing to reduce: its verdict is {outcome.verdict.value}{why}")
     checker = Checker.for_failure(runner, program, outcome, settings)
-    evidence = triage(program, Failing(program, outcome), checker, Known(), _SECONDS)
+    known = load_known(program.case.target)
+    # Its own bug is reduced even if it is known, but it must not slip into another one that fails alike.
+    others = Known(tuple(entry for entry in known.entries if not entry.present_in(program.facts)))
+    evidence = triage(program, Failing(program, outcome), checker, others, _SECONDS)
     assert isinstance(evidence, Evidence)
-    return with_resemblance(evidence, load_known(program.case.target)), statement_count(program.case)
+    return with_resemblance(evidence, known), statement_count(program.case)
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""`fuzzgen report`."""
+"""`fuzzgen report`: writes a campaign's report page again."""
 
 from pathlib import Path
 

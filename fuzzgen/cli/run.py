@@ -1,4 +1,4 @@
-"""`fuzzgen run`."""
+"""`fuzzgen run`: runs generated modules on the compiler."""
 
 from contextlib import closing
 from pathlib import Path

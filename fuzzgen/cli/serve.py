@@ -1,4 +1,4 @@
-"""`fuzzgen serve`."""
+"""`fuzzgen serve`: runs cases sent by `fuzzgen run --host` from another machine."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A smallest program for each op of the cube unit whose operands no search among plain tiles finds."""
+"""The smallest test programs for the cube ops whose operands operands.py cannot find."""
 
 from dataclasses import dataclass, field, replace
 

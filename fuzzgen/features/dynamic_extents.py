@@ -1,4 +1,4 @@
-"""Extents other than the first that the compiler is not told."""
+"""Dynamic shapes on axes other than the first: their size is known only at run time."""
 
 from dataclasses import replace
 

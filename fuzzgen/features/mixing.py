@@ -1,4 +1,4 @@
-"""Brings a value of any shape and dtype into a kernel's chain. It has no feature of its own."""
+"""Helpers that merge a value of any shape and dtype into a kernel's result."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The syntax variant that nests calls in yields. It stands apart because it names features that `syntax` cannot."""
+"""The syntax variant that writes a call inside `pl.yield_`."""
 
 from fuzzgen.builder.feature import Feature, Group
 from fuzzgen.features.branches import IF_RESULTS

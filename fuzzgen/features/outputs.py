@@ -1,4 +1,4 @@
-"""Kernels with more outputs than the one that the graph asks for."""
+"""Kernels with several outputs."""
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, OpGenerator

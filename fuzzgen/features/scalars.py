@@ -1,4 +1,4 @@
-"""Scalars that are computed: in the entry, through loops and branches, and in one scope for the next."""
+"""Scalars that the entry computes, that a loop carries, or that a branch gives."""
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder

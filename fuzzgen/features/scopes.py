@@ -1,4 +1,4 @@
-"""A scalar that one `pl.at` scope computes and a later kernel uses."""
+"""Passes a scalar from one `pl.at` scope to a later kernel."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Tiles that are only partly valid, and tensors whose extents the compiler is not told."""
+"""Tail tiles (only partly valid), padding, and tensors with a dynamic first axis."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Views of tiles. Each generator leaves the value's shape and comes back to it."""
+"""Views of tiles, such as slice, reshape and transpose. Each generator returns the original shape."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What the config keys `ops` and `dtypes` ask of one case, and the features that can give it."""
+"""Picks the op and dtype that a case must contain, from the config keys `ops` and `dtypes`."""
 
 from dataclasses import dataclass
 

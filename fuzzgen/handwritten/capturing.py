@@ -1,4 +1,4 @@
-"""Captures the programs that scripts and tests launch, each with the emulator's result as its reference."""
+"""Collects and caches the programs that scripts and tests launch. saving.py runs each file."""
 
 import hashlib
 from collections import Counter

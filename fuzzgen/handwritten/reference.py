@@ -1,4 +1,4 @@
-"""The expected outputs of a program from its meaning, with a tolerance for each element."""
+"""Computes expected outputs and tolerances by interpreting the program's IR before any pass."""
 
 import time
 from typing import Any

@@ -1,4 +1,4 @@
-"""Runs a script or a test file, and saves each program that it launches. For a child process only."""
+"""The child-process side of capturing.py: runs one file and saves each program that it launches."""
 
 import hashlib
 from contextlib import suppress

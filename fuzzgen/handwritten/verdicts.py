@@ -1,4 +1,4 @@
-"""Runs a user's file and judges its launches. For a child process only."""
+"""The child-process side of check.py: runs a user's file and gives a verdict on its launches."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""How a node describes itself: the type of each field says which part it plays.
+"""The base class of IR nodes, and the field types that mark results, operands, expressions and blocks.
 
 Walking, renaming and the reducer's edits use only these parts, so they work for a new node without a change.
 """

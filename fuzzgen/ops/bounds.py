@@ -1,4 +1,4 @@
-"""Error rules. A spread says how the operands' errors reach the result; a rounding, what the op may add."""
+"""Error bounds of ops: how operand errors reach the result (`spread`), and what the op adds (`rounding`)."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias

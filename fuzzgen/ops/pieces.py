@@ -1,4 +1,4 @@
-"""Tensors of a kernel's own that are put together from pieces."""
+"""The op that builds a kernel's local tensor from two pieces placed side by side."""
 
 from dataclasses import replace
 

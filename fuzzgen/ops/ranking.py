@@ -1,4 +1,4 @@
-"""The order of each row in one op: its largest or smallest elements, and their positions."""
+"""Top-k and argsort along rows, each as a single op."""
 
 from collections.abc import Iterator, Sequence
 

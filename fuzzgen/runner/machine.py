@@ -1,4 +1,4 @@
-"""Notices faults of the machine, which must never become a verdict on the compiler."""
+"""Detects problems of the host, such as a full disk, so that they are not reported as compiler bugs."""
 
 import errno
 import os

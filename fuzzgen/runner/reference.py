@@ -1,4 +1,4 @@
-"""What a run's tensors must be, and which of their elements are not."""
+"""The expected outputs of a run, and the check that finds wrong elements."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

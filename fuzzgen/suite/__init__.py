@@ -1,1 +1,1 @@
-"""Runs generated modules as a test suite. pytest and `fuzzgen run` are its two fronts."""
+"""Runs generated modules as a test suite, for both pytest and `fuzzgen run`."""

@@ -1,4 +1,4 @@
-"""Conditions that speak of one value, one loop, or the options of the case. A file writes them as JSON objects."""
+"""Trigger conditions on one value, one loop or the case's options, written as JSON objects."""
 
 from typing import Annotated, Any, Literal
 

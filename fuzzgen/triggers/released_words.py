@@ -1,4 +1,4 @@
-"""The composed words of known-bugs format 1, such as `slice>reshape`, with the meaning that they had there."""
+"""Supports the trigger names of known-bugs format 1, such as `slice>reshape`."""
 
 from collections.abc import Iterator
 from functools import cache, partial

@@ -1,6 +1,7 @@
 """What holds for every feature, so that a new one cannot be left half done."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from fuzzgen.config.model import Entry
 from fuzzgen.emit.variants import TRANSFORMS
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
+from fuzzgen.ir.walk import walk
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import doubling
@@ -41,6 +43,18 @@ def test_no_generator_is_always_refused(generator):
             if tally.endings[name][Ending.MADE]:
                 return
     pytest.fail(f"{name} was always refused: {[reason for each, reason in tally.reasons if each == name]}")
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_every_kind_of_statement_that_a_target_has_is_generated(target):
+    entry = Entry(name="t", shape=None, features="all", num_kernels=(1, 2), num_ops_range=(2, 4))
+    unseen = {kind for limits in target.limits.values() for kind in limits.statements}
+    for number, name in product(range(6), sorted(target.features)):
+        case = generate(entry, number, target, focus=[name]).case
+        unseen -= {type(statement) for body in case.bodies for statement in walk(body)}
+        if not unseen:
+            break
+    assert not unseen
 
 
 @pytest.mark.parametrize("target", TARGETS)

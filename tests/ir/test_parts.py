@@ -1,13 +1,13 @@
 """Nodes describe themselves, and the generic edits follow from that."""
 
 from dataclasses import dataclass
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import pytest
 
 from fuzzgen.ir import nodes
 from fuzzgen.ir.index import Arith, Condition
-from fuzzgen.ir.nodes import Apply, Carry, Compound, HandOut, If, Load, Loop, Merge, Rejoin, Shard, Statement, Store
+from fuzzgen.ir.nodes import Apply, Carry, Compound, If, Load, Loop, Merge, Statement, Store
 from fuzzgen.ir.parts import _LAYOUTS, Node, Part
 from fuzzgen.ir.walk import defined_names, rename, rewrite, use_counts
 
@@ -23,7 +23,15 @@ def test_every_statement_says_which_part_each_field_plays_and_can_be_unwrapped_i
 
 def test_every_node_is_a_statement_or_a_link_of_one():
     defined = {each for each in vars(nodes).values() if isinstance(each, type) and issubclass(each, Node)}
-    assert defined - {Node, Compound} == {*get_args(Statement), Carry, Merge, HandOut, Shard, Rejoin}
+    links = {
+        get_args(get_type_hints(kind)[name])[0] for kind in get_args(Statement) for name in _LAYOUTS[kind][Part.LINK]
+    }
+    assert defined - {Node, Compound} == {*get_args(Statement), *links}
+
+
+@pytest.mark.parametrize("kind", get_args(Statement))
+def test_a_statement_that_writes_a_tensor_has_an_effect(kind):
+    assert kind.has_effect or not _LAYOUTS[kind][Part.DESTINATION]
 
 
 def test_a_field_that_may_hold_a_name_must_say_its_part():

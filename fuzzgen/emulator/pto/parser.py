@@ -1,4 +1,4 @@
-"""Reads a `.pto` module line by line, and hands each operation to its form."""
+"""Parses a `.pto` module line by line, and calls the handler for each operation."""
 
 import re
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""The `cann` target: the `pypto` wheel on PyPI."""
+"""Support for `cann`, the `pypto` wheel on PyPI: its limits, code writer and driver."""

@@ -1,4 +1,4 @@
-"""Building the wheel's calculator and our tap, once, into the user's cache."""
+"""Builds and caches two C++ libraries: the torch back end of the wheel's interpreter, and tap.cpp."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""How cann cuts a kernel's values into tiles, for the triggers that depend on it."""
+"""Finds the tile shape that applies to a value, for the triggers of known bugs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

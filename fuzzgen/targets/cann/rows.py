@@ -1,4 +1,4 @@
-"""What cann's spelling tables share."""
+"""The dtype sets and the `row` helper that cann's spelling tables share."""
 
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.types import FLOATS, DType

@@ -1,4 +1,4 @@
-"""The Python side of tap.cpp: telling it when to replay the program, and reading its journal."""
+"""Controls tap.cpp, which reads tensors out of the wheel's interpreter, and parses its log."""
 
 import ctypes
 import os

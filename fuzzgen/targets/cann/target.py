@@ -1,4 +1,4 @@
-"""The `cann` target: the `pypto` wheel on PyPI."""
+"""The `Target` record that joins the parts of the cann target."""
 
 from pathlib import Path
 

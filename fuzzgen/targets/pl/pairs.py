@@ -1,4 +1,4 @@
-"""A mixed kernel written by hand: one function for the cube, one for the vector unit, and pipes between them."""
+"""Writes a mixed kernel as two functions, one for the cube and one for the vector unit, joined by pipes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

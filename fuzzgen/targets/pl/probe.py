@@ -1,4 +1,4 @@
-"""A smallest program that is known to be right, for warming a worker and for testing a platform."""
+"""A small correct program, used to warm up a worker and to test a platform."""
 
 import numpy as np
 import pypto.language as pl

@@ -1,4 +1,4 @@
-"""The instructions that pto-isa's CPU simulator computes differently from a device."""
+"""Finds emitted instructions that pto-isa's CPU simulator computes differently from a device."""
 
 import re
 

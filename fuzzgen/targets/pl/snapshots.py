@@ -1,4 +1,4 @@
-"""Runs the IR between passes on values, to see where it turns wrong."""
+"""Interprets the IR saved after a pass, to find the pass that makes the results wrong."""
 
 import signal
 import time

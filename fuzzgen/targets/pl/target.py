@@ -1,4 +1,4 @@
-"""The `pl` target: github.com/hw-native-sys/pypto."""
+"""The `Target` record that joins the parts of the pl target."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Conditions of known bugs of pl that no pattern can say. The files in bugs/ name them."""
+"""Triggers of pl's known bugs that need Python code. The files in bugs/ refer to them by name."""
 
 from collections.abc import Callable
 

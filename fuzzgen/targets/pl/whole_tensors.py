@@ -1,4 +1,4 @@
-"""In pl, an op that takes or makes a whole tensor names it. Nothing is loaded or stored."""
+"""Removes the loads and stores around whole-tensor ops, because pl passes the tensor directly."""
 
 from fuzzgen.ir.nodes import Block, Load, Statement, Store
 from fuzzgen.ir.types import Space
