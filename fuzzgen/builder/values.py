@@ -109,6 +109,12 @@ def is_written_in_part(b: Builder, x: str) -> bool:
     return b.context.skippable or b.tile(x).valid is not None
 
 
+def require_running_once(b: Builder) -> None:
+    """For a generator that gives the kernel an output which it fills in one go."""
+    context = b.context
+    require(context.may_output and context.iterations == 1 and not context.skippable, "it must run exactly once")
+
+
 def store_in_new_output(b: Builder, x: str) -> None:
     require(b.context.may_output, "this kernel can have no more outputs")
     tile = b.tile(x)

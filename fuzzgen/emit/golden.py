@@ -1,5 +1,6 @@
 """Writes a case as PyTorch code: the golden, and the first values of the tensors."""
 
+import re
 from collections.abc import Sequence
 
 from typing_extensions import assert_never
@@ -27,7 +28,7 @@ TORCH_DTYPES = {
     DType.INT8: "torch.int8",
     DType.INT64: "torch.int64",
 }
-_HELPERS = ("round_half_away", "narrow")
+_HELPERS = ("round_half_away", "narrow", "philox_bytes")
 """Functions that the ops' PyTorch expressions call, and that the template defines."""
 _DOCSTRING = Line('"""Takes every tensor as float64, and fills the outputs in place."""')
 
@@ -46,7 +47,7 @@ def golden_text(case: Case, golden: "GoldenWriter") -> str:
     scratch = [assign(tensor.name, _created(tensor)) for tensor in case.tensors if tensor.role is Role.SCRATCH]
     functions.append(Function("golden", parameters, [_DOCSTRING, *scratch, *golden.block(case.main)]))
     expressions = {OPS[node.op].torch for body in case.bodies for node in find(body, Apply)}
-    helpers = [helper for helper in _HELPERS if any(helper in expression for expression in expressions)]
+    helpers = [helper for helper in _HELPERS if any(re.search(rf"(?<!\.)\b{helper}\b", each) for each in expressions)]
     return template("golden.py.j2").render(functions=functions, helpers=helpers).strip()
 
 

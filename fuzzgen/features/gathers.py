@@ -2,25 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Group, OpGenerator, feature_of_ops
 from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.builder.values import combine, fresh, one_of, overwritable, partner
 from fuzzgen.contracts import Distinct, Injection, InRange
+from fuzzgen.features.dtypes import FP16, convert
 from fuzzgen.features.indices import INDEX_ARITHMETIC, RUNTIME_SCALARS, below
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
 from fuzzgen.features.mixing import index_tile, mix_in
 from fuzzgen.ir.shapes import resized
 from fuzzgen.ir.types import DType, Tile
 from fuzzgen.ops import patterns
-from fuzzgen.ops.indexed import BLOCK_COLUMNS
+from fuzzgen.ops.indexed import BLOCK_COLUMNS, LIST_LENGTH
 from fuzzgen.ops.patterns import PATTERNS
 
 _BLOCK_BYTES = 32
 _GATHERS = ("gather", "gather_flat", "gather_blocks")
 _SCATTERS = ("scatter", "scatter_flat")
-_ELEMENT_OPS = ("add_element", "copy_element")
+_ELEMENT_OPS = ("add_element", "copy_element", "add_listed")
 _PATTERN_OF = {pattern.op(verb): (pattern, verb) for pattern in PATTERNS for verb in ("take", "put", "spread")}
 
 
@@ -37,7 +39,7 @@ def gather(b: Builder, x: str) -> str:
         blocks = index_tile(b, (max(rows * columns // 64, 1), 8), InRange(0, rows * columns // BLOCK_COLUMNS))
         return mix_in(b, x, b.apply(op, x, blocks))
     choices = InRange(0, columns if op == "gather" else rows * columns)
-    index_dtype = _index_dtype(b, tile) if b.chance(0.3) else DType.INT32
+    index_dtype = _index_dtype(b, tile) if b.chance(0.5) else DType.INT32
     if b.chance(0.8):
         return b.apply(op, x, index_tile(b, tile.shape, choices, index_dtype))
     return mix_in(b, x, b.apply(op, x, index_tile(b, (rows, b.rng.choice((16, 32))), choices, index_dtype)))
@@ -57,6 +59,19 @@ def scatter(b: Builder, x: str) -> str:
         return b.apply("scatter", overwritable(b, x), source, index)
     wider = overwritable(b, fresh(b, Tile((rows, 2 * columns), tile.dtype)))
     return mix_in(b, x, b.apply("scatter", wider, x, index_tile(b, tile.shape, Distinct(2 * columns), index_dtype)))
+
+
+def _also_in_halves(build: Callable[[Builder, str], str]) -> Callable[[Builder, str], str]:
+    """Data of 16 bits takes other indices, and so another way through a compiler."""
+
+    @wraps(build)
+    def in_a_drawn_dtype(b: Builder, x: str) -> str:
+        tile = b.tile(x)
+        if tile.dtype is DType.FP32 and tile.shape[1] % 16 == 0 and b.has(FP16) and b.chance(0.6):
+            return convert(b, build(b, convert(b, x, DType.FP16)), tile.dtype)
+        return build(b, x)
+
+    return in_a_drawn_dtype
 
 
 def update_rows(b: Builder, x: str) -> str:
@@ -95,27 +110,50 @@ def mask_pattern(b: Builder, x: str) -> str:
 
 
 def one_element(b: Builder, x: str) -> str:
-    tile, other = b.tile(x), partner(b, x)
+    tile = b.tile(x)
+    op = one_of(b, _ELEMENT_OPS)
+    if op == "add_listed":
+        integers = x if tile.dtype is DType.INT32 else fresh(b, Tile(tile.shape, DType.INT32))
+        total = b.apply(op, integers, fresh(b, Tile((1, LIST_LENGTH), DType.INT32)), offsets=(below(b, LIST_LENGTH),))
+        return total if integers == x else mix_in(b, x, total)
+    other = partner(b, x)
     moving = b.has(RUNTIME_SCALARS, INDEX_ARITHMETIC) or b.chance(0.3)
     offsets = tuple(below(b, side) if moving and side > 1 else b.rng.randrange(side) for side in tile.shape)
-    if one_of(b, _ELEMENT_OPS, tile.dtype) == "add_element":
+    if op == "add_element":
         return b.apply("add_element", x, other, offsets=offsets)
     return b.apply("copy_element", overwritable(b, x), other, offsets=offsets)
 
 
 def _on_matrices(build: Callable[[Builder, str], str]) -> tuple[OpGenerator]:
-    return (OpGenerator(build, fits=Tile.is_whole_matrix),)
+    return (OpGenerator(_also_in_halves(build), fits=Tile.is_whole_matrix),)
 
 
-GATHER = feature_of_ops("gather", Group.ROUTING, "Elements chosen by an index tile", _GATHERS, _on_matrices(gather))
-SCATTER = feature_of_ops("scatter", Group.ROUTING, "Elements placed by an index tile", _SCATTERS, _on_matrices(scatter))
+GATHER = feature_of_ops(
+    "gather",
+    Group.ROUTING,
+    "Elements chosen by an index tile",
+    _GATHERS,
+    _on_matrices(gather),
+    likes=(FP16, TENSOR_LEVEL),
+)
+SCATTER = feature_of_ops(
+    "scatter",
+    Group.ROUTING,
+    "Elements placed by an index tile",
+    _SCATTERS,
+    _on_matrices(scatter),
+    likes=(FP16, TENSOR_LEVEL),
+)
 SCATTER_UPDATE = feature_of_ops(
     "scatter_update",
     Group.ROUTING,
     "Rows of a tile replaced at the places that an index tile gives",
     ["update_rows"],
     _on_matrices(update_rows),
-    likes=(TENSOR_LEVEL,),
+    likes=(
+        FP16,
+        TENSOR_LEVEL,
+    ),
 )
 MASK_PATTERNS = feature_of_ops(
     "mask_patterns",
@@ -126,5 +164,9 @@ MASK_PATTERNS = feature_of_ops(
     likes=(TENSOR_LEVEL,),
 )
 TILE_ELEMENTS = feature_of_ops(
-    "tile_elements", Group.VIEWS, "One element of a tile, read or written", _ELEMENT_OPS, _on_matrices(one_element)
+    "tile_elements",
+    Group.VIEWS,
+    "One element of a tile, read, written or kept in an array",
+    _ELEMENT_OPS,
+    _on_matrices(one_element),
 )

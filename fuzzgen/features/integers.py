@@ -13,7 +13,7 @@ from fuzzgen.ir.index import arith
 from fuzzgen.ir.types import DType, Tile
 from fuzzgen.ops import OPS, bits
 
-_COUNTS = ("arange", "arange_down")
+_COUNTS = ("arange", "arange_down", "random_bytes")
 _TRIANGLES = ("lower_triangle", "upper_triangle")
 _LOGIC = [op.name for op in bits.OPS if op.category != "bits"]
 _SOURCE_OF = {
@@ -31,7 +31,7 @@ def count(b: Builder, x: str) -> str:
     length = b.rng.choice((columns, columns, rows * columns))
     dtype = DType.INT16 if length % 16 == 0 and b.has_op(op, DType.INT16) and b.chance(0.3) else DType.INT32
     runtime_start = dtype is DType.INT32 and b.scope.ops[op].runtime and b.chance(0.4)
-    start = below(b, 8) if runtime_start else b.rng.randint(-4, 8)
+    start = below(b, 8) if runtime_start else b.rng.randint(0 if op == "random_bytes" else -4, 8)
     return mix_in(b, x, grow_a_little(b, b.apply(op, scalar=start, shape=(1, length), dtype=dtype)))
 
 
@@ -65,7 +65,11 @@ def same_bytes(b: Builder, x: str) -> str:
 
 
 ARANGE = feature_of_ops(
-    "arange", Group.TYPES, "A row that counts up or down", _COUNTS, (OpGenerator(count, fits=Tile.is_whole_matrix),)
+    "arange",
+    Group.TYPES,
+    "A row that counts up or down, or holds random numbers",
+    _COUNTS,
+    (OpGenerator(count, fits=Tile.is_whole_matrix),),
 )
 TRIANGLES = feature_of_ops(
     "triangles",

@@ -5,14 +5,14 @@ import math
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Group, OpGenerator, feature_of_ops
 from fuzzgen.builder.grow import grow_a_little
-from fuzzgen.builder.values import fresh, one_of, overwritable
+from fuzzgen.builder.values import fresh, one_of, overwritable, require_running_once
 from fuzzgen.contracts import Injection, InRange, Permutation
 from fuzzgen.features.indices import below
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
 from fuzzgen.features.mixing import index_tile, mix_in, whole
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.shapes import origin, resized
-from fuzzgen.ir.types import FLOATS, DType, Shape, Space, Tile, require
+from fuzzgen.ir.types import FLOATS, DType, Shape, Space, Tile
 from fuzzgen.ops.lookups import BEYOND
 
 _ROW_LOOKUPS = [f"look_up_rows{each.suffix}" for each in BEYOND]
@@ -20,8 +20,8 @@ _ELEMENT_LOOKUPS = [f"look_up_elements{each.suffix}" for each in BEYOND]
 _ON_AN_AXIS = [f"gather_on_axis_{axis}" for axis in range(3)]
 _PAGED = ("paged_gather", "paged_gather_matrix", "paged_gather_transposed")
 _FOR_THE_CUBE = ("look_up_matrix", "fetch_matrix_by_rows", "fetch_matrix_by_columns")
-_READS = ("read_page", "read_clamped", "read_view", "fetch_row")
-_WRITES = ("broadcast_to_tensor", "scatter_to_tensor")
+_READS = ("read_page", "read_clamped", "read_view", "read_uncached", "read_padded", "fetch_row")
+_WRITES = ("broadcast_to_tensor", "scatter_to_tensor", "mark_in_tensor")
 
 
 def _table(b: Builder, shape: Shape, dtype: DType) -> str:
@@ -96,7 +96,13 @@ def read_window(b: Builder, x: str) -> str:
         table = _table(b, (spare_rows + 1, columns + 16), tile.dtype)
         offsets = (_offset(b, rows - 1), _offset(b, spare_rows), b.rng.choice((0, 16)))
         return b.apply(op, overwritable(b, x), table, offsets=offsets)
-    if op == "read_page":
+    if op == "read_padded":
+        smaller = _table(b, (b.rng.randint(1, rows), min(columns, 32 // tile.dtype.size)), tile.dtype)
+        return mix_in(b, x, b.apply(op, smaller, shape=tile.shape))
+    if op == "read_uncached":
+        tensor_shape: Shape = (rows + spare_rows, columns)
+        corner: tuple[Index, ...] = (_offset(b, spare_rows), 0)
+    elif op == "read_page":
         leading = [b.rng.randint(1, 3) for _ in range(b.rng.randint(1, 2))]
         tensor_shape = (*leading, rows + spare_rows, columns)
         corner = (*(_offset(b, side - 1) for side in leading), _offset(b, spare_rows), 0)
@@ -112,11 +118,13 @@ def read_window(b: Builder, x: str) -> str:
 
 
 def write_tensor(b: Builder, x: str) -> str:
-    context, tile = b.context, b.tile(x)
-    require(context.may_output and context.iterations == 1 and not context.skippable, "it must run exactly once")
-    op = one_of(b, _WRITES, tile.dtype)
+    require_running_once(b)
+    tile, op = b.tile(x), one_of(b, _WRITES)
     if op == "scatter_to_tensor":
         written = b.apply(op, x, index_tile(b, tile.shape, Injection(math.prod(tile.shape), 0)))
+    elif op == "mark_in_tensor":
+        rows, columns = b.rng.choice((4, 8)), b.rng.choice((8, 32))
+        written = b.apply(op, _indices(b, (rows,), columns), shape=(rows, columns))
     else:
         shape = (b.rng.randint(2, 3), 8, b.rng.choice((32, 64)))
         source_shape = b.rng.choice([shape, *(resized(shape, axis, 1) for axis in range(3))])
@@ -152,7 +160,7 @@ TENSOR_WINDOWS = feature_of_ops(
 TENSOR_WRITES = feature_of_ops(
     "tensor_writes",
     Group.ROUTING,
-    "A whole tensor written by a broadcast or a scatter",
+    "A whole tensor written by a broadcast, a scatter, or a fill and single writes",
     _WRITES,
     (OpGenerator(write_tensor, fits=Tile.is_whole_matrix),),
     likes=(TENSOR_LEVEL,),

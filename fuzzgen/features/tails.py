@@ -52,6 +52,20 @@ def padding_to_a_larger_tile(b: Builder, x: str) -> str:
     return combine(b, x, b.apply("fillpad_larger", grow_a_little(b, fresh(b, smaller)), shape=tile.shape))
 
 
+def slice_of_tail(b: Builder, x: str) -> str:
+    """The window may lie inside the valid part, or reach beyond it."""
+    tile = b.tile(x)
+    rows, columns = tile.shape
+    corner = (b.rng.randint(0, 8), b.rng.choice((0, 0, 16)))
+    valid = (
+        b.rng.randint(corner[0] + 1, rows + 8),
+        b.rng.choice((columns + 16, corner[1] + b.rng.randint(1, columns))),
+    )
+    source = grow_a_little(b, fresh(b, Tile((rows + 8, columns + 16), tile.dtype, valid)))
+    part = grow(b, b.apply("slice_of_tail", source, shape=tile.shape, offsets=corner), 1)
+    return combine(b, x, part if b.tile(part).is_whole() else b.apply("fillpad", part))
+
+
 def _valid_shapes_of_loads(facts: Facts) -> list[bool]:
     """For each load that has one, whether it is known only at run time."""
     return [any(map(variables, load.valid)) for load in facts.body.of(Load) if load.valid]
@@ -67,7 +81,8 @@ VALID_SHAPE = Feature(
     Group.SHAPES,
     "A tile of which a constant part is valid",
     lambda facts: facts.made_by("trim") or not all(_valid_shapes_of_loads(facts)),
-    (_PADDING,),
+    (_PADDING, OpGenerator(slice_of_tail, weight=0.4, fits=Tile.is_whole_matrix)),
+    ops=frozenset({"slice_of_tail"}),
 )
 FILLPAD = Feature(
     "fillpad",

@@ -92,7 +92,7 @@ class Write(Node):
     """Writes a scalar into one element of a tensor."""
 
     has_effect: ClassVar[bool] = True
-    scalar: Expression
+    scalar: Annotated[Scalar, Part.EXPRESSION]
     tensor: Destination
     offsets: Expressions
 

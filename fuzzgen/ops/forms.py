@@ -74,6 +74,17 @@ def _slice(node: Apply, tiles: Sequence[Tile]) -> Tile:
     return with_shape(tiles[0], node.shape)
 
 
+def _slice_of_tail(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    """What is valid of the window, all of which is constant."""
+    (tile,) = tiles
+    check_window(node.offsets, node.shape, tile.shape)
+    starts, ends = ([each for each in numbers if isinstance(each, int)] for numbers in (node.offsets, tile.valid or ()))
+    require(len(starts) == len(ends) == 2, "a constant window of a constant tail")
+    valid = tuple(min(side, end - start) for side, start, end in zip(node.shape, starts, ends, strict=True))
+    require(min(valid) > 0, "nothing of the window is valid")
+    return with_shape(tile, node.shape, valid)
+
+
 def _assemble(node: Apply, tiles: Sequence[Tile]) -> Tile:
     require_whole(*tiles)
     check_window(node.offsets, tiles[1].shape, tiles[0].shape)
@@ -131,6 +142,7 @@ def _full(node: Apply, _: Sequence[Tile]) -> Tile:
 
 ALIAS = Form("alias", 1, same_type, view=True)
 SLICE = on_vector("slice", 1, _slice, Takes(shape=True, offsets=True), view=True)
+SLICE_OF_TAIL = on_vector("slice", 1, _slice_of_tail, Takes(shape=True, offsets=True), view=True)
 EXTRACT = on_vector("extract", 1, _slice, Takes(shape=True, offsets=True))
 ASSEMBLE = on_vector("assemble", 2, _assemble, Takes(offsets=True), consumes=True)
 RESHAPE = on_vector("reshape", 1, _reshape, Takes(shape=True), view=True)

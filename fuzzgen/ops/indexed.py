@@ -11,7 +11,7 @@ from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.shapes import check_window
 from fuzzgen.ir.types import DType, Tile, require
 from fuzzgen.ops import forms
-from fuzzgen.ops.bounds import Function, alike, rounded_once, settled, steered
+from fuzzgen.ops.bounds import Function, alike, exact_only, rounded_once, settled, steered
 from fuzzgen.ops.numbers import Array, Bounded
 from fuzzgen.ops.record import Op, Site
 from fuzzgen.ops.views import window
@@ -19,6 +19,7 @@ from fuzzgen.ops.views import window
 BLOCK_COLUMNS = 8
 """A block of 32 bytes has this many elements of 32 bits."""
 FIRST_MATCHES = 8
+LIST_LENGTH = 8
 
 
 def positions(index: Array, count: int) -> NDArray[np.int64]:
@@ -163,6 +164,17 @@ def _copy_element(site: Site, x: Array, y: Array) -> Array:
     return result
 
 
+def _with_a_list(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    tile, numbers = tiles
+    require(tile.dtype is DType.INT32 and numbers == Tile((1, LIST_LENGTH), DType.INT32), "a tile and a short row")
+    require(len(node.offsets) == 1, "one position in the list")
+    return tile
+
+
+def _add_listed(site: Site, x: Array, numbers: Array) -> Array:
+    return x + numbers[window((0, *site.offsets), (1, 1), numbers.shape)]
+
+
 _ELEMENT = "[{offset[0]}, {offset[1]}]"
 _FLAT_SCATTER = "{x}.flatten().scatter(0, {z}.long().flatten(), {y}.flatten()).reshape({shape})"
 
@@ -193,6 +205,14 @@ OPS = [
         "{x} + {y}" + _ELEMENT,
         alike,
         rounded_once,
+        sited=True,
+    ),
+    Op(
+        "add_listed",
+        forms.on_vector("element", 2, _with_a_list, Takes(offsets=True)),
+        _add_listed,
+        "{x} + {y}[0, {offset[0]}]",
+        exact_only,
         sited=True,
     ),
     Op(

@@ -10,8 +10,8 @@ from fuzzgen.ir.limits import Form, Takes
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.shapes import check_window
 from fuzzgen.ir.types import DType, Space, Tile, require
-from fuzzgen.ops import forms
-from fuzzgen.ops.bounds import alike, steered
+from fuzzgen.ops import forms, views
+from fuzzgen.ops.bounds import alike, exact_only, steered
 from fuzzgen.ops.indexed import positions, require_distinct
 from fuzzgen.ops.lookups import require_tensor
 from fuzzgen.ops.numbers import Array
@@ -44,11 +44,6 @@ def _overhanging(node: Apply, tiles: Sequence[Tile]) -> Tile:
     return forms.with_shape(Tile(node.shape, tensor.dtype), node.shape, valid)
 
 
-def _read_clamped(site: Site, tensor: Array) -> Array:
-    (row, column), (rows, columns) = site.offsets, site.shape
-    return tensor[row : row + rows, column : column + columns]
-
-
 def _of_a_matrix_view(node: Apply, tiles: Sequence[Tile]) -> Tile:
     """The tensor is seen as a matrix with rows as long as the window's."""
     (tensor,) = tiles
@@ -63,6 +58,19 @@ def _of_a_matrix_view(node: Apply, tiles: Sequence[Tile]) -> Tile:
 def _read_view(site: Site, tensor: Array) -> Array:
     matrix = tensor.reshape(-1, site.shape[1])
     return matrix[window(site.offsets, site.shape, matrix.shape)]
+
+
+def _window_of_matrix(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    (tensor,) = tiles
+    require_tensor(tensor, 2)
+    check_window(node.offsets, node.shape, tensor.shape)
+    return Tile(node.shape, tensor.dtype)
+
+
+def _padded_tensor(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    (tensor,) = tiles
+    require_tensor(tensor, 2)
+    return forms.FILLPAD_LARGER.rule(node, [replace(tensor, space=Space.VECTOR)])
 
 
 def _rows_fetched(node: Apply, tiles: Sequence[Tile]) -> Tile:
@@ -104,6 +112,20 @@ def _permuted_tensor(_: Apply, tiles: Sequence[Tile]) -> Tile:
     return _written(source)
 
 
+def _one_mark_in_each_row(node: Apply, tiles: Sequence[Tile]) -> Tile:
+    (columns,) = tiles
+    require_tensor(columns, 1)
+    require(columns.dtype is DType.INT32 and len(node.shape) == 2, "a matrix, and a column for each of its rows")
+    require(node.shape[0] == columns.shape[0], "a matrix, and a column for each of its rows")
+    return _written(Tile(node.shape, DType.FP32))
+
+
+def _marked_in_rows(site: Site, columns: Array) -> Array:
+    result = np.full(site.shape, -1.0)
+    result[np.arange(len(result)), positions(columns, site.shape[1])] = 2.0
+    return result
+
+
 def _scatter_to_tensor(source: Array, index: Array) -> Array:
     require_distinct(index.ravel())
     result = np.empty(source.size)
@@ -112,6 +134,16 @@ def _scatter_to_tensor(source: Array, index: Array) -> Array:
 
 
 OPS = [
+    replace(views.SLICE, name="read_uncached", form=Form("read", 1, _window_of_matrix, _WINDOW)),
+    replace(views.FILLPAD, name="read_padded", form=Form("read", 1, _padded_tensor, Takes(shape=True))),
+    Op(
+        "mark_in_tensor",
+        Form("write", 1, _one_mark_in_each_row, Takes(shape=True)),
+        _marked_in_rows,
+        "torch.full({shape}, -1.0, dtype=torch.float64).scatter(1, {x}.long()[:, None], 2.0)",
+        exact_only,
+        sited=True,
+    ),
     Op(
         "read_page",
         Form("read", 1, _page, _WINDOW),
@@ -120,7 +152,7 @@ OPS = [
         alike,
         sited=True,
     ),
-    Op("read_clamped", Form("read", 1, _overhanging, _WINDOW), _read_clamped, "{x}[{window}]", alike, sited=True),
+    replace(views.SLICE_OF_TAIL, name="read_clamped", form=Form("read", 1, _overhanging, _WINDOW)),
     Op(
         "read_view",
         Form("read", 1, _of_a_matrix_view, _WINDOW),

@@ -24,6 +24,11 @@ def _slice(site: Site, x: Array) -> Array:
     return x[window(site.offsets, site.shape, x.shape)]
 
 
+def _clipped_window(site: Site, x: Array) -> Array:
+    (row, column), (rows, columns) = site.offsets, site.shape
+    return x[row : row + rows, column : column + columns]
+
+
 def _trim(site: Site, x: Array) -> Array:
     return x[window((0,) * x.ndim, site.offsets, x.shape)]
 
@@ -53,16 +58,18 @@ def _against_padded(name: str, extreme: Function) -> Op:
     return Op(f"{name}_padded", forms.PADDED, evaluate, text, monotone)
 
 
-_SLICE = Op("slice", forms.SLICE, _slice, "{x}[{window}]", alike, sited=True)
+SLICE = Op("slice", forms.SLICE, _slice, "{x}[{window}]", alike, sited=True)
+SLICE_OF_TAIL = replace(SLICE, name="slice_of_tail", form=forms.SLICE_OF_TAIL, evaluate=_clipped_window)
 _INTO_ZEROS = "{out} = {x}.new_zeros({shape})\n{out}[{x_valid_window}] = {x}"
-_FILLPAD = Op("fillpad", forms.FILLPAD, _pad, _INTO_ZEROS, alike, sited=True)
+FILLPAD = Op("fillpad", forms.FILLPAD, _pad, _INTO_ZEROS, alike, sited=True)
 
 OPS = [
     _against_padded("maximum", np.maximum),
     _against_padded("minimum", np.minimum),
     Op("alias", forms.ALIAS, lambda x: x, "{x}", added),
-    _SLICE,
-    replace(_SLICE, name="extract", form=forms.EXTRACT),
+    SLICE,
+    SLICE_OF_TAIL,
+    replace(SLICE, name="extract", form=forms.EXTRACT),
     Op("assemble", forms.ASSEMBLE, _assemble, "{out} = {x}.clone()\n{out}[{window}] = {y}", alike, sited=True),
     Op(
         "reshape",
@@ -75,9 +82,9 @@ OPS = [
     Op("transpose", forms.TRANSPOSE, lambda x: x.swapaxes(-1, -2), "{x}.transpose(-2, -1)", alike),
     Op("concat", forms.CONCAT, lambda x, y: np.concatenate((x, y), 1), "torch.cat([{x}, {y}], 1)", alike),
     Op("stack", forms.STACK, lambda x, y: np.concatenate((x, y), 0), "torch.cat([{x}, {y}], 0)", alike),
-    _FILLPAD,
-    replace(_FILLPAD, name="fillpad_in_place", form=forms.FILLPAD_IN_PLACE),
-    replace(_FILLPAD, name="fillpad_larger", form=forms.FILLPAD_LARGER),
+    FILLPAD,
+    replace(FILLPAD, name="fillpad_in_place", form=forms.FILLPAD_IN_PLACE),
+    replace(FILLPAD, name="fillpad_larger", form=forms.FILLPAD_LARGER),
     Op("trim", forms.TRIM, _trim, "{x}[{valid_window}]", alike, sited=True),
     Op(
         "full",

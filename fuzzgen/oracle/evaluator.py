@@ -106,6 +106,7 @@ class Evaluator:
             case nodes.Write(scalar, tensor, offsets):
                 number = scalar_value(scalar, frame)
                 require(abs(number) < _LARGEST_WRITE, "a written scalar is too large")
+                require(np.float32(number) == np.float64(number), "a written scalar would be rounded")
                 self._write(tensor, offsets, Bounded(np.full((1,) * len(offsets), float(number))), frame)
             case nodes.Rows(name, tensor, axis):
                 region = _region(tensor, frame)

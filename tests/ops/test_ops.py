@@ -51,6 +51,7 @@ SPECIAL_OPS = (
     "div_by_fp16",
     "gather_blocks",
     "fillpad_larger",
+    "slice_of_tail",
     "from_int",
     "mask_and",
     "mask_not",

@@ -121,6 +121,7 @@ FEATURES = frozenset(
         "runtime_scopes",
         "scalar_arguments",
         "scalar_carries",
+        "scalar_fills",
         "scatter",
         "scatter_rows",
         "scatter_update",

@@ -30,7 +30,7 @@ def _in_either_style(arange: str, take_columns: str) -> dict[str, Row]:
         f"{{tmp}} = {arange}(0, [1, {{x_size}}], dtype=pl.UINT32)\n{{tmp}}_at = pl.reshape({{tmp}}, {{x_shape}})\n"
     )
     return {
-        "arange": _flat(f"{arange}({{s}}, {{shape}}, dtype={{dtype}})", WORDS),
+        "arange": Row(f"{arange}({{s}}, {{shape}}, dtype={{dtype}})", WORDS, ranks=(2,), runtime=True),
         "arange_down": _flat(f"{arange}({{s}}, {{shape}}, dtype={{dtype}}, descending=True)", WORDS),
         "sort_runs": _flat(numbered + "pl.sort32({x}, {tmp}_at)", FP32),
         "merge_runs": _flat("pl.mrgsort({x}, block_len={offset[0]})", PAIRS),
@@ -40,6 +40,13 @@ def _in_either_style(arange: str, take_columns: str) -> dict[str, Row]:
         **{each.op("take"): _flat(f"{take_columns}({{x}}, {_mask(each)})", VECTOR) for each in PATTERNS},
         "update_rows": _flat("pl.scatter_update({x}, -2, {z}, {y})", _SIXTEEN_BITS_AND_UP),
         "add_element": _flat("{tmp} = pl.read({y}, {offsets})\npl.add({x}, {tmp})", FP32 | INT),
+        "add_listed": _flat(
+            "{tmp} = pl.array.create({y_shape[1]}, pl.INT32)\n"
+            "for {tmp}_at in pl.range({y_shape[1]}): {tmp}[{tmp}_at] = pl.read({y}, [0, {tmp}_at])\n"
+            "{tmp}_number = {tmp}[{offset[0]}]\n"
+            "pl.add({x}, {tmp}_number)",
+            INT,
+        ),
         "copy_element": _flat("{tmp} = pl.read({y}, {offsets})\npl.write({x}, {offsets}, {tmp})\n{x}", VECTOR),
     }
 
@@ -106,6 +113,9 @@ TILE = {
         "pl.gather_row({x}, {y}, [{offset[0]}, 0], [{offset[1]}, {offset[2]}], [1, {shape[1]}])", MOVABLE
     ),
     "read_clamped": _flat("pl.load({x}, {offsets}, {shape}, clamp=True)", MOVABLE),
+    "read_uncached": _flat(
+        "pl.system.cacheinvalid({x}, {shape}, {offsets})\npl.system.fence()\npl.load({x}, {offsets}, {shape})", MOVABLE
+    ),
     "read_view": Row("{tmp} = pl.tensor.view({x}, {x_as_matrix})\npl.load({tmp}, {offsets}, {shape})", MOVABLE),
     "scatter_to_tensor": _flat("{out} = pl.mscatter({x}, {y}, {out})", VECTOR),
 }
@@ -130,5 +140,24 @@ TENSOR = {
     ),
     "read_page": Row("pl.slice({x}, {page_shape}, {offsets}, drop_dims={leading_axes})", MOVABLE, ranks=(3, 4)),
     "read_clamped": _flat("pl.slice({x}, {shape}, {offsets}, clamp=True)", MOVABLE),
+    "read_padded": _flat("pl.fillpad_expand({x}, {shape}, pad_value=pl.PadValue.zero)", MOVABLE),
+    "mark_in_tensor": Row(
+        "{tmp} = pl.full({given_shape}, dtype=pl.FP32, value=-1.0)\n"
+        "{out} = pl.assemble({out}, {tmp}, [0, 0])\n"
+        "for {tmp}_row in pl.range({given_shape[0]}): "
+        "pl.write({out}, [{tmp}_row, pl.cast(pl.read({x}, [{tmp}_row]), pl.INDEX)], 2.0)",
+        INT,
+        ranks=(1,),
+    ),
     "broadcast_to_tensor": Row("{out} = pl.expand_clone({x}, {out})", MOVABLE, ranks=(3,)),
 }
+
+
+def _random(function: str) -> dict[str, Row]:
+    text = f"{{tmp}} = {function}({{s}}, 0, 0, 0, 0, 0, {{shape}}, dtype=pl.INT32)\npl.shrs({{tmp}}, 24)"
+    return {"random_bytes": _flat(text, INT)}
+
+
+RANDOM_ON_TILES = _random("pl.tile.random")
+RANDOM_ON_TENSORS = _random("pl.random")
+"""Only a5 has the instruction."""

@@ -15,6 +15,7 @@ from fuzzgen.targets.pl.cube_rules import (
     CubeMemory,
 )
 from fuzzgen.targets.pl.cube_spelling import MICROSCALED_ON_TILES
+from fuzzgen.targets.pl.indexed_spelling import RANDOM_ON_TENSORS, RANDOM_ON_TILES
 from fuzzgen.targets.pl.lane_rules import lanes_can_share
 from fuzzgen.targets.pl.pairs import pair_can_be_written, pairs_need_a_class
 from fuzzgen.targets.pl.spelling import TENSOR, TILE, on_a5
@@ -82,7 +83,12 @@ LIMITS = {
         statement_rules=(*_A2A3.statement_rules, *op_rules.ON_A2A3),
         atomic_dtypes=_ATOMIC_DTYPES | {DType.BF16},
     ),
-    "a5": _limits(on_a5(TILE) | MICROSCALED_ON_TILES, on_a5(TENSOR), 240, CubeMemory(256 * _KIB, integer_rows=16)),
+    "a5": _limits(
+        on_a5(TILE) | MICROSCALED_ON_TILES | RANDOM_ON_TILES,
+        on_a5(TENSOR) | RANDOM_ON_TENSORS,
+        240,
+        CubeMemory(256 * _KIB, integer_rows=16),
+    ),
 }
 BACKENDS = tuple(LIMITS)
 PLATFORMS = tuple(backend + suffix for suffix in ("sim", "") for backend in BACKENDS)

@@ -67,6 +67,7 @@ _SHARED = {
     "col_expand": _flat("pl.col_expand({x}, {y})", MOVABLE),
     "alias": Row("{x}", ANY),
     "slice": _flat("pl.slice({x}, {shape}, {offsets})", MOVABLE),
+    "slice_of_tail": _flat("pl.slice({x}, {shape}, {offsets})", MOVABLE),
     "reshape": Row("pl.reshape({x}, {shape})", STORABLE),
     "transpose": _on_rows("pl.transpose({x}, {last_axes})", MOVABLE),
     "concat": _flat("pl.concat({x}, {y})", MOVABLE),
