@@ -155,7 +155,11 @@ def cann_dropped_pass():
 
 @change_of("cann")
 def cann_doubled_work():
-    wrap("pypto", "abs", lambda absolute, a: absolute(absolute(a)))
+    def twice(assemble, *arguments, **keywords):
+        assemble(*arguments, **keywords)
+        assemble(*arguments, **keywords)
+
+    wrap("pypto", "assemble", twice)
 
 
 @change_of("cann")
