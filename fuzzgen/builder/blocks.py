@@ -14,7 +14,7 @@ from fuzzgen.ir.nodes import Block, Carry, If, Jump, JumpKind, Loop, LoopKind, M
 from fuzzgen.ir.rules.control import enter_loop
 from fuzzgen.ir.rules.entry import enter_view
 from fuzzgen.ir.types import require
-from fuzzgen.oracle.evaluator import region_of, value_named
+from fuzzgen.oracle.frames import region_of, value_named
 
 if TYPE_CHECKING:
     from fuzzgen.builder.builder import Builder

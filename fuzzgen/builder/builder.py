@@ -27,8 +27,9 @@ from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type, require
 from fuzzgen.ops import FORMS
 from fuzzgen.ops.numbers import FORMATS, Bounded
-from fuzzgen.oracle.evaluator import Evaluator, RememberedResults
+from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.memory import Memory
+from fuzzgen.oracle.work import RememberedResults
 
 T = TypeVar("T")
 

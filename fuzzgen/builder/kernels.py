@@ -17,7 +17,8 @@ from fuzzgen.ir.nodes import Block, BlockNumber, Call
 from fuzzgen.ir.types import require
 from fuzzgen.ir.verify import check_kernel_limits
 from fuzzgen.ir.walk import tensors_read, tensors_written, use_counts, walk
-from fuzzgen.oracle.evaluator import BLOCK_KEYS, MOST_BLOCKS, scalar_value
+from fuzzgen.oracle.evaluator import MOST_BLOCKS
+from fuzzgen.oracle.frames import BLOCK_KEYS, scalar_value
 
 if TYPE_CHECKING:
     from fuzzgen.builder.builder import Builder

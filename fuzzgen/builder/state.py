@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.nodes import Loop, Statement
 from fuzzgen.ir.scope import Scope
-from fuzzgen.oracle.evaluator import Frame
+from fuzzgen.oracle.frames import Frame
 from fuzzgen.oracle.memory import Memory
 
 

@@ -4,7 +4,7 @@ import math
 
 from fuzzgen.config.model import Entry
 from fuzzgen.ir.verify import MAX_CASE_ELEMENTS
-from fuzzgen.oracle.evaluator import MAX_WORK
+from fuzzgen.oracle.work import MAX_WORK
 
 _TENSORS_OF_A_KERNEL = 3
 """Its result, and two inputs of its own."""

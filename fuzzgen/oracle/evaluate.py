@@ -10,7 +10,8 @@ from fuzzgen.ir.case import Case, Role
 from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.types import Invalid, Type
 from fuzzgen.ops.numbers import Array, Bounded
-from fuzzgen.oracle.evaluator import Evaluator, Frame
+from fuzzgen.oracle.evaluator import Evaluator
+from fuzzgen.oracle.frames import Frame
 from fuzzgen.oracle.memory import Contents, Memory
 from fuzzgen.oracle.tasks import Waits, asked_order
 

@@ -4,67 +4,37 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Kernel
-from fuzzgen.ir.index import Condition, Index, Scalar, value_of
+from fuzzgen.ir.index import Condition, Index, value_of
 from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Statement, View
-from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import DType, Shape, Tile, Type, require
 from fuzzgen.ops import OPS
 from fuzzgen.ops.numbers import FORMATS, Bounded
+from fuzzgen.oracle.frames import (
+    BLOCK_KEYS,
+    Frame,
+    position_in,
+    region_named,
+    region_of,
+    scalar_value,
+    tasks_named,
+    value_named,
+    values_of,
+)
 from fuzzgen.oracle.lanes import run_lanes
 from fuzzgen.oracle.memory import Memory
-from fuzzgen.oracle.regions import Region
 from fuzzgen.oracle.tasks import Task
+from fuzzgen.oracle.work import RememberedResults, Work
 
-Frame: TypeAlias = dict[str, Any]
-"""Tiles as `Bounded`, scalars as numbers, tensors as `Region`, and tasks as tuples of `Task` or None.
-
-A tensor of the case needs no entry under its own name.
-"""
-
-MAX_WORK = 400_000_000
-"""Elements computed for one case, with each statement counted as `_STATEMENT_WORK` more: a few seconds."""
-_STATEMENT_WORK = 2000
 _LARGEST_WRITE = FORMATS[DType.INT32].limit
-_REMEMBERED_ELEMENTS = 1 << 22
 MOST_BLOCKS = 24
 """As many as can start together on the smallest chip."""
-BLOCK_KEYS = {"index": "block index", "count": "block count"}
-"""Their keys in a frame. No name has a space."""
-
-
-@dataclass
-class Work:
-    done: int = 0
-
-    def add(self, elements: int) -> None:
-        self.done += elements + _STATEMENT_WORK
-        require(self.done <= MAX_WORK, "the case takes too long to evaluate")
-
-
-@dataclass
-class RememberedResults:
-    """The builder runs a statement again when each block around it ends. This saves computing it again."""
-
-    results: dict[tuple[object, ...], tuple[Bounded, object]] = field(default_factory=dict)
-    elements: int = 0
-
-    def apply(self, op: str, operands: Sequence[Bounded], tile: Tile, offsets: Shape) -> Bounded:
-        key = (op, tile.dtype, tile.shape, offsets, *map(id, operands))
-        if key in self.results:
-            return self.results[key][0]
-        result = OPS[op].apply(operands, tile.dtype, tile.shape, offsets)
-        if self.elements < _REMEMBERED_ELEMENTS:
-            # The operands are kept too, or new objects could get their ids.
-            self.results[key] = (result, operands)
-            self.elements += result.value.size
-        return result
 
 
 @dataclass
@@ -109,7 +79,7 @@ class Evaluator:
                 require(np.float32(number) == np.float64(number), "a written scalar would be rounded")
                 self._write(tensor, offsets, Bounded(np.full((1,) * len(offsets), float(number))), frame)
             case nodes.Rows(name, tensor, axis):
-                region = _region(tensor, frame)
+                region = region_named(tensor, frame)
                 frame[name] = region.of(self.memory[region.tensor].value).shape[axis]
             case nodes.Let(name, value):
                 frame[name] = value_of(value, frame)
@@ -132,11 +102,11 @@ class Evaluator:
             case nodes.NoTasks(name, count):
                 frame[name] = (None,) * (count or 1)
             case nodes.SetTask(tasks, position, task):
-                at = _position_in(frame[tasks], position, frame)
+                at = position_in(frame[tasks], position, frame)
                 require(len(frame[task]) == 1, "a list holds single tasks")
                 frame[tasks] = (*frame[tasks][:at], *frame[task], *frame[tasks][at + 1 :])
             case nodes.GetTask(name, tasks, position):
-                frame[name] = (frame[tasks][_position_in(frame[tasks], position, frame)],)
+                frame[name] = (frame[tasks][position_in(frame[tasks], position, frame)],)
             case nodes.RuntimeScope(body, manual):
                 replace(self, manual=manual).run(body, frame)
             case nodes.View():
@@ -152,7 +122,7 @@ class Evaluator:
         if node.scalar is not None:
             like = self._tile(node.args[0]) if node.args else tile
             operands.append(_constant(scalar_value(node.scalar, frame), like.dtype))
-        offsets = _values(node.offsets, frame)
+        offsets = values_of(node.offsets, frame)
         if self.remembered is not None:
             return self.remembered.apply(node.op, operands, tile, offsets)
         result = OPS[node.op].apply(operands, tile.dtype, tile.shape, offsets)
@@ -166,13 +136,13 @@ class Evaluator:
         return tile
 
     def _load(self, load: Load, frame: Frame) -> Bounded:
-        extent = _values(load.valid, frame) if load.valid else load.shape
+        extent = values_of(load.valid, frame) if load.valid else load.shape
         require(all(map(int.__le__, extent, load.shape)), "a valid shape exceeds its tile")
         return self._read(load.tensor, load.offsets, extent, frame)
 
     def _read(self, tensor: str, offsets: tuple[Index, ...], extent: Shape, frame: Frame) -> Bounded:
         self.work.add(math.prod(extent))
-        region = _region(tensor, frame).view("slice", _values(offsets, frame), extent)
+        region = region_named(tensor, frame).view("slice", values_of(offsets, frame), extent)
         return self.memory.peek(region) if self.task is None else self.memory.read(region, self.task)
 
     def _write(
@@ -180,7 +150,7 @@ class Evaluator:
     ) -> None:
         if self.task is not None:
             self.work.add(tile.value.size)
-            region = _region(tensor, frame).view("slice", _values(offsets, frame), tile.value.shape)
+            region = region_named(tensor, frame).view("slice", values_of(offsets, frame), tile.value.shape)
             (self.memory.add if atomic else self.memory.write)(region, tile, self.task)
 
     def _loop(self, loop: Loop, frame: Frame) -> None:
@@ -234,7 +204,7 @@ class Evaluator:
 
     def _barrier(self, after: Sequence[str], frame: Frame) -> Task | None:
         """One whose ids all stand for no task need not be submitted."""
-        named = _tasks_named(after, frame)
+        named = tasks_named(after, frame)
         if after and not named:
             return None
         barrier = self.memory.start_task(is_barrier=True)
@@ -243,7 +213,7 @@ class Evaluator:
 
     def _call(self, call: Call, frame: Frame) -> None:
         kernel = self.kernels[call.kernel]
-        regions = {name: _region(name, frame) for name in call.tensors}
+        regions = {name: region_named(name, frame) for name in call.tensors}
         inner: Frame = {
             parameter.name: regions[name] for parameter, name in zip(kernel.tensors, call.tensors, strict=True)
         }
@@ -255,7 +225,7 @@ class Evaluator:
         tensors = {region.tensor for region in regions.values()} - {regions[name].tensor for name in call.untracked}
         tracked = frozenset(name for name in tensors if not self.manual and not self.memory[name].tensor.untracked)
         task = self.memory.start_task(unordered=self.unordered, tracked=tracked)
-        task.wait_for(_tasks_named(call.after, frame))
+        task.wait_for(tasks_named(call.after, frame))
         for task.block in range(blocks if self._passes_gate(call, frame) else 0):
             inner |= {BLOCK_KEYS["index"]: task.block, BLOCK_KEYS["count"]: blocks}
             replace(self, task=task).run(kernel.body, inner)
@@ -272,42 +242,6 @@ class Evaluator:
             return True
         element = int(self._read(call.gate, (call.predicate.element,), (1,), frame).value.item())
         return bool(value_of(Condition(call.predicate.relation, element, call.predicate.constant), frame))
-
-
-def value_named(name: str, frame: Frame) -> Any:
-    return frame[name] if name in frame else Region(name)
-
-
-def region_of(view: View, frame: Frame) -> Region:
-    region = _region(view.tensor, frame).view(view.kind, _values(view.offsets, frame), view.shape)
-    if view.valid_columns is None:
-        return region
-    return region.view("slice", origin(view.shape), resized(view.shape, -1, value_of(view.valid_columns, frame)))
-
-
-def _region(name: str, frame: Frame) -> Region:
-    region: Region = value_named(name, frame)
-    return region
-
-
-def _tasks_named(names: Sequence[str], frame: Frame) -> list[Task]:
-    return [task for name in names for task in frame[name] if task is not None]
-
-
-def _position_in(tasks: Sequence[object], position: Index, frame: Frame) -> int:
-    at = value_of(position, frame)
-    require(0 <= at < len(tasks), "a position is outside its list")
-    return at
-
-
-def _values(indices: tuple[Index, ...], frame: Frame) -> Shape:
-    return tuple([value_of(index, frame) for index in indices])
-
-
-def scalar_value(scalar: Scalar, frame: Frame) -> float:
-    if isinstance(scalar, float):
-        return scalar
-    return frame[scalar] if isinstance(scalar, str) else value_of(scalar, frame)
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from fuzzgen.ir.case import Fill, Role
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Load, Loop, Store, Write
 from fuzzgen.ir.types import DType, Invalid
-from fuzzgen.oracle import evaluator
+from fuzzgen.oracle import work
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.oracle.inputs import draw
 from fuzzgen.program import validate
@@ -63,7 +63,7 @@ def test_a_case_that_breaks_a_rule_as_it_runs_is_refused(rule, case):
 
 
 def test_an_endless_case_is_refused(monkeypatch):
-    monkeypatch.setattr(evaluator, "MAX_WORK", 1_000_000)
+    monkeypatch.setattr(work, "MAX_WORK", 1_000_000)
     with pytest.raises(Invalid, match="too long"):
         validate(case_of(LOAD, Loop("i0", 0, 2**31, 1, ()), store("v0")))
 
