@@ -60,6 +60,9 @@ class RecordingDevice(MockDevice):
         self.gives_wrong_values = False
         self._on_launch = on_launch
 
+    def profile(self) -> None:
+        """A script asks for these files besides its results, so it runs without them."""
+
     def run(self, folder: Path, arguments: dict[str, Any]) -> None:
         writable = self.writable(folder, arguments)
         if self.gives_wrong_values:

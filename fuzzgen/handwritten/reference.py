@@ -10,7 +10,8 @@ from fuzzgen.targets.pl.meaning.interpreter import Interpreter
 from fuzzgen.targets.pl.meaning.values import Arithmetic, Array, NoMeaning, epsilon, is_float
 from fuzzgen.targets.tensors import Arguments, Tensors, copied, tensors_of
 
-CPU_SECONDS = 30.0
+CPU_SECONDS = 6.0
+"""For each run."""
 _MOVED_RUNS = [(seed, sign) for seed in (1, 2) for sign in (1, -1)]
 _MARGIN = 8
 """The tolerance, in multiples of the furthest that an element moved."""
@@ -22,11 +23,10 @@ _MOST_LOOSE = 0.1
 
 def reference_from_meaning(program: Any, entry: str, arguments: Arguments, strict: bool = False) -> Reference:
     """Raises `NoMeaning`. With `strict`, it does so for a single loose element."""
-    deadline = time.process_time() + CPU_SECONDS
 
     def run(arithmetic: Arithmetic) -> Tensors:
         values = copied(arguments)
-        Interpreter(program, arithmetic, deadline).run(entry, list(values.values()))
+        Interpreter(program, arithmetic, time.process_time() + CPU_SECONDS).run(entry, list(values.values()))
         return tensors_of(values)
 
     before, exact = tensors_of(arguments), run(Arithmetic())

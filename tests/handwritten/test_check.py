@@ -8,6 +8,9 @@ from tests.handwritten.programs import RUNNING_MAXIMUM, line_of, needs_pl, progr
 from tests.runner.projects import needs_wheel
 
 NO_MEANING = "z = pl.tile.part_add(t, t)"
+PROFILED = """\
+from pypto.runtime import RunConfig
+torch.testing.assert_close(ir.compile(Layer)(x, config=RunConfig(enable_dep_gen=True)), 2 * x)"""
 RACE = """\
 import pypto.language as pl
 
@@ -53,6 +56,7 @@ def check(tmp_path):
     ("text", "words", "status", "said"),
     [
         (script(), [], 0, "reference: the script's own checks"),
+        (script(ending=PROFILED), [], 0, "Launches: 2."),
         (script(NO_MEANING), [], 0, "reference: the script's own checks"),
         (script(ending="print(y)"), [], 0, "does not check its results"),
         (script(ending="print(y)"), ["--trust-script"], 0, "reference: the script's own checks"),

@@ -52,7 +52,13 @@ class MockDevice:
         self.errors.append(error)
         raise error
 
-    def launch(self, program: ChipCallable, given: TaskArgs) -> None:
+    def profile(self) -> None:
+        """A test that asks for these files goes on to read them."""
+        self.refuse("the runtime's profiling and dump files")
+
+    def launch(self, program: ChipCallable, given: TaskArgs, with_profiling: bool) -> None:
+        if with_profiling:
+            self.profile()
         try:
             self.run(program.folder, _staged(program, given, self.not_copied_in))
         except EmulatorError as error:

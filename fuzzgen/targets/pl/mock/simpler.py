@@ -67,11 +67,15 @@ class Buffer:
         return Tensor(self.data[:size].view(dtype).reshape(tuple(shapes)))
 
 
+Launch = Callable[[ChipCallable, TaskArgs, bool], None]
+"""The last argument says whether the caller asks for profiling or dump files."""
+
+
 class Worker:
     """One chip. `launch` runs a program on the given arguments, and `refuse` raises an error."""
 
     def __init__(
-        self, launch: Callable[[ChipCallable, TaskArgs], None], refuse: Callable[[str], None], **_placement: object
+        self, launch: Launch, refuse: Callable[[str], None], **_placement: object
     ) -> None:
         self._launch = launch
         self._refuse = refuse
@@ -80,9 +84,7 @@ class Worker:
         return program
 
     def run(self, program: ChipCallable, arguments: TaskArgs, config: CallConfig) -> None:
-        if config.output_prefix:
-            self._refuse("the runtime's profiling and dump files")
-        self._launch(program, arguments)
+        self._launch(program, arguments, bool(config.output_prefix))
 
     def malloc(self, size: int) -> Buffer:
         return Buffer(size)
