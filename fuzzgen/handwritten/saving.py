@@ -1,7 +1,6 @@
 """The child-process side of capturing.py: runs one file and saves each program that it launches."""
 
 import hashlib
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +39,16 @@ def run_and_save(path: Path, folder: Path) -> list[str]:
     enter(path, device)
     ending = run_tests(path, device) if path.name.startswith("test_") else run_file(path)
     if not launched and ending.names:
-        with suppress(InputError, EmulatorError):
+        try:
             built = definitions.compile_entry(definitions.find_entry(path, ending.names, None), BACKENDS[0])
             arguments = definitions.draw_arguments(path, built, next(iter(definitions.DRAWS.values())), seed=0)
             device.run(built, {name: as_torch(value) for name, value in arguments.items()})
-    return reasons if launched else ["a file that launches no program that the emulator can run"]
+        except (InputError, EmulatorError, TypeError):
+            return ["a file that launches no program, and defines no single one for which inputs can be drawn"]
+    if launched:
+        return reasons
+    last_line = "".join(ending.output.strip().splitlines()[-1:])
+    return [f"{path.name} launches no program that the emulator can run. It ends with: {last_line}"]
 
 
 def _save(launch: Launch, folder: Path) -> str | None:
