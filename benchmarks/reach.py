@@ -15,6 +15,7 @@ import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -22,6 +23,7 @@ import click
 
 from fuzzgen.config.load import load_config
 from fuzzgen.generate.case import generate
+from fuzzgen.handwritten.fuzzing import Variants
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.job import OpenJob
 from fuzzgen.targets.driver import Failure
@@ -35,19 +37,27 @@ SECONDS_FOR_A_CHILD = 600
 PL = TARGETS["pl"]
 
 
-def compile_cases(config, numbers, focus, log):
+def generated_job(config, focus, number):
+    return program_job(generate(*config.place(number), PL, focus=focus))
+
+
+def variant_job(variants, seed, number):
+    return variants.original_or_variant(number, seed)[0].job()
+
+
+def compile_cases(job_of, numbers, log):
     """Writes a line for each case that compiles: whether each pass changed it."""
     from fuzzgen.targets.pl import compiler
 
     for number in numbers:
-        program = generate(*config.place(number), PL, focus=focus)
+        job = job_of(number)
         with tempfile.TemporaryDirectory() as scratch, suppress(Failure):
             os.chdir(scratch)
-            built = compiler.build(compiler.parse(OpenJob(program_job(program)).subject))
+            built = compiler.build(compiler.parse(OpenJob(job).subject))
             print(json.dumps(built.passes), file=log, flush=True)
 
 
-def compile_in_children(config, count, focus, log, jobs):
+def compile_in_children(job_of, count, log, jobs):
     """A child that the compiler kills takes only its own counts with it."""
     starts, running = list(range(0, count, CASES_IN_A_CHILD)), 0
     while starts or running:
@@ -60,7 +70,7 @@ def compile_in_children(config, count, focus, log, jobs):
         if os.fork() == 0:
             try:
                 signal.alarm(SECONDS_FOR_A_CHILD)
-                compile_cases(config, range(start, min(start + CASES_IN_A_CHILD, count)), focus, log)
+                compile_cases(job_of, range(start, min(start + CASES_IN_A_CHILD, count)), log)
             finally:
                 # Unlike `os._exit`, C's `exit` writes the counters.
                 ctypes.CDLL(None).exit(0)
@@ -129,15 +139,23 @@ def print_passes(log, count):
     "--counters", type=click.Path(resolve_path=True, path_type=Path), help="Add to the counts in this folder."
 )
 @click.option("--ranges", is_flag=True, help="List the lines that did not run.")
-def main(build, config, count, seed, jobs, focus, counters, ranges):
+@click.option(
+    "--programs",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="A folder of `fuzz --programs`. Compile its programs and their variants instead.",
+)
+def main(build, config, count, seed, jobs, focus, counters, ranges, programs):
     # The compiler writes the counters of this process when it ends, so the folder outlives it.
     counters = counters or Path(tempfile.mkdtemp(prefix="reach-"))
     counters.mkdir(parents=True, exist_ok=True)
     os.environ["GCOV_PREFIX"] = str(counters)
     PL.driver().prepare()
     log = counters / "passes.jsonl"
+    job_of = partial(generated_job, load_config(config).reseeded(seed), focus)
+    if programs:
+        job_of = partial(variant_job, Variants(sorted(programs.glob("programs/*/[!.]*/"))), seed or 0)
     with log.open("w") as file:
-        compile_in_children(load_config(config).reseeded(seed), count, focus, file, jobs)
+        compile_in_children(job_of, count, file, jobs)
     print_lines(executed_lines(build, counters, jobs), ranges)
     print_passes(log, count)
 

@@ -110,12 +110,15 @@ class Variants:
     def diff_work(self) -> Work:
         return Work(self._compare_case, self._reduce_failure, self._reduce_worse_case)
 
-    def _for_diff(self, request: diff_worker.Request) -> tuple[Captured, list[str]]:
-        """Each program comes first as it is."""
-        original, changes = self._draw(request.number, request.entry.seed)
-        if request.number < len(self.folders):
+    def original_or_variant(self, number: int, seed: int) -> tuple[Captured, list[str]]:
+        """Each program comes first as it is. With the kinds of change."""
+        original, changes = self._draw(number, seed)
+        if number < len(self.folders):
             return original, []
         return variant(original, changes), sorted({change.kind for change in changes})
+
+    def _for_diff(self, request: diff_worker.Request) -> tuple[Captured, list[str]]:
+        return self.original_or_variant(request.number, request.entry.seed)
 
     def _compare_case(self, request: diff_worker.Request) -> diff_worker.Result:
         captured, kinds = self._for_diff(request)

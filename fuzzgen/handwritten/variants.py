@@ -220,7 +220,8 @@ def draw_changes(source: str, random: Random) -> list[Change]:
                 touched.add(id(block))
                 break
     if not changes or random.random() < 0.3:
-        name = random.choice(list(_SETTINGS))
+        # The PTOAS planner refuses most allocations that a program declares (PyPTO's 00-python_syntax.md).
+        name = "OPTIONS" if "pl.MemRef(" in source else random.choice(list(_SETTINGS))
         value = random.choice([each for each in _SETTINGS[name] if f"{name} = {each}\n" not in source])
         changes.append(Change("other planner" if name == "PLANNER" else "other option", setting=(name, value)))
     return changes

@@ -51,6 +51,11 @@ def test_a_read_that_moves_past_an_assignment_keeps_the_old_value():
     assert alias.endswith(" = z") and assignment.startswith("z:") and read.endswith(f"pl.tile.neg({name})")
 
 
+def test_a_program_that_declares_its_allocations_keeps_its_planner():
+    declaring = PRINTED.replace("pl.FP32, pl.Mem.Vec] = pl.tile.abs", 'pl.FP32, pl.MemRef("ub"), pl.Mem.Vec] = pl.tile.abs')
+    assert variants("other planner") and not variants("other planner", declaring)
+
+
 def test_a_loop_that_stores_never_becomes_a_pipeline():
     storing = PRINTED.replace("pl.tile.add(z, a)\n", "pl.tile.add(z, a)\n            pl.tile.store(z, [0, 0], y)\n")
     assert any("pl.pipeline(" in each.source for each in variants("other kind of loop"))
