@@ -11,7 +11,7 @@ from fuzzgen.emulator.instructions.table import instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import ScatteredWindow
 from fuzzgen.emulator.numeric import Array
-from fuzzgen.emulator.tensors import Tensor
+from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor
 from fuzzgen.emulator.tiles import Tile
 
 _TAKES_ROWS = {"row": True, "elem": False}
@@ -96,7 +96,11 @@ def _gather_elements_into_mat(
     """The whole tile is put together in a scratch tensor, which starts as zeros (a2a3/MGather.hpp:328)."""
     core.write(dst.window(dst.shape), 0)
     core.write(dst.region, *_look_up(core, table, index, dst, coalesce, gatherOob))
-    used = core.access("writes", _flattened(scratch, dst.flat.values.size))
+    room = _flattened(scratch, dst.flat.values.size)
+    # The compiler declares it an input of the task. That does harm only if another task uses it, which is a race.
+    if room.input_of != THE_PROGRAM:
+        room.input_of = ""
+    used = core.access("writes", room)
     core.write(used, *core.read(dst.flat))
 
 

@@ -1,10 +1,12 @@
 """Gathers from a tensor."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 from tests.emulator.instructions.running import NZ, X, fault
-from tests.emulator.snippets import Kernel, counting
+from tests.emulator.snippets import Kernel, counting, run_entry, task
 
 ROWS = np.array([[7, 0, 8, -1, 2, 2, 11, 5]], np.int32)
 
@@ -41,3 +43,15 @@ def test_a_gather_of_elements_into_mat_goes_through_its_scratch_tensor(tmp_path)
     k.op("mgather", [k._part(n, result, "%c0") for n in range(3)], result, "{coalesce = #pto<coalesce elem>}")
     k.run(tmp_path)
     np.testing.assert_array_equal(scratch.ravel(), np.vstack(np.hsplit(table[::-1, ::-1], 2)).ravel())
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_that_scratch_may_be_an_input_of_the_task_but_not_of_the_program(tmp_path, writable):
+    table, index = counting(16, 16), np.zeros((16, 16), np.int32)
+    k = Kernel(table, index, np.zeros_like(table), np.zeros_like(table), kind="cube")
+    result = k.tile(0, 16, 16, loc="mat", **NZ)
+    k.op("mgather", [k._part(n, result, "%c0") for n in range(3)], result, "{coalesce = #pto<coalesce elem>}")
+    k.write(tmp_path)
+    body = task(k.name, "add_input(t0)", "add_input(t1)", "add_input(t2)", "add_output(t3)")
+    with nullcontext() if writable else fault("write to input", "of the program"):
+        run_entry(tmp_path, body, *k.tensors, outputs=1 + writable)
