@@ -22,6 +22,7 @@ _MOST_OTHER_CONSTRUCTS = 4
 _VIEWS = ("slice", "reshape", "transpose", "assemble", "concat", "gather", "set_validshape", "fillpad")
 _SCHEDULES = ("pipeline", "unroll", "parallel", "spmd", "submit", "manual_scope", "split")
 _TELLING_OPS = (*_VIEWS, *_SCHEDULES, "matmul", "matmul_acc", "write")
+_SETTINGS: dict[object, str] = {"PTOAS": "the PTOAS planner", "DSA_RP": "the DSA_RP planner", "a5": "a5"}
 _STATEMENTS = {ast.For: "for_loop", ast.While: "while", ast.If: "if", ast.Break: "break", ast.Continue: "continue"}
 
 
@@ -41,6 +42,8 @@ def _constructs(node: ast.AST, in_loop: bool) -> Iterator[str]:
         in_loop = True
     elif isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Name):
         yield "second name in a loop" if in_loop else "second name"
+    elif isinstance(node, ast.Constant) and node.value in _SETTINGS:
+        yield _SETTINGS[node.value]
     elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         if node.func.attr in _TELLING_OPS:
             yield node.func.attr

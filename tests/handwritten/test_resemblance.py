@@ -19,6 +19,10 @@ def test_only_second_names_in_a_ring_are_like_a_permutation():
     assert [bug.id for bug in similar_bugs(WRONG, program(RUNNING_MAXIMUM))] == ["second-name-of-carry"]
 
 
+def test_a_planner_or_back_end_counts_unless_it_is_the_default():
+    assert constructs(program(rest='BACKEND = "a2a3"\nPLANNER = "PTOAS"')) == {"the PTOAS planner"}
+
+
 def test_a_bug_is_similar_only_with_its_failure_and_its_constructs():
     assert any(bug.id == "second-name-of-carry" for bug in similar_bugs(WRONG, program(RUNNING_MAXIMUM)))
     assert similar_bugs(WRONG, program()) == []

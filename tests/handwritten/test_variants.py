@@ -52,7 +52,9 @@ def test_a_read_that_moves_past_an_assignment_keeps_the_old_value():
 
 
 def test_a_program_that_declares_its_allocations_keeps_its_planner():
-    declaring = PRINTED.replace("pl.FP32, pl.Mem.Vec] = pl.tile.abs", 'pl.FP32, pl.MemRef("ub"), pl.Mem.Vec] = pl.tile.abs')
+    declaring = PRINTED.replace(
+        "pl.FP32, pl.Mem.Vec] = pl.tile.abs", 'pl.FP32, pl.MemRef("ub"), pl.Mem.Vec] = pl.tile.abs'
+    )
     assert variants("other planner") and not variants("other planner", declaring)
 
 

@@ -74,9 +74,7 @@ Launch = Callable[[ChipCallable, TaskArgs, bool], None]
 class Worker:
     """One chip. `launch` runs a program on the given arguments, and `refuse` raises an error."""
 
-    def __init__(
-        self, launch: Launch, refuse: Callable[[str], None], **_placement: object
-    ) -> None:
+    def __init__(self, launch: Launch, refuse: Callable[[str], None], **_placement: object) -> None:
         self._launch = launch
         self._refuse = refuse
 
