@@ -43,6 +43,8 @@ def _op_takes_these_operands(node: Statement, scope: Scope) -> None:
         require(tiles[-1].dtype is DType.INT32, "these indices are INT32")
     if node.op == "has_finite_log":
         require(tiles[0].shape[-1] % 32 == 0, "isfinite takes rows of a multiple of 32 elements")
+    if node.op == "update_rows":
+        require(tiles[0].shape[-1] * tiles[0].dtype.size % 32 == 0, "scatter_update takes rows of whole 32-byte blocks")
     if node.op == "add_to_rows":
         require(max(tile.shape[0] for tile in tiles) <= _MOST_ROWS_ADDED, "the rows of index_add do not fit on chip")
     if ROWS[node.op].whole_rows or scope.forms[node.op].family == "sort" or node.op.startswith("arange"):

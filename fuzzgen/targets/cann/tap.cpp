@@ -148,6 +148,12 @@ void replay(void *verifier, int pass_index, const std::string &pass) {
 // they have one.
 const std::set<std::string> WITH_SCRATCH_OUTPUTS = {"BITWISEXORS", "EXP2", "SIGN", "SIGNBIT", "ISFINITE"};
 
+const std::map<std::string, size_t> INDEXED_OPERAND = {{"GATHER", 0}, {"INDEX_PUT", 0}, {"INDEX_OUTCAST", 2}};
+
+void widen_if_whole(View &view) {
+    if (view.shape == view.buffer->shape) view.valid = view.shape;
+}
+
 bool is_same_memory(const View &in, const View &out) {
     bool whole = in.shape == in.buffer->shape && out.shape == out.buffer->shape;
     return whole && in.buffer->bytes.size() == out.buffer->bytes.size();
@@ -244,11 +250,11 @@ void run_operation(void *interpreter, Call *call) {
         call->out->at(0)->buffer->bytes = call->in->at(0)->buffer->bytes;
         return;
     }
-    // A gather reads its whole source from global memory. The interpreter would narrow the source to the
-    // tile that was written last.
-    if (!before_passes && name == "GATHER") {
-        View &source = *call->in->at(0);
-        if (source.shape == source.buffer->shape) source.valid = source.shape;
+    // These ops index a whole tensor in global memory. The interpreter would narrow it to the tile that was
+    // written last.
+    if (auto indexed = INDEXED_OPERAND.find(name); !before_passes && indexed != INDEXED_OPERAND.end()) {
+        widen_if_whole(*call->in->at(indexed->second));
+        if (name != "GATHER") widen_if_whole(*call->out->at(0));
     }
     try {
         WHEEL(run_operation, RUN_OPERATION)(interpreter, call);

@@ -31,7 +31,7 @@ def tiling_of_op(wanted: Retile, op: str, operands: Sequence[Tile], result: Tile
         rows = max(tile.shape[0] for tile in tiles)
         return rows, _aligned(min(columns, TILE_ELEMENTS // rows), tiles)
     if op == "update_rows":
-        return math.gcd(operands[2].shape[1], _rows_for(wanted, result.shape[-1])), _aligned(result.shape[-1], tiles)
+        return math.gcd(operands[2].shape[1], _rows_for(wanted, result.shape[-1])), result.shape[-1]
     if op.startswith("gather_on_axis"):
         *leading, last = map(max, operands[0].shape, result.shape)
         return *leading, _aligned(last, tiles)
