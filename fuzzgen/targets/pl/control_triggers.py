@@ -99,7 +99,7 @@ def _stays_a_loop(statement: Statement) -> bool:
 
 
 def _really_loops(loop: Loop) -> bool:
-    return loop.iterations is None or loop.iterations > 1
+    return loop.kind == "pipeline" or loop.iterations is None or loop.iterations > 1
 
 
 def starts_an_inner_loop_from_a_carry(facts: Facts) -> bool:
