@@ -29,7 +29,7 @@ OUTCOMES = {
 
 
 @pytest.fixture(autouse=True)
-def stand_in_compiler(tmp_path, monkeypatch):
+def mock_compiler(tmp_path, monkeypatch):
     def check(job, options):
         op = job.name.rpartition("_")[0]
         return Outcome(Verdict.CRASH, "round trip") if op == "minimum" and options.full_checks else OUTCOMES[op]
@@ -38,6 +38,8 @@ def stand_in_compiler(tmp_path, monkeypatch):
     monkeypatch.setattr(doctor, "installed", lambda: PL)
     for module in (doctor, checks):
         monkeypatch.setattr(module, "runner_for", lambda _: SimpleNamespace(target=PL, check=check))
+    # It would import the installed compiler, which is not the one that these tests pretend to have.
+    monkeypatch.setattr(doctor, "lacking_ops", lambda *_: [])
     monkeypatch.setattr(checks, "feature_probes", lambda *_: [])
     monkeypatch.setattr(checks, "op_probes", lambda _: [])
     monkeypatch.setattr(checks, "known_files", list)

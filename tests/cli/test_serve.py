@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from fuzzgen.campaign.reduce.cleanup import first_values
 from fuzzgen.cli import main
 from fuzzgen.emit.module import module_text
 from fuzzgen.known.entries import LOCAL_FILE, KnownBug, add_entry
@@ -41,7 +42,12 @@ def test_a_run_on_a_server_gives_the_results_of_a_local_run():
     target = installed()
     # With no tolerance, a product or a quotient that is rounded to FP32 is a mismatch.
     for op, atol in (("add", None), ("mul", 0.0), ("div", 0.0)):
-        program = validate(replace(elementwise_probe(target, op).case, atol=atol))
+        case = replace(elementwise_probe(target, op).case, atol=atol)
+        if op == "div":
+            # Other ops are exact on small integers, so taking the division out cures it.
+            tensors = [replace(each, fill=each.fill and first_values(each.name)) for each in case.tensors]
+            case = replace(case, tensors=tuple(tensors))
+        program = validate(case)
         Path(f"test_{op}.py").write_text(module_text(program, ""))
     bug = {"id": "ours", "title": "", "compiler": "", "triggers": [["op:div"]], "failures": ["mismatch"]}
     add_entry(LOCAL_FILE, KnownBug(target=target.name, **bug))

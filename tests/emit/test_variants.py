@@ -66,7 +66,9 @@ def test_a_loop_with_a_jump_yields_only_if_the_jump_needs_no_values(handed_on, y
 
 
 def test_every_variant_has_a_test():
-    assert {*SIGNS, "returned_tensors", "task_labels", "jumps_past_yields"} == set(VARIANTS)
+    with_their_own_tests = {"returned_tensors", "task_labels", "jumps_past_yields"}
+    tested_with_cann = {"open_starts", "open_stops", "synonyms"}
+    assert {*SIGNS, *with_their_own_tests, *tested_with_cann} == set(VARIANTS)
 
 
 def test_a_value_that_is_read_twice_is_not_nested():

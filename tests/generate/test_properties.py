@@ -78,6 +78,8 @@ def sources(body):
                 made[carry.result] = (carry.name,)
         elif isinstance(statement, If):
             made |= {merge.name: (merge.then, merge.orelse) for merge in statement.merges}
+        elif statement.links:
+            made |= {link.name: link.operands for link in statement.links}
         elif hasattr(statement, "name"):
             made[statement.name] = statement.operands
     return made

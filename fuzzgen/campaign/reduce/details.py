@@ -133,6 +133,8 @@ def plain_ops(program: Program) -> Iterator[Case]:
             if node.args and node.op != "neg":
                 yield site.replaced(Apply(node.name, "neg", node.args[:1]))
                 yield site.replaced(Apply(node.name, "adds", node.args[:1], 2))
+            if FORMS[node.op].family == "matmul_acc":
+                yield site.replaced(Apply(node.name, "matmul", node.args[1:]))
             for op in PLAIN_OPS:
                 if FORMS[op].family == FORMS[node.op].family and op != node.op:
                     yield site.replaced(replace(node, op=op))
