@@ -156,7 +156,14 @@ def _moves(window: Value, facts: Facts) -> bool:
     return any(map(variables, window.statement.expressions)) or any(_moves(each, facts) for each in sources)
 
 
+def stores_updated_rows_in_a_larger_tensor(facts: Facts) -> bool:
+    shapes = {tensor.name: tensor.shape for tensor in facts.kernel.tensors}
+    stored = ((without_aliases(facts.values[each.value], facts), shapes[each.tensor]) for each in facts.body.of(Store))
+    return any(value.op == "update_rows" and value.tile.shape != shape for value, shape in stored)
+
+
 _ALL = (
+    stores_updated_rows_in_a_larger_tensor,
     selects_from_a_moving_window,
     constants_print_alike,
     unrolling_changes_iterations,
