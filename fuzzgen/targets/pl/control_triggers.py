@@ -15,7 +15,9 @@ def _yielding_branches(facts: Facts) -> list[If]:
 
 
 def stores_in_a_branch_that_yields(facts: Facts) -> bool:
-    return any(find((branch,), Store) for branch in _yielding_branches(facts))
+    """A jump in a loop that yields becomes such a branch."""
+    loops = [loop for loop in facts.body.of(Loop) if loop.jumps and not rebinds(loop, facts.case)]
+    return bool(find((*_yielding_branches(facts), *loops), Store))
 
 
 def yields_after_another_block(facts: Facts) -> bool:
