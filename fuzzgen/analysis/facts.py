@@ -138,6 +138,10 @@ class Facts:
             self._answers[test] = bool(test(self))
         return self._answers[test]
 
+    def __getstate__(self) -> dict[str, object]:
+        """The tests are functions, which cannot go to another process."""
+        return vars(self) | {"_answers": {}}
+
     def made_by(self, *makers: Maker) -> list[Value]:
         return [value for maker in makers for value in self._by_maker[maker]]
 

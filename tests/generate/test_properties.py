@@ -2,6 +2,7 @@
 
 import ast
 import json
+import pickle
 from types import ModuleType
 
 import numpy as np
@@ -37,6 +38,11 @@ def test_every_case_survives_its_json_round_trip(programs):
         text = to_json(program.case)
         again = from_json(json.loads(text), program.name)
         assert (again, to_json(again)) == (program.case, text)
+
+
+def test_a_program_whose_features_were_asked_for_can_go_to_another_process(programs):
+    features = programs[0].features
+    assert pickle.loads(pickle.dumps(programs[0])).features == features
 
 
 def test_every_golden_is_finite_and_not_constant(programs):
