@@ -86,8 +86,9 @@ def main(itself, jobs, keep, changes):
             return
         for change in changes or planted_changes.CHANGES[installed().name]:
             click.echo(against_change(change, jobs, folder))
-        click.echo("Each finding must be `fixed` on the compiler without the change:")
-        subprocess.run([*FUZZGEN, "recheck", "--jobs", str(jobs), *folder.glob("*/findings")])
+        if findings := list(folder.glob("*/findings")):
+            click.echo("Each finding must be `fixed` on the compiler without the change:")
+            subprocess.run([*FUZZGEN, "recheck", "--jobs", str(jobs), *findings])
 
 
 if __name__ == "__main__":

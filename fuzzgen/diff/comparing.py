@@ -8,9 +8,10 @@ from enum import Enum
 from fuzzgen.diff.sides import Sides
 from fuzzgen.judge.run import Metric
 from fuzzgen.runner.job import Job
+from fuzzgen.runner.other_python import OtherPython
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, in_sample
-from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.driver import Code, Verdict
 
 _FULL_CHECKS_EVERY = 16
 _REPEATS = 2
@@ -32,7 +33,7 @@ class Change(str, Enum):
 class Comparison:
     change: Change
     code_changed: bool | None
-    """None if a side emitted no code."""
+    """None if a side emitted no code, or other code each time."""
     passes: Mapping[str, bool]
     """Of the new side."""
     outcome: Outcome | None = None
@@ -45,6 +46,9 @@ def compare(job: Job, sides: Sides, timeout: float) -> Comparison:
     options = Options(timeout, latency=False, locate=False, full_checks=False, confirm=False)
     old_code, new_code = sides.old.code(job, options), sides.new.code(job, options)
     code_changed = old_code.digest != new_code.digest if old_code and new_code else None
+    if code_changed and old_code and new_code and new_code.decides_values:
+        varies = _varies(sides.old, job, options, old_code) or _varies(sides.new, job, options, new_code)
+        code_changed = None if varies else True
     passes = new_code.passes if new_code else {}
     sampled = in_sample(job.name, _FULL_CHECKS_EVERY)
     if new_code and new_code.decides_values and code_changed is False and not sampled:
@@ -62,6 +66,11 @@ def compare(job: Job, sides: Sides, timeout: float) -> Comparison:
             change, metrics = Change.FLAKY, {}
     outcome = next((each for each in (new, old) if each.verdict is not Verdict.PASS), None)
     return Comparison(change, code_changed, passes, outcome, metrics)
+
+
+def _varies(side: OtherPython, job: Job, options: Options, first: Code) -> bool:
+    """pl orders some names and declarations differently from one compile to the next."""
+    return any(side.code(job, options) != first for _ in range(_REPEATS))
 
 
 def _repeated(job: Job, sides: Sides, options: Options, old: Outcome, new: Outcome) -> tuple[Outcome, Outcome] | None:

@@ -145,8 +145,20 @@ def test_two_targets_are_not_compared(diff):
 
 
 def test_a_difference_that_does_not_repeat_is_flaky():
-    calls = count()
-    assert compared(MockSide(passing), MockSide(lambda _: WRONG if next(calls) < 2 else PASS)) is Change.FLAKY
+    calls = count()  # Three compiles come before the first check.
+    assert compared(MockSide(passing), MockSide(lambda _: WRONG if next(calls) < 4 else PASS)) is Change.FLAKY
+
+
+def test_code_that_varies_on_one_compiler_does_not_count_as_changed():
+    digests = count()
+
+    class Varying(MockSide):
+        def code(self, job, options):
+            return Code(str(next(digests)), decides_values=True)
+
+    with mock_compiler(passing):
+        comparison = compare(program_job(validate(doubling())), Sides(Varying(passing), Varying(passing)), 20)
+    assert (comparison.change, comparison.code_changed) == (Change.NONE, None)
 
 
 def test_a_hang_counts_only_if_the_other_side_is_much_faster():
