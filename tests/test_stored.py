@@ -1,4 +1,4 @@
-"""What users stored with format 1 must open in every later version. The samples never change."""
+"""What users stored with a release must open in every later version. The samples never change."""
 
 import json
 import shutil
@@ -24,7 +24,8 @@ from tests.campaign.compilers import COMPILER, PASS, mock_compiler, still_fails
 from tests.runner.projects import Project, needs_wheel
 
 STORED = Path(__file__).parent / "stored" / "1"
-CASES = [json.loads(line) for line in (STORED / "cases.jsonl").read_text().splitlines()]
+RELEASES = sorted(STORED.parent.glob("[0-9]*"))
+CASES = [json.loads(line) for each in RELEASES for line in (each / "cases.jsonl").read_text().splitlines()]
 ALL_AS_RELEASED = """
 features: all
 shape: any
@@ -53,11 +54,12 @@ def test_a_case_keeps_its_name_and_its_values(sample):
     assert {name: output.value.sum() for name, output in program.outputs.items()} == pytest.approx(sample["sums"])
 
 
-def test_results_are_judged():
-    file = str(STORED / "results.json")
+@pytest.mark.parametrize(("release", "cases"), [("1", 8), ("2", 2)])
+def test_results_are_judged(release, cases):
+    file = str(STORED.parent / release / "results.json")
     result = CliRunner().invoke(main, ["judge", "--old", file, "--new", file, "--fail-on-regression"])
     assert result.exit_code == 0
-    assert "cases=8" in result.output
+    assert f"cases={cases}" in result.output
 
 
 def test_a_campaign_folder_opens_whole(tmp_path):
@@ -65,6 +67,13 @@ def test_a_campaign_folder_opens_whole(tmp_path):
     assert CliRunner().invoke(main, ["report", str(folder)]).exit_code == 0
     assert "alias + slice" in (folder / "report.html").read_text(encoding="utf-8")
     assert Folder.read(folder).state.done == 1003
+
+
+def test_a_campaign_folder_with_builds_opens_whole(tmp_path):
+    path = shutil.copytree(STORED.parent / "2" / "campaign", tmp_path / "campaign")
+    assert CliRunner().invoke(main, ["report", str(path)]).exit_code == 0
+    folder = Folder.read(path)
+    assert (folder.state.done, sorted(folder.findings)) == (4, ["crash-01f57e4f", "mismatch-ad74d766"])
 
 
 def test_a_campaign_goes_on_for_the_count_that_was_left(tmp_path):
@@ -83,19 +92,27 @@ def test_a_config_keeps_the_hash_by_which_its_campaign_goes_on():
     assert Plan(config, TARGETS["pl"], None, 1).settings.config == "37e2a837a6ed1524"
 
 
-def test_known_bugs_keep_their_triggers_and_reproducers():
-    (entry,) = read_entries(STORED / "known_bugs.json")
+@pytest.mark.parametrize(
+    ("release", "failure"),
+    [
+        ("1", "mismatch: wrong values"),
+        ("2", "crash: codegen failed: Task dependency deps cannot be honored its TaskId is produced inside scope that has"),
+    ],
+)
+def test_known_bugs_keep_their_triggers_and_reproducers(release, failure):
+    (entry,) = read_entries(STORED.parent / release / "known_bugs.json")
     assert entry.present_in(program_from_json(entry.case, "sample").facts)
-    assert entry.causes("mismatch: wrong values")
+    assert entry.causes(failure)
 
 
-@pytest.mark.parametrize("path", sorted(STORED.rglob("test_*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted([*STORED.rglob("test_*.py"), STORED.parent / "2" / "test_cann_module.py"]), ids=lambda path: path.name)
 def test_a_module_still_counts_as_unedited(path):
     assert read_module(path).unedited() is not None
 
 
 @needs_wheel
-def test_a_module_still_passes(tmp_path):
+def test_a_module_of_each_release_still_passes(tmp_path):
     project = Project(tmp_path)
-    project.add("stored", (STORED / "test_cann_module.py").read_text(encoding="utf-8"))
-    assert "1 pass" in project.run("fuzzgen run generated --no-latency").stdout
+    for release in RELEASES:
+        project.add(f"stored{release.name}", (release / "test_cann_module.py").read_text(encoding="utf-8"))
+    assert f"{len(RELEASES)} pass" in project.run("fuzzgen run generated --no-latency").stdout

@@ -65,7 +65,7 @@ def _updates_only_whole_tensors(kernel: Kernel, types: Mapping[str, Type]) -> No
         values = [load.name for load in find(kernel.body, Load) if load.tensor == tensor.name]
         values += [store.value for store in find(kernel.body, Store) if store.tensor == tensor.name]
         for tile in (types[name] for name in values):
-            whole = isinstance(tile, Tile) and tile.extent == tensor.shape and not tensor.dynamic
+            whole = isinstance(tile, Tile) and tile.extent == tensor.shape and tensor.is_static
             require(whole, "this target updates a tensor only as a whole")
 
 

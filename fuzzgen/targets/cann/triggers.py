@@ -39,8 +39,10 @@ def _is_unrolled_wrongly(loop: Loop) -> bool:
         return start != 0 or step != 1
     end_of_pairs = stop // (2 * step) * (2 * step)
     in_pairs = [index for first in range(start, end_of_pairs, 2 * step) for index in (first, first + step)]
-    rest = range(end_of_pairs, end_of_pairs + (stop - end_of_pairs) // step * step, step)
-    return [*in_pairs, *rest] != list(range(start, stop, step))
+    rest = range(end_of_pairs, stop, step)
+    whole_steps = range(end_of_pairs, end_of_pairs + (stop - end_of_pairs) // step * step, step)
+    # The wheel rounds the number of the remaining iterations up for some bounds, and down for others.
+    return any([*in_pairs, *each] != list(range(start, stop, step)) for each in (rest, whole_steps))
 
 
 def parameter_hides_a_tensor(facts: Facts) -> bool:
@@ -70,6 +72,11 @@ def _overruns(window: Value, axes: list[Axis]) -> bool:
     has_several = any(length > axis.tile for _, length, axis in sides)
     ends_inside = any(length % axis.tile and length < axis.side for _, length, axis in sides)
     return starts_at_a_tile and has_several and ends_inside
+
+
+def stores_window_of_a_reshape(facts: Facts) -> bool:
+    stored = (without_aliases(facts.values[store.value], facts) for store in facts.body.of(Store))
+    return any(value.made_by == "slice" and facts.operands_of(value)[0].made_by == "reshape" for value in stored)
 
 
 def trims_tiles_unequally(facts: Facts) -> bool:
@@ -163,6 +170,7 @@ def stores_updated_rows_in_a_larger_tensor(facts: Facts) -> bool:
 
 
 _ALL = (
+    stores_window_of_a_reshape,
     stores_updated_rows_in_a_larger_tensor,
     selects_from_a_moving_window,
     constants_print_alike,
