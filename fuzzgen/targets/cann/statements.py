@@ -129,7 +129,7 @@ class BodyWriter:
         speller, code = self._speller, list[Line | Suite]()
         text = synonym(node, speller) if self._wants_synonyms else ROWS[node.op].text
         if FORMS[node.op].family in ("matmul", "matmul_acc"):
-            code += self._tilings.for_product(speller.tile(node.args[-1]))
+            code += self._tilings.for_product(min(map(speller.tile, node.args), key=lambda tile: tile.dtype.size))
         if text != "{x}":
             code += self._tilings.for_op(node.op, [speller.tile(name) for name in node.args], speller.tile(node.name))
         return [*code, *speller.op(node, text)]

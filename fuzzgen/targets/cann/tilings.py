@@ -83,6 +83,7 @@ class Tilings:
         return self._set(tiling_of_value(self.wanted, tile))
 
     def for_product(self, operand: Tile) -> Code:
+        """`operand` is the one with the narrowest dtype, and so no bias and no accumulator."""
         unit = max(_FRACTAL, _BLOCK_BYTES // operand.dtype.size)
         m, k = (min(_round_up(side, unit), _LARGEST_CUBE_SIDE) for side in (self.wanted.rows, self.wanted.columns))
         return [Line(call("pypto.set_cube_tile_shapes", [m, m], [k, k], [k, k]))]

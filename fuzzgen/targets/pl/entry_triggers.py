@@ -6,6 +6,7 @@ from fuzzgen.features.entry_views import views_around_calls
 from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import If, Loop, RuntimeScope, SetTask, Store, View
 from fuzzgen.ir.types import Tasks
+from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors, whole_loads
 
 
@@ -109,7 +110,10 @@ def shares_an_output_from_inside_a_loop(facts: Facts) -> bool:
 
 def computes_a_scalar_in_a_cluster(facts: Facts) -> bool:
     calls = [call.statement for call in facts.calls]
-    return any(call.launch.in_cluster and not isinstance(each, int | float) for call in calls for each in call.scalars)
+    # A scope names even a constant.
+    is_scope = is_written_in_place(facts.kernel, facts.case)
+    scalars = (each for call in calls if call.launch.in_cluster for each in call.scalars)
+    return any(is_scope or not isinstance(each, int | float) for each in scalars)
 
 
 IN_THE_ENTRY = (
