@@ -56,7 +56,7 @@ def pytest_collect_file(file_path, parent):
 
 def against_meaning(device, folder, before, after):
     from fuzzgen.handwritten.reference import reference_from_meaning
-    from fuzzgen.targets.pl.meaning.values import NoMeaning
+    from fuzzgen.targets.pl.interpreter.values import NoMeaning
     from fuzzgen.targets.pl.mock.device import entry_of
     from fuzzgen.targets.tensors import tensors_of
 

@@ -26,6 +26,7 @@ from tests.runner.projects import Project, needs_wheel
 STORED = Path(__file__).parent / "stored" / "1"
 RELEASES = sorted(STORED.parent.glob("[0-9]*"))
 CASES = [json.loads(line) for each in RELEASES for line in (each / "cases.jsonl").read_text().splitlines()]
+REFUSED_DEPENDENCY = "Task dependency deps cannot be honored its TaskId is produced inside scope that has"
 ALL_AS_RELEASED = """
 features: all
 shape: any
@@ -96,7 +97,10 @@ def test_a_config_keeps_the_hash_by_which_its_campaign_goes_on():
     ("release", "failure"),
     [
         ("1", "mismatch: wrong values"),
-        ("2", "crash: codegen failed: Task dependency deps cannot be honored its TaskId is produced inside scope that has"),
+        (
+            "2",
+            f"crash: codegen failed: {REFUSED_DEPENDENCY}",
+        ),
     ],
 )
 def test_known_bugs_keep_their_triggers_and_reproducers(release, failure):
@@ -105,7 +109,11 @@ def test_known_bugs_keep_their_triggers_and_reproducers(release, failure):
     assert entry.causes(failure)
 
 
-@pytest.mark.parametrize("path", sorted([*STORED.rglob("test_*.py"), STORED.parent / "2" / "test_cann_module.py"]), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path",
+    sorted([*STORED.rglob("test_*.py"), STORED.parent / "2" / "test_cann_module.py"]),
+    ids=lambda path: path.name,
+)
 def test_a_module_still_counts_as_unedited(path):
     assert read_module(path).unedited() is not None
 

@@ -11,13 +11,13 @@ from random import Random
 from typing import TypeVar
 
 from fuzzgen.builder import blocks, kernels
+from fuzzgen.builder.cancellation import Terms
 from fuzzgen.builder.dullness import names_read, require_tight_bound
 from fuzzgen.builder.feature import Feature
 from fuzzgen.builder.policy import Policy, Settings
 from fuzzgen.builder.refusals import REFUSALS, Tally, require_telling
 from fuzzgen.builder.state import Context, OpenBlock, Sample, State
 from fuzzgen.builder.tensors import Tensors
-from fuzzgen.builder.terms import Terms
 from fuzzgen.ir.case import Argument, Kernel, Style, Tensor
 from fuzzgen.ir.index import Condition, Index, Scalar, value_of
 from fuzzgen.ir.limits import Limits

@@ -15,9 +15,9 @@ from fuzzgen.campaign.titles import title_of
 from fuzzgen.errors import InputError
 from fuzzgen.files import read_json, write_bytes, write_json, write_text, writing
 from fuzzgen.ir import serial
+from fuzzgen.json_models import read_model
 from fuzzgen.known.entries import KnownBug
 from fuzzgen.program import Program, program_from_json
-from fuzzgen.records import read_model
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.stored_job import PROGRAM_FILE
 from fuzzgen.targets.driver import Verdict

@@ -14,8 +14,8 @@ from fuzzgen.campaign.state import Settings, State
 from fuzzgen.campaign.worker import Copy, NotGenerated, Result, SetAside
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import write_text, writing
+from fuzzgen.json_models import read_model
 from fuzzgen.known.entries import Known
-from fuzzgen.records import read_model
 from fuzzgen.targets.driver import Verdict
 
 STATE_FILE = "campaign.json"

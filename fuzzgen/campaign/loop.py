@@ -6,13 +6,13 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from fuzzgen.campaign import reproducing, worker
+from fuzzgen.campaign import rechecking, worker
 from fuzzgen.campaign.focus import require_passes
 from fuzzgen.campaign.folder import Folder
 from fuzzgen.campaign.format1 import as_read_then
 from fuzzgen.campaign.plan import Plan
 from fuzzgen.campaign.pools import WorkerPool
-from fuzzgen.campaign.reproducing import Reproducer, Status, status_of
+from fuzzgen.campaign.rechecking import Reproducer, Status, status_of
 from fuzzgen.campaign.worker import Request, Result
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.files import read_text
@@ -36,7 +36,7 @@ class Work:
 
     run_case: Callable[[Request], Result] = worker.run_case
     identify: Callable[[str], Compiler] = worker.identify
-    reproduce: Callable[[Reproducer, float], Outcome] = reproducing.reproduce
+    reproduce: Callable[[Reproducer, float], Outcome] = rechecking.reproduce
 
 
 class Campaign:
@@ -90,10 +90,10 @@ class Campaign:
         """Once in each run, so that no entry or finding hides a bug after its own is fixed."""
         folder, run = self._folder, self._state.run
         entries = (each for each in self._entries.entries if each.id not in run.reproduced)
-        reproducers = {entry.id: reproducing.of_entry(entry) for entry in entries}
+        reproducers = {entry.id: rechecking.of_entry(entry) for entry in entries}
         for finding in folder.findings.values():
             if finding.id not in run.reproduced and (finding.fixed_on or finding.last_seen != run.build):
-                reproducers[finding.id] = reproducing.of_finding(finding, folder.folders[finding.id])
+                reproducers[finding.id] = rechecking.of_finding(finding, folder.folders[finding.id])
         futures = {
             name: pool.executor.submit(self._work.reproduce, reproducer, self._plan.timeout)
             for name, reproducer in reproducers.items()

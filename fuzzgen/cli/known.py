@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from fuzzgen.campaign.finding import REDUCED_CASE, read_case, read_finding
-from fuzzgen.campaign.reproducing import of_entry, reproduce
+from fuzzgen.campaign.rechecking import of_entry, reproduce
 from fuzzgen.cli import options
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.ir.serial import to_json

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from fuzzgen.campaign.finding import finding_folders, read_finding
-from fuzzgen.campaign.reproducing import Status, of_finding, reproduce, status_of
+from fuzzgen.campaign.rechecking import Status, of_finding, reproduce, status_of
 from fuzzgen.cli import options
 from fuzzgen.errors import FuzzgenError, NothingMeasured
 from fuzzgen.runner.stopping import sigterm_interrupts

@@ -8,7 +8,7 @@ from fuzzgen.campaign.attribution import Failing
 from fuzzgen.campaign.checking import Checker
 from fuzzgen.campaign.evidence import Evidence
 from fuzzgen.campaign.finding import free_folder, read_case, write_finding
-from fuzzgen.campaign.reproducing import every_check
+from fuzzgen.campaign.rechecking import every_check
 from fuzzgen.campaign.triage import triage, with_resemblance
 from fuzzgen.cli import hand_written, options
 from fuzzgen.emit.module import HEADER, MAX_BYTES, read_module

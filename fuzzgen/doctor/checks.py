@@ -6,7 +6,7 @@ from enum import Enum
 from functools import partial
 from pathlib import Path
 
-from fuzzgen.campaign.reproducing import every_check
+from fuzzgen.campaign.rechecking import every_check
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.lacking import functions_called
 from fuzzgen.doctor.ops import OpProbe, op_probes

@@ -12,7 +12,7 @@ from fuzzgen.contracts import Distinct, Injection, InRange
 from fuzzgen.features.dtypes import FP16, convert
 from fuzzgen.features.indices import INDEX_ARITHMETIC, RUNTIME_SCALARS, below
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
-from fuzzgen.features.mixing import index_tile, mix_in
+from fuzzgen.features.merging import index_tile, mix_in
 from fuzzgen.ir.shapes import resized
 from fuzzgen.ir.types import DType, Tile
 from fuzzgen.ops import patterns

@@ -11,7 +11,7 @@ from fuzzgen.builder.values import compute, fresh, store_in_new_output, unmarked
 from fuzzgen.features.dtypes import convert
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
 from fuzzgen.features.loops import PIPELINE, UNROLL
-from fuzzgen.features.mixing import mix_in
+from fuzzgen.features.merging import mix_in
 from fuzzgen.ir.nodes import LoopKind
 from fuzzgen.ir.types import FLOATS, DType, Tile
 from fuzzgen.ops import forms

@@ -6,7 +6,7 @@ from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.builder.values import combine, fresh, overwritable
 from fuzzgen.contracts import InRange
 from fuzzgen.features.dtypes import convert
-from fuzzgen.features.mixing import index_tile
+from fuzzgen.features.merging import index_tile
 from fuzzgen.ir.shapes import resized
 from fuzzgen.ir.types import FLOATS, Tile
 

@@ -8,7 +8,7 @@ from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.builder.values import compute, fresh, one_of
 from fuzzgen.features.arithmetic import with_drawn_operands
 from fuzzgen.features.indices import below
-from fuzzgen.features.mixing import mix_in
+from fuzzgen.features.merging import mix_in
 from fuzzgen.ir.index import arith
 from fuzzgen.ir.types import DType, Tile
 from fuzzgen.ops import OPS, bits

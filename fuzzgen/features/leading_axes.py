@@ -7,7 +7,7 @@ from fuzzgen.builder.grow import grow, grow_a_little
 from fuzzgen.builder.values import compute, fresh, overwritable
 from fuzzgen.features.arithmetic import pick_op
 from fuzzgen.features.indices import below
-from fuzzgen.features.mixing import mix_in
+from fuzzgen.features.merging import mix_in
 from fuzzgen.features.views import MOVING_OFFSETS, RANK4
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.types import Tile, require

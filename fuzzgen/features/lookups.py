@@ -9,7 +9,7 @@ from fuzzgen.builder.values import fresh, one_of, overwritable, require_running_
 from fuzzgen.contracts import Injection, InRange, Permutation
 from fuzzgen.features.indices import below
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
-from fuzzgen.features.mixing import index_tile, mix_in, whole
+from fuzzgen.features.merging import index_tile, mix_in, whole
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import FLOATS, DType, Shape, Space, Tile

@@ -5,7 +5,7 @@ from fuzzgen.builder.feature import Group, OpGenerator, feature_of_ops
 from fuzzgen.builder.values import combine, compute, fresh, one_of, partner
 from fuzzgen.features.arithmetic import constant, with_drawn_operands
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
-from fuzzgen.features.mixing import mix_in
+from fuzzgen.features.merging import mix_in
 from fuzzgen.ir.types import Tile
 from fuzzgen.ops import OPS, forms
 

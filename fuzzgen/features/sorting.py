@@ -7,7 +7,7 @@ from fuzzgen.builder.feature import Group, OpGenerator, feature_of_ops
 from fuzzgen.builder.values import combine, fresh, one_of
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL
 from fuzzgen.features.loops import FOR_LOOP
-from fuzzgen.features.mixing import mix_all_in, mix_in, reshaped
+from fuzzgen.features.merging import mix_all_in, mix_in, reshaped
 from fuzzgen.ir.index import arith
 from fuzzgen.ir.types import DType, Shape, Tile
 from fuzzgen.ops import OPS, sorting

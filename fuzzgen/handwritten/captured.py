@@ -37,7 +37,7 @@ class Captured:
 
 def meaning_of(load: Load, arguments: Arguments, strict: bool = False) -> Reference:
     from fuzzgen.handwritten.reference import reference_from_meaning
-    from fuzzgen.targets.pl.meaning.values import NoMeaning
+    from fuzzgen.targets.pl.interpreter.values import NoMeaning
 
     program = load().Program
     try:

@@ -13,7 +13,7 @@ from fuzzgen.emulator.arguments import Parameter, read_signature
 from fuzzgen.emulator.errors import Malformed
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.runner.reference import Reference
-from fuzzgen.targets.pl.meaning.values import Array, is_float
+from fuzzgen.targets.pl.interpreter.values import Array, is_float
 from fuzzgen.targets.tensors import Arguments, as_numpy, as_torch, copied
 
 DYNAMIC_EXTENT = 64

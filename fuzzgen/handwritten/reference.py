@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fuzzgen.runner.reference import Reference
-from fuzzgen.targets.pl.meaning.interpreter import Interpreter
-from fuzzgen.targets.pl.meaning.values import Arithmetic, Array, NoMeaning, epsilon, is_float
+from fuzzgen.targets.pl.interpreter.statements import Interpreter
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, NoMeaning, epsilon, is_float
 from fuzzgen.targets.tensors import Arguments, Tensors, copied, tensors_of
 
 CPU_SECONDS = 6.0

@@ -12,8 +12,8 @@ from fuzzgen.handwritten import definitions
 from fuzzgen.handwritten.launches import Launch, RecordingDevice, enter, run_file, run_tests
 from fuzzgen.runner.reference import Reference
 from fuzzgen.runner.stored_job import DATA_FILE, PROGRAM_FILE, packed
+from fuzzgen.targets.pl.interpreter.values import Array, is_float
 from fuzzgen.targets.pl.limits import BACKENDS
-from fuzzgen.targets.pl.meaning.values import Array, is_float
 from fuzzgen.targets.tensors import as_torch, tensors_of
 
 MOST_SECONDS = 3.0

@@ -21,7 +21,7 @@ from fuzzgen.targets.activity import doing
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.compiler import raised_in_pypto
 from fuzzgen.targets.pl.failures import ENTRY, emulator_failure, front_end_failure
-from fuzzgen.targets.pl.meaning.values import InvalidProgram, NoMeaning
+from fuzzgen.targets.pl.interpreter.values import InvalidProgram, NoMeaning
 from fuzzgen.targets.tensors import as_torch, copied, tensors_of
 
 OWN_CHECKS = "the script's own checks and tolerances"

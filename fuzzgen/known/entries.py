@@ -12,8 +12,8 @@ from fuzzgen.analysis.facts import Facts
 from fuzzgen.errors import InputError
 from fuzzgen.files import read_json, write_json
 from fuzzgen.ir.serial import MAX_BYTES
+from fuzzgen.json_models import read_model
 from fuzzgen.program import Program, program_from_json
-from fuzzgen.records import read_model
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triggers.trigger import Condition, Trigger
 

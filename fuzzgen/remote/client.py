@@ -17,9 +17,9 @@ from fuzzgen.emit.module import is_sealed, read_module
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import parse_json
 from fuzzgen.ir.serial import MAX_BYTES, to_json
+from fuzzgen.json_models import describe
 from fuzzgen.known.entries import Known
 from fuzzgen.program import Program, program_from_json
-from fuzzgen.records import describe
 from fuzzgen.remote.protocol import Code, Greeting, Request
 from fuzzgen.remote.worker import VERIFY_SECONDS
 from fuzzgen.rpc import Address, CallFailed, Client, RemoteError

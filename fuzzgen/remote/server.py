@@ -23,7 +23,7 @@ from websockets.protocol import State
 from fuzzgen import __version__
 from fuzzgen.errors import InputError
 from fuzzgen.files import parse_json
-from fuzzgen.records import describe
+from fuzzgen.json_models import describe
 from fuzzgen.remote.protocol import MAX_MESSAGE, TOKEN_VARIABLE, Code, Greeting, Request
 from fuzzgen.remote.worker import METHODS, Refusal, perform
 from fuzzgen.rpc import Address

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from fuzzgen.campaign.attribution import Failing
 from fuzzgen.campaign.checking import Checker
+from fuzzgen.campaign.rechecking import every_check
 from fuzzgen.campaign.reproducer import TEST_NAME, is_reproducer
-from fuzzgen.campaign.reproducing import every_check
 from fuzzgen.emit.module import Module
 from fuzzgen.errors import InputError
 from fuzzgen.known.entries import Known

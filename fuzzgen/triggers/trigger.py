@@ -12,9 +12,9 @@ from fuzzgen.builder.feature import Feature
 from fuzzgen.errors import did_you_mean
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.format1 import released_word, words_of_all_targets
 from fuzzgen.triggers.patterns import LoopPattern, OptionPattern, ValuePattern
 from fuzzgen.triggers.properties import OF_A_KERNEL, Test
-from fuzzgen.triggers.released_words import released_word, words_of_all_targets
 
 
 def _kind_of(condition: Any) -> str:

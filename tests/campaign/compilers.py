@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unittest import mock
 
-from fuzzgen.campaign import reproducing, worker
+from fuzzgen.campaign import rechecking, worker
 from fuzzgen.campaign.attribution import Failing
 from fuzzgen.campaign.checking import Checker
 from fuzzgen.campaign.triage import triage
@@ -104,7 +104,7 @@ def mock_compiler(verdict_of, **fields):
 
     with ExitStack() as stack:
         stack.enter_context(mock.patch.object(generated, "bare_text", remembered_text))
-        for module in (worker, reproducing):
+        for module in (worker, rechecking):
             stack.enter_context(mock.patch.object(module, "runner_for", lambda _: runner))
         yield runner
 

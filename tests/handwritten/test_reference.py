@@ -86,7 +86,7 @@ def test_only_a_value_next_to_a_rounding_boundary_may_go_either_way(meaning):
 
 
 def test_an_undefined_element_is_not_compared_unless_strict_refuses_it(meaning):
-    from fuzzgen.targets.pl.meaning.values import NoMeaning
+    from fuzzgen.targets.pl.interpreter.values import NoMeaning
 
     body = stored("pl.set_validshape(pl.neg(pl.slice(x, [16, 16], [0, 0], valid_shape=[15, 16])), 16, 16)")
     assert np.isinf(meaning(body).tolerances["y"]).all(1).tolist() == [False] * 15 + [True]

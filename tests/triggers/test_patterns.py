@@ -21,7 +21,7 @@ PROGRAM = validate(
         store("v4"),
     )
 )
-RELEASED = [json.loads(line) for line in Path(__file__).with_name("released_words.jsonl").read_text().splitlines()]
+RELEASED = [json.loads(line) for line in Path(__file__).with_name("format1.jsonl").read_text().splitlines()]
 
 
 @pytest.mark.parametrize(

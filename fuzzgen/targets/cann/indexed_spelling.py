@@ -3,7 +3,7 @@
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.types import FLOATS
 from fuzzgen.ops.patterns import Pattern
-from fuzzgen.targets.cann.rows import FP32, INT32, NUMBERS, row
+from fuzzgen.targets.cann.spelling_helpers import FP32, INT32, NUMBERS, row
 
 _ENDS = {"largest": True, "smallest": False}
 _PATTERN_MODES = {

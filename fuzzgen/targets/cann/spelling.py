@@ -5,7 +5,7 @@ from fuzzgen.ir.types import FLOATS, INTEGERS, STORABLE, DType
 from fuzzgen.ops.casts import MODES
 from fuzzgen.targets.cann.cube_spelling import CUBE_ROWS
 from fuzzgen.targets.cann.indexed_spelling import INDEXED_ROWS
-from fuzzgen.targets.cann.rows import FP32, INT16, INT32, MASK, NUMBERS, row
+from fuzzgen.targets.cann.spelling_helpers import FP32, INT16, INT32, MASK, NUMBERS, row
 
 _ARITHMETIC = {"add": NUMBERS, "sub": NUMBERS, "mul": NUMBERS, "div": FLOATS, "max": NUMBERS, "min": NUMBERS}
 _LONG = {"max": "maximum", "min": "minimum"}

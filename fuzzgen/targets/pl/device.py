@@ -15,7 +15,7 @@ from fuzzgen.targets.pl.emulation import emulate
 from fuzzgen.targets.pl.failures import failure
 from fuzzgen.targets.pl.limits import BACKENDS, PLATFORMS
 from fuzzgen.targets.pl.probe import probe
-from fuzzgen.targets.pl.simulator import wrong_instructions
+from fuzzgen.targets.pl.simulator_differences import wrong_instructions
 from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
 
 DEVICE_TIME = Metric("device_time", "us", deterministic=False)

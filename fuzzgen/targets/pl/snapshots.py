@@ -9,8 +9,8 @@ from typing import Any
 from unittest import mock
 
 from fuzzgen.targets.pl.failures import ENTRY
-from fuzzgen.targets.pl.meaning.interpreter import Interpreter
-from fuzzgen.targets.pl.meaning.values import Arithmetic, NoMeaning
+from fuzzgen.targets.pl.interpreter.statements import Interpreter
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, NoMeaning
 from fuzzgen.targets.tensors import Arguments, Tensors, as_torch, tensors_of
 
 # A snapshot takes tens of milliseconds, unless a pass has broken the end of a loop.

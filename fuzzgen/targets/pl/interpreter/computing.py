@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzgen.targets.pl.meaning.table import Call, op
-from fuzzgen.targets.pl.meaning.values import Array, Mask, NoMeaning, Value, epsilon, is_float, wide
+from fuzzgen.targets.pl.interpreter.table import Call, op
+from fuzzgen.targets.pl.interpreter.values import Array, Mask, NoMeaning, Value, epsilon, is_float, wide
 
 Formula = Callable[..., Any]
 Operand = Value | int | float

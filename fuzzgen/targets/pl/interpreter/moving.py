@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzgen.targets.pl.meaning.table import Call, op
-from fuzzgen.targets.pl.meaning.values import Array, InvalidProgram, NoMeaning, Shape, Value, box, is_float, wide
+from fuzzgen.targets.pl.interpreter.table import Call, op
+from fuzzgen.targets.pl.interpreter.values import Array, InvalidProgram, NoMeaning, Shape, Value, box, is_float, wide
 
 Extents = Sequence[int]
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from pypto import ir
 
-from fuzzgen.targets.pl.meaning import computing, moving  # noqa: F401 (they fill OPS)
-from fuzzgen.targets.pl.meaning.table import OPS, Call
-from fuzzgen.targets.pl.meaning.values import Arithmetic, InvalidProgram, NoMeaning, Value, dtype_of, wide
+from fuzzgen.targets.pl.interpreter import computing, moving  # noqa: F401 (they fill OPS)
+from fuzzgen.targets.pl.interpreter.table import OPS, Call
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, InvalidProgram, NoMeaning, Value, dtype_of, wide
 
 Watch = Callable[[Any, Value], None]
 """Is given the source span and the result of each op that makes a tile."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from fuzzgen.targets.pl.meaning.values import Arithmetic, DType, Shape, dtype_of
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, DType, Shape, dtype_of
 
 Op = Callable[..., Any]
 """Takes a `Call`, the operands in order, and one keyword for each attribute that it knows."""
