@@ -74,7 +74,8 @@ def returns_a_tensor_that_it_makes(facts: Facts) -> bool:
 
 
 def writes_the_same_elements_in_each_iteration(facts: Facts) -> bool:
-    scalars = {each.name for each in facts.kernel.scalars}
+    passed = (pair for call in facts.calls for pair in zip(facts.kernel.scalars, call.statement.scalars, strict=True))
+    scalars = {parameter.name for parameter, argument in passed if variables(argument)}
     moving = (scalars.intersection(variables(offset)) for store in facts.body.of(Store) for offset in store.offsets)
     written_views = [view for view in views_around_calls(facts) if view.name in facts.kernel.returns]
     return bool(loops_around_calls(facts)) and not any(moving) and not written_views

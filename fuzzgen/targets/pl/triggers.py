@@ -26,7 +26,8 @@ def returns_tensors_of_different_types(facts: Facts) -> bool:
 
 
 def pads_a_value_that_was_padded(facts: Facts) -> bool:
-    return any(each.tile.marked and each.is_read_by("fillpad", "padded") for each in facts.made_by("trim"))
+    tails = (each for each in facts.values.values() if each.tile.marked and each.tile.valid)
+    return any(each.is_read_by("fillpad", "padded") for each in tails)
 
 
 _ALL = (
