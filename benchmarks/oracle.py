@@ -29,7 +29,8 @@ from fuzzgen.runner.generated import oracle_arguments, oracle_reference
 from fuzzgen.targets.registry import choose
 from fuzzgen.writing.code import assign
 
-DTYPES = {**TORCH_DTYPES, DType.MASK: "torch.bool", DType.PAIRS: "torch.float32"}
+DTYPES = {**TORCH_DTYPES, DType.MASK: "torch.bool", DType.PAIRS: "torch.float32", DType.FP8: "torch.float32"}
+"""An FP8 operand is held with its scales applied, which FP8 itself could not hold."""
 CLASSES = ("FP32", "exact", "FP16", "BF16", "INT32")
 MOVED_ULPS = 4
 CHANGE_TRIES = 30
@@ -41,7 +42,8 @@ class OwnDtypeWriter(GoldenWriter):
     def row(self, node):
         text, form = super().row(node), OPS[node.op].form.family
         # A cast rounds once, which its several torch calls do only in float64. The cube unit accumulates in FP32.
-        wider = ".double()" if form == "cast" else ".float()" if form.startswith("matmul") else ""
+        on_the_cube = form.startswith("matmul") or self.tile(node.name).dtype is DType.FP8
+        wider = ".double()" if form == "cast" else ".float()" if on_the_cube else ""
         for operand in ("{x}", "{y}", "{z}"):
             text = text.replace(operand, operand + wider)
         return text
@@ -78,7 +80,9 @@ class Disturbance:
         # One direction for all is the worst for a sum. One for each element tries the most combinations.
         up = self.rng.random(rounded.shape if self.rng.random() < 0.5 else ()) < 0.5
         edge = np.where(up, format.round(allowed.high, np.floor), format.round(allowed.low, np.ceil))
-        return torch.from_numpy(np.where(outside, rounded, edge)).to(real.dtype)
+        # An end that is representable itself may be just outside, since float64 rounded it.
+        stays = outside | beyond(edge, allowed.value, allowed.slack)
+        return torch.from_numpy(np.where(stays, rounded, edge)).to(real.dtype)
 
 
 def applies(case):
