@@ -127,6 +127,21 @@ def _plainer_indices(index: Index) -> Iterator[Index]:
         yield from (arith(index.op, each, index.right) for each in _plainer_indices(index.left) if variables(each))
 
 
+def plain_sums(program: Program) -> Iterator[Case]:
+    """A loop whose `init_cond` starts an accumulator becomes one product."""
+    for site in sites(program.case):
+        loop = site.statement
+        if isinstance(loop, Loop) and rewrite(loop.body, _without_a_start) != loop.body:
+            for statements, results in loop.unwrapped():
+                yield site.replaced(*rewrite(statements, _without_a_start), names=results)
+
+
+def _without_a_start(statement: Statement) -> Statement:
+    if isinstance(statement, Apply) and statement.op.startswith("matmul_init"):
+        return Apply(statement.name, statement.op.replace("_init", ""), statement.args[1:])
+    return statement
+
+
 def plain_ops(program: Program) -> Iterator[Case]:
     for site in sites(program.case):
         if isinstance(node := site.statement, Apply):

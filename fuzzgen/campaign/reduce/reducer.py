@@ -30,6 +30,7 @@ PASSES: tuple[Pass, ...] = (
     details.plain_options,
     structure.drop_statements,
     structure.unwrap,
+    details.plain_sums,
     tasks.own_tensors,
     tasks.plain_calls,
     tasks.unname_tasks,
