@@ -45,7 +45,7 @@ class Builder:
         self.kernels: dict[str, Kernel] = {}
         self.arguments: dict[str, Argument] = {}
         self._remembered = RememberedResults()
-        self._terms = Terms()
+        self.terms = Terms()
         scope = Scope(FORMS, limits, self.tensors.by_name, self.kernels, self.types)
         self.state = State(OpenBlock(scope, [Sample({}, Memory(self.tensors.contents))]))
 
@@ -126,7 +126,7 @@ class Builder:
         """Raises one of `REFUSALS`."""
         block = self.block
         check_statement(statement, block.scope, block.loop)
-        self._terms.add(statement)
+        self.terms.add(statement)
         if block.scope.in_entry:
             block.samples = [
                 self._run(statement, Sample(dict(each.frame), each.memory.fork())) for each in block.samples

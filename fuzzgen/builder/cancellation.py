@@ -40,6 +40,10 @@ class Terms:
             case Load(name, tensor) if tensor in self._of:
                 self._of[name] = self._of[tensor]
 
+    def factor(self, value: str, earlier: str) -> float:
+        """0 if `earlier` does not reach `value` through sums and constant factors alone."""
+        return self._terms_of(value).get(earlier, 0.0)
+
     def _terms_of(self, name: str) -> dict[str, float]:
         return self._of.get(name, {name: 1.0})
 

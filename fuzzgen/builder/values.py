@@ -62,6 +62,13 @@ def combine_all(b: Builder, x: str, others: Iterable[str]) -> str:
     return x
 
 
+def repeatable(b: Builder, x: str, sources: Iterable[str]) -> str:
+    """`x`, or twice `x` if it is `k - source`: done twice, that step would give the source back and hide `k`."""
+    if any(b.terms.factor(x, source) == -1 for source in sources):
+        return b.apply("add", x, x)
+    return x
+
+
 def unmarked(b: Builder, x: str) -> str:
     """A value that depends on `x` and can be handed out of a block."""
     tile = b.tile(x)

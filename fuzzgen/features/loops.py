@@ -10,7 +10,7 @@ from fuzzgen.builder.blocks import OpenLoop, Range
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.builder.grow import grow
-from fuzzgen.builder.values import combine, fresh, partner, store_in_new_output, unmarked
+from fuzzgen.builder.values import combine, fresh, partner, repeatable, store_in_new_output, unmarked
 from fuzzgen.features.indices import RUNTIME_SCALARS, condition_on, runtime_data
 from fuzzgen.ir.index import arith
 from fuzzgen.ir.nodes import Jump, JumpKind, Loop, LoopKind
@@ -64,7 +64,7 @@ def _next_values(b: Builder, loop: OpenLoop, inits: Sequence[str], first: Sequen
         if not (only_turns or only_passes):
             if b.maybe(INIT_REUSE, 0.3):
                 value = combine(b, value, init)
-            value = unmarked(b, grow(b, value, b.rng.randint(1, 3), first))
+            value = unmarked(b, repeatable(b, grow(b, value, b.rng.randint(1, 3), first), loop.values))
             first = ()
         nexts.append(value)
     return [*nexts[1:], nexts[0]] if turning else nexts

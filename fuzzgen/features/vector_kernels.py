@@ -7,7 +7,7 @@ from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import KernelGenerator, Request
 from fuzzgen.builder.grow import grow
 from fuzzgen.builder.kernels import OpenKernel
-from fuzzgen.builder.values import combine_all
+from fuzzgen.builder.values import combine_all, repeatable
 from fuzzgen.features.dtypes import CASTS, convert
 from fuzzgen.features.grids import Band, Cell, choose_tile, each_tile
 from fuzzgen.features.indices import RUNTIME_SCALARS, SCALAR_ARGUMENTS
@@ -57,6 +57,8 @@ def chain(b: Builder, request: Request, output: Tensor, cell: Cell) -> str:
         x = b.apply(f"{axis}_{b.rng.choice(('add', 'sub', 'mul'))}_by", x, vector)
     x = grow(b, x, max(request.ops - len(vectors), 0), joining=whole)
     x = combine_all(b, x, b.unread_like(b.tile(x)))
+    if not b.context.may_output:
+        x = repeatable(b, x, whole)
 
     if shape != cell.shape:
         x = b.apply("reshape", x, shape=cell.shape)

@@ -8,7 +8,7 @@ import pytest
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.policy import Policy, Settings
 from fuzzgen.builder.refusals import Avoided, Dull, Ending
-from fuzzgen.builder.values import compute
+from fuzzgen.builder.values import compute, repeatable
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Condition
 from fuzzgen.ir.types import DType
@@ -99,6 +99,14 @@ def test_a_sum_in_which_an_earlier_value_cancels_is_refused(b):
 
     assert b.attempt("cancelling", build) is None
     assert list(b.tally.reasons) == [("cancelling", "an earlier value cancels")]
+
+
+def test_a_step_that_a_second_one_would_undo_is_changed(b):
+    with pytest.raises(Dull, match="reaches no output"), b.kernel():
+        x, y = two_loads(b)
+        difference = b.apply("sub", x, y)
+        assert repeatable(b, difference, [x]) == difference
+        assert b.terms.factor(repeatable(b, difference, [y]), y) == -2
 
 
 def test_a_later_kernel_does_not_cancel_what_an_earlier_one_stored(b):
