@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from random import Random
 
 from fuzzgen.builder.refusals import Tally
-from fuzzgen.campaign.focus import Coverage, require_passes
+from fuzzgen.campaign.focus import Coverage, Offer, require_passes
 from fuzzgen.config.model import MAX_CASES, Entry
 from fuzzgen.errors import InputError
 from fuzzgen.generate.case import generate
-from fuzzgen.generate.policy import available
 from fuzzgen.program import Program
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.runner import Options, runner_for
@@ -32,9 +31,9 @@ class Aim:
             return generate(entry, instance, self._target, self._avoid, tally=self.tally)
         runner = runner_for(self._target.name)
         require_passes(entry.passes, runner.compiler.passes)
-        rng, offered = Random(f"{entry.seed}/{entry.name}/{instance}"), available(entry, self._target)
+        rng, offer = Random(f"{entry.seed}/{entry.name}/{instance}"), Offer.of(entry, self._target)
         for attempt in range(_CANDIDATES):
-            focus = self._coverage.choose_focus(rng, offered, entry.passes)
+            focus = self._coverage.choose_focus(rng, offer, entry.passes)
             program = generate(entry, instance + attempt * MAX_CASES, self._target, self._avoid, focus, self.tally)
             code = runner.code(program_job(program), Options())
             passes = code.passes if code else {}

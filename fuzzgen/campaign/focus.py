@@ -1,21 +1,41 @@
-"""Chooses the features that the next case leans towards: rare pairs, and those that go with rare passes."""
+"""Chooses what the next case leans towards: a rare op, a rare pair of features, or those that go with a rare pass."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from random import Random
 
 from pydantic import BaseModel, Field
 
+from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError, did_you_mean
+from fuzzgen.generate.policy import available
+from fuzzgen.generate.wishes import available_ops
 from fuzzgen.runner.passes import count_changes
+from fuzzgen.targets.target import Target
 
 _PAIRS_CONSIDERED = 6
 _FEATURES_CONSIDERED = 4
+_OPS_CONSIDERED = 12
 _RARE = 0.1
 """A pass is rare if it changes less than this share of the cases."""
 _SHARE_FOR_RARE_PASSES = 0.4
 _SHARE_FOR_WANTED_PASSES = 0.9
+_SHARE_FOR_RARE_OPS = 0.4
+"""Of the cases that lean towards no pass."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the cases of one entry can have."""
+
+    features: Sequence[str]
+    ops: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, entry: Entry, target: Target) -> "Offer":
+        return cls(available(entry, target), available_ops(entry, target))
 
 
 class Coverage(BaseModel):
@@ -23,6 +43,7 @@ class Coverage(BaseModel):
 
     features: Counter[str] = Field(default_factory=Counter)
     ops: Counter[str] = Field(default_factory=Counter)
+    ops_asked_for: Counter[str] = Field(default_factory=Counter)
     pairs: Counter[str] = Field(default_factory=Counter)
     passes: Counter[str] = Field(default_factory=Counter)
     features_by_pass: dict[str, Counter[str]] = Field(default_factory=dict)
@@ -36,15 +57,17 @@ class Coverage(BaseModel):
         for name in (name for name, changed in passes.items() if changed):
             self.features_by_pass.setdefault(name, Counter()).update(features)
 
-    def choose_focus(self, rng: Random, offered: Sequence[str], wanted_passes: Sequence[str] = ()) -> tuple[str, ...]:
+    def choose_focus(self, rng: Random, offer: Offer, wanted_passes: Sequence[str] = ()) -> tuple[str, ...]:
         """A pass that has changed no case yet gives nothing to learn from, so trying new pairs is the way to it."""
         passes = [name for name in wanted_passes or self._rare_passes() if self.passes[name] > 0]
         share = _SHARE_FOR_WANTED_PASSES if wanted_passes else _SHARE_FOR_RARE_PASSES
         if passes and rng.random() < share:
             (name,) = rng.choices(passes, weights=[1 / self.passes[name] for name in passes])
-            if focus := self._features_that_go_with(name, rng, offered):
+            if focus := self._features_that_go_with(name, rng, offer.features):
                 return focus
-        return self._least_tried_pair(rng, offered)
+        if offer.ops and rng.random() < _SHARE_FOR_RARE_OPS:
+            return (self._least_tried_op(rng, offer.ops),)
+        return self._least_tried_pair(rng, offer.features)
 
     def _rare_passes(self) -> list[str]:
         # Some pass changes every case.
@@ -63,6 +86,12 @@ class Coverage(BaseModel):
         if not best:
             return ()
         return tuple(dict.fromkeys(rng.choices(best, weights=[chance_of_the_pass(each) ** 4 for each in best], k=2)))
+
+    def _least_tried_op(self, rng: Random, offered: Sequence[str]) -> str:
+        # Asking counts as a try, since a known bug may keep an op out of every case.
+        op = min(rng.choices(offered, k=_OPS_CONSIDERED), key=lambda each: self.ops[each] + self.ops_asked_for[each])
+        self.ops_asked_for[op] += 1
+        return op
 
     def _least_tried_pair(self, rng: Random, offered: Sequence[str]) -> tuple[str, ...]:
         if len(offered) < 2:

@@ -4,10 +4,9 @@ import hashlib
 from dataclasses import dataclass
 from random import Random
 
-from fuzzgen.campaign.focus import Coverage
+from fuzzgen.campaign.focus import Coverage, Offer
 from fuzzgen.campaign.state import Settings
 from fuzzgen.config.load import Config
-from fuzzgen.generate.policy import available
 from fuzzgen.targets.target import Target
 
 
@@ -30,7 +29,7 @@ class Plan:
 
     def focus(self, number: int, coverage: Coverage) -> tuple[str, ...]:
         entry, _ = self.config.place(number)
-        return coverage.choose_focus(Random(f"{entry.seed}/{number}"), available(entry, self.target), entry.passes)
+        return coverage.choose_focus(Random(f"{entry.seed}/{number}"), Offer.of(entry, self.target), entry.passes)
 
 
 def _digest(config: Config) -> str:

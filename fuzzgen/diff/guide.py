@@ -2,11 +2,10 @@
 
 from random import Random
 
-from fuzzgen.campaign.focus import Coverage
+from fuzzgen.campaign.focus import Coverage, Offer
 from fuzzgen.campaign.worker import NotGenerated
 from fuzzgen.config.model import Entry
 from fuzzgen.diff.worker import Result
-from fuzzgen.generate.policy import available
 from fuzzgen.targets.target import Target
 
 LAG = 32
@@ -35,4 +34,4 @@ class Guide:
             self._learned.count(earlier.features, earlier.ops, passes)
         is_rare = 0 < self._learned.passes[_THE_CHANGE] < _ENOUGH * (number - LAG + 1)
         wanted = entry.passes or ((_THE_CHANGE,) if is_rare else ())
-        return self._learned.choose_focus(Random(f"{entry.seed}/{number}"), available(entry, target), wanted)
+        return self._learned.choose_focus(Random(f"{entry.seed}/{number}"), Offer.of(entry, target), wanted)

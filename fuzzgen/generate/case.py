@@ -11,6 +11,7 @@ from fuzzgen.builder.feature import Feature
 from fuzzgen.builder.refusals import REFUSALS, Tally, require_telling
 from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
+from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.assembly import Assembly
 from fuzzgen.generate.policy import draw_policy, settings_of
 from fuzzgen.generate.wishes import Wish, wish_for
@@ -40,18 +41,19 @@ def generate(
 ) -> Program:
     """The case depends on nothing but the arguments. It has no trigger of `avoid`, unless the entry forces one.
 
-    `tally` is told how each attempt of each generator ended.
+    `focus` has the features to lean towards, or one op. `tally` is told how each attempt of each generator ended.
     """
     rng = Random(f"{entry.seed}/{entry.name}/{instance}")
     tally = tally or Tally()
     due = _due_features(entry, instance, target, avoid)
-    wish = wish_for(entry, instance, target)
+    features = [name for name in focus if name in FEATURES]
+    wish = wish_for(entry, instance, target, favoured_op=next((name for name in focus if name not in FEATURES), None))
     patience = _PATIENCE_FOR_AN_OP if wish.op else 1
     for attempt in range(_TRIES * patience):
         is_focused = attempt < _FOCUSED_TRIES * patience
         strict = attempt < _STRICT_TRIES * patience
         options = _draw_options(rng, entry, target, wish)
-        own_focus = (*focus, *due) if is_focused else ()
+        own_focus = (*features, *due) if is_focused else ()
         policy = draw_policy(rng, entry, target, [*own_focus, *wish.features])
         avoided = _all_but_the_wished(avoid, wish) if strict else ()
         settings = settings_of(entry, wish, broken_ops=[trigger.op for trigger in avoided if trigger.op])

@@ -64,7 +64,7 @@ def settings_of(entry: Entry, wish: Wish, broken_ops: Sequence[str]) -> Settings
         max_depth=entry.max_depth,
         depth_decay=entry.depth_decay,
         probabilities={"loop": entry.for_loop_probability, "branch": entry.if_else_probability},
-        wanted_op=wish.op,
+        wanted_op=wish.favoured_op,
         banned_ops=frozenset((*entry.ops.banned, *broken_ops)),
         input_dtype=wish.dtype,
         banned_dtypes=frozenset(DType(name.upper()) for name in entry.dtypes.banned),

@@ -1,6 +1,7 @@
 """Picks the op and dtype that a case must contain, from the config keys `ops` and `dtypes`."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
@@ -42,6 +43,8 @@ class Wish:
     """Those that can grant it."""
     features: tuple[str, ...] = ()
     """They are on whatever the entry's `features` say."""
+    favoured_op: str | None = None
+    """Generators pick it first too, but a case may lack it."""
 
     def is_granted_by(self, program: Program) -> bool:
         return self.op is None or self.op in program.ops
@@ -51,7 +54,7 @@ class Wish:
         return " and ".join(filter(None, parts))
 
 
-def wish_for(entry: Entry, instance: int, target: Target) -> Wish:
+def wish_for(entry: Entry, instance: int, target: Target, favoured_op: str | None = None) -> Wish:
     """The listed ops take turns, and after each round of them the dtypes do. Raises `InputError`."""
     _refuse_what_the_target_lacks(entry, target)
     ops, dtypes = entry.ops.wanted, entry.dtypes.wanted
@@ -59,10 +62,23 @@ def wish_for(entry: Entry, instance: int, target: Target) -> Wish:
     op = ops[instance % len(ops)] if ops else None
     dtype = DType(dtypes[instance // max(len(ops), 1) % len(dtypes)].upper()) if dtypes else None
     features = [FEATURE_OF_DTYPE[dtype].name] if dtype in FEATURE_OF_DTYPE else []
-    if op:
-        backends = [backend for backend in backends if _rows(op, target, backend)]
-        features += _features_for(op, _rows(op, target, backends[0]))
-    return Wish(op, dtype, tuple(backends), tuple(name for name in features if name in target.features))
+    if favoured_op := op or favoured_op:
+        backends = [backend for backend in backends if _rows(favoured_op, target, backend)]
+        features += _features_for(favoured_op, target, backends[0])
+    return Wish(op, dtype, tuple(backends), tuple(features), favoured_op)
+
+
+def available_ops(entry: Entry, target: Target) -> list[str]:
+    """Those that need no feature beyond the entry's own."""
+    features = entry.features.difference(entry.dtypes.banned)
+    needs = {op: each for backend in reversed(_backends(entry, target)) for op, each in _needs(target, backend).items()}
+    return sorted(op for op, needed in needs.items() if needed <= features and op not in entry.ops.banned)
+
+
+@cache
+def _needs(target: Target, backend: str) -> dict[str, frozenset[str]]:
+    ops = {op for kernel in target.limits[backend].kernels.values() for op in kernel.ops}
+    return {op: frozenset(_features_for(op, target, backend)) for op in ops}
 
 
 def _refuse_what_the_target_lacks(entry: Entry, target: Target) -> None:
@@ -86,8 +102,8 @@ def _rows(op: str, target: Target, backend: str) -> dict[str, Row]:
     return {style: kernel.ops[op] for style, kernel in target.limits[backend].kernels.items() if op in kernel.ops}
 
 
-def _features_for(op: str, rows: dict[str, Row]) -> list[str]:
-    record = OPS[op]
+def _features_for(op: str, target: Target, backend: str) -> list[str]:
+    record, rows = OPS[op], _rows(op, target, backend)
     features = [name for name, feature in FEATURES.items() if op in feature.ops]
     if not features and record.category in _FOR_A_CATEGORY:
         features = [_FOR_A_CATEGORY[record.category]]
@@ -100,4 +116,4 @@ def _features_for(op: str, rows: dict[str, Row]) -> list[str]:
         features += [feature.name for dtype, feature in FEATURE_OF_DTYPE.items() if dtype in row.dtypes][:1]
     if 2 not in row.ranks and record.form.family.startswith("matmul"):
         features.append("matmul_batch")
-    return features
+    return [name for name in features if name in target.features]

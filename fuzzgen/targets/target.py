@@ -35,7 +35,7 @@ class Observation:
     """No case can run until it is fixed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Target:
     name: str
     features: frozenset[str]
