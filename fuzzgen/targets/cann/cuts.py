@@ -58,6 +58,12 @@ def is_loaded(value: Value, facts: Facts) -> bool:
     return value.made_by == "load"
 
 
+def is_from_another_graph(operand: Value, result: Value, facts: Facts) -> bool:
+    """Each loop body is a graph, and so is what stands between two loops."""
+    operand = without_aliases(operand, facts)
+    return operand.made_by in ("carry", "result") or operand.loops_begun < result.loops_begun
+
+
 def windows_of_computed(facts: Facts, *makers: str) -> Iterator[tuple[Value, Value]]:
     """Each with its source."""
     for window in facts.made_by("slice", "trim"):

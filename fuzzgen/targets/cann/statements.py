@@ -63,6 +63,12 @@ def _task(*lines: Line | Suite) -> Suite:
     return Suite("for _ in pypto.loop(1)", lines)
 
 
+def _can_be_moved(node: Apply) -> bool:
+    """A tensor that took over an assembled one would be read and assembled in one graph, which is not allowed."""
+    form = FORMS[node.op]
+    return not form.view and form.family != "stack"
+
+
 class BodyWriter:
     def __init__(self, case: Case, body: Block, tensors: Iterable[Tensor], speller: CannSpeller, parsed: bool) -> None:
         """The front end parses the entry and inline functions. It traces plain functions as they run."""
@@ -208,7 +214,7 @@ class BodyWriter:
     def _made_and_not_read(self, block: Block) -> set[str]:
         # A loop splits a body into separate graphs, and moving a value of an earlier one would take effect there.
         last_graph = takewhile(lambda statement: not find((statement,), Loop), reversed(block))
-        made = (each.name for each in last_graph if isinstance(each, Apply) and not FORMS[each.op].view)
+        made = (each.name for each in last_graph if isinstance(each, Apply) and _can_be_moved(each))
         return {name for name in made if self._uses[name] == 1}
 
     def _copy(self, source: str, destination: str) -> Code:

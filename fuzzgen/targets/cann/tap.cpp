@@ -20,7 +20,14 @@
 using Dims = std::vector<long>;
 struct Function;
 struct Operation;
-using Tensor = std::shared_ptr<struct LogicalTensor>;
+struct LogicalTensor {
+    std::map<std::string, void *> attributes;
+    bool is_boundary;
+    int subgraph;
+    std::shared_ptr<void> raw;
+    Dims offset;
+};
+using Tensor = std::shared_ptr<LogicalTensor>;
 struct Buffer {
     std::vector<char> bytes;
     void *device;
@@ -67,6 +74,7 @@ using Captures = std::unordered_map<Function *, std::vector<std::shared_ptr<Capt
 #define PLACE_IN_OPERAND                                                                              \
     NPU("19FunctionInterpreter23ExecuteInplaceOperationERNS0_13FunctionFrameERNS0_9OperationEi" VIEWS \
         "S9_EERSB_")
+#define MEMORY_OF NPU_CONST("13LogicalTensor21GetMemoryTypeOriginalEv")
 #define RUN_PASS NPU("4Pass3RunERNS0_8FunctionERKSsS5_m")
 
 void run_before_passes(void *, Function *, const Views &, const Views &, const Views &, const void *)
@@ -85,6 +93,7 @@ long long evaluate_call(void *, const std::string &, const std::vector<long long
 Tensor output_operand(Operation *, size_t);
 std::shared_ptr<View> place_tensor(void *, void *, const Tensor &, const Tensor &);
 void place_in_operand(void *, void *, Operation *, int, const Views &, Views &) asm(PLACE_IN_OPERAND);
+int memory_of(LogicalTensor *);
 unsigned run_pass(void *, Function &, const std::string &, const std::string &, size_t) asm(RUN_PASS);
 
 namespace {
@@ -149,6 +158,8 @@ void replay(void *verifier, int pass_index, const std::string &pass) {
 const std::set<std::string> WITH_SCRATCH_OUTPUTS = {"BITWISEXORS", "EXP2", "SIGN", "SIGNBIT", "ISFINITE"};
 
 const std::map<std::string, size_t> INDEXED_OPERAND = {{"GATHER", 0}, {"INDEX_PUT", 0}, {"INDEX_OUTCAST", 2}};
+
+constexpr int UNIFIED_BUFFER = 0;
 
 void widen_if_whole(View &view) {
     if (view.shape == view.buffer->shape) view.valid = view.shape;
@@ -272,6 +283,8 @@ void place_in_operand(void *interpreter, void *frame, Operation *operation, int 
         return WHEEL(place_in_operand, PLACE_IN_OPERAND)(interpreter, frame, operation, position, in, out);
     Tensor view = WHEEL(output_operand, OUTPUT_OPERAND)(operation, position);
     out.push_back(WHEEL(place_tensor, PLACE_TENSOR)(interpreter, frame, view, nullptr));
+    // On chip it reads only the constant offset. ReplaceTensor leaves the symbolic one relative to a tile.
+    if (WHEEL(memory_of, MEMORY_OF)(view.get()) == UNIFIED_BUFFER) out.back()->offset = view->offset;
 }
 
 // The interpreter asks for a task's arguments as it allocates each op's outputs.

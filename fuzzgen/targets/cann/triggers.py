@@ -13,6 +13,7 @@ from fuzzgen.targets.cann.cuts import (
     Axis,
     axes_of,
     has_several_tiles,
+    is_from_another_graph,
     is_loaded,
     tiling_at,
     windows_of_computed,
@@ -169,7 +170,39 @@ def stores_updated_rows_in_a_larger_tensor(facts: Facts) -> bool:
     return any(value.op == "update_rows" and value.tile.shape != shape for value, shape in stored)
 
 
+def computes_with_a_runtime_trim(facts: Facts) -> bool:
+    """An op reads a computed value that was given a valid shape which is known only at run time."""
+    return any(
+        any(map(variables, window.tile.extent)) and any(use.read_by != "store" for use in window.uses)
+        for window, _ in windows_of_computed(facts, "trim")
+    )
+
+
+def slices_on_chip_at_a_runtime_offset(facts: Facts) -> bool:
+    return any(
+        any(map(variables, window.statement.expressions)) and not is_from_another_graph(source, window, facts)
+        for window, source in windows_of_computed(facts, "slice")
+    )
+
+
+def selects_from_a_triangle_of_another_graph(facts: Facts) -> bool:
+    """The source of index_select comes from tril or triu of a value that an earlier graph made."""
+    shapeless: set[Value] = set()
+    for value in facts.values.values():
+        operands = facts.operands_of(value) if value.op else []
+        if value.op in ("take_rows", "take_columns", "look_up_rows") and operands[0] in shapeless:
+            return True
+        if value.op in ("tril", "triu") and is_from_another_graph(operands[0], value, facts):
+            shapeless.add(value)
+        elif value.made_by in ("alias", "elementwise", "cast") and operands[0] in shapeless:
+            shapeless.add(value)
+    return False
+
+
 _ALL = (
+    slices_on_chip_at_a_runtime_offset,
+    computes_with_a_runtime_trim,
+    selects_from_a_triangle_of_another_graph,
     stores_window_of_a_reshape,
     stores_updated_rows_in_a_larger_tensor,
     selects_from_a_moving_window,

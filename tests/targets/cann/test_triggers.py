@@ -45,6 +45,19 @@ def retiled(columns, first_row):
     return program_of(Loop("i0", 0, 2, 1, (Retile(16, 32), load, *ops, store("v2", arith("*", "i0", 16), 0))))
 
 
+def in_a_loop(*body, before=()):
+    return program_of(*before, Loop("i0", 0, 2, 1, (*body, store(body[-1].name, arith("*", "i0", 32), 0))))
+
+
+def moving_slice(source):
+    return Apply("v2", "slice", (source,), shape=(8, 8), offsets=("i0", 0))
+
+
+def trimmed_then_used(rows):
+    trim = Apply("v2", "trim", ("v1",), offsets=(rows, 32))
+    return in_a_loop(*COMPUTED[1:], trim, Apply("v3", "abs", ("v2",)))
+
+
 def by_subscript(*offsets):
     return program_of(LOAD, store("v0", *offsets), variants=("open_starts",))
 
@@ -62,6 +75,12 @@ def by_subscript(*offsets):
         ("trims_tiles_unequally", trimmed((32, 10)), trimmed((32, 29))),
         ("retiles_a_runtime_extent", retiled(24, "i0"), retiled(16, "i0")),
         ("retiles_a_runtime_extent", retiled(24, "i0"), retiled(24, 8)),
+        (
+            "slices_on_chip_at_a_runtime_offset",
+            in_a_loop(*COMPUTED[1:], moving_slice("v1")),
+            in_a_loop(moving_slice("v1"), before=COMPUTED[1:]),
+        ),
+        ("computes_with_a_runtime_trim", trimmed_then_used(arith("+", "i0", 8)), trimmed_then_used(8)),
         ("stores_with_only_a_stop", by_subscript(0, 8), by_subscript(8, 8)),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
