@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fuzzgen.analysis.facts import Facts, Value
-from fuzzgen.ir.nodes import Apply, Retile, Statement
+from fuzzgen.ir.index import variables
+from fuzzgen.ir.nodes import Apply, Load, Retile, Statement
 from fuzzgen.ir.shapes import transposed
 from fuzzgen.ir.types import Shape
 from fuzzgen.targets.cann.tilings import DEFAULT, tiling_of_op, tiling_of_value
@@ -62,6 +63,18 @@ def is_from_another_graph(operand: Value, result: Value, facts: Facts) -> bool:
     """Each loop body is a graph, and so is what stands between two loops."""
     operand = without_aliases(operand, facts)
     return operand.made_by in ("carry", "result") or operand.loops_begun < result.loops_begun
+
+
+def with_runtime_extents(facts: Facts) -> set[Value]:
+    """Loads at runtime offsets or with a runtime valid shape, and what is made from them."""
+    runtime: set[Value] = set()
+    for value in facts.values.values():
+        if isinstance(value.statement, Load):
+            if any(map(variables, value.statement.expressions)):
+                runtime.add(value)
+        elif not runtime.isdisjoint(facts.operands_of(value)):
+            runtime.add(value)
+    return runtime
 
 
 def windows_of_computed(facts: Facts, *makers: str) -> Iterator[tuple[Value, Value]]:

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <set>
 #include <string>
@@ -174,6 +175,29 @@ void widen_if_empty(View &view) {
     if (view.valid.empty()) view.valid = view.shape;
 }
 
+size_t element_size(const Buffer &buffer) {
+    return buffer.bytes.size() / std::accumulate(buffer.shape.begin(), buffer.shape.end(), 1L, std::multiplies<>());
+}
+
+char *element_of(const View &view, const Dims &place) {
+    long position = 0;
+    for (size_t axis = 0; axis < place.size(); axis++)
+        position = position * view.buffer->shape[axis] + view.offset[axis] + place[axis];
+    return &view.buffer->bytes.at(position * element_size(*view.buffer));
+}
+
+// Repeats a column along the last axis. `place` has the leading axes that are chosen so far.
+void repeat_column(const View &column, const View &out, Dims place = {}) {
+    if (place.size() < out.valid.size()) {
+        for (place.push_back(0); place.back() < out.valid[place.size() - 1]; place.back()++)
+            repeat_column(column, out, place);
+        return;
+    }
+    char *to = element_of(out, place);
+    place.back() = 0;
+    std::copy_n(element_of(column, place), element_size(*out.buffer), to);
+}
+
 }  // namespace
 
 extern "C" bool fuzzgen_watch(const char *journal_path, int when) {
@@ -256,6 +280,8 @@ void run_operation(void *interpreter, Call *call) {
         column = std::make_shared<View>(*column);
         column->valid.back() = std::min(column->valid.back(), 1L);
     }
+    // The interpreter repeats a column only if it has two axes.
+    if (name == "BRCB" && call->out->at(0)->shape.size() > 2) return repeat_column(*call->in->at(0), *call->out->at(0));
     // A reshape of a whole buffer moves nothing. The interpreter would pack the valid part that was written last.
     if (!before_passes && name == "RESHAPE" && is_same_memory(*call->in->at(0), *call->out->at(0))) {
         call->out->at(0)->buffer->bytes = call->in->at(0)->buffer->bytes;

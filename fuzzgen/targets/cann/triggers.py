@@ -7,7 +7,7 @@ from itertools import product
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.features.syntax import OPEN_STARTS, OPEN_STOPS
 from fuzzgen.ir.index import variables
-from fuzzgen.ir.nodes import Apply, Load, Loop, Store
+from fuzzgen.ir.nodes import Apply, Loop, Store
 from fuzzgen.ir.walk import use_counts
 from fuzzgen.targets.cann.cuts import (
     Axis,
@@ -17,6 +17,7 @@ from fuzzgen.targets.cann.cuts import (
     is_loaded,
     tiling_at,
     windows_of_computed,
+    with_runtime_extents,
     without_aliases,
 )
 
@@ -91,7 +92,9 @@ def trims_tiles_unequally(facts: Facts) -> bool:
         tiles = product(
             *(_tiles_along(axis, length) for axis, length in zip(axes_of(source, facts), valid, strict=True))
         )
-        if len({tile for tile in tiles if any(used < size for size, used in tile)}) > 1:
+        # The passes drop the view of a tile if they can tell that it changes nothing.
+        keeps_all = source in with_runtime_extents(facts)
+        if len({tile for tile in tiles if keeps_all or any(used < size for size, used in tile)}) > 1:
             return True
     return False
 
@@ -104,17 +107,9 @@ def _tiles_along(axis: Axis, valid: int) -> set[tuple[int, int]]:
 
 def retiles_a_runtime_extent(facts: Facts) -> bool:
     """A value whose extent is worked out at run time is read in tiles that cross those in which it was made."""
-    runtime: set[Value] = set()
-    for value in facts.values.values():
-        statement = value.statement
-        if isinstance(statement, Load):
-            if any(map(variables, statement.expressions)):
-                runtime.add(value)
-        elif not runtime.isdisjoint(facts.operands_of(value)):
-            runtime.add(value)
-            if not is_loaded(value, facts) and _is_read_across_tiles(value, facts):
-                return True
-    return False
+    return any(
+        not is_loaded(value, facts) and _is_read_across_tiles(value, facts) for value in with_runtime_extents(facts)
+    )
 
 
 def _is_read_across_tiles(value: Value, facts: Facts) -> bool:
@@ -192,9 +187,9 @@ def selects_from_a_triangle_of_another_graph(facts: Facts) -> bool:
         operands = facts.operands_of(value) if value.op else []
         if value.op in ("take_rows", "take_columns", "look_up_rows") and operands[0] in shapeless:
             return True
-        if value.op in ("tril", "triu") and is_from_another_graph(operands[0], value, facts):
-            shapeless.add(value)
-        elif value.made_by in ("alias", "elementwise", "cast") and operands[0] in shapeless:
+        if (value.op in ("tril", "triu") and is_from_another_graph(operands[0], value, facts)) or (
+            value.made_by in ("alias", "elementwise", "cast") and operands[0] in shapeless
+        ):
             shapeless.add(value)
     return False
 

@@ -58,6 +58,12 @@ def trimmed_then_used(rows):
     return in_a_loop(*COMPUTED[1:], trim, Apply("v3", "abs", ("v2",)))
 
 
+def trimmed_load(first_row):
+    trim = Apply("v2", "trim", ("v1",), offsets=(32, 50))
+    load = Load("v0", "x0", (first_row, 0), (32, 64))
+    return in_a_loop(load, Apply("v1", "neg", ("v0",)), trim, Apply("v3", "abs", ("v2",)))
+
+
 def by_subscript(*offsets):
     return program_of(LOAD, store("v0", *offsets), variants=("open_starts",))
 
@@ -73,6 +79,7 @@ def by_subscript(*offsets):
         ("stores_window_of_several_tiles", stored_slice((24, 32), (0, 0)), stored_slice((24, 32), (8, 0))),
         ("stores_window_of_several_tiles", stored_slice((8, 32), (0, 0)), stored_slice((8, 16), (0, 0))),
         ("trims_tiles_unequally", trimmed((32, 10)), trimmed((32, 29))),
+        ("trims_tiles_unequally", trimmed_load("i0"), trimmed_load(8)),
         ("retiles_a_runtime_extent", retiled(24, "i0"), retiled(16, "i0")),
         ("retiles_a_runtime_extent", retiled(24, "i0"), retiled(24, 8)),
         (
