@@ -149,6 +149,7 @@ REFUSED = [
         "no chain of casts",
         having(Apply("v8", "to_int_rint", ("v0",), dtype=DType.INT16), op("from_int", "v8", dtype=DType.INT64)),
     ),
+    ("scratch is not aligned", having(Load("v8", "x0", (0, 0), (8, 24)), op("count_above", "v8", scalar=1.0))),
     ("takes vector tiles", having(CUBE, op("neg", "v8"))),
     ("operands have one type", having(SMALL, op("add", "v0", "v8"))),
     ("takes no tail", having(TAIL, op("reshape", "v8", shape=(32, 16)))),

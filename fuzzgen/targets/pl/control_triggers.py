@@ -41,7 +41,8 @@ def gives_one_value_as_two_results(facts: Facts) -> bool:
 
 
 def starts_a_loop_from_a_value_with_a_second_name(facts: Facts) -> bool:
-    return any(value.is_read_by("init") and value.is_read_by("alias") for value in facts.values.values())
+    """The result of a branch is one too, once Simplify has folded the branch."""
+    return any(value.is_read_by("init") and value.is_read_by("alias", "yield") for value in facts.values.values())
 
 
 def hands_on_an_initial_value(facts: Facts) -> bool:
@@ -58,6 +59,16 @@ def merges_a_column(facts: Facts) -> bool:
 def starts_a_loop_from_a_pipeline(facts: Facts) -> bool:
     results = (value for value in facts.made_by("result") if value.is_read_by("init"))
     return any(isinstance(value.statement, Loop) and value.statement.kind == "pipeline" for value in results)
+
+
+def reads_the_carry_of_a_short_pipeline_in_another(facts: Facts) -> bool:
+    """The outer one has only one round of its stages."""
+    for outer in (each.statement for each in carrying_loops(facts, "pipeline")):
+        if outer.iterations is not None and outer.iterations // outer.stages == 1:
+            inner = [loop for loop in find(outer.body, Loop) if loop.kind == "pipeline"]
+            if any(use_counts(loop.body)[carry.name] for loop in inner for carry in outer.carries):
+                return True
+    return False
 
 
 def gives_a_pipelined_load_a_second_name(facts: Facts) -> bool:
@@ -89,6 +100,19 @@ def continues_past_a_copy_into_a_carry(facts: Facts) -> bool:
     nexts = (carry.next for loop in continuing for carry in loop.carries if carry.next != carry.name)
     copied = any(name in facts.values and not _is_computed_in_place(facts.values[name]) for name in nexts)
     return copied and _plans_its_own_memory(facts)
+
+
+def hands_on_a_carry_unchanged_inside_a_while_loop(facts: Facts) -> bool:
+    inside = (loop for loop in carrying_loops(facts) if any(map(_is_a_while_loop, loop.around)))
+    yielded = (carry for carry in facts.made_by("carry") if carry.is_read_by("yield"))
+    return _plans_its_own_memory(facts) and (
+        any(loop.statement.jumps for loop in inside)
+        or any(_is_a_while_loop(each) for carry in yielded for each in carry.around)
+    )
+
+
+def _is_a_while_loop(statement: Statement) -> bool:
+    return isinstance(statement, Loop) and statement.kind == "while"
 
 
 def breaks_an_outermost_or_carrying_loop(facts: Facts) -> bool:
@@ -132,17 +156,25 @@ def hands_on_a_second_name(facts: Facts) -> bool:
     return any(each.is_read_by("next", "yield") for each in facts.made_by("alias"))
 
 
+def hands_on_the_result_of_a_loop_that_never_runs(facts: Facts) -> bool:
+    results = (each for each in facts.made_by("result") if each.is_read_by("next", "yield"))
+    return any(isinstance(each.statement, Loop) and each.statement.iterations == 0 for each in results)
+
+
 IN_CONTROL_FLOW = (
+    hands_on_the_result_of_a_loop_that_never_runs,
     stores_in_a_branch_that_yields,
     yields_after_another_block,
     hands_on_an_initial_value,
     merges_a_column,
+    reads_the_carry_of_a_short_pipeline_in_another,
     starts_a_loop_from_a_pipeline,
     gives_a_pipelined_load_a_second_name,
     gives_one_value_as_two_results,
     starts_a_loop_from_a_value_with_a_second_name,
     yields_a_carry_that_is_not_just_handed_on,
     continues_past_a_copy_into_a_carry,
+    hands_on_a_carry_unchanged_inside_a_while_loop,
     breaks_an_outermost_or_carrying_loop,
     starts_an_inner_loop_from_a_carry,
     reads_a_second_name_after_the_next_value,

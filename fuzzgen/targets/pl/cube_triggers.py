@@ -2,7 +2,7 @@
 
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.features.large_products import LARGE_MATMUL
-from fuzzgen.ir.nodes import Apply
+from fuzzgen.ir.nodes import Apply, Loop
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space, Tile
 from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
@@ -99,6 +99,16 @@ def starts_a_large_product_in_the_second_arm(facts: Facts) -> bool:
     )
 
 
+def starts_a_large_product_in_a_pipeline_with_a_remainder(facts: Facts) -> bool:
+    around = (each for value in facts.made_by("matmul") if value.is_read_by("yield") for each in value.around)
+    pipelines = (each for each in around if isinstance(each, Loop) and each.kind == "pipeline")
+    return any(map(has_a_remainder, pipelines)) and bool(LARGE_MATMUL.recognise(facts))
+
+
+def has_a_remainder(pipeline: Loop) -> bool:
+    return pipeline.iterations is None or pipeline.iterations % pipeline.stages > 0
+
+
 def computes_on_a_carry_that_starts_on_the_cube(facts: Facts) -> bool:
     return any(value.op == "as_vector" and value.is_read_by("init", "next", "yield") for value in facts.made_by("move"))
 
@@ -143,6 +153,7 @@ ON_THE_CUBE = (
     slices_columns_of_an_accumulator,
     restarts_an_accumulator_in_a_branch,
     starts_a_large_product_in_the_second_arm,
+    starts_a_large_product_in_a_pipeline_with_a_remainder,
     computes_on_a_carry_that_starts_on_the_cube,
     loads_one_tensor_for_both_units,
     carries_a_column,

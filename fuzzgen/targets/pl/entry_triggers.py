@@ -1,10 +1,12 @@
 """Conditions of pl's known bugs in the entry: its branches, tasks, views and windows."""
 
+from collections import defaultdict
+
 from fuzzgen.analysis.calls import loops_around_calls
-from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.analysis.facts import Facts, Placed, Value
 from fuzzgen.features.entry_views import views_around_calls
-from fuzzgen.ir.index import variables
-from fuzzgen.ir.nodes import If, Loop, RuntimeScope, SetTask, Store, View
+from fuzzgen.ir.index import substitute, value_of
+from fuzzgen.ir.nodes import Call, If, Loop, RuntimeScope, SetTask, Store, View
 from fuzzgen.ir.types import Tasks
 from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors, whole_loads
@@ -24,6 +26,16 @@ def hands_on_a_task_outside_a_manual_scope(facts: Facts) -> bool:
         if not is_manual and any(isinstance(facts.types[name], Tasks) for name in placed.statement.results):
             return True
     return False
+
+
+def gets_a_task_from_either_arm(facts: Facts) -> bool:
+    merges = (merge for branch in facts.entry.of(If) if branch.orelse for merge in branch.merges)
+    return any(isinstance(facts.types[merge.name], Tasks) for merge in merges)
+
+
+def is_submitted_in_a_loop(facts: Facts) -> bool:
+    in_loops = (call for call in facts.calls if any(isinstance(each, Loop) for each in call.around))
+    return any(call.statement.is_submitted for call in in_loops)
 
 
 def is_called_in_a_branch_with_results(facts: Facts) -> bool:
@@ -73,10 +85,19 @@ def returns_a_tensor_that_it_makes(facts: Facts) -> bool:
     return bool(_returned(facts))
 
 
+def _moves_clear(store: Store, call: Placed[Call], facts: Facts) -> bool:
+    """Whether one step of the loops around the call takes the store past what it wrote before."""
+    passed = zip(facts.kernel.scalars, call.statement.scalars, strict=True)
+    arguments = {each.name: argument for each, argument in passed if not isinstance(argument, int | float)}
+    stepped = defaultdict(int, {each.index: each.step for each in call.around if isinstance(each, Loop)})
+    offsets = (substitute(offset, arguments) for offset in store.offsets)
+    distances = [abs(value_of(offset, stepped) - value_of(offset, defaultdict(int))) for offset in offsets]
+    sides = facts.values[store.value].tile.shape
+    return any(distance >= side for distance, side in zip(reversed(distances), reversed(sides), strict=False))
+
+
 def writes_the_same_elements_in_each_iteration(facts: Facts) -> bool:
-    passed = (pair for call in facts.calls for pair in zip(facts.kernel.scalars, call.statement.scalars, strict=True))
-    scalars = {parameter.name for parameter, argument in passed if variables(argument)}
-    moving = (scalars.intersection(variables(offset)) for store in facts.body.of(Store) for offset in store.offsets)
+    moving = (_moves_clear(store, call, facts) for call in facts.calls for store in facts.body.of(Store))
     written_views = [view for view in views_around_calls(facts) if view.name in facts.kernel.returns]
     return bool(loops_around_calls(facts)) and not any(moving) and not written_views
 
@@ -93,7 +114,9 @@ def gathers_tasks_in_a_loop_that_carries_them(facts: Facts) -> bool:
 def submits_a_slice_that_is_cut_across_rows(facts: Facts) -> bool:
     calls = (call.statement for call in facts.calls)
     is_wrapped = any(call.is_submitted or call.launch.in_cluster or call.block_count is not None for call in calls)
-    return is_wrapped and any(_is_cut_across_rows(view, facts) for view in views_around_calls(facts))
+    return bool(is_wrapped or facts.kernel.pair) and any(
+        _is_cut_across_rows(view, facts) for view in views_around_calls(facts)
+    )
 
 
 def makes_a_tensor_in_a_loop_or_a_branch(facts: Facts) -> bool:
@@ -121,6 +144,8 @@ IN_THE_ENTRY = (
     entry_has_a_compound_condition,
     sets_a_task_in_a_branch,
     hands_on_a_task_outside_a_manual_scope,
+    gets_a_task_from_either_arm,
+    is_submitted_in_a_loop,
     is_called_in_a_branch_with_results,
     stores_a_tail,
     writes_a_slice_that_is_cut_across_rows,

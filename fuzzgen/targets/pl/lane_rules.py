@@ -10,6 +10,7 @@ from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, tensors_read, tensors_written, walk
 from fuzzgen.ops import FORMS
+from fuzzgen.targets.pl.spelling import TILE
 
 _ROW_BYTES = 32
 _ELEMENT_BY_ELEMENT: tuple[Family, ...] = (
@@ -23,6 +24,7 @@ _ELEMENT_BY_ELEMENT: tuple[Family, ...] = (
 )
 _ALONG_ONE_AXIS: dict[Family, Axis] = {"row_reduce": 1, "column_reduce": 0, "concat": 1}
 _WINDOWS: tuple[Family, ...] = ("slice", "assemble")
+_WITH_SCRATCH = frozenset(op for op, row in TILE.items() if "pl.create_tile" in row.text)
 
 
 def lanes_can_share(kernel: Kernel, types: Mapping[str, Type]) -> None:
@@ -94,7 +96,8 @@ def _check_tails_can_be_halved(block: Block, axis: Axis, tiles: Mapping[str, Til
         nodes = find(block, Apply)
         require(not any(node.op.endswith("_matrix") for node in nodes), "a tail's halves are not joined")
         # The compiler shares out the valid rows evenly only if every vector tile comes from the cube.
-        has_other_source = any(load.name in tiles for load in find(block, Load))
+        loads_a_tile = any(load.name in tiles for load in find(block, Load))
+        has_other_source = loads_a_tile or any(node.op in _WITH_SCRATCH for node in nodes)
         side, rows = short.pop()
         require(rows == side - 1 or (not has_other_source and rows != 1), "the halves differ by more than a row")
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import get_args
 
+from fuzzgen.ir.case import Case
 from fuzzgen.ir.limits import KernelLimits, Limits, Row
 from fuzzgen.ir.nodes import Loop, Retile, Statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import is_column
-from fuzzgen.ir.types import INTEGERS, DType, Shape, Space, require
+from fuzzgen.ir.types import HALVES, INTEGERS, DType, Shape, Space, require
 from fuzzgen.targets.pl import cube_rules, op_rules
 from fuzzgen.targets.pl.cube_rules import (
     OPERAND_BUFFER,
@@ -29,6 +30,12 @@ _ATOMIC_DTYPES = frozenset({DType.FP32, DType.FP16, DType.INT32})
 def _no_pipeline_in_the_entry(statement: Statement, scope: Scope) -> None:
     if scope.in_entry and isinstance(statement, Loop):
         require(statement.kind != "pipeline", "the entry has no such loop")
+
+
+def _halves_start_at_zero(case: Case) -> None:
+    """The entry's C++ has no type in which to write another value."""
+    filled = (tensor for tensor in case.tensors if tensor.initial_value)
+    require(all(tensor.dtype not in HALVES for tensor in filled), "a tensor of 16-bit floats starts only at zero")
 
 
 def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int, cube: CubeMemory) -> Limits:
@@ -59,6 +66,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         case_rules=(
             pairs_need_a_class,
             jit_submits_only_scopes,
+            _halves_start_at_zero,
         ),
     )
 

@@ -47,10 +47,12 @@ def _has_rows_to_move(statement: Statement, scope: Scope) -> None:
 
 
 def _counts_fill_whole_blocks(statement: Statement, scope: Scope) -> None:
-    """A search always gives one count for each row, in a tile of one row."""
+    """A search always gives one count for each row, in a tile of one row. Its scratch has a byte per element."""
     if isinstance(statement, Apply) and FORMS[statement.op].family == "search":
         (source,) = _operands(statement, scope)
         require(source.shape[0] * DType.INT32.size % scope.limits.row_bytes == 0, "the counts are not aligned")
+        has_own_scratch = scope.style == "function"
+        require(not has_own_scratch or source.shape[1] % scope.limits.row_bytes == 0, "the scratch is not aligned")
 
 
 def _assembles_one_band_of_rows(statement: Statement, scope: Scope) -> None:

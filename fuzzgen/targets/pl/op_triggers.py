@@ -48,7 +48,19 @@ def slices_a_column_off_its_blocks(facts: Facts) -> bool:
     return False
 
 
+def computes_on_a_column_with_a_runtime_tail(facts: Facts) -> bool:
+    tiles = (each.tile for each in facts.values.values() if each.is_read_by("elementwise", "cast"))
+    return any(is_column(tile.shape) and not isinstance(tile.extent[0], int) for tile in tiles)
+
+
+def searches_rows_of_an_odd_length(facts: Facts) -> bool:
+    """A byte for each element is then no whole number of blocks."""
+    return any(facts.operands_of(each)[0].tile.shape[-1] % _BLOCK_BYTES for each in facts.made_by("search"))
+
+
 OF_OPS = (
+    searches_rows_of_an_odd_length,
+    computes_on_a_column_with_a_runtime_tail,
     slices_a_column_off_its_blocks,
     clamps_a_tile_load,
     compares_two_tiles,

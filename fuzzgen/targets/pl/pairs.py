@@ -6,10 +6,10 @@ from typing import Literal
 
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.limits import Row
-from fuzzgen.ir.nodes import Apply, Block, Call, Jump, Lanes, Load, Statement, Store, Write
+from fuzzgen.ir.nodes import Apply, Block, Call, Jump, Lanes, Statement, Store, Write
 from fuzzgen.ir.parts import Node
 from fuzzgen.ir.types import Space, Tile, Type, require
-from fuzzgen.ir.walk import find, tensors_read, tensors_written, use_counts, walk
+from fuzzgen.ir.walk import defined_names, find, tensors_read, tensors_written, use_counts, walk
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
 from fuzzgen.writing.code import Code, Line, assign, call
@@ -116,8 +116,8 @@ def pair_can_be_written(kernel: Kernel, types: Mapping[str, Type]) -> None:
     require(
         not any(isinstance(each, Jump | Lanes | Write) for each in walk(kernel.body)), "a pair has no such statement"
     )
-    loads = find(kernel.body, Load)
-    require(all(load.space is not Space.GLOBAL for load in loads), "an op on a whole tensor may need both units")
+    spaces_used = {tile.space for name in defined_names(kernel.body) if isinstance(tile := types[name], Tile)}
+    require(Space.GLOBAL not in spaces_used, "an op on a whole tensor may need both units")
     require(not any(store.read_back for store in find(kernel.body, Store)), "a pair writes every crossing")
     # InferTileMemorySpace, which adds the moves that a program leaves out, passes over AIC functions.
     for product in (node for node in nodes if FORMS[node.op].family in ("matmul", "matmul_acc")):

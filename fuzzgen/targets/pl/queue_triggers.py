@@ -1,9 +1,12 @@
 """Conditions of pl's known bugs in the hand-over between the cube and the vector unit."""
 
+from itertools import combinations
+
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.ir.nodes import Loop, Store
 from fuzzgen.ir.types import Space
 from fuzzgen.ir.walk import tensors_written
+from fuzzgen.targets.pl.cube_triggers import has_a_remainder
 
 _RECEIVING = (Space.MATRIX, Space.VECTOR)
 
@@ -38,7 +41,7 @@ def keeps_a_popped_tile(facts: Facts) -> bool:
 def _pipelines_across_units(facts: Facts) -> list[tuple[Loop, list[Value]]]:
     """The pipelined loops with crossings in both directions, each with those crossings."""
     found = []
-    for loop in (each for each in facts.body.of(Loop) if each.kind == "pipeline" and each.stages > 1):
+    for loop in (each for each in facts.body.of(Loop) if _is_a_pipeline(each)):
         inside = [[each for each in _crossings(facts, space) if loop in each.around] for space in _RECEIVING]
         if all(inside):
             found.append((loop, [*inside[0], *inside[1]]))
@@ -60,9 +63,26 @@ def runs_further_ahead_than_its_queue(facts: Facts) -> bool:
     return False
 
 
+def crosses_in_a_pipeline_before_an_inner_loop_does(facts: Facts) -> bool:
+    for space in _RECEIVING:
+        loops = [[loop for loop in each.around if isinstance(loop, Loop)] for each in _crossings(facts, space)]
+        for earlier, later in combinations(loops, 2):
+            if earlier and _is_a_pipeline(earlier[-1]) and earlier[-1] in later[:-1]:
+                return True
+    return False
+
+
+def _is_a_pipeline(loop: Loop) -> bool:
+    return loop.kind == "pipeline" and loop.stages > 1
+
+
 def reads_back_in_a_pipeline(facts: Facts) -> bool:
     around = (each for store in facts.body.placed(Store) if store.statement.read_back for each in store.around)
     return any(isinstance(each, Loop) and each.kind == "pipeline" for each in around)
+
+
+def multiplies_a_carry_that_a_branch_hands_on(facts: Facts) -> bool:
+    return any(each.is_read_by("move") and each.is_read_by("yield") for each in facts.made_by("carry"))
 
 
 def stores_before_a_loop_that_stores_there(facts: Facts) -> bool:
@@ -96,11 +116,22 @@ def renames_in_a_kernel_that_crosses_without_a_move(facts: Facts) -> bool:
     )
 
 
+def hands_on_a_value_that_crossed_without_a_move(facts: Facts) -> bool:
+    """Or one that vector ops made from it, which has the layout of its first operand."""
+    if facts.kernel.style != "function":
+        return False
+    in_fractals: set[str] = set()
+    for value in facts.values.values():
+        follows_its_operand = value.op and not in_fractals.isdisjoint(value.statement.operands[:1])
+        if value.op in ("as_vector", "narrow_to_vector") or (follows_its_operand and value.tile.space is Space.VECTOR):
+            in_fractals.add(value.name)
+    return any(facts.values[name].is_read_by("init", "yield") for name in in_fractals)
+
+
 def nests_a_pipeline_with_a_remainder(facts: Facts) -> bool:
     for placed in facts.body.placed(Loop):
         loop, outer = placed.statement, [each for each in placed.around if isinstance(each, Loop)]
-        has_remainder = loop.iterations is None or loop.iterations % loop.stages
-        if loop.kind == "pipeline" and has_remainder and any(each.kind == "pipeline" for each in outer):
+        if loop.kind == "pipeline" and has_a_remainder(loop) and any(each.kind == "pipeline" for each in outer):
             return True
     return False
 
@@ -108,10 +139,13 @@ def nests_a_pipeline_with_a_remainder(facts: Facts) -> bool:
 BETWEEN_THE_UNITS = (
     outlives_a_later_popped_tile,
     renames_in_a_kernel_that_crosses_without_a_move,
+    hands_on_a_value_that_crossed_without_a_move,
     nests_a_pipeline_with_a_remainder,
     keeps_a_popped_tile,
     pipelines_a_nested_crossing,
     runs_further_ahead_than_its_queue,
+    crosses_in_a_pipeline_before_an_inner_loop_does,
     reads_back_in_a_pipeline,
+    multiplies_a_carry_that_a_branch_hands_on,
     stores_before_a_loop_that_stores_there,
 )

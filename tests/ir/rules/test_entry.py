@@ -46,6 +46,15 @@ def view(shape, offsets=(), kind="slice", tensor="x0"):
     return View("w0", tensor, shape, offsets, (double("w0", "out0"),), kind)
 
 
+def through_halves(**of_scratch):
+    def halves(*tensors):
+        return tuple(replace(each, dtype=DType.FP16) for each in tensors)
+
+    tensors = halves(X, OUT, replace(OUT, name="t0", role=Role.SCRATCH, **of_scratch))
+    kernel = replace(KERNEL, tensors=halves(*KERNEL.tensors))
+    return entry(double("x0", "t0"), double("t0", "out0"), tensors=tensors, kernels=(kernel,))
+
+
 def gathering(stop):
     return Loop("i0", 0, stop, 1, (replace(CALL, task="k2"),), (Carry("k1", "k0", "k2", "k3"),), "parallel")
 
@@ -63,6 +72,7 @@ REFUSED = [
     ("a predicate and a gate go together", entry(replace(GATED, predicate=None), tensors=(X, GATE, OUT))),
     ("a gate is an input of INT32", entry(replace(GATED, gate="x0"))),
     ("only a scratch tensor is created", entry(CALL, tensors=(X, replace(OUT, initial_value=0)))),
+    ("starts only at zero", through_halves(initial_value=1)),
     # Blocks
     ("only a kernel on several blocks", replace(SPMD, main=(CALL,))),
     ("only blocks start together", entry(replace(CALL, launch=Launch(sync_start=True)))),

@@ -79,6 +79,7 @@ def rejoined(axis, *body):
 
 BY_LANE = Lanes("i0", (op("v1", "neg", "v0"), store("v1", OF_LANE)), 0, SHARD)
 TAIL = Load("v1", "x0", (0, 0), TILE, (20, 32))
+SCATTERED = (op("v1", "to_int_rint", "v0", dtype=DType.INT32), op("v2", "scatter_to_tensor", "v0", "v1"))
 INIT_COND = op("v0", "matmul_init", "c0", "a0", "a0", offsets=("i0",))
 
 NEGATED = (*ON_VECTOR, op("v1", "neg", "v0"))
@@ -123,6 +124,7 @@ REFUSED = [
     ),
     ("scales are few", with_scales((16, 2))),
     ("keeps its memory", kernel(*PRODUCT, op("v0", "as_vector", "p0"), CARRYING, store("r0"))),
+    ("may need both units", kernel(*ON_VECTOR, *SCATTERED, store("v2"), pair="own_parameters")),
     ("no tile crosses", kernel(*PRODUCT, store("p0"), pair="own_parameters")),
     ("only a function on tiles", kernel(*NEGATED, store("v1"), pair="own_parameters", style="scope")),
     ("one whole tile at a time", kernel(*ON_VECTOR, *SECOND_POP, store("v2"), pair="own_parameters")),
@@ -179,6 +181,7 @@ REFUSED = [
     ),
     ("not aligned", kernel(Load("v0", "x0", (0, 0), (32, 8)), store("v0"), out=(32, 8), split=1)),
     ("differ by more than a row", split_tail(20, TAIL, op("v2", "add", "v0", "v1"))),
+    ("differ by more than a row", split_tail(20, op("v1", "precise_rsqrt", "v0"))),
     ("stands in a scope", regions(BY_LANE, style="function")),
     ("not both", regions(BY_LANE, split=0)),
     ("all vector work stands in regions", regions(BY_LANE, Load("v2", "x0", (0, 0), TILE))),
