@@ -44,9 +44,11 @@ class Program:
 
     @cached_property
     def features(self) -> list[str]:
-        return [
-            name for name, feature in FEATURES.items() if any(each.passes(feature.recognise) for each in self.facts)
-        ]
+        return [name for name in FEATURES if self.has_feature(name)]
+
+    def has_feature(self, name: str) -> bool:
+        recognise = FEATURES[name].recognise
+        return any(facts.passes(recognise) for facts in self.facts)
 
     @property
     def estimated_ops(self) -> set[str]:

@@ -62,8 +62,8 @@ def generate(
             with np.errstate(all="ignore"):
                 program = _try_once(b, entry, options, avoided, strict)
             require_telling(wish.is_granted_by(program), "no generator could use the op with these shapes and keys")
-            if is_focused and due:
-                require_telling(set(due) <= set(program.features), "it lacks a feature that the config names")
+            if is_focused:
+                require_telling(all(map(program.has_feature, due)), "it lacks a feature that the config names")
         except REFUSALS as refusal:
             tally.count(_WHOLE_CASE, refusal)
             reason = str(refusal)

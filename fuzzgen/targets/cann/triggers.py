@@ -55,7 +55,11 @@ def parameter_hides_a_tensor(facts: Facts) -> bool:
 
 
 def assembles_only_loads(facts: Facts) -> bool:
-    return any(all(is_loaded(piece, facts) for piece in facts.operands_of(local)) for local in facts.made_by("stack"))
+    """Or loads and reshapes."""
+    return any(
+        all(is_loaded(piece, facts) or piece.made_by == "reshape" for piece in facts.operands_of(local))
+        for local in facts.made_by("stack")
+    )
 
 
 def stores_window_of_several_tiles(facts: Facts) -> bool:

@@ -23,6 +23,7 @@ _ELEMENT_BY_ELEMENT: tuple[Family, ...] = (
     "move",
 )
 _ALONG_ONE_AXIS: dict[Family, Axis] = {"row_reduce": 1, "column_reduce": 0, "concat": 1}
+_REDUCING: dict[Axis, Family] = {0: "column_reduce", 1: "row_reduce"}
 _WINDOWS: tuple[Family, ...] = ("slice", "assemble")
 _WITH_SCRATCH = frozenset(op for op, row in TILE.items() if "pl.create_tile" in row.text)
 
@@ -116,5 +117,6 @@ def _check_is_halved(region: Lanes, axis: Axis, types: Mapping[str, Type]) -> No
             family = FORMS[statement.op].family
             require(not halves.isdisjoint(statement.args), "an op does not work on a lane's half")
             require(family != "transpose", "a transpose would swap the split axis")
+            require(family != _REDUCING[axis], "a reduction runs along the split axis")
             require(not shards_a_tail or family in ("elementwise", "cast"), "a lane's tail only passes through ops")
             halves.add(statement.name)

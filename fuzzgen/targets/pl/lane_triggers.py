@@ -5,6 +5,7 @@ from fuzzgen.ir.nodes import Axis, Lanes
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space
 from fuzzgen.targets.pl.cube_triggers import computes_a_large_left_operand, is_read_transposed, ops_that_read
+from fuzzgen.targets.pl.returned import ReturnedTensors
 
 
 def _halved(facts: Facts) -> list[tuple[Value, Axis]]:
@@ -77,6 +78,11 @@ def computes_on_a_shard_that_lacks_a_row(facts: Facts) -> bool:
     return any(not isinstance(shard.tile.extent[0], int) and ops_that_read(shard) for shard in shards)
 
 
+def halves_a_tensor_that_it_returns(facts: Facts) -> bool:
+    made = ReturnedTensors(facts.case, facts.types).of(facts.kernel)
+    return bool(_halved(facts)) and "value" in made.values()
+
+
 def has_a_region_that_the_compiler_halves(facts: Facts) -> bool:
     return any(region.is_automatic for region in facts.body.of(Lanes))
 
@@ -86,6 +92,7 @@ ON_THE_LANES = (
     halves_a_second_name,
     halves_the_result_of_a_branch,
     halves_a_carry,
+    halves_a_tensor_that_it_returns,
     halves_the_columns_beside_a_column,
     moves_halves_to_mat,
     crosses_into_a_region_without_an_axis,

@@ -1,12 +1,16 @@
 """What pl or its assembler asks of an op's operands, beyond the op's type rule and its row."""
 
+from collections.abc import Mapping
 from itertools import dropwhile
 
+from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.limits import StatementRule
 from fuzzgen.ir.nodes import Apply, Statement
 from fuzzgen.ir.scope import Scope
-from fuzzgen.ir.types import DType, Tile, require
+from fuzzgen.ir.types import DType, Tile, Type, require
+from fuzzgen.ir.walk import find
 from fuzzgen.ops import FORMS
+from fuzzgen.targets.pl.spelling import TENSOR
 
 # The pairs that the page on LegalizeTileCast lists neither as native nor as a chain.
 _NO_CHAIN = {
@@ -17,6 +21,7 @@ _NO_CHAIN = {
     (DType.INT8, DType.INT64),
 }
 _NO_CHAIN_ON_A2A3 = {(DType.INT16, DType.INT32), (DType.INT8, DType.INT16), (DType.INT8, DType.INT32)}
+_REINTERPRETING = frozenset(op for op, row in TENSOR.items() if "pl.reinterpret_view({x}" in row.text)
 
 
 def _operands(node: Apply, scope: Scope) -> list[Tile]:
@@ -76,6 +81,18 @@ def _gathers_by_32_bits(statement: Statement, scope: Scope) -> None:
     """PTO.cpp:7505"""
     if isinstance(statement, Apply) and FORMS[statement.op].family == "gather":
         require(_operands(statement, scope)[-1].dtype is DType.INT32, "this back end gathers by INT32 indices")
+
+
+def reinterprets_only_packed_tensors(kernel: Kernel, _: Mapping[str, Type]) -> None:
+    """A tensor-level transpose gives the DN layout, which `tensor.reinterpret_view` says that it does not take."""
+    if kernel.style == "function":
+        return
+    transposed: set[str] = set()
+    for node in find(kernel.body, Apply):
+        reads_one = not transposed.isdisjoint(node.args)
+        require(not reads_one or node.op not in _REINTERPRETING, "a transposed tensor is not reinterpreted")
+        if node.op == "transpose" or (reads_one and FORMS[node.op].family in ("alias", "slice")):
+            transposed.add(node.name)
 
 
 EVERYWHERE = (

@@ -24,9 +24,10 @@ def loads_a_batch_of_columns(facts: Facts) -> bool:
     return any(len(tile.shape) > 2 and tile.shape[-1] == 1 for tile in tiles)
 
 
-def expands_a_tail_on_tensors(facts: Facts) -> bool:
-    expanded = facts.made_by("row_expand", "column_expand", "compare")
-    return facts.kernel.style != "function" and any(each.tile.valid for each in expanded)
+def loses_a_tail_on_tensors(facts: Facts) -> bool:
+    xors = (each for each in facts.made_by("elementwise") if each.op in ("xor", "xors"))
+    results = (*facts.made_by("row_expand", "column_expand", "compare"), *xors)
+    return facts.kernel.style != "function" and any(each.tile.valid for each in results)
 
 
 def clamps_a_tile_load(facts: Facts) -> bool:
@@ -65,7 +66,7 @@ OF_OPS = (
     clamps_a_tile_load,
     compares_two_tiles,
     computes_on_a_gathered_batch,
-    expands_a_tail_on_tensors,
+    loses_a_tail_on_tensors,
     loads_a_batch_of_columns,
     scatters_an_odd_number_of_rows,
 )

@@ -3,7 +3,8 @@
 from itertools import combinations
 
 from fuzzgen.analysis.facts import Facts, Value
-from fuzzgen.ir.nodes import Loop, Store
+from fuzzgen.ir.index import variables
+from fuzzgen.ir.nodes import Loop, Statement, Store
 from fuzzgen.ir.types import Space
 from fuzzgen.ir.walk import tensors_written
 from fuzzgen.targets.pl.cube_triggers import has_a_remainder
@@ -28,14 +29,30 @@ def keeps_a_popped_tile(facts: Facts) -> bool:
         crossings = _crossings(facts, space)
         for kept in (each for each in crossings if each.made_by == "move"):
             for use in kept.uses:
-                loops = {id(each) for each in use.around[len(kept.around) :] if isinstance(each, Loop)}
                 start, end = position[id(kept.statement)], position[id(use.statement)]
-                between = sum(start < position[id(each.statement)] < end for each in crossings)
-                if between >= (facts.kernel.slots or 2) or any(
-                    id(outer) in loops for each in crossings for outer in each.around
+                between = [each for each in crossings if start < position[id(each.statement)] < end]
+                repeating = _loops_that_start_after(kept, use.around, *(each.around for each in between))
+                if len(between) >= (facts.kernel.slots or 2) or any(
+                    id(outer) in repeating for each in crossings for outer in each.around
                 ):
                     return True
     return False
+
+
+def _loops_that_start_after(value: Value, *arounds: tuple[Statement, ...]) -> set[int]:
+    """By their ids."""
+    loops = {id(each) for around in arounds for each in around if isinstance(each, Loop)}
+    return loops - set(map(id, value.around))
+
+
+def stores_a_popped_tile_in_a_pipeline(facts: Facts) -> bool:
+    stored = (each for each in _crossings(facts, Space.VECTOR) if each.made_by == "move" and each.is_read_by("store"))
+    return any(isinstance(loop, Loop) and _is_a_pipeline(loop) for each in stored for loop in each.around)
+
+
+def crosses_with_a_runtime_tail_in_a_pipeline(facts: Facts) -> bool:
+    tails = (each for each in _crossings(facts, Space.VECTOR) if any(map(variables, each.tile.extent)))
+    return any(isinstance(loop, Loop) and _is_a_pipeline(loop) for each in tails for loop in each.around)
 
 
 def _pipelines_across_units(facts: Facts) -> list[tuple[Loop, list[Value]]]:
@@ -142,6 +159,8 @@ BETWEEN_THE_UNITS = (
     hands_on_a_value_that_crossed_without_a_move,
     nests_a_pipeline_with_a_remainder,
     keeps_a_popped_tile,
+    stores_a_popped_tile_in_a_pipeline,
+    crosses_with_a_runtime_tail_in_a_pipeline,
     pipelines_a_nested_crossing,
     runs_further_ahead_than_its_queue,
     crosses_in_a_pipeline_before_an_inner_loop_does,

@@ -77,7 +77,17 @@ def rejoined(axis, *body):
     return kernel(region, matrix("b0"), op("p0", "matmul", "v5", "b0"), store("p0"), style="scope", inputs=(48, 32))
 
 
-BY_LANE = Lanes("i0", (op("v1", "neg", "v0"), store("v1", OF_LANE)), 0, SHARD)
+def by_lane(*ops):
+    return Lanes("i0", (*ops, store("v1", OF_LANE)), 0, SHARD)
+
+
+BY_LANE = by_lane(op("v1", "neg", "v0"))
+CLEARS_A_TRANSPOSE = (
+    Load("v0", "x0", (0, 0), TILE),
+    op("v1", "transpose", "v0"),
+    op("v2", "clear_low_bits", "v1"),
+    store("v2"),
+)
 TAIL = Load("v1", "x0", (0, 0), TILE, (20, 32))
 SCATTERED = (op("v1", "to_int_rint", "v0", dtype=DType.INT32), op("v2", "scatter_to_tensor", "v0", "v1"))
 INIT_COND = op("v0", "matmul_init", "c0", "a0", "a0", offsets=("i0",))
@@ -110,6 +120,8 @@ ALLOWED = {
     "split": kernel(*ON_VECTOR, op("v1", "row_sum", "v0"), op("v2", "row_sub_by", "v0", "v1"), store("v2"), split=0),
     "split tail": split_tail(20),
     "shard": regions(BY_LANE),
+    "reduction across the split axis": regions(by_lane(op("v2", "row_max", "v0"), op("v1", "row_add_by", "v0", "v2"))),
+    "transposed tile reinterpreted": kernel(*CLEARS_A_TRANSPOSE),
     "rejoin": rejoined(0, Load("v0", "x0", OF_LANE, HALF)),
     "same tile on both lanes": rejoined(None, Load("v0", "x0", (0, 0), TILE)),
     "automatic": kernel(Lanes("i0", (Load("v0", "x0", (0, 0), TILE), store("v0")), 1), style="scope"),
@@ -187,6 +199,8 @@ REFUSED = [
     ("all vector work stands in regions", regions(BY_LANE, Load("v2", "x0", (0, 0), TILE))),
     ("cube work stands outside", regions(replace(BY_LANE, body=(matrix("v2"), *BY_LANE.body)))),
     ("would load the same tile", regions(replace(BY_LANE, body=(Load("v2", "x0", (0, 0), HALF), *BY_LANE.body)))),
+    ("runs along the split axis", regions(by_lane(op("v2", "col_max", "v0"), op("v1", "col_add_by", "v0", "v2")))),
+    ("transposed tensor is not reinterpreted", kernel(*CLEARS_A_TRANSPOSE, style="scope")),
     ("writes an element twice", regions(replace(BY_LANE, body=(store("v0"),)), out=HALF)),
     ("not a tile in scope", regions(Lanes("i0", (store("p0"),)))),
     ("different tiles", rejoined(None, Load("v0", "x0", OF_LANE, TILE))),
