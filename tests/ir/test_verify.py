@@ -48,6 +48,17 @@ def assembling(into):
     return Load("v8", "x0", (0, 0), (8, 32)), op("assemble", into, "v8", offsets=(0, 0))
 
 
+def in_a_scope(case):
+    return replace(case, kernels=(replace(case.kernels[0], style="scope"),))
+
+
+ROW_MARKS = replace(INTEGERS, shape=(8,))
+MARKED = replace(OUT, name="out1", shape=(8, 8))
+MARKING = (
+    Load("v8", "x1", (0,), (8,), space=Space.GLOBAL),
+    op("mark_in_tensor", "v8", shape=(8, 8)),
+    Store("v9", "out1", (0, 0)),
+)
 COPY = replace(KERNEL, name="kernel1", body=(replace(LOAD, name="v5"), store("v5")))
 OTHER_OUT = replace(OUT, name="out1")
 
@@ -150,6 +161,7 @@ REFUSED = [
         having(Apply("v8", "to_int_rint", ("v0",), dtype=DType.INT16), op("from_int", "v8", dtype=DType.INT64)),
     ),
     ("scratch is not aligned", having(Load("v8", "x0", (0, 0), (8, 24)), op("count_above", "v8", scalar=1.0))),
+    ("marked outside loops", in_a_scope(having(loop(*MARKING, stop=1), tensors=(X, ROW_MARKS, OUT, MARKED)))),
     ("takes vector tiles", having(CUBE, op("neg", "v8"))),
     ("operands have one type", having(SMALL, op("add", "v0", "v8"))),
     ("takes no tail", having(TAIL, op("reshape", "v8", shape=(32, 16)))),

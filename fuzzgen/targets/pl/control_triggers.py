@@ -4,7 +4,7 @@ from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.analysis.loops import carrying_loops
 from fuzzgen.ir.nodes import If, Loop, Statement, Store
 from fuzzgen.ir.shapes import is_column
-from fuzzgen.ir.walk import find, use_counts
+from fuzzgen.ir.walk import defined_names, find, use_counts
 from fuzzgen.targets.pl.control import rebinds
 
 _NEVER_IN_PLACE = ("recip", "rsqrt")
@@ -152,6 +152,16 @@ def reads_a_second_name_after_the_next_value(facts: Facts) -> bool:
     return False
 
 
+def reads_a_yielded_value_after_its_branch(facts: Facts) -> bool:
+    """The first arm yields a value from outside, whose buffer the result then gets."""
+    for branch in facts.body.placed(If):
+        if not rebinds(branch.statement, facts.case):
+            outer = {merge.then for merge in branch.statement.merges} - set(defined_names(branch.statement.then))
+            if not outer.isdisjoint(use_counts(branch.after)):
+                return True
+    return False
+
+
 def hands_on_a_second_name(facts: Facts) -> bool:
     return any(each.is_read_by("next", "yield") for each in facts.made_by("alias"))
 
@@ -167,6 +177,7 @@ IN_CONTROL_FLOW = (
     yields_after_another_block,
     hands_on_an_initial_value,
     merges_a_column,
+    reads_a_yielded_value_after_its_branch,
     reads_the_carry_of_a_short_pipeline_in_another,
     starts_a_loop_from_a_pipeline,
     gives_a_pipelined_load_a_second_name,

@@ -83,7 +83,7 @@ def _gathers_by_32_bits(statement: Statement, scope: Scope) -> None:
         require(_operands(statement, scope)[-1].dtype is DType.INT32, "this back end gathers by INT32 indices")
 
 
-def reinterprets_only_packed_tensors(kernel: Kernel, _: Mapping[str, Type]) -> None:
+def _reinterprets_only_packed_tensors(kernel: Kernel, _: Mapping[str, Type]) -> None:
     """A tensor-level transpose gives the DN layout, which `tensor.reinterpret_view` says that it does not take."""
     if kernel.style == "function":
         return
@@ -95,6 +95,13 @@ def reinterprets_only_packed_tensors(kernel: Kernel, _: Mapping[str, Type]) -> N
             transposed.add(node.name)
 
 
+def _marks_tensors_outside_blocks(kernel: Kernel, _: Mapping[str, Type]) -> None:
+    """Elsewhere ConvertTensorToTileOps cannot join the fill and the scalar writes, and refuses to mix the two."""
+    inner = (node for statement in kernel.body for block in statement.blocks for node in find(block, Apply))
+    require(all(node.op != "mark_in_tensor" for node in inner), "a tensor is marked outside loops and branches")
+
+
+OF_A_KERNEL = (_reinterprets_only_packed_tensors, _marks_tensors_outside_blocks)
 EVERYWHERE = (
     _no_cast_between(_NO_CHAIN),
     _assembles_one_band_of_rows,
