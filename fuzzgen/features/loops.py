@@ -14,6 +14,7 @@ from fuzzgen.builder.values import combine, fresh, partner, repeatable, store_in
 from fuzzgen.features.indices import RUNTIME_SCALARS, condition_on, runtime_data
 from fuzzgen.ir.index import arith
 from fuzzgen.ir.nodes import Jump, JumpKind, Loop, LoopKind
+from fuzzgen.ir.types import require
 
 
 def _bounds(b: Builder, kind: LoopKind) -> Range:
@@ -115,6 +116,12 @@ def loops_in_a_row(b: Builder, x: str) -> str:
     return carrying_loop(b, x) if b.maybe(LOOP_SEQUENCE, 0.8) else x
 
 
+def jumping_loop(b: Builder, x: str) -> str:
+    """Known bugs rule out many loops that both carry values and jump, so these get tries of their own."""
+    require(b.context.depth < b.settings.max_depth, "blocks are nested deeply enough")
+    return carrying_loop(b, x)
+
+
 def skipping_loop(b: Builder, x: str) -> str:
     """A loop that carries nothing, and whose jump decides which tiles of an output of its own it writes."""
     kind = b.rng.choice([kind for kind, feature in _JUMPS.items() if b.has(feature)])
@@ -145,7 +152,7 @@ def _has_loops_in_a_row(facts: Facts) -> bool:
 
 
 _LOOPS = OpGenerator(loops_in_a_row, opens="loop")
-_SKIPPING = OpGenerator(skipping_loop, weight=0.7)
+_JUMPING = (OpGenerator(jumping_loop), OpGenerator(skipping_loop, weight=0.4))
 
 
 def _feature(name: str, description: str, recognise: Callable[[Facts], object], *more: OpGenerator) -> Feature:
@@ -168,8 +175,8 @@ ONE_ITERATION = _feature("one_trip", "A loop that runs once", _has_loop_that_run
 LOOP_SEQUENCE = _feature("loop_sequence", "Loops in a row", _has_loops_in_a_row)
 NESTED_LOOPS = _feature("nested_loops", "A loop that carries values inside another", has_loop_that(loops.is_nested))
 WHILE_LOOP = _feature("while_loop", "A `while` loop", _has_loop_of_kind("while"))
-BREAK = _feature("break", "Leaves a loop early", _has_jump("break"), _SKIPPING)
-CONTINUE = _feature("continue", "Ends an iteration early", _has_jump("continue"), _SKIPPING)
+BREAK = _feature("break", "Leaves a loop early", _has_jump("break"), *_JUMPING)
+CONTINUE = _feature("continue", "Ends an iteration early", _has_jump("continue"), *_JUMPING)
 JUMPS_PAST_YIELDS = Feature(
     "jumps_past_yields",
     Group.SYNTAX,

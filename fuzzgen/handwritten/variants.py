@@ -186,7 +186,7 @@ def _other_kind_of_loop(site: _Site) -> Edit | None:
     return {loop: [loop.with_changes(iter=cst.parse_expression(site.random.choice(heads)))]} if heads else None
 
 
-_EDITS: dict[str, Callable[[_Site], Edit | None]] = {
+EDITS: dict[str, Callable[[_Site], Edit | None]] = {
     "second name": _second_name,
     "loop of one iteration": _loop_of_one_iteration,
     "branch always taken": _branch_always_taken,
@@ -196,7 +196,6 @@ _EDITS: dict[str, Callable[[_Site], Edit | None]] = {
     "later read": _read_later,
     "other kind of loop": _other_kind_of_loop,
 }
-KINDS = (*_EDITS, "other planner", "other option")
 
 
 @lru_cache(maxsize=32)
@@ -211,11 +210,11 @@ def draw_changes(source: str, random: Random) -> list[Change]:
     changes: list[Change] = []
     touched: set[int] = set()
     for number in range(random.randint(1, _MOST_CHANGES)):
-        kind = random.choice(list(_EDITS))
+        kind = random.choice(list(EDITS))
         for _ in range(_ATTEMPTS):
             block, index = random.choice(sites)
             # Each change reasons about the block as it was, so a block takes only one.
-            if id(block) not in touched and (edit := _EDITS[kind](_Site(block, index, random, f"fuzz_{number}"))):
+            if id(block) not in touched and (edit := EDITS[kind](_Site(block, index, random, f"fuzz_{number}"))):
                 changes.append(Change(kind, edit))
                 touched.add(id(block))
                 break

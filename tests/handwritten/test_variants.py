@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from fuzzgen.handwritten.captured import Captured
-from fuzzgen.handwritten.variants import KINDS, ONE, draw_changes, variant
+from fuzzgen.handwritten.variants import EDITS, ONE, draw_changes, variant
 from tests.handwritten.programs import PRINTED
 
 ORIGINAL = Captured("printed", PRINTED, {"x": 0, "y": 0})
@@ -17,7 +17,7 @@ def variants(kind, source=PRINTED):
     return [variant(Captured("printed", source, ORIGINAL.arguments), [change]) for change in changes]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*EDITS, "other planner", "other option"])
 def test_each_kind_changes_the_program_and_leaves_it_python(kind):
     found = variants(kind)
     assert found

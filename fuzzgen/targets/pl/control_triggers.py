@@ -62,9 +62,9 @@ def starts_a_loop_from_a_pipeline(facts: Facts) -> bool:
 
 
 def reads_the_carry_of_a_short_pipeline_in_another(facts: Facts) -> bool:
-    """The outer one has only one round of its stages."""
+    """The outer one has only one round of its stages, or may have."""
     for outer in (each.statement for each in carrying_loops(facts, "pipeline")):
-        if outer.iterations is not None and outer.iterations // outer.stages == 1:
+        if outer.iterations is None or outer.iterations // outer.stages == 1:
             inner = [loop for loop in find(outer.body, Loop) if loop.kind == "pipeline"]
             if any(use_counts(loop.body)[carry.name] for loop in inner for carry in outer.carries):
                 return True

@@ -20,7 +20,11 @@ from fuzzgen.targets.pl.indexed_spelling import RANDOM_ON_TENSORS, RANDOM_ON_TIL
 from fuzzgen.targets.pl.lane_rules import lanes_can_share
 from fuzzgen.targets.pl.pairs import pair_can_be_written, pairs_need_a_class
 from fuzzgen.targets.pl.spelling import TENSOR, TILE, on_a5
-from fuzzgen.targets.pl.task_rules import call_can_be_written, jit_submits_only_scopes
+from fuzzgen.targets.pl.task_rules import (
+    call_can_be_written,
+    jit_knows_the_type_of_each_argument,
+    jit_submits_only_scopes,
+)
 
 _KIB = 1024
 _ROW_BYTES = 32
@@ -66,6 +70,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         case_rules=(
             pairs_need_a_class,
             jit_submits_only_scopes,
+            jit_knows_the_type_of_each_argument,
             _halves_start_at_zero,
         ),
     )

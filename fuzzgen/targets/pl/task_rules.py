@@ -1,10 +1,11 @@
 """Which ways to start a task pl has for each style of kernel, by its docs/en/user/tasks."""
 
 from fuzzgen.ir.case import Case
-from fuzzgen.ir.nodes import Call, Launch, Statement
+from fuzzgen.ir.nodes import Call, If, Launch, Loop, Statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import require
-from fuzzgen.ir.walk import find
+from fuzzgen.ir.walk import find, walk
+from fuzzgen.targets.pl.control import rebinds
 
 
 def call_can_be_written(call: Statement, scope: Scope) -> None:
@@ -31,3 +32,13 @@ def jit_submits_only_scopes(case: Case) -> None:
             has_attributes = kernel.windowize or kernel.split is not None or kernel.slots is not None
             needs_a_class = needs_a_class or (has_attributes and kernel.style != "inline")
             require(kernel.style == "scope" or not needs_a_class, "under `@pl.jit` only a scope is such a task")
+
+
+def jit_knows_the_type_of_each_argument(case: Case) -> None:
+    """`@pl.jit` types a kernel by its arguments, and follows a tensor through assignments but not through yields."""
+    if "jit" in case.variants:
+        yielding = [each for each in walk(case.main) if isinstance(each, Loop | If) and not rebinds(each, case)]
+        yielded = {name for each in yielding for name in (*each.locals, *each.results)}
+        for call in find(case.main, Call):
+            is_typed = case.kernel(call.kernel).style == "scope" or yielded.isdisjoint(call.tensors)
+            require(is_typed, "`@pl.jit` cannot tell the type of a yielded tensor")

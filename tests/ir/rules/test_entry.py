@@ -59,6 +59,10 @@ def gathering(stop):
     return Loop("i0", 0, stop, 1, (replace(CALL, task="k2"),), (Carry("k1", "k0", "k2", "k3"),), "parallel")
 
 
+def reading_a_carry(*variants):
+    return entry(Loop("i0", 0, 2, 1, (double("c0", "out0"),), (Carry("c0", "x0", "c0", "r0"),)), variants=variants)
+
+
 REFUSED = [
     # Tasks
     ("not a task in scope", entry(replace(CALL, after=("k0",)))),
@@ -105,6 +109,7 @@ REFUSED = [
     ("has no such keyword", with_kernel(SPMD, style="scope", windowize=True)),
     ("cluster's task has no name", entry(replace(CALL, task="k0", launch=Launch(in_cluster=True)))),
     ("under `@pl.jit`", entry(replace(CALL, task="k0"), variants=("jit",))),
+    ("type of a yielded tensor", reading_a_carry("explicit_yield", "jit")),
     ("only calls kernels", entry(replace(CALL, task="k0"), target="cann")),
     ("has no windows", with_kernel(doubling(target="cann"), windowize=True)),
 ]
@@ -114,6 +119,8 @@ REFUSED = [
     "case",
     [
         SPMD,
+        reading_a_carry("jit"),
+        reading_a_carry("explicit_yield"),
         entry(view(SHAPE, (0, 0))),
         entry(LIST, replace(CALL, task="k0"), SetTask("list0", 1, "k0"), Barrier("k1", ("list0",))),
         entry(GATED, tensors=(X, GATE, replace(X, name="out0", role=Role.INOUT))),
