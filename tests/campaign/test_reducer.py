@@ -1,7 +1,7 @@
 import pytest
 
 from fuzzgen.builder.feature import Group
-from fuzzgen.campaign.reduce import shapes, tasks
+from fuzzgen.campaign.reduce import details, shapes, tasks
 from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, without
 from fuzzgen.config.load import load_config
@@ -11,6 +11,7 @@ from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.walk import find, statement_count, use_counts
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triggers.patterns import ValuePattern
 from tests.campaign.compilers import DIED, PASS, WRONG, failing_on, has, one_alias_and_a_concat, program_with, trigger
 from tests.cases import LOAD, case_of, store
 
@@ -105,7 +106,14 @@ def test_every_pass_copes_with_every_kind_of_case(target):
         for each in PASSES:
             if any([if_valid(cleaned(case)) for case in list(each(program))[:3]]):  # noqa: C419
                 valid.add(each)
-    assert valid >= {each for each in PASSES if each.__module__ != tasks.__name__} - {shapes.whole_tiles}
+    for_rare_cases = {shapes.whole_tiles, details.plain_sums}
+    assert valid >= {each for each in PASSES if each.__module__ != tasks.__name__} - for_rare_cases
+
+
+def test_a_sum_that_a_condition_starts_becomes_one_product():
+    program = program_with("empty_accumulator", ValuePattern(op="matmul_init"))
+    simpler = filter(None, (if_valid(cleaned(case)) for case in details.plain_sums(program)))
+    assert any("matmul" in each.ops and "matmul_init" not in each.ops for each in simpler)
 
 
 @pytest.mark.parametrize(

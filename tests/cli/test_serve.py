@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -51,10 +50,8 @@ def test_a_run_on_a_server_gives_the_results_of_a_local_run():
         Path(f"test_{op}.py").write_text(module_text(program, ""))
     bug = {"id": "ours", "title": "", "compiler": "", "triggers": [["op:div"]], "failures": ["mismatch"]}
     add_entry(LOCAL_FILE, KnownBug(target=target.name, **bug))
-    # A shell starts a background job with Ctrl-C ignored, and the server would inherit that.
-    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     command = [*FUZZGEN, "serve", "--bind", "127.0.0.1:0", "-j1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=interruptible) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             remote = results_of("--host", server.stdout.readline().split()[-1])
             server.send_signal(signal.SIGINT)
