@@ -18,7 +18,7 @@ from fuzzgen.ir import serial
 from fuzzgen.json_models import read_model
 from fuzzgen.known.entries import KnownBug
 from fuzzgen.program import Program, program_from_json
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.outcome import Check, Outcome
 from fuzzgen.runner.stored_job import PROGRAM_FILE
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Build, Compiler
@@ -112,6 +112,8 @@ class Finding(BaseModel):
             compiler=self.compiler,
             triggers=tuple(map(tuple, self.triggers)),
             failures=tuple(re.compile(f"^{re.escape(failure)}$") for failure in self.failures),
+            # Only a sample gets the full checks. Avoiding the trigger would cost all other cases their check of values.
+            steer=self.outcome.check is not Check.FULL,
             case=case,
         )
 

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from fuzzgen.campaign.evidence import Evidence
 from fuzzgen.campaign.finding import FINDING_FILE, FORMAT, Finding, free_folder, read_finding, write_finding
-from fuzzgen.campaign.signature import explains, signature_words
+from fuzzgen.campaign.signature import explains, widened
 from fuzzgen.campaign.state import Settings, State
 from fuzzgen.campaign.worker import Copy, NotGenerated, Result, SetAside
 from fuzzgen.errors import InputError, NothingMeasured
@@ -155,9 +155,7 @@ class Folder:
         if finding.copies < _VARIANTS_KEPT:
             name, text = next(iter(evidence.files.items()), ("program.py", evidence.source))
             write_text(self.folders[finding.id] / "variants" / f"{finding.copies}{Path(name).suffix}", text)
-        # What two reduced cases of one bug do not have in common, the bug does not need.
-        common = [sorted(set(evidence.trigger) & set(trigger), key=str) for trigger in finding.triggers]
-        wider = [trigger for trigger in common if explains(signature_words(trigger), evidence.trigger)]
+        wider = [common for trigger in finding.triggers if (common := widened(trigger, evidence.trigger))]
         trigger = min(wider, key=len, default=list(evidence.trigger))
         has_widened = bool(wider) and trigger not in finding.triggers
         finding.absorb([evidence.outcome.failure], [trigger])

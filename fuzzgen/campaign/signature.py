@@ -1,6 +1,6 @@
 """Derives a bug's trigger and signature from a reduced case, to recognise duplicates."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from fuzzgen.analysis.facts import Facts, Maker, Reader, Value
 from fuzzgen.analysis.loops import carrying_loops
@@ -50,6 +50,22 @@ def explains(smaller: Iterable[Condition], larger: Iterable[Condition]) -> bool:
     """Whether a bug that needs the first conditions accounts for a reduced case that needs the second."""
     first, second = frozenset(smaller), frozenset(larger)
     return first <= second and not first <= _GENERAL
+
+
+def widened(first: Collection[Condition], second: Collection[Condition]) -> list[Condition] | None:
+    """What two reduced cases of one bug do not have in common, the bug does not need. None if too little is left."""
+    common = sorted(set(first) & set(second), key=str)
+    # A reduced case keeps an uncommon op only if it needs it. So two such cases show a bug in each of their ops.
+    loses_the_ops = _names_an_op(first) and _names_an_op(second) and not _value_patterns(common)
+    return common if explains(signature_words(common), second) and not loses_the_ops else None
+
+
+def _value_patterns(trigger: Iterable[Condition]) -> list[ValuePattern]:
+    return [each for each in trigger if isinstance(each, ValuePattern)]
+
+
+def _names_an_op(trigger: Iterable[Condition]) -> bool:
+    return any(pattern.op for pattern in _value_patterns(trigger))
 
 
 def _names(facts: Facts) -> set[str]:

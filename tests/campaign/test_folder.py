@@ -11,12 +11,15 @@ from click.testing import CliRunner
 from fuzzgen.campaign.folder import Folder
 from fuzzgen.campaign.issue import excerpt
 from fuzzgen.campaign.report import _graph, write_report
+from fuzzgen.campaign.signature import widened
 from fuzzgen.campaign.state import Settings
 from fuzzgen.campaign.worker import Result
 from fuzzgen.cli import main
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import find
 from fuzzgen.known.entries import Known
+from fuzzgen.runner.outcome import Check
+from fuzzgen.triggers.patterns import ValuePattern
 from tests.campaign.compilers import COMPILER, DIED, PASS, WRONG, has, program_with, triaged
 from tests.cases import sample
 
@@ -49,6 +52,19 @@ def test_a_variant_joins_the_simpler_finding_whichever_came_first(tmp_path, orde
     (finding,) = Folder.read(tmp_path).findings.values()
     assert (finding.needs, finding.copies, len(finding.triggers)) == (["transpose"], 1, 2)
     assert any((folder.folders[finding.id] / "variants").iterdir())
+
+
+def test_variants_widen_a_trigger_to_what_they_share_unless_they_need_unrelated_ops():
+    gather = [ValuePattern(op="gather"), ValuePattern(made_by="gather", read_by="store"), "int32", "tensor_level"]
+    assert widened(gather, [*gather[1:], ValuePattern(op="gather_flat"), "rank3"]) == sorted(gather[1:], key=str)
+    assert widened(gather, ["int32", "tensor_level", "rank3"]) == ["int32", "tensor_level"]
+    assert widened(gather, [ValuePattern(op="scatter"), "int32", "tensor_level"]) is None
+
+
+@pytest.mark.parametrize(("check", "is_avoided"), [(Check.VALUES, True), (Check.FULL, False)])
+def test_a_finding_is_not_avoided_if_only_the_full_checks_show_it(tmp_path, check, is_avoided):
+    (finding,) = folder_with(tmp_path, (["concat"], replace(DIED, check=check))).findings.values()
+    assert bool(Known((finding.as_known(),)).avoid) is is_avoided
 
 
 class Tags(HTMLParser):
