@@ -68,9 +68,7 @@ def through_memory(b: Builder, x: str) -> str:
 
 def cube_work_in_a_loop(b: Builder, x: str) -> str:
     """A vector value is carried. The body may have a loop of its own, which starts its carry anew each time."""
-    inner = b.rng.choice(
-        (through_cube, through_cube, cube_work_in_a_branch, watch_a_sum, sum_of_vector_work, sum_on_the_vector_unit)
-    )
+    inner = b.rng.choice((through_cube, through_cube, *_INNER_BLOCKS))
     return carrying_loop(b, x, first=[OpGenerator(inner)])
 
 
@@ -80,6 +78,14 @@ def cube_work_in_a_branch(b: Builder, x: str) -> str:
         branch.then(unmarked(b, through_cube(b, x)))
         branch.otherwise(unmarked(b, through_cube(b, x) if b.chance(0.4) else grow(b, x, b.rng.randint(0, 1))))
     return branch.result
+
+
+def choice_of_products(b: Builder, x: str) -> str:
+    """A branch gives one of two accumulators, and only then does the vector unit get it."""
+    with b.branch(condition_on(b, variable(b))) as branch:
+        branch.then(new_product(b, b.tile(x)))
+        branch.otherwise(new_product(b, b.tile(x)))
+    return combine(b, x, b.rng.choice((cast_of, on_vector_unit))(b, branch.result))
 
 
 def watch_a_sum(b: Builder, x: str) -> str:
@@ -202,7 +208,8 @@ def _has_mixed(test: Callable[[Statement], object]) -> Callable[[Facts], bool]:
 
 _THROUGH_CUBE = OpGenerator(through_cube, weight=0.5, fits=_can_cross)
 MIXED = KernelGenerator(mixed_kernel, weight=0.7, fits=has_matrices)
-_IN_BLOCKS = (cube_work_in_a_loop, cube_work_in_a_branch, watch_a_sum, sum_of_vector_work, sum_on_the_vector_unit)
+_INNER_BLOCKS = (cube_work_in_a_branch, choice_of_products, watch_a_sum, sum_of_vector_work, sum_on_the_vector_unit)
+_IN_BLOCKS = (cube_work_in_a_loop, *_INNER_BLOCKS)
 
 MIXED_KERNEL = Feature(
     "mixed_kernel",

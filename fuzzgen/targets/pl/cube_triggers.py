@@ -2,9 +2,11 @@
 
 from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.features.large_products import LARGE_MATMUL
-from fuzzgen.ir.nodes import Apply, Loop
+from fuzzgen.ir.nodes import Apply, Block, If, Loop
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space, Tile
+from fuzzgen.ir.walk import find
+from fuzzgen.ops import FORMS
 from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
 
 _FRACTAL = 16
@@ -87,16 +89,28 @@ def restarts_an_accumulator_in_a_branch(facts: Facts) -> bool:
         if not restart.around:
             return True
         arms = restart.around[-1].blocks
+        if all(map(_starts_a_sum, arms)) and isinstance(restart.around[-1], If):
+            continue
         if started_empty.isdisjoint(restart.around[-2:]) or not all(arms):
             return True
     return False
 
 
+def _starts_a_sum(block: Block) -> bool:
+    return any(FORMS[node.op].family in ("matmul", "empty") for node in find(block, Apply))
+
+
+def yields_a_sum_of_several_products(facts: Facts) -> bool:
+    """Each arm starts an accumulator of its own, and one of them adds to it."""
+    merges = (each for each in facts.made_by("merge") if each.tile.space is Space.ACCUMULATOR)
+    choices = (each.statement for each in merges if all(map(_starts_a_sum, each.statement.blocks)))
+    return any(FORMS[node.op].family == "matmul_acc" for node in find(tuple(choices), Apply))
+
+
 def starts_a_large_product_in_the_second_arm(facts: Facts) -> bool:
-    restarts = (value for value in facts.made_by("matmul") if value.is_read_by("yield"))
-    return any(value.statement in value.around[-1].blocks[1] for value in restarts) and bool(
-        LARGE_MATMUL.recognise(facts)
-    )
+    restarts = [value.statement for value in facts.made_by("matmul") if value.is_read_by("yield")]
+    in_second_arms = (statement for branch in facts.body.of(If) for statement in branch.blocks[1])
+    return any(each in restarts for each in in_second_arms) and bool(LARGE_MATMUL.recognise(facts))
 
 
 def starts_a_large_product_in_a_pipeline_with_a_remainder(facts: Facts) -> bool:
@@ -152,6 +166,7 @@ ON_THE_CUBE = (
     creates_a_tensor_larger_than_vec,
     slices_columns_of_an_accumulator,
     restarts_an_accumulator_in_a_branch,
+    yields_a_sum_of_several_products,
     starts_a_large_product_in_the_second_arm,
     starts_a_large_product_in_a_pipeline_with_a_remainder,
     computes_on_a_carry_that_starts_on_the_cube,

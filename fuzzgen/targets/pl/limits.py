@@ -94,6 +94,7 @@ LIMITS = {
         # Without scratch, its `trsqrt` is an estimate (a2a3/TUnaryOp.hpp:290). PyPTO's device test allows this much.
         estimates={"rsqrt": 1e-2},
         statement_rules=(*_A2A3.statement_rules, *op_rules.ON_A2A3),
+        kernel_rules=(*_A2A3.kernel_rules, op_rules.slopes_have_their_own_memory),
         atomic_dtypes=_ATOMIC_DTYPES | {DType.BF16},
     ),
     "a5": _limits(

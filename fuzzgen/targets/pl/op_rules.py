@@ -101,6 +101,16 @@ def _marks_tensors_outside_blocks(kernel: Kernel, _: Mapping[str, Type]) -> None
     require(all(node.op != "mark_in_tensor" for node in inner), "a tensor is marked outside loops and branches")
 
 
+def slopes_have_their_own_memory(kernel: Kernel, _: Mapping[str, Type]) -> None:
+    """On a2a3, the emitter of `tile.prelu` says that no two of its operands may overlap."""
+    owners: dict[str, str] = {}
+    for node in find(kernel.body, Apply):
+        memories = [owners.get(name, name) for name in node.args]
+        require(node.op != "prelu" or memories[0] != memories[1], "the slopes lie in the memory of the values")
+        if FORMS[node.op].family in ("alias", "slice", "reshape"):
+            owners[node.name] = memories[0]
+
+
 OF_A_KERNEL = (_reinterprets_only_packed_tensors, _marks_tensors_outside_blocks)
 EVERYWHERE = (
     _no_cast_between(_NO_CHAIN),

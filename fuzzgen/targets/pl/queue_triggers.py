@@ -126,16 +126,15 @@ def outlives_a_later_popped_tile(facts: Facts) -> bool:
 
 
 def renames_in_a_kernel_that_crosses_without_a_move(facts: Facts) -> bool:
-    return (
-        facts.kernel.style == "function"
-        and "alias" in facts.ops
-        and bool(facts.ops & {"narrow_to_vector", "as_vector"})
-    )
+    """On tensors, that has been seen only after a cast."""
+    crossings = {"narrow_to_vector", "as_vector"} if facts.kernel.style == "function" else {"narrow_to_vector"}
+    return "alias" in facts.ops and not facts.ops.isdisjoint(crossings)
 
 
 def hands_on_a_value_that_crossed_without_a_move(facts: Facts) -> bool:
     """Or one that vector ops made from it, which has the layout of its first operand."""
-    if facts.kernel.style != "function":
+    broadcasts_onto_a_carry = any(carry.is_read_by("row_expand") for carry in facts.made_by("carry"))
+    if facts.kernel.style != "function" and not broadcasts_onto_a_carry:
         return False
     in_fractals: set[str] = set()
     for value in facts.values.values():

@@ -201,6 +201,10 @@ REFUSED = [
     ("would load the same tile", regions(replace(BY_LANE, body=(Load("v2", "x0", (0, 0), HALF), *BY_LANE.body)))),
     ("runs along the split axis", regions(by_lane(op("v2", "col_max", "v0"), op("v1", "col_add_by", "v0", "v2")))),
     ("transposed tensor is not reinterpreted", kernel(*CLEARS_A_TRANSPOSE, style="scope")),
+    (
+        "the slopes lie in the memory",
+        kernel(Load("v0", "x0", (0, 0), TILE), op("v1", "alias", "v0"), op("v2", "prelu", "v0", "v1"), store("v2")),
+    ),
     ("writes an element twice", regions(replace(BY_LANE, body=(store("v0"),)), out=HALF)),
     ("not a tile in scope", regions(Lanes("i0", (store("p0"),)))),
     ("different tiles", rejoined(None, Load("v0", "x0", OF_LANE, TILE))),
