@@ -14,6 +14,14 @@ def _yielding_branches(facts: Facts) -> list[If]:
     return [each for each in facts.body.of(If) if not rebinds(each, facts.case)]
 
 
+def stores_in_a_branch(facts: Facts) -> bool:
+    return bool(find(tuple(facts.body.of(If)), Store))
+
+
+def gives_one_value_in_both_arms(facts: Facts) -> bool:
+    return any(merge.then == merge.orelse for branch in facts.body.of(If) for merge in branch.merges)
+
+
 def stores_in_a_branch_that_yields(facts: Facts) -> bool:
     """A jump in a loop that yields becomes such a branch."""
     loops = [loop for loop in facts.body.of(Loop) if loop.jumps and not rebinds(loop, facts.case)]
@@ -173,6 +181,8 @@ def hands_on_the_result_of_a_loop_that_never_runs(facts: Facts) -> bool:
 
 IN_CONTROL_FLOW = (
     hands_on_the_result_of_a_loop_that_never_runs,
+    stores_in_a_branch,
+    gives_one_value_in_both_arms,
     stores_in_a_branch_that_yields,
     yields_after_another_block,
     hands_on_an_initial_value,

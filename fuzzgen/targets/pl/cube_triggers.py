@@ -100,11 +100,14 @@ def _starts_a_sum(block: Block) -> bool:
     return any(FORMS[node.op].family in ("matmul", "empty") for node in find(block, Apply))
 
 
-def yields_a_sum_of_several_products(facts: Facts) -> bool:
-    """Each arm starts an accumulator of its own, and one of them adds to it."""
+def choices_between_sums(facts: Facts) -> Block:
+    """The branches in which each arm starts an accumulator of its own."""
     merges = (each for each in facts.made_by("merge") if each.tile.space is Space.ACCUMULATOR)
-    choices = (each.statement for each in merges if all(map(_starts_a_sum, each.statement.blocks)))
-    return any(FORMS[node.op].family == "matmul_acc" for node in find(tuple(choices), Apply))
+    return tuple(each.statement for each in merges if all(map(_starts_a_sum, each.statement.blocks)))
+
+
+def yields_a_sum_of_several_products(facts: Facts) -> bool:
+    return any(FORMS[node.op].family == "matmul_acc" for node in find(choices_between_sums(facts), Apply))
 
 
 def starts_a_large_product_in_the_second_arm(facts: Facts) -> bool:
@@ -166,6 +169,7 @@ ON_THE_CUBE = (
     creates_a_tensor_larger_than_vec,
     slices_columns_of_an_accumulator,
     restarts_an_accumulator_in_a_branch,
+    choices_between_sums,
     yields_a_sum_of_several_products,
     starts_a_large_product_in_the_second_arm,
     starts_a_large_product_in_a_pipeline_with_a_remainder,
