@@ -97,21 +97,22 @@ def reduce_captured(
     An edit may make the source itself wrong. So wrong values and faults are reduced only while the interpreter finds
     the source valid, and a program that it does not know is not reduced.
     """
-    wanted = runner.located(captured.job(), options, outcome)
+    start = replace(captured, reference=None)
+    # Each candidate is compared with the meaning of its source, and another reference may point to another stage.
+    stage = runner.located(start.job(), options, runner.check(start.job(), options)).stage
     outcomes: dict[str, Outcome] = {}
 
     def still_fails(strict: bool, candidate: Captured) -> bool:
-        job = candidate.valid_job(strict) if wanted.verdict is Verdict.MISMATCH else candidate.job()
+        job = candidate.valid_job(strict) if outcome.verdict is Verdict.MISMATCH else candidate.job()
         result = runner.check(job, options)
-        if result.failure != wanted.failure or (passes_on and passes_on.check(job, options).verdict in FAILING):
+        if result.failure != outcome.failure or (passes_on and passes_on.check(job, options).verdict in FAILING):
             return False
         # Many bugs give wrong values, so the same stage is asked for too.
         outcomes[candidate.source] = result = runner.located(candidate.job(), options, result)
-        return wanted.stage in (None, result.stage)
+        return stage in (None, result.stage)
 
-    start = replace(captured, reference=None)
     for strict in (True, False):
         if still_fails(strict, start):
             reduced = Reduction(start, partial(still_fails, strict), seconds).run()
             return reduced, outcomes[reduced.source]
-    return captured, wanted
+    return captured, runner.located(captured.job(), options, outcome)
