@@ -51,6 +51,8 @@ def test_a_tensor_level_kernel_may_return_the_tensor_that_it_makes():
     assert "v1 = pl.mul(x0, 2.0)" in text
     assert "t0 = self.kernel0(x0)" in text
     assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
+    # `@pl.jit` could not type the next kernel's parameter.
+    assert "t0 = kernel0(x0, t0)" in program_text(validate(replace(case, variants=("jit", "returned_tensors"))))[2]
 
 
 def test_a_scope_may_have_a_name_and_tensors_to_dump():

@@ -33,6 +33,8 @@ def lanes_can_share(kernel: Kernel, types: Mapping[str, Type]) -> None:
     if kernel.split is None and not regions:
         return
     require(tensors_read(kernel.body).isdisjoint(tensors_written(kernel.body)), "nothing orders the two lanes")
+    families = {FORMS[node.op].family for node in find(kernel.body, Apply)}
+    require("write" not in families, "both lanes would write the whole tensor")
     if kernel.split is not None:
         require(not regions, "a kernel has `pl.split` or regions, not both")
         _check_can_be_halved(kernel.body, kernel.split, types)
@@ -116,6 +118,7 @@ def _check_is_halved(region: Lanes, axis: Axis, types: Mapping[str, Type]) -> No
         elif isinstance(statement, Apply) and statement.args:
             family = FORMS[statement.op].family
             require(not halves.isdisjoint(statement.args), "an op does not work on a lane's half")
+            require(statement.op != "sort_runs", "the positions for a sort are no lane's half")
             require(family != "transpose", "a transpose would swap the split axis")
             require(family != _REDUCING[axis], "a reduction runs along the split axis")
             require(not shards_a_tail or family in ("elementwise", "cast"), "a lane's tail only passes through ops")

@@ -200,6 +200,8 @@ REFUSED = [
     ("cube work stands outside", regions(replace(BY_LANE, body=(matrix("v2"), *BY_LANE.body)))),
     ("would load the same tile", regions(replace(BY_LANE, body=(Load("v2", "x0", (0, 0), HALF), *BY_LANE.body)))),
     ("runs along the split axis", regions(by_lane(op("v2", "col_max", "v0"), op("v1", "col_add_by", "v0", "v2")))),
+    ("positions for a sort", regions(by_lane(op("v2", "sort_runs", "v0"), op("v1", "sorted_values", "v2")))),
+    ("would write the whole tensor", kernel(*ON_VECTOR, *SCATTERED, store("v2"), split=0)),
     ("transposed tensor is not reinterpreted", kernel(*CLEARS_A_TRANSPOSE, style="scope")),
     (
         "the slopes lie in the memory",
