@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
@@ -19,6 +19,7 @@ from fuzzgen.files import read_text
 from fuzzgen.ir.serial import MAX_BYTES
 from fuzzgen.known.entries import Known, load_known
 from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.workers import finished_soon
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Compiler
 
@@ -72,7 +73,7 @@ class Campaign:
         plan, state = self._plan, self._state
         asked = pool.executor.submit(self._work.identify, plan.target.name)
         deadline = time.monotonic() + (plan.seconds or _FIRST_WORKER_SECONDS)
-        while not wait([asked], _SAVE_SECONDS).done:
+        while not finished_soon([asked]):
             if not pool.size() and time.monotonic() > deadline:
                 raise NothingMeasured("no worker has joined the cluster")
         compiler, before = asked.result(), state.current_compiler
@@ -125,7 +126,7 @@ class Campaign:
                 running[pool.executor.submit(self._work.run_case, self._request(number))] = number
             if not running:
                 return
-            finished, _ = wait(running, _SAVE_SECONDS, FIRST_COMPLETED)
+            finished = finished_soon(running)
             state.seconds = time.monotonic() - started
             for future in finished:
                 number = running.pop(future)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from fuzzgen.files import write_text
 from fuzzgen.judge.run import Metric
 from fuzzgen.known.entries import load_known
 from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.workers import finished_soon
 
 _REDUCED_IN_A_GROUP = 3
 
@@ -86,8 +87,7 @@ class Diff:
             self._take_finished()
 
     def _take_finished(self) -> None:
-        finished, _ = wait(self._running, return_when=FIRST_COMPLETED)
-        for future in finished:
+        for future in finished_soon(self._running):
             take = self._running.pop(future)
             take(future.result())
 

@@ -5,8 +5,8 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -14,9 +14,11 @@ from fuzzgen.errors import NothingMeasured
 from fuzzgen.runner.child import die_with_parent
 from fuzzgen.runner.isolate import close_children
 from fuzzgen.runner.machine import make_scratch
+from fuzzgen.runner.stopping import interrupts_postponed
 
 T = TypeVar("T")
 R = TypeVar("R")
+_WAIT_SECONDS = 0.2
 
 
 def cores() -> int:
@@ -51,6 +53,13 @@ def reliable_workers(jobs: int) -> Iterator[Executor]:
 def in_order(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Generator[R, None, None]:
     with reliable_workers(min(jobs, len(items) or 1)) as workers:
         yield from workers.map(function, items)
+
+
+def finished_soon(futures: Collection[Future[R]]) -> set[Future[R]]:
+    """Waits a moment for the first of them, so the result may be empty."""
+    # An interrupt inside `wait` can leave a future locked, and its pool would then never shut down.
+    with interrupts_postponed():
+        return wait(futures, _WAIT_SECONDS, FIRST_COMPLETED).done
 
 
 def _start(parent: int, scratch: str) -> None:
