@@ -143,7 +143,7 @@ SCATTER = feature_of_ops(
     _SCATTERS,
     _on_matrices(scatter),
     likes=(FP16, TENSOR_LEVEL),
-)
+).as_rare()
 SCATTER_UPDATE = feature_of_ops(
     "scatter_update",
     Group.ROUTING,

@@ -187,7 +187,7 @@ ONLINE_SOFTMAX = _idiom(
     "online_softmax", "Softmax over blocks, with a running maximum and sum", _has_running_maximum, online_softmax
 ).as_rare()
 RMS_NORM = _idiom("rms_norm", "RMSNorm and LayerNorm", _sums_squares, rms_norm).as_rare()
-ROPE = _idiom("rope", "Rotary position embedding, on halves or on neighbours", _rotates, rope)
+ROPE = _idiom("rope", "Rotary position embedding, on halves or on neighbours", _rotates, rope).as_rare()
 QUANTISATION = _idiom(
     "quantisation", "Rows scaled to INT8 and back", _has("to_int_rint", "row_div_by", depth=1), quantise
 )

@@ -147,5 +147,5 @@ def re_routing(b: Builder, request: Request) -> Tensor:
 
 
 MOE_FINALIZE = row_pattern("moe_finalize", "MoE finalize routing, in all four modes", finalize_routing, 1.0).as_rare()
-MOE_RE_ROUTING = row_pattern("moe_re_routing", "MoE re-routing with skewed counts", re_routing, 0.4).as_rare()
+MOE_RE_ROUTING = row_pattern("moe_re_routing", "MoE re-routing with skewed counts", re_routing, 1.0).as_rare()
 FINALIZE_PATTERNS = tuple(f"{MOE_FINALIZE.name}:{mode}" for mode in range(4))

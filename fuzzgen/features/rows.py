@@ -117,9 +117,9 @@ def row_pattern(name: str, description: str, build: Callable[[Builder, Request],
     )
 
 
-GATHER_ROWS = row_pattern("gather_rows", "Rows loaded at indices read from a tensor", gather_rows, 0.4).as_rare()
+GATHER_ROWS = row_pattern("gather_rows", "Rows loaded at indices read from a tensor", gather_rows, 0.5).as_rare()
 SCATTER_ROWS = row_pattern(
-    "scatter_rows", "Rows stored at distinct indices read from a tensor", scatter_rows, 0.4
+    "scatter_rows", "Rows stored at distinct indices read from a tensor", scatter_rows, 0.6
 ).as_rare()
-SEGMENTS = row_pattern("segments", "Runs of rows whose bounds are read from a tensor", segments, 0.4).as_rare()
-PAGED_CACHE = row_pattern("paged_cache", "Rows stored in a cache through a page table", paged_cache, 0.6).as_rare()
+SEGMENTS = row_pattern("segments", "Runs of rows whose bounds are read from a tensor", segments, 1.0).as_rare()
+PAGED_CACHE = row_pattern("paged_cache", "Rows stored in a cache through a page table", paged_cache, 2.0).as_rare()
