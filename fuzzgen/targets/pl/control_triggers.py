@@ -97,6 +97,15 @@ def yields_a_carry_that_is_not_just_handed_on(facts: Facts) -> bool:
     return False
 
 
+def yields_a_carry_beside_a_copy(facts: Facts) -> bool:
+    """One arm gives a carry, and the other the result of an op that needs a buffer of its own."""
+    arms = (facts.operands_of(merged) for merged in facts.made_by("merge"))
+    return _plans_its_own_memory(facts) and any(
+        any(each.made_by == "carry" for each in given) and any(each.op in _NEVER_IN_PLACE for each in given)
+        for given in arms
+    )
+
+
 def _is_computed_in_place(value: Value) -> bool:
     is_only_handed_on = all(use.read_by == "next" for use in value.uses) and len(value.tile.shape) == 2
     return value.made_by == "elementwise" and value.op not in _NEVER_IN_PLACE and is_only_handed_on
@@ -194,6 +203,7 @@ IN_CONTROL_FLOW = (
     gives_one_value_as_two_results,
     starts_a_loop_from_a_value_with_a_second_name,
     yields_a_carry_that_is_not_just_handed_on,
+    yields_a_carry_beside_a_copy,
     continues_past_a_copy_into_a_carry,
     hands_on_a_carry_unchanged_inside_a_while_loop,
     breaks_an_outermost_or_carrying_loop,

@@ -12,6 +12,7 @@ from fuzzgen.ir.types import DType, Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, use_counts, walk
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
+from fuzzgen.targets.pl.spelling import TILE
 
 _KIB = 1024
 OPERAND_BUFFER = 64 * _KIB
@@ -20,6 +21,12 @@ _MATRIX_BUFFER = 512 * _KIB
 _ROOM_FOR_A_QUEUE = 64 * _KIB
 """Of the half of Vec that tiles may not use, and of Mat."""
 _MOST_SLOTS = 8
+_ONLY_ROW_MAJOR = frozenset(
+    op
+    for op, row in TILE.items()
+    if any(call in row.text for call in ("row_min", "row_expand_add", "reinterpret_view"))
+)
+"""Their type rules in src/ir/op/tile_ops refuse the layout of an accumulator."""
 
 
 def tiles_in(kernel: Kernel, types: Mapping[str, Type], space: Space) -> dict[str, Tile]:
@@ -173,6 +180,22 @@ def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
         require(is_the_only_one, "the compiler orders a load only after the one store of its tensor")
 
 
+def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type]) -> set[str]:
+    """Those in Vec that left an accumulator without a move, and what ops made from them as their first operand."""
+    names: set[str] = set()
+    for node in find(kernel.body, Apply):
+        is_in_vec = isinstance(tile := types[node.name], Tile) and tile.space is Space.VECTOR
+        if node.op in ("as_vector", "narrow_to_vector") or (is_in_vec and not names.isdisjoint(node.args[:1])):
+            names.add(node.name)
+    return names
+
+
+def row_major_ops_take_no_fractals(kernel: Kernel, types: Mapping[str, Type]) -> None:
+    if kernel.style == "function":
+        operands = {node.args[0] for node in find(kernel.body, Apply) if node.op in _ONLY_ROW_MAJOR}
+        require(not operands or operands.isdisjoint(tiles_in_fractals(kernel, types)), "an op needs a row-major tile")
+
+
 def scales_are_loaded_whole(kernel: Kernel, types: Mapping[str, Type]) -> None:
     """Their order in memory follows the shape of the tensor."""
     for tensor in (each for each in kernel.tensors if each.dtype is DType.SCALE):
@@ -193,4 +216,10 @@ def queues_fit(kernel: Kernel, types: Mapping[str, Type]) -> None:
     require(slot * (kernel.slots or 2) <= _ROOM_FOR_A_QUEUE, "a tile that crosses between the units is too large")
 
 
-RULES = (empty_accumulators_are_started, crossings_are_plain, scales_are_loaded_whole, queues_fit)
+RULES = (
+    empty_accumulators_are_started,
+    crossings_are_plain,
+    row_major_ops_take_no_fractals,
+    scales_are_loaded_whole,
+    queues_fit,
+)

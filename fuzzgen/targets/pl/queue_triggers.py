@@ -7,6 +7,7 @@ from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import Loop, Statement, Store
 from fuzzgen.ir.types import Space
 from fuzzgen.ir.walk import tensors_written
+from fuzzgen.targets.pl.cube_rules import tiles_in_fractals
 from fuzzgen.targets.pl.cube_triggers import has_a_remainder
 
 _RECEIVING = (Space.MATRIX, Space.VECTOR)
@@ -136,11 +137,7 @@ def hands_on_a_value_that_crossed_without_a_move(facts: Facts) -> bool:
     broadcasts_onto_a_carry = any(carry.is_read_by("row_expand") for carry in facts.made_by("carry"))
     if facts.kernel.style != "function" and not broadcasts_onto_a_carry:
         return False
-    in_fractals: set[str] = set()
-    for value in facts.values.values():
-        follows_its_operand = value.op and not in_fractals.isdisjoint(value.statement.operands[:1])
-        if value.op in ("as_vector", "narrow_to_vector") or (follows_its_operand and value.tile.space is Space.VECTOR):
-            in_fractals.add(value.name)
+    in_fractals = tiles_in_fractals(facts.kernel, facts.types)
     return any(facts.values[name].is_read_by("init", "yield") for name in in_fractals)
 
 

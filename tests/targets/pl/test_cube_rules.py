@@ -148,6 +148,10 @@ REFUSED = [
     ("functions of a class", replace(ALLOWED["pair"], variants=("jit",))),
     ("from an in-out tensor", read_back(role=Role.OUTPUT)),
     ("the one store of its tensor", read_back(Store("p0", "out1", (32, 0)))),
+    (
+        "needs a row-major tile",
+        kernel(*PRODUCT, op("v0", "as_vector", "p0"), op("v1", "neg", "v0"), op("v2", "row_min", "v1"), store("v1")),
+    ),
     ("does not move it", kernel(*PRODUCT, op("v0", "as_vector", "p0"), op("v1", "alias", "v0"), store("v1"))),
     ("too many live matrix", large(*product(64, 512, 64, "matmul"), store("p0"), out=(64, 64))),
     ("too many live matrix", large(*product(128, 512, 128), store("p0"), out=(128, 128))),
