@@ -5,6 +5,9 @@
 // writes is what the next one reads. Findings go to a journal, which tap.py reads.
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
+#include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -186,16 +189,23 @@ char *element_of(const View &view, const Dims &place) {
     return &view.buffer->bytes.at(position * element_size(*view.buffer));
 }
 
-// Repeats a column along the last axis. `place` has the leading axes that are chosen so far.
-void repeat_column(const View &column, const View &out, Dims place = {}) {
-    if (place.size() < out.valid.size()) {
-        for (place.push_back(0); place.back() < out.valid[place.size() - 1]; place.back()++)
-            repeat_column(column, out, place);
-        return;
-    }
-    char *to = element_of(out, place);
-    place.back() = 0;
-    std::copy_n(element_of(column, place), element_size(*out.buffer), to);
+// `place` has the leading axes that are chosen so far.
+void for_each_place(const Dims &shape, const std::function<void(Dims)> &visit, Dims place = {}) {
+    if (place.size() == shape.size()) return visit(place);
+    for (place.push_back(0); place.back() < shape[place.size() - 1]; place.back()++) for_each_place(shape, visit, place);
+}
+
+void repeat_along_last_axis(const View &column, const View &out) {
+    for_each_place(out.valid, [&](Dims place) {
+        char *to = element_of(out, place);
+        place.back() = 0;
+        std::copy_n(element_of(column, place), element_size(*out.buffer), to);
+    });
+}
+
+void fill_with_lowest_float(const View &view) {
+    const float lowest = -std::numeric_limits<float>::infinity();
+    for_each_place(view.shape, [&](Dims place) { std::memcpy(element_of(view, place), &lowest, sizeof lowest); });
 }
 
 }  // namespace
@@ -281,7 +291,11 @@ void run_operation(void *interpreter, Call *call) {
         column->valid.back() = std::min(column->valid.back(), 1L);
     }
     // The interpreter repeats a column only if it has two axes.
-    if (name == "BRCB" && call->out->at(0)->shape.size() > 2) return repeat_column(*call->in->at(0), *call->out->at(0));
+    if (name == "BRCB" && call->out->at(0)->shape.size() > 2)
+        return repeat_along_last_axis(*call->in->at(0), *call->out->at(0));
+    // topk keeps the k best of each tile in a padded list. The device merges k of each, the interpreter the padding too.
+    if ((name == "MRGSORT" || name == "TILEDMRGSORT") && element_size(*call->out->at(0)->buffer) == sizeof(float))
+        fill_with_lowest_float(*call->out->at(0));
     // A reshape of a whole buffer moves nothing. The interpreter would pack the valid part that was written last.
     if (!before_passes && name == "RESHAPE" && is_same_memory(*call->in->at(0), *call->out->at(0))) {
         call->out->at(0)->buffer->bytes = call->in->at(0)->buffer->bytes;

@@ -85,6 +85,15 @@ def stores_window_of_a_reshape(facts: Facts) -> bool:
     return any(value.made_by == "slice" and facts.operands_of(value)[0].made_by == "reshape" for value in stored)
 
 
+def stores_window_at_a_runtime_offset(facts: Facts) -> bool:
+    """The window shows several tiles of a computed value."""
+    moving = (store for store in facts.body.of(Store) if any(map(variables, store.offsets)))
+    stored = {without_aliases(facts.values[store.value], facts) for store in moving}
+    return any(
+        window in stored and has_several_tiles(window, facts) for window, _ in windows_of_computed(facts, "slice")
+    )
+
+
 def trims_tiles_unequally(facts: Facts) -> bool:
     """A valid shape leaves two tiles of a computed value partly valid, or not at all, and in different ways."""
     for window, source in windows_of_computed(facts, "trim"):
@@ -203,6 +212,7 @@ _ALL = (
     computes_with_a_runtime_trim,
     selects_from_a_triangle_of_another_graph,
     stores_window_of_a_reshape,
+    stores_window_at_a_runtime_offset,
     stores_updated_rows_in_a_larger_tensor,
     selects_from_a_moving_window,
     constants_print_alike,

@@ -289,6 +289,13 @@ def test_the_tap_runs_ops_that_the_interpreter_cannot_run_after_the_passes(run, 
     assert program.wrong(run("execute", program).tensors) == []
 
 
+def test_topk_over_two_tiles_takes_no_padding(run):
+    x = np.abs(X).reshape(16, 64)
+    body = "pypto.set_vec_tile_shapes(16, 32); o[:] = pypto.topk(x, 3, -1, False)[0]"
+    program = Program(body, {"x": x, "o": POISON[:16, :3].copy()}, {"o": np.sort(x)[:, :3]})
+    assert program.wrong(run("execute", program).tensors) == []
+
+
 def test_locate_outlives_a_compile_that_dies(run):
     assert run("locate", unary("os.kill(os.getpid(), 9)")) is None
 
