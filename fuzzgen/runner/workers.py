@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 from fuzzgen.errors import NothingMeasured
@@ -34,8 +35,7 @@ def local_workers(jobs: int) -> Iterator[Executor]:
     try:
         yield pool
     finally:
-        for worker in set(multiprocessing.active_children()) - before:
-            worker.terminate()
+        _end(set(multiprocessing.active_children()) - before)
         pool.shutdown(cancel_futures=True)
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -62,8 +62,17 @@ def finished_soon(futures: Collection[Future[R]]) -> set[Future[R]]:
         return wait(futures, _WAIT_SECONDS, FIRST_COMPLETED).done
 
 
+def _end(workers: Collection[BaseProcess]) -> None:
+    """Asks again and again, since Python misses a signal that comes just as it begins to wait for a lock."""
+    while alive := [worker for worker in workers if worker.is_alive()]:
+        for worker in alive:
+            worker.terminate()
+        alive[0].join(_WAIT_SECONDS)
+
+
 def _start(parent: int, scratch: str) -> None:
     def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         close_children()
         # Workers stop together, and if the command was killed nobody else is left to do this.
         shutil.rmtree(scratch, ignore_errors=True)

@@ -232,7 +232,8 @@ def test_a_scheduler_with_another_fuzzgen_or_one_that_is_lost_measures_nothing(t
             run(tmp_path / "out", open_pool=open_pool)
         with campaign_folder(tmp_path / "out", plan.settings) as folder, pytest.raises(NothingMeasured):
             Campaign(plan, folder, killing(marker)).run(open_pool, show=cluster.close)
-    assert Folder.read(tmp_path / "out").state.pending
+    state = Folder.read(tmp_path / "out").state
+    assert state.done + len(state.pending) == state.issued > 0
 
 
 def test_a_time_that_cannot_be_read_is_bad_usage():

@@ -1,12 +1,14 @@
 """Waiting for workers, and being interrupted while doing so."""
 
+import multiprocessing
 import signal
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 
 from fuzzgen.runner.stopping import sigterm_interrupts
-from fuzzgen.runner.workers import finished_soon
+from fuzzgen.runner.workers import finished_soon, local_workers
 
 
 def test_only_the_finished_futures_come_back():
@@ -30,3 +32,21 @@ def test_an_interrupt_leaves_no_future_locked(number):
         finished_soon([future])
     with ThreadPoolExecutor() as other_thread:
         assert other_thread.submit(acquire, blocking=False).result()
+
+
+def miss_a_signal_and_wait(started):
+    stop = signal.getsignal(signal.SIGTERM)
+    signal.signal(signal.SIGTERM, lambda *_: signal.signal(signal.SIGTERM, stop))
+    started.touch()
+    time.sleep(30)
+
+
+def test_a_worker_that_misses_its_signal_is_ended_all_the_same(tmp_path):
+    started = tmp_path / "started"
+    before = set(multiprocessing.active_children())
+    with local_workers(1) as workers:
+        waiting = workers.submit(miss_a_signal_and_wait, started)
+        while not started.exists():
+            time.sleep(0.01)
+    assert waiting.exception() is not None
+    assert set(multiprocessing.active_children()) <= before
