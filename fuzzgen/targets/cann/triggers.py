@@ -62,9 +62,13 @@ def assembles_only_loads(facts: Facts) -> bool:
     )
 
 
+def _stored_by(store: Store, facts: Facts) -> Value:
+    return without_aliases(facts.values[store.value], facts)
+
+
 def stores_window_of_several_tiles(facts: Facts) -> bool:
     """A window of a computed value is stored as it is. It starts where a tile does, and ends inside another."""
-    stored = {without_aliases(facts.values[store.value], facts) for store in facts.body.of(Store)}
+    stored = {_stored_by(store, facts) for store in facts.body.of(Store)}
     windows = windows_of_computed(facts, "slice", "trim")
     return any(window in stored and _overruns(window, axes_of(source, facts)) for window, source in windows)
 
@@ -81,14 +85,14 @@ def _overruns(window: Value, axes: list[Axis]) -> bool:
 
 
 def stores_window_of_a_reshape(facts: Facts) -> bool:
-    stored = (without_aliases(facts.values[store.value], facts) for store in facts.body.of(Store))
+    stored = (_stored_by(store, facts) for store in facts.body.of(Store))
     return any(value.made_by == "slice" and facts.operands_of(value)[0].made_by == "reshape" for value in stored)
 
 
 def stores_window_at_a_runtime_offset(facts: Facts) -> bool:
     """The window shows several tiles of a computed value."""
     moving = (store for store in facts.body.of(Store) if any(map(variables, store.offsets)))
-    stored = {without_aliases(facts.values[store.value], facts) for store in moving}
+    stored = {_stored_by(store, facts) for store in moving}
     return any(
         window in stored and has_several_tiles(window, facts) for window, _ in windows_of_computed(facts, "slice")
     )
@@ -174,7 +178,7 @@ def _moves(window: Value, facts: Facts) -> bool:
 
 def stores_updated_rows_in_a_larger_tensor(facts: Facts) -> bool:
     shapes = {tensor.name: tensor.shape for tensor in facts.kernel.tensors}
-    stored = ((without_aliases(facts.values[each.value], facts), shapes[each.tensor]) for each in facts.body.of(Store))
+    stored = ((_stored_by(each, facts), shapes[each.tensor]) for each in facts.body.of(Store))
     return any(value.op == "update_rows" and value.tile.shape != shape for value, shape in stored)
 
 

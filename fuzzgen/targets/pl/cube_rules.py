@@ -182,10 +182,11 @@ def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
 
 def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type]) -> set[str]:
     """Those in Vec that left an accumulator without a move, and what ops made from them as their first operand."""
+    in_vec = tiles_in(kernel, types, Space.VECTOR)
     names: set[str] = set()
     for node in find(kernel.body, Apply):
-        is_in_vec = isinstance(tile := types[node.name], Tile) and tile.space is Space.VECTOR
-        if node.op in ("as_vector", "narrow_to_vector") or (is_in_vec and not names.isdisjoint(node.args[:1])):
+        inherits_them = node.name in in_vec and not names.isdisjoint(node.args[:1])
+        if node.op in ("as_vector", "narrow_to_vector") or inherits_them:
             names.add(node.name)
     return names
 
