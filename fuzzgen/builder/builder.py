@@ -89,6 +89,12 @@ class Builder:
     def samples_of(self, name: str) -> list[Bounded]:
         return [sample.frame[name] for sample in self.block.samples]
 
+    def last_results_with(self, name: str, value: Bounded) -> list[Bounded]:
+        """What the last statement would give in the first sample, if that tile had this value."""
+        statement, first = self.block.statements[-1], self.block.samples[0]
+        frame = self._run(statement, first.with_values({name: value})).frame
+        return [frame[each] for each in statement.results]
+
     def values_of(self, index: Index) -> list[int]:
         return [value_of(index, sample.frame) for sample in self.block.samples]
 

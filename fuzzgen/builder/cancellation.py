@@ -38,7 +38,7 @@ class Terms:
             case Store(value, tensor):
                 self._of[tensor] = self._terms_of(value)
             case Load(name, tensor) if tensor in self._of:
-                self._of[name] = self._of[tensor]
+                self._of[name] = {name: 1.0} | self._of[tensor]
 
     def factor(self, value: str, earlier: str) -> float:
         """0 if `earlier` does not reach `value` through sums and constant factors alone."""

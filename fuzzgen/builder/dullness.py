@@ -17,6 +17,8 @@ _FEW = 0.1
 """A share of a tile's elements. Cancellation leaves a few elements of any result with a wide relative bound."""
 _VERY_FEW = 0.02
 _SWAMPED = 1e-3
+_NOTICEABLE = 0.05
+"""A share of a value. A smaller difference may not outlast a later rounding."""
 
 
 def names_read(statement: Statement, frames: Sequence[Mapping[str, Any]]) -> set[str]:
@@ -61,3 +63,12 @@ def require_a_change(op: Op, result: Bounded, operands: Sequence[Bounded]) -> No
         if operand.value.shape == value.shape:
             changed = value != operand.value if exact else np.abs(value - operand.value) > 8 * result.slack
             require_telling(np.count_nonzero(changed) > _FEW * value.size, "the op changes next to nothing")
+
+
+def require_a_difference(results: Sequence[Bounded], others: Sequence[Bounded]) -> None:
+    """`others` come from another start. A loop that clamps or shrinks its carry gives the same from any."""
+    differ = (
+        np.abs(result.value - other.value) > result.slack + _NOTICEABLE * np.abs(result.value)
+        for result, other in zip(results, others, strict=True)
+    )
+    require_telling(any(each.mean() > _FEW for each in differ), "the loop forgets what it starts with")

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.dullness import require_a_change
+from fuzzgen.builder.dullness import require_a_change, require_a_difference
 from fuzzgen.builder.refusals import Dull
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Index, Scalar, arith
@@ -13,6 +15,7 @@ from fuzzgen.ir.limits import Family
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import DType, Shape, Tile, require
 from fuzzgen.ops import OPS
+from fuzzgen.ops.numbers import Bounded
 from fuzzgen.ops.record import Domain
 
 _COMPUTING: tuple[Family, ...] = ("elementwise", "rowwise", "row_expand", "column_expand", "select")
@@ -67,6 +70,14 @@ def repeatable(b: Builder, x: str, sources: Iterable[str]) -> str:
     if any(b.terms.factor(x, source) == -1 for source in sources):
         return b.apply("add", x, x)
     return x
+
+
+def require_dependence(b: Builder, results: Iterable[str], x: str) -> None:
+    """The results of the last statement change when the elements of `x` change places."""
+    if not b.settings.constant_inputs:
+        value, error = b.samples_of(x)[0]
+        reordered = Bounded(np.flip(value), None if error is None else np.flip(error))
+        require_a_difference([b.samples_of(name)[0] for name in results], b.last_results_with(x, reordered))
 
 
 def unmarked(b: Builder, x: str) -> str:

@@ -10,7 +10,15 @@ from fuzzgen.builder.blocks import OpenLoop, Range
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.builder.grow import grow
-from fuzzgen.builder.values import combine, fresh, partner, repeatable, store_in_new_output, unmarked
+from fuzzgen.builder.values import (
+    combine,
+    fresh,
+    partner,
+    repeatable,
+    require_dependence,
+    store_in_new_output,
+    unmarked,
+)
 from fuzzgen.features.indices import RUNTIME_SCALARS, condition_on, runtime_data
 from fuzzgen.ir.index import arith
 from fuzzgen.ir.nodes import Jump, JumpKind, Loop, LoopKind
@@ -99,6 +107,7 @@ def carrying_loop(b: Builder, x: str, first: Sequence[OpGenerator] = ()) -> str:
             nexts[0] = unmarked(b, grow(b, nexts[0], 1))
         loop.next(*nexts)
 
+    require_dependence(b, loop.results, inits[0])
     result = tell_apart(b, loop.results)
     return combine(b, result, inits[0]) if b.maybe(INIT_REUSE, 0.7) else result
 

@@ -8,7 +8,7 @@ import pytest
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.policy import Policy, Settings
 from fuzzgen.builder.refusals import Avoided, Dull, Ending
-from fuzzgen.builder.values import compute, repeatable
+from fuzzgen.builder.values import compute, repeatable, require_dependence
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Condition
 from fuzzgen.ir.types import DType
@@ -107,6 +107,28 @@ def test_a_step_that_a_second_one_would_undo_is_changed(b):
         difference = b.apply("sub", x, y)
         assert repeatable(b, difference, [x]) == difference
         assert b.terms.factor(repeatable(b, difference, [y]), y) == -2
+
+
+def test_a_second_step_is_seen_to_undo_the_first_on_a_tensor_that_was_stored_before(b):
+    x, scratch = b.tensors.input(SHAPE, DType.FP32), b.tensors.output(SHAPE, DType.FP32, Role.SCRATCH)
+    call_kernel(b, x, scratch, lambda value: b.apply("abs", value))
+    with pytest.raises(Dull, match="reaches no output"), b.kernel():
+        stored = b.load(scratch, (0, 0), SHAPE)
+        assert b.terms.factor(repeatable(b, b.apply("neg", stored), [stored]), stored) == -2
+
+
+@pytest.mark.parametrize(("factor", "forgets"), [(0.01, True), (1.5, False)])
+def test_a_loop_that_forgets_its_initial_value_is_refused(b, factor, forgets):
+    def build():
+        with b.kernel():
+            x, y = two_loads(b)
+            with b.loop(3, carry=[x]) as loop:
+                loop.next(b.apply("add", b.apply("muls", loop.value, scalar=factor), y))
+            require_dependence(b, loop.results, x)
+            b.store(loop.result, b.tensors.output(SHAPE, DType.FP32), (0, 0))
+
+    b.attempt("loop", build)
+    assert list(b.tally.reasons) == [("loop", "the loop forgets what it starts with")] * forgets
 
 
 def test_a_later_kernel_does_not_cancel_what_an_earlier_one_stored(b):
