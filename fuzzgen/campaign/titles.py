@@ -41,8 +41,8 @@ def _what_happens(outcome: Outcome) -> str:
         return outcome.symptom
     if outcome.verdict is not Verdict.MISMATCH:
         return lines[0].rstrip(".:")
-    # Only a comparison of values gives a picture.
-    return outcome.symptom if outcome.picture else f"{outcome.symptom} fault in the emitted code"
+    compares_values, quotes_a_rule = bool(outcome.picture), ":" in outcome.symptom
+    return outcome.symptom if compares_values or quotes_a_rule else f"{outcome.symptom} fault in the emitted code"
 
 
 def _program_phrases(trigger: Sequence[Condition], words: Sequence[str]) -> list[str]:

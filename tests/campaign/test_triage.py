@@ -111,3 +111,9 @@ def test_a_reduction_that_ran_out_of_time_excuses_nothing():
     check = failing_on(alias=WRONG)
     assert triaged(one_alias_and_a_concat(), check, known=KNOWN) is ALIAS
     assert isinstance(triaged(one_alias_and_a_concat(), check, known=KNOWN, seconds=0), Evidence)
+
+
+def test_a_title_that_quotes_a_rule_ends_with_the_rule():
+    fault = Outcome(Verdict.MISMATCH, "assembler rule in pto.tadd: its tiles must be in Vec", "k.pto:9", "SomePass")
+    title = triaged(program_with("transpose"), failing_on(transpose=fault)).title
+    assert title == "SomePass: assembler rule in pto.tadd: its tiles must be in Vec"
