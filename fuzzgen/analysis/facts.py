@@ -230,6 +230,12 @@ class Facts:
             self.values[name].uses.append(Use(reader, statement, around, self._loops_begun))
 
 
+def without_aliases(value: Value, facts: Facts) -> Value:
+    while value.made_by == "alias":
+        (value,) = facts.operands_of(value)
+    return value
+
+
 def facts_of(case: Case, types: Mapping[str, Type], kernels: Sequence[Kernel]) -> list[Facts]:
     entry = Statements(case.main)
     return [Facts(case, kernel, types, entry) for kernel in kernels]

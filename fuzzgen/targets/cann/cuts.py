@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.analysis.facts import Facts, Value, without_aliases
 from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import Apply, Load, Retile, Statement
 from fuzzgen.ir.shapes import transposed
@@ -44,12 +44,6 @@ def axes_of(value: Value, facts: Facts) -> list[Axis]:
 
 def has_several_tiles(value: Value, facts: Facts) -> bool:
     return any(axis.is_cut for axis in axes_of(value, facts))
-
-
-def without_aliases(value: Value, facts: Facts) -> Value:
-    while value.made_by == "alias":
-        (value,) = facts.operands_of(value)
-    return value
 
 
 def is_loaded(value: Value, facts: Facts) -> bool:

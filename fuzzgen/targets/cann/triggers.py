@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import product
 
-from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.analysis.facts import Facts, Value, without_aliases
 from fuzzgen.features.syntax import OPEN_STARTS, OPEN_STOPS
 from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import Apply, Loop, Store
@@ -18,7 +18,6 @@ from fuzzgen.targets.cann.cuts import (
     tiling_at,
     windows_of_computed,
     with_runtime_extents,
-    without_aliases,
 )
 
 

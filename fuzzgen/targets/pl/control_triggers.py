@@ -188,7 +188,15 @@ def hands_on_the_result_of_a_loop_that_never_runs(facts: Facts) -> bool:
     return any(isinstance(each.statement, Loop) and each.statement.iterations == 0 for each in results)
 
 
+def reads_an_outer_carry_of_several_axes_once(facts: Facts) -> bool:
+    """In an inner loop that has one iteration."""
+    carries = (carry for carry in facts.made_by("carry") if len(carry.tile.shape) > 2)
+    inside = (each for carry in carries for use in carry.uses for each in use.around[len(carry.around) :])
+    return any(isinstance(each, Loop) and each.iterations == 1 for each in inside)
+
+
 IN_CONTROL_FLOW = (
+    reads_an_outer_carry_of_several_axes_once,
     hands_on_the_result_of_a_loop_that_never_runs,
     stores_in_a_branch,
     gives_one_value_in_both_arms,

@@ -1,6 +1,6 @@
 """What pl asks of a kernel's cube work as a whole, by docs/en/dev/passes/15-auto_tile_matmul_l0.md."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from fuzzgen.analysis.facts import Placed, Statements
@@ -21,6 +21,8 @@ _MATRIX_BUFFER = 512 * _KIB
 _ROOM_FOR_A_QUEUE = 64 * _KIB
 """Of the half of Vec that tiles may not use, and of Mat."""
 _MOST_SLOTS = 8
+UNMOVED = ("as_vector", "narrow_to_vector")
+"""With these ops, a tile leaves an accumulator without a move of the program's own."""
 _ONLY_ROW_MAJOR = frozenset(
     op
     for op, row in TILE.items()
@@ -180,21 +182,26 @@ def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
         require(is_the_only_one, "the compiler orders a load only after the one store of its tensor")
 
 
-def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type]) -> set[str]:
-    """Those in Vec that left an accumulator without a move, and what ops made from them as their first operand."""
+def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type], crossings: Collection[str] = UNMOVED) -> set[str]:
+    """Those that reach Vec by one of these ops, and what ops made from them as their first operand."""
     in_vec = tiles_in(kernel, types, Space.VECTOR)
     names: set[str] = set()
     for node in find(kernel.body, Apply):
         inherits_them = node.name in in_vec and not names.isdisjoint(node.args[:1])
-        if node.op in ("as_vector", "narrow_to_vector") or inherits_them:
+        if node.op in crossings or inherits_them:
             names.add(node.name)
     return names
 
 
-def row_major_ops_take_no_fractals(kernel: Kernel, types: Mapping[str, Type]) -> None:
-    if kernel.style == "function":
-        operands = {node.args[0] for node in find(kernel.body, Apply) if node.op in _ONLY_ROW_MAJOR}
-        require(not operands or operands.isdisjoint(tiles_in_fractals(kernel, types)), "an op needs a row-major tile")
+def read_as_row_major(kernel: Kernel) -> set[str]:
+    return {node.args[0] for node in find(kernel.body, Apply) if node.op in _ONLY_ROW_MAJOR}
+
+
+def fractals_keep_to_their_type(kernel: Kernel, types: Mapping[str, Type]) -> None:
+    if kernel.style == "function" and (in_fractals := tiles_in_fractals(kernel, types)):
+        require(in_fractals.isdisjoint(read_as_row_major(kernel)), "an op needs a row-major tile")
+        carries = (carry for loop in find(kernel.body, Loop) for carry in loop.carries if carry.next in in_fractals)
+        require(all(carry.init in in_fractals for carry in carries), "a carry keeps the layout that it starts with")
 
 
 def scales_are_loaded_whole(kernel: Kernel, types: Mapping[str, Type]) -> None:
@@ -220,7 +227,7 @@ def queues_fit(kernel: Kernel, types: Mapping[str, Type]) -> None:
 RULES = (
     empty_accumulators_are_started,
     crossings_are_plain,
-    row_major_ops_take_no_fractals,
+    fractals_keep_to_their_type,
     scales_are_loaded_whole,
     queues_fit,
 )

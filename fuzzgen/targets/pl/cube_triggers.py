@@ -1,12 +1,13 @@
 """Conditions of pl's known bugs in products and their accumulators."""
 
-from fuzzgen.analysis.facts import Facts, Value
+from fuzzgen.analysis.facts import Facts, Value, without_aliases
 from fuzzgen.features.large_products import LARGE_MATMUL
 from fuzzgen.ir.nodes import Apply, Block, If, Loop
 from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space, Tile
 from fuzzgen.ir.walk import find
 from fuzzgen.ops import FORMS
+from fuzzgen.targets.pl.cube_rules import read_as_row_major, tiles_in_fractals
 from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
 
 _FRACTAL = 16
@@ -131,8 +132,16 @@ def computes_on_a_carry_that_starts_on_the_cube(facts: Facts) -> bool:
 
 
 def loads_one_tensor_for_both_units(facts: Facts) -> bool:
-    loads = (value for value in facts.made_by("load") if value.tile.space is Space.VECTOR and value.is_read_by("move"))
+    moved = (without_aliases(value, facts) for value in facts.made_by("load", "alias") if value.is_read_by("move"))
+    loads = (value for value in moved if value.made_by == "load" and value.tile.space is Space.VECTOR)
     return facts.kernel.style != "function" and any(len(value.uses) > 1 for value in loads)
+
+
+def gives_a_tensor_product_to_a_row_major_op(facts: Facts) -> bool:
+    """Or a value that vector ops made from it."""
+    if facts.kernel.style == "function" or "to_vector" not in facts.ops:
+        return False
+    return not read_as_row_major(facts.kernel).isdisjoint(tiles_in_fractals(facts.kernel, facts.types, ("to_vector",)))
 
 
 def carries_a_column(facts: Facts) -> bool:
@@ -162,6 +171,7 @@ def computes_a_large_left_operand(facts: Facts) -> bool:
 
 
 ON_THE_CUBE = (
+    gives_a_tensor_product_to_a_row_major_op,
     operand_lacks_a_fractal,
     short_accumulator_crosses,
     multiplies_a_carried_tensor,

@@ -6,7 +6,7 @@ from fuzzgen.analysis.calls import loops_around_calls
 from fuzzgen.analysis.facts import Facts, Placed, Value
 from fuzzgen.features.entry_views import views_around_calls
 from fuzzgen.ir.index import substitute, value_of
-from fuzzgen.ir.nodes import Call, If, Loop, RuntimeScope, SetTask, Store, View
+from fuzzgen.ir.nodes import Call, If, Load, Loop, RuntimeScope, SetTask, Store, View
 from fuzzgen.ir.types import Tasks
 from fuzzgen.targets.pl.placement import is_written_in_place
 from fuzzgen.targets.pl.returned import ReturnedTensors, whole_loads
@@ -140,7 +140,17 @@ def computes_a_scalar_in_a_cluster(facts: Facts) -> bool:
     return any(is_scope or not isinstance(each, int | float) for each in scalars)
 
 
+def untracks_a_tensor_that_only_a_branch_reads(facts: Facts) -> bool:
+    untracked = {name for call in facts.calls for name in call.statement.untracked}
+    loads = facts.body.placed(Load)
+    only_in_branches = {each.statement.tensor for each in loads} - {
+        each.statement.tensor for each in loads if "if" not in each.places
+    }
+    return not untracked.isdisjoint(only_in_branches)
+
+
 IN_THE_ENTRY = (
+    untracks_a_tensor_that_only_a_branch_reads,
     entry_has_a_compound_condition,
     sets_a_task_in_a_branch,
     hands_on_a_task_outside_a_manual_scope,

@@ -59,7 +59,13 @@ def searches_rows_of_an_odd_length(facts: Facts) -> bool:
     return any(facts.operands_of(each)[0].tile.shape[-1] % _BLOCK_BYTES for each in facts.made_by("search"))
 
 
+def fills_a_column(facts: Facts) -> bool:
+    """Of any number of axes."""
+    return any(value.tile.shape[-1] == 1 for value in facts.made_by("full"))
+
+
 OF_OPS = (
+    fills_a_column,
     searches_rows_of_an_odd_length,
     computes_on_a_column_with_a_runtime_tail,
     slices_a_column_off_its_blocks,

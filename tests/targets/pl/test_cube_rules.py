@@ -152,6 +152,17 @@ REFUSED = [
         "needs a row-major tile",
         kernel(*PRODUCT, op("v0", "as_vector", "p0"), op("v1", "neg", "v0"), op("v2", "row_min", "v1"), store("v1")),
     ),
+    (
+        "keeps the layout that it starts with",
+        kernel(
+            *PRODUCT,
+            op("v0", "as_vector", "p0"),
+            op("v1", "neg", "v0"),
+            Load("v2", "x0", (0, 0), (32, 32)),
+            Loop("i0", 0, 2, 1, (), (Carry("c0", "v2", "v1", "r0"),)),
+            store("r0"),
+        ),
+    ),
     ("does not move it", kernel(*PRODUCT, op("v0", "as_vector", "p0"), op("v1", "alias", "v0"), store("v1"))),
     ("too many live matrix", large(*product(64, 512, 64, "matmul"), store("p0"), out=(64, 64))),
     ("too many live matrix", large(*product(128, 512, 128), store("p0"), out=(128, 128))),
