@@ -26,7 +26,7 @@ def _needs_its_lane(value: Value) -> bool:
 
 
 def halves_a_second_name(facts: Facts) -> bool:
-    return any(value.made_by == "alias" and (_needs_its_lane(value) or value.tile.valid) for value, _ in _halved(facts))
+    return any(value.made_by == "alias" for value, _ in _halved(facts))
 
 
 def halves_the_result_of_a_branch(facts: Facts) -> bool:

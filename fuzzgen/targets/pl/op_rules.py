@@ -101,6 +101,20 @@ def _marks_tensors_outside_blocks(kernel: Kernel, _: Mapping[str, Type]) -> None
     require(all(node.op != "mark_in_tensor" for node in inner), "a tensor is marked outside loops and branches")
 
 
+def _gathers_blocks_of_whole_rows(kernel: Kernel, types: Mapping[str, Type]) -> None:
+    """The offsets of `pl.gatherb` count bytes of memory, where a slice of columns has gaps between its rows."""
+    with_gaps: set[str] = set()
+    for node in find(kernel.body, Apply):
+        reads_one = not with_gaps.isdisjoint(node.args[:1])
+        require(not reads_one or node.op != "gather_blocks", "blocks are gathered from whole rows")
+        if _cuts_columns(node, types) or (reads_one and FORMS[node.op].family in ("alias", "slice")):
+            with_gaps.add(node.name)
+
+
+def _cuts_columns(node: Apply, types: Mapping[str, Type]) -> bool:
+    return node.op == "slice" and isinstance(source := types[node.args[0]], Tile) and node.shape[-1] < source.shape[-1]
+
+
 def slopes_have_their_own_memory(kernel: Kernel, _: Mapping[str, Type]) -> None:
     """On a2a3, the emitter of `tile.prelu` says that no two of its operands may overlap."""
     owners: dict[str, str] = {}
@@ -111,7 +125,7 @@ def slopes_have_their_own_memory(kernel: Kernel, _: Mapping[str, Type]) -> None:
             owners[node.name] = memories[0]
 
 
-OF_A_KERNEL = (_reinterprets_only_packed_tensors, _marks_tensors_outside_blocks)
+OF_A_KERNEL = (_reinterprets_only_packed_tensors, _marks_tensors_outside_blocks, _gathers_blocks_of_whole_rows)
 EVERYWHERE = (
     _no_cast_between(_NO_CHAIN),
     _assembles_one_band_of_rows,

@@ -64,8 +64,14 @@ def fills_a_column(facts: Facts) -> bool:
     return any(value.tile.shape[-1] == 1 for value in facts.made_by("full"))
 
 
+def transposes_to_a_column(facts: Facts) -> bool:
+    """Of any number of axes."""
+    return any(value.tile.shape[-1] == 1 for value in facts.made_by("transpose"))
+
+
 OF_OPS = (
     fills_a_column,
+    transposes_to_a_column,
     searches_rows_of_an_odd_length,
     computes_on_a_column_with_a_runtime_tail,
     slices_a_column_off_its_blocks,

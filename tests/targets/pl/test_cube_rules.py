@@ -219,6 +219,17 @@ REFUSED = [
     ("would write the whole tensor", kernel(*ON_VECTOR, *SCATTERED, store("v2"), split=0)),
     ("transposed tensor is not reinterpreted", kernel(*CLEARS_A_TRANSPOSE, style="scope")),
     (
+        "blocks are gathered from whole rows",
+        kernel(
+            Load("v0", "x0", (0, 0), TILE),
+            op("v1", "slice", "v0", shape=(32, 8), offsets=(0, 8)),
+            op("v2", "full", scalar=0, shape=(1, 8), dtype=DType.INT32),
+            op("v3", "gather_blocks", "v1", "v2"),
+            store("v3"),
+            out=(1, 64),
+        ),
+    ),
+    (
         "the slopes lie in the memory",
         kernel(Load("v0", "x0", (0, 0), TILE), op("v1", "alias", "v0"), op("v2", "prelu", "v0", "v1"), store("v2")),
     ),
