@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fuzzgen.analysis.facts import Facts, Value, without_aliases
 from fuzzgen.ir.index import variables
-from fuzzgen.ir.nodes import Apply, Load, Retile, Statement
+from fuzzgen.ir.nodes import Apply, Load, Retile, Statement, View
 from fuzzgen.ir.shapes import transposed
 from fuzzgen.ir.types import Shape
 from fuzzgen.targets.cann.tilings import DEFAULT, tiling_of_op, tiling_of_value
@@ -60,11 +60,14 @@ def is_from_another_graph(operand: Value, result: Value, facts: Facts) -> bool:
 
 
 def with_runtime_extents(facts: Facts) -> set[Value]:
-    """Loads at runtime offsets or with a runtime valid shape, and what is made from them."""
+    """Loads at runtime offsets, with a runtime valid shape or from a tensor that has one, and what is made of them."""
     runtime: set[Value] = set()
+    views = (each for call in facts.calls for each in call.around if isinstance(each, View))
+    gets_moving_windows = any(variables(offset) for view in views for offset in view.offsets)
+    dynamic = {tensor.name for tensor in facts.kernel.tensors if gets_moving_windows or not tensor.is_static}
     for value in facts.values.values():
         if isinstance(value.statement, Load):
-            if any(map(variables, value.statement.expressions)):
+            if value.statement.tensor in dynamic or any(map(variables, value.statement.expressions)):
                 runtime.add(value)
         elif not runtime.isdisjoint(facts.operands_of(value)):
             runtime.add(value)
