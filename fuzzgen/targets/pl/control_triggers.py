@@ -7,7 +7,7 @@ from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.walk import defined_names, find, use_counts
 from fuzzgen.targets.pl.control import rebinds
 
-_NEVER_IN_PLACE = ("recip", "rsqrt")
+_NEVER_IN_PLACE = ("prelu", "recip", "rsqrt")
 
 
 def _yielding_branches(facts: Facts) -> list[If]:
