@@ -89,7 +89,7 @@ def executed_lines(build, counters, jobs):
 
     lines = defaultdict(lambda: defaultdict(bool))
     with ThreadPoolExecutor(jobs) as pool:
-        for files in pool.map(report, [notes for notes in build.rglob("*.gcno") if counted_name(str(notes))]):
+        for files in pool.map(report, build.rglob("*.gcno")):
             for file in files:
                 if name := counted_name(file["file"]):
                     for line in file["lines"]:
@@ -145,6 +145,8 @@ def print_passes(log, count):
     help="A folder of `fuzz --programs`. Compile its programs and their variants instead.",
 )
 def main(build, config, count, seed, jobs, focus, counters, ranges, programs):
+    if not any(build.rglob("*.gcno")):
+        raise click.ClickException(f"{build} has no .gcno files")
     # The compiler writes the counters of this process when it ends, so the folder outlives it.
     counters = counters or Path(tempfile.mkdtemp(prefix="reach-"))
     counters.mkdir(parents=True, exist_ok=True)
