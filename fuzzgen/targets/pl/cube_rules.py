@@ -21,7 +21,7 @@ _MATRIX_BUFFER = 512 * _KIB
 _ROOM_FOR_A_QUEUE = 64 * _KIB
 """Of the half of Vec that tiles may not use, and of Mat."""
 _MOST_SLOTS = 8
-UNMOVED = ("as_vector", "narrow_to_vector")
+_UNMOVED = ("as_vector", "narrow_to_vector")
 """With these ops, a tile leaves an accumulator without a move of the program's own."""
 _ONLY_ROW_MAJOR = frozenset(
     op
@@ -182,11 +182,14 @@ def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
         require(is_the_only_one, "the compiler orders a load only after the one store of its tensor")
 
 
-def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type], crossings: Collection[str] = UNMOVED) -> set[str]:
+def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type], crossings: Collection[str] = _UNMOVED) -> set[str]:
     """Those that reach Vec by one of these ops, and what ops made from them as their first operand."""
+    nodes = find(kernel.body, Apply)
+    if not any(node.op in crossings for node in nodes):
+        return set()
     in_vec = tiles_in(kernel, types, Space.VECTOR)
     names: set[str] = set()
-    for node in find(kernel.body, Apply):
+    for node in nodes:
         inherits_them = node.name in in_vec and not names.isdisjoint(node.args[:1])
         if node.op in crossings or inherits_them:
             names.add(node.name)

@@ -139,7 +139,7 @@ def loads_one_tensor_for_both_units(facts: Facts) -> bool:
 
 def gives_a_tensor_product_to_a_row_major_op(facts: Facts) -> bool:
     """Or a value that vector ops made from it."""
-    if facts.kernel.style == "function" or "to_vector" not in facts.ops:
+    if facts.kernel.style == "function":
         return False
     return not read_as_row_major(facts.kernel).isdisjoint(tiles_in_fractals(facts.kernel, facts.types, ("to_vector",)))
 

@@ -143,10 +143,9 @@ def computes_a_scalar_in_a_cluster(facts: Facts) -> bool:
 def untracks_a_tensor_that_only_a_branch_reads(facts: Facts) -> bool:
     untracked = {name for call in facts.calls for name in call.statement.untracked}
     loads = facts.body.placed(Load)
-    only_in_branches = {each.statement.tensor for each in loads} - {
-        each.statement.tensor for each in loads if "if" not in each.places
-    }
-    return not untracked.isdisjoint(only_in_branches)
+    in_branches = {each.statement.tensor for each in loads if "if" in each.places}
+    elsewhere = {each.statement.tensor for each in loads if "if" not in each.places}
+    return not untracked.isdisjoint(in_branches - elsewhere)
 
 
 IN_THE_ENTRY = (
