@@ -129,8 +129,12 @@ def share(folder, _):
     total, compiler = campaign_seconds(target, [config.place(number) for number in range(200)])
     yield f"{target.name}, `all`: {total * 1e3:.0f} ms a case, {1 - compiler / total:.0%} outside the compiler"
     entry = Entry(name="line", shape=(32, 64), num_kernels=(3, 5), mode="mixed", enable_advanced_ops=True)
-    total, compiler = campaign_seconds(target, [(entry, number) for number in range(100)])
+    places = [(entry, number) for number in range(200)]
+    total, compiler = campaign_seconds(target, places)
     yield f"{target.name}, straight-line: {total * 1e3:.0f} ms a case, {total / compiler:.2f} times the compiler's part"
+    with mock.patch("fuzzgen.runner.runner.in_sample", return_value=False):
+        _, alone = campaign_seconds(target, places)
+    yield f"{target.name}, straight-line: {total / alone:.2f} times one compile, without the sampled full checks"
 
 
 def reducing(folder, _):

@@ -21,6 +21,7 @@ from fuzzgen.runner.machine import blaming_the_machine
 from fuzzgen.runner.outcome import AFTER_OTHER_CASES, FAILING, Check, Measurement, Outcome
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.runner.reference import Reference
+from fuzzgen.runner.workers import multiply_in_one_thread
 from fuzzgen.targets.driver import Code, Failure, Location, Verdict
 from fuzzgen.targets.identity import installed_compiler
 from fuzzgen.targets.registry import TARGETS, installed_version, require_installed
@@ -74,6 +75,7 @@ class Runner:
         self._driver = self.target.driver()
         with blaming_the_machine():
             self._driver.prepare()
+        multiply_in_one_thread()
         self._children = Children(self._driver)
         self._probe = program_job(elementwise_probe(self.target, "add"))
         self._may_be_broken = may_be_broken

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.runner.child import die_with_parent
 from fuzzgen.runner.isolate import close_children
@@ -24,6 +26,11 @@ _WAIT_SECONDS = 0.2
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def multiply_in_one_thread() -> None:
+    """NumPy would keep a thread spinning on every core after each matrix product, and the workers fill the cores."""
+    threadpool_limits(1, user_api="blas")
 
 
 @contextmanager
@@ -79,6 +86,7 @@ def _start(parent: int, scratch: str) -> None:
         os._exit(1)
 
     tempfile.tempdir = scratch
+    multiply_in_one_thread()
     # Ctrl-C reaches the whole foreground group, and only the command itself should act on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, stop)

@@ -5,7 +5,9 @@ import signal
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fuzzgen.runner.stopping import sigterm_interrupts
 from fuzzgen.runner.workers import finished_soon, local_workers
@@ -32,6 +34,16 @@ def test_an_interrupt_leaves_no_future_locked(number):
         finished_soon([future])
     with ThreadPoolExecutor() as other_thread:
         assert other_thread.submit(acquire, blocking=False).result()
+
+
+def threads_of_a_product():
+    np.ones((2, 2)) @ np.ones((2, 2))
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_a_worker_multiplies_in_one_thread():
+    with threadpool_limits(2, user_api="blas"), local_workers(1) as workers:
+        assert workers.submit(threads_of_a_product).result() == {1}
 
 
 def miss_a_signal_and_wait(started):
