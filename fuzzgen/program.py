@@ -26,7 +26,7 @@ class Program:
     case: Case
     types: Mapping[str, Type]
     outputs: Mapping[str, Bounded]
-    order: tuple[Waits, ...] = ()
+    order: tuple[Waits, ...]
     """What it tells each call to wait for. Empty if it names no task."""
 
     @property

@@ -28,9 +28,7 @@ class OpenLanes:
 
 
 @contextmanager
-def on_lanes(
-    b: Builder, axis: Axis | None, accumulators: Sequence[str] = (), rejoins: bool = False
-) -> Iterator[OpenLanes]:
+def on_lanes(b: Builder, axis: Axis | None, accumulators: Sequence[str], rejoins: bool = False) -> Iterator[OpenLanes]:
     """`rejoins` says that the body will call `rejoin`."""
     shards = tuple(Shard(b.name("v"), name) for name in accumulators)
     header = Lanes(b.name("i"), (), axis, shards, (Rejoin("", ""),) if rejoins else ())

@@ -20,7 +20,7 @@ class Sample:
     frame: Frame
     """In a kernel it only grows. In the entry, each statement gives the sample a new one."""
     memory: Memory
-    """It never changes: a call gives the sample a new one."""
+    """No statement changes it: a call gives the sample a new one."""
 
     def with_values(self, values: Frame) -> "Sample":
         return Sample(self.frame | values, self.memory)

@@ -23,13 +23,13 @@ class Failing:
         return list(known.suspects(self.program.facts, self.outcome.failure))
 
 
-def cause_of(failing: Failing, check: Check, known: Known, seconds: float = REDUCTION_SECONDS) -> KnownBug | None:
+def cause_of(failing: Failing, check: Check, known: Known) -> KnownBug | None:
     rest = take_out_known_bugs(failing, check, known)
     if isinstance(rest, KnownBug):
         return rest
     if not rest.suspects(known):
         return None
-    return needed_by(reduce(rest, check, known, seconds), known)
+    return needed_by(reduce(rest, check, known, REDUCTION_SECONDS), known)
 
 
 def take_out_known_bugs(failing: Failing, check: Check, known: Known) -> KnownBug | Failing:

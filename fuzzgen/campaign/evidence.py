@@ -21,7 +21,7 @@ class Evidence:
     statements: int
     reproducer: str
     """The text of test_repro.py."""
-    files: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str]
     """More files for the finding's folder, by name. The first is the one to keep of a variant."""
     data: Mapping[str, bytes] = field(default_factory=dict)
     """Files that are no text."""

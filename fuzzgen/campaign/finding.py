@@ -28,6 +28,7 @@ from fuzzgen.triggers.trigger import Condition, Trigger
 FORMAT = 2
 """Of a campaign's folder, findings included. Format 1 has no builds, and only names as a trigger's conditions."""
 FINDING_FILE = "finding.json"
+STATE_FILE = "campaign.json"
 REDUCED_CASE = "reduced.json"
 ORIGINAL_CASE = "original.json"
 REPRODUCER = "test_repro.py"
@@ -183,7 +184,7 @@ def finding_folders(path: Path) -> list[Path]:
         return [folder]
     patterns = () if path.is_file() else (f"[!.]*/{FINDING_FILE}", f"findings/[!.]*/{FINDING_FILE}")
     found = sorted(file.parent for pattern in patterns for file in folder.glob(pattern))
-    is_campaign = path.is_dir() and (path / "campaign.json").exists()
+    is_campaign = path.is_dir() and (path / STATE_FILE).exists()
     if not found and not is_campaign:
         raise InputError(f"{path}: there is no finding here. A finding is a folder with a {FINDING_FILE}.")
     return found

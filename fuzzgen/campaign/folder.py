@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fuzzgen.campaign.evidence import Evidence
-from fuzzgen.campaign.finding import FINDING_FILE, FORMAT, Finding, free_folder, read_finding, write_finding
+from fuzzgen.campaign.finding import FINDING_FILE, FORMAT, STATE_FILE, Finding, free_folder, read_finding, write_finding
 from fuzzgen.campaign.signature import explains, widened
 from fuzzgen.campaign.state import Settings, State
 from fuzzgen.campaign.worker import Copy, NotGenerated, Result, SetAside
@@ -18,7 +18,6 @@ from fuzzgen.json_models import read_model
 from fuzzgen.known.entries import Known
 from fuzzgen.targets.driver import Verdict
 
-STATE_FILE = "campaign.json"
 _VARIANTS_KEPT = 50
 _REASONS_KEPT = 50
 
@@ -153,7 +152,7 @@ class Folder:
     def _add_variant(self, finding: Finding, evidence: Evidence) -> bool:
         """Whether it widened a trigger."""
         if finding.copies < _VARIANTS_KEPT:
-            name, text = next(iter(evidence.files.items()), ("program.py", evidence.source))
+            name, text = next(iter(evidence.files.items()))
             write_text(self.folders[finding.id] / "variants" / f"{finding.copies}{Path(name).suffix}", text)
         wider = [common for trigger in finding.triggers if (common := widened(trigger, evidence.trigger))]
         trigger = min(wider, key=len, default=list(evidence.trigger))

@@ -41,10 +41,8 @@ class Work:
 
 
 class Campaign:
-    def __init__(
-        self, plan: Plan, folder: Folder, work: Work | None = None, say: Callable[[str], None] = print
-    ) -> None:
-        self._plan, self._folder, self._work, self._say = plan, folder, work or Work(), say
+    def __init__(self, plan: Plan, folder: Folder, work: Work, say: Callable[[str], None] = print) -> None:
+        self._plan, self._folder, self._work, self._say = plan, folder, work, say
         self._state = folder.state
         self._entries = self._known = load_known(plan.target.name, bugs=not plan.no_known)
         self._only_named = load_known(plan.target.name) if plan.no_known else Known()

@@ -14,7 +14,7 @@ from fuzzgen.features.registry import GROUPS
 from fuzzgen.files import read_text, write_text
 from fuzzgen.ir.case import Case, Role
 from fuzzgen.ir.nodes import Call, View
-from fuzzgen.ir.walk import walk
+from fuzzgen.ir.walk import find
 from fuzzgen.runner.stored_job import PROGRAM_FILE
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.templating import template
@@ -82,7 +82,7 @@ def _graph(case: Case) -> tuple[list[Box], list[tuple[Box, Box]]]:
     boxes: list[Box] = []
     tensors: dict[str, Box] = {}
     edges = []
-    views = {each.name: each.tensor for each in walk(case.main) if isinstance(each, View)}
+    views = {each.name: each.tensor for each in find(case.main, View)}
     shapes = {tensor.name: tensor.shape for tensor in case.tensors}
 
     def box(label: str, is_kernel: bool, column: int) -> Box:
@@ -92,7 +92,7 @@ def _graph(case: Case) -> tuple[list[Box], list[tuple[Box, Box]]]:
     def whole_tensor(name: str) -> str:
         return whole_tensor(views[name]) if name in views else name
 
-    for call in (each for each in walk(case.main) if isinstance(each, Call)):
+    for call in find(case.main, Call):
         parameters = dict(zip(map(whole_tensor, call.tensors), case.kernel(call.kernel).tensors, strict=True))
         inputs = [name for name, parameter in parameters.items() if parameter.role is Role.INPUT]
         column = 1 + max((tensors[name].column for name in inputs if name in tensors), default=0)

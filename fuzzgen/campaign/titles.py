@@ -22,7 +22,7 @@ _GOES_WITHOUT_SAYING = ("for_loop", "if")
 _MOST_PHRASES = 3
 
 
-def title_of(outcome: Outcome, trigger: Sequence[Condition], flaky: bool = False, words: Sequence[str] = ()) -> str:
+def title_of(outcome: Outcome, trigger: Sequence[Condition], flaky: bool, words: Sequence[str] = ()) -> str:
     what = _what_happens(outcome)
     phrases = [] if outcome.names_cause else _program_phrases(trigger, words)
     if phrases:

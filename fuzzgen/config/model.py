@@ -1,7 +1,7 @@
 """The keys of a config entry, with their defaults and limits."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -98,7 +98,7 @@ class Entry(BaseModel):
     shape: ValidShape | None = (128, 128)
     """None, written `any`, draws a small shape for each case."""
     input_shapes_list: tuple[Annotated[tuple[ValidShape, ...], Field(min_length=1, max_length=8)], ...] = ()
-    tensor_init_type: Annotated[Init, _named("constant", "random", "normal", "range", "ones", "zeros")] = "random"
+    tensor_init_type: Annotated[Init, _named(*get_args(Init))] = "random"
     numerics: Annotated[str, _named("derived", "exact")] = "derived"
     atol: Real | None = None
     rtol: Real | None = None

@@ -33,8 +33,6 @@ def choice_of_dtypes(value: Any) -> Choice:
 
 
 def _choice(value: Any, kind: str, names: Collection[str]) -> Choice:
-    if isinstance(value, Choice):
-        return value
     switches = dict(_switches(value, kind, names))
     wanted = tuple(name for name, switch in switches.items() if switch)
     return Choice(wanted, banned=tuple(name for name in switches if name not in wanted))
@@ -44,7 +42,7 @@ def as_switches(value: Any) -> dict[Any, Any]:
     """From a name, a list of names, or a mapping from names to true and false."""
     if isinstance(value, dict):
         return value
-    return dict.fromkeys(map(str, value if isinstance(value, list | frozenset) else [value]), True)
+    return dict.fromkeys(map(str, value if isinstance(value, list) else [value]), True)
 
 
 def _switches(value: Any, kind: str, names: Collection[str]) -> Iterator[tuple[str, bool]]:

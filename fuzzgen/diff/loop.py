@@ -107,7 +107,7 @@ class Diff:
         for judgement in self._summary.judgements():
             if judgement.slow:
                 worst = min(judgement.slow, key=lambda row: row.speedup.value)
-                metric = next(each for each in self._summary.metrics if each.name == judgement.metric.name)
+                metric = judgement.metric
                 reducing = self._executor.submit(
                     self._work.reduce_worse_case, self._with_other_metrics[worst.name], metric
                 )

@@ -40,11 +40,11 @@ def as_json(summary: Summary) -> dict[str, Any]:
     }
 
 
-def as_text(summary: Summary, wanted_passes: tuple[str, ...] = ()) -> str:
+def as_text(summary: Summary, wanted_passes: tuple[str, ...]) -> str:
     return _render("report/diff.txt.j2", summary, wanted_passes)
 
 
-def as_markdown(summary: Summary, wanted_passes: tuple[str, ...] = ()) -> str:
+def as_markdown(summary: Summary, wanted_passes: tuple[str, ...]) -> str:
     return _render("report/diff.md.j2", summary, wanted_passes)
 
 
@@ -105,7 +105,7 @@ def _group(group: Group) -> dict[str, Any]:
 
 def _metric(summary: Summary, judgement: Judgement) -> dict[str, Any]:
     worst = sorted(judgement.slow, key=lambda row: row.speedup.value)[:_WORST_CASES]
-    examples = {metric.name: str(path) for metric, path in summary.worse_examples.items()}
+    example = summary.worse_examples.get(judgement.metric)
     return {
         "name": judgement.metric.name,
         "unit": judgement.metric.unit,
@@ -114,5 +114,5 @@ def _metric(summary: Summary, judgement: Judgement) -> dict[str, Any]:
         "worse_cases": len(judgement.slow),
         "speedup": judgement.geomean.value if judgement.geomean else None,
         "worst": [{"case": row.name, "old": row.old, "new": row.new} for row in worst],
-        "example": examples.get(judgement.metric.name),
+        "example": str(example) if example else None,
     }

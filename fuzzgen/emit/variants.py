@@ -1,6 +1,6 @@
 """Syntax variants as LibCST transforms, which write a program another way and keep its meaning.
 
-`explicit_yield` and `jit` change the layout of whole statements, so the target writes those itself.
+The targets write the other variants themselves, such as `explicit_yield` and `jit`, which change whole statements.
 """
 
 import re

@@ -40,16 +40,8 @@ class SubmittedTask(NamedTuple):
 
     kernel: str | None
     """None for a dummy task."""
-    blocks: int
     predecessors: int
     """Bit n is set if the runtime lets this task start only after task n has ended, directly or through others."""
-    ran: bool
-    """False for a dummy task, and for one whose predicate was false."""
-    sync_start: bool
-    allow_early_resolve: bool
-
-    def follows(self, number: int) -> bool:
-        return bool(self.predecessors >> number & 1)
 
 
 Watch = Callable[[Place, Array], None]
@@ -59,7 +51,7 @@ Watch = Callable[[Place, Array], None]
 class Machine:
     """What all the tasks of a run share."""
 
-    def __init__(self, arch: str, keep_going: bool, watch: Watch | None = None) -> None:
+    def __init__(self, arch: str, keep_going: bool, watch: Watch | None) -> None:
         self.arch = arch
         self.watch = watch
         self.origins = Origins()
@@ -272,7 +264,7 @@ class Core:
 
     def depends_on(self, mark: int) -> Fault:
         place = self.place
-        user = f"{place.instruction} at {place.source.name}:{place.line}"
+        user = f"{place.instruction} at {place}"
         return self.machine.origins.fault(mark, f"the result decides a branch or an address in {user}")
 
 

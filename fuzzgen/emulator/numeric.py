@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzgen.emulator.errors import Unsupported
+from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -53,6 +53,10 @@ def is_integer(dtype: DType) -> bool:
     return dtype.kind in "iu"
 
 
+def is_integer_of(dtype: DType, *sizes: int) -> bool:
+    return is_integer(dtype) and dtype.itemsize in sizes
+
+
 def wrap(value: int, bits: int, signed: bool = True) -> int:
     half = 1 << (bits - 1) if signed else 0
     return ((value + half) & ((1 << bits) - 1)) - half
@@ -60,6 +64,8 @@ def wrap(value: int, bits: int, signed: bool = True) -> int:
 
 def truncated_quotient(a: int, b: int) -> int:
     """Integer division as C and MLIR do it."""
+    if b == 0:
+        raise Fault(FaultKind.BROKEN_RULE, "an integer is divided by zero")
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from fuzzgen.emulator.memory import Storage
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.tensors import Tensor
+from fuzzgen.emulator.tiles import round_up
 
 Direction = Literal["input", "output", "inout", "no_dep"]
 Declared = Sequence[tuple[Direction, Tensor]]
@@ -114,7 +115,7 @@ class Ordering:
     def _is_row_major(self, tensor: Tensor) -> bool:
         size = tensor.storage.data.size
         if tensor.storage in self._creators:
-            size += -size % _HEAP_ALIGNMENT
+            size = round_up(size, _HEAP_ALIGNMENT)
         steps = [size // tensor.dtype.itemsize, *tensor.strides]
         return steps[-1] == 1 and all(inner > 0 and outer % inner == 0 for outer, inner in pairwise(steps))
 

@@ -99,7 +99,7 @@ class Races:
         self._suspect: _Suspect | None = None
 
     def record(
-        self, storage: Storage, region: Region, access: Access, moment: Moment, clock: Clock, cached: bool = False
+        self, storage: Storage, region: Region, access: Access, moment: Moment, clock: Clock, cached: bool
     ) -> None:
         """Call it before the access. A `cached` store also writes back the rest of its cache line."""
         self.settle()

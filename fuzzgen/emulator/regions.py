@@ -22,7 +22,7 @@ class Region(NamedTuple):
     """The positions of a gather or scatter, as int64. They are bytes so that a region can be a key."""
 
     @classmethod
-    def of(cls, tensor: Tensor, elements: Array, picked: Array | None = None) -> "Region":
+    def of(cls, tensor: Tensor, elements: Array, picked: Array | None) -> "Region":
         positions = b"" if picked is None else np.unique(picked).astype(np.int64).tobytes()
         return cls(tensor.start, elements.shape, elements.strides, elements.itemsize, positions)
 

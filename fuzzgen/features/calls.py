@@ -16,6 +16,10 @@ from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.walk import tensors_read
 
 
+def new_scratch(b: Builder, request: Request) -> Tensor:
+    return b.tensors.output(request.shape, request.main.dtype, Role.SCRATCH)
+
+
 def with_half_the_ops(request: Request) -> Request:
     return replace(request, ops=max(request.ops // 2, 1))
 

@@ -57,7 +57,7 @@ def _other_dtypes(b: Builder) -> list[DType]:
     return switched_on or [dtype for dtype in FEATURE_OF_DTYPE if b.has_op("widen", dtype)]
 
 
-def _perhaps_grown(b: Builder, x: str) -> str:
+def perhaps_grown(b: Builder, x: str) -> str:
     """Some dtypes are only moved and converted."""
     return grow_a_little(b, x) if b.has_op("add", b.tile(x).dtype) else x
 
@@ -66,9 +66,9 @@ def through_another_dtype(b: Builder, x: str) -> str:
     tile = b.tile(x)
     other = b.rng.choice(_other_dtypes(b)) if tile.dtype is DType.FP32 else DType.FP32
     if b.chance(0.3):
-        loaded = _perhaps_grown(b, fresh(b, replace(tile, dtype=other)))
+        loaded = perhaps_grown(b, fresh(b, replace(tile, dtype=other)))
         return combine(b, x, convert(b, loaded, tile.dtype))
-    return convert(b, _perhaps_grown(b, convert(b, x, other)), tile.dtype)
+    return convert(b, perhaps_grown(b, convert(b, x, other)), tile.dtype)
 
 
 def cast_chain(b: Builder, x: str) -> str:

@@ -10,6 +10,7 @@ from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
 from fuzzgen.builder.grow import grow
 from fuzzgen.features.bands import draw_bands, each_band
+from fuzzgen.features.calls import with_half_the_ops
 from fuzzgen.features.grids import each_tile
 from fuzzgen.features.scalars import entry_scalar
 from fuzzgen.features.syntax import JIT
@@ -60,7 +61,7 @@ def two_windows(b: Builder, request: Request) -> Tensor:
     require(shape[axis] >= 2 * unit, "too small to cut")
     cut = b.rng.randint(1, shape[axis] // unit - 1) * unit
     for start, length in b.rng.sample([(0, cut), (cut, shape[axis] - cut)], 2):
-        part = replace(request, ops=max(request.ops // 2, 1))
+        part = with_half_the_ops(request)
         _call_on_windows(b, part, output, resized(shape, axis, length), resized(origin(shape), axis, start))
     return output
 

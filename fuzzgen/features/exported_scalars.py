@@ -4,18 +4,18 @@ from dataclasses import replace
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
-from fuzzgen.features.calls import with_half_the_ops
+from fuzzgen.features.calls import new_scratch, with_half_the_ops
 from fuzzgen.features.grids import each_tile
 from fuzzgen.features.indices import runtime_data
 from fuzzgen.features.scalars import combined_with_rows_from
 from fuzzgen.features.vector_kernels import chain, new_vector_kernel, tile_for
-from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import arith
 
 
 def scalar_from_a_scope(b: Builder, request: Request) -> Tensor:
     first, tile = with_half_the_ops(request), tile_for(b, request, request.shape)
-    between = b.tensors.output(request.shape, request.main.dtype, Role.SCRATCH)
+    between = new_scratch(b, request)
     with b.kernel("scope") as scope:
         exported = scope.export(b.let(arith("+", runtime_data(b), 1)))
         with each_tile(b, between, tile) as cell:

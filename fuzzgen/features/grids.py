@@ -38,7 +38,7 @@ class Band:
     rows: int
 
 
-def choose_tile(b: Builder, shapes: Sequence[Shape], dtype: DType, split: bool = False) -> Shape:
+def choose_tile(b: Builder, shapes: Sequence[Shape], dtype: DType, split: bool) -> Shape:
     """A tile for the first shape that fits in the others. With `split` it takes several iterations to cover."""
     whole = shapes[0]
     split = split or b.maybe(PARALLEL, 0.8) or b.maybe(WHILE_LOOP) or b.maybe(RETURNED_TENSORS, 0.3) or b.chance(0.15)

@@ -9,12 +9,11 @@ from fuzzgen.builder.grow import grow
 from fuzzgen.builder.values import combine, compute, unmarked
 from fuzzgen.contracts import InRange
 from fuzzgen.features.dtypes import index_dtype
-from fuzzgen.ir.index import Arith, Condition, Index, Relation, Scalar, arith
+from fuzzgen.ir.index import RELATIONS, Arith, Condition, Index, Scalar, arith
 from fuzzgen.ir.nodes import Apply, If, Jump, Read, Write
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import DType, Number
 
-_RELATIONS: tuple[Relation, ...] = ("<", "<=", ">", ">=", "==", "!=")
 _CONNECTIVES: tuple[Literal["and", "or"], ...] = ("and", "or")
 _ROUNDING_OPERATORS = ("//", "%", "max")
 
@@ -69,7 +68,7 @@ def _comparison(b: Builder, name: str) -> Condition:
     if b.maybe(INDEX_ARITHMETIC):
         return Condition("==", Arith("%", name, 2), b.rng.randint(0, 1))
     value = b.rng.choice(b.values_of(name))
-    return Condition(b.rng.choice(_RELATIONS), name, value + b.rng.randint(0, 1))
+    return Condition(b.rng.choice(RELATIONS), name, value + b.rng.randint(0, 1))
 
 
 def use_runtime_scalar(b: Builder, x: str) -> str:

@@ -7,6 +7,7 @@ from fuzzgen.builder.feature import Group, OpGenerator, feature_of_ops
 from fuzzgen.builder.grow import grow_a_little
 from fuzzgen.builder.values import compute, fresh, one_of
 from fuzzgen.features.arithmetic import with_drawn_operands
+from fuzzgen.features.dtypes import perhaps_grown
 from fuzzgen.features.indices import below
 from fuzzgen.features.merging import mix_in
 from fuzzgen.ir.index import arith
@@ -58,10 +59,8 @@ def same_bytes(b: Builder, x: str) -> str:
     if op == "clear_low_bits" and tile.dtype is dtype:
         return b.apply(op, x)
     source = x if tile.dtype is dtype else fresh(b, Tile((tile.shape[0], 32), dtype))
-    if b.has_op("add", dtype):
-        source = grow_a_little(b, source)
-    view = b.apply(op, source)
-    return mix_in(b, x, grow_a_little(b, view) if b.has_op("add", b.tile(view).dtype) else view)
+    view = b.apply(op, perhaps_grown(b, source))
+    return mix_in(b, x, perhaps_grown(b, view))
 
 
 ARANGE = feature_of_ops(

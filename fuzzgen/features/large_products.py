@@ -14,12 +14,12 @@ from fuzzgen.features.crossings import scaled_down
 from fuzzgen.features.grids import Cell, each_tile
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL, new_kernel
 from fuzzgen.features.products import MATMUL_TRANSPOSED, draw_transposes, load_bias
-from fuzzgen.features.sums import Layout, Multiplier, Panel, Sum, depth_axes
+from fuzzgen.features.sums import Layout, Multiplier, Panel, Sum, depth_axes, in_order
 from fuzzgen.features.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Fill, Tensor
 from fuzzgen.ir.index import Index, arith
-from fuzzgen.ir.types import DType, Shape, Space, Tile
-from fuzzgen.ops.cube_forms import Transposes, accumulator_dtype
+from fuzzgen.ir.types import DType, Shape, Space
+from fuzzgen.ops.cube_forms import Transposes, accumulator
 from fuzzgen.ops.matrices import PLAIN
 
 _SIDES = (16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256, 272, 320, 384, 512, 640, 1024)
@@ -76,17 +76,17 @@ def _panels(
 ) -> list[Panel]:
     panels = []
     for axis, whole, offset, side in zip(depth_axes(transposes), whole_shape, cell.offsets, cell.shape, strict=True):
-        shape = (whole, sizes.depth * steps) if axis == -1 else (sizes.depth * steps, whole)
+        shape = in_order(axis, whole, sizes.depth * steps)
         panels.append(Panel(_operand(b, shape, sizes.dtype), axis, offset, side, side))
     return panels
 
 
 @contextmanager
-def _own_kernel(b: Builder, tile: Shape, dtype: DType) -> Iterator[tuple[Tensor, Cell]]:
+def _own_kernel(b: Builder, tile: Shape) -> Iterator[tuple[Tensor, Cell]]:
     """It writes one tile, or two small ones."""
     has_two = 2 * tile[0] * tile[1] <= _MOST_ELEMENTS and b.chance(0.3)
     rows, columns = b.rng.choice(((1, 2), (2, 1))) if has_two else (1, 1)
-    output = b.tensors.output((tile[0] * rows, tile[1] * columns), dtype)
+    output = b.tensors.output((tile[0] * rows, tile[1] * columns), DType.FP32)
     with new_kernel(b, tile) as kernel, each_tile(b, output, tile) as cell:
         yield output, cell
     b.add(kernel.call)
@@ -95,7 +95,7 @@ def _own_kernel(b: Builder, tile: Shape, dtype: DType) -> Iterator[tuple[Tensor,
 def _sum(b: Builder, sizes: _Sizes, cell: Cell, whole: Shape, layout: Layout, steps: int, may_turn: bool) -> Sum:
     transposes = draw_transposes(b) if may_turn else PLAIN
     left, right = _panels(b, sizes, cell, whole, steps, transposes)
-    result = Tile(cell.shape, accumulator_dtype(sizes.dtype), space=Space.ACCUMULATOR)
+    result = accumulator(cell.shape, cell.shape, sizes.dtype)
     has_bias = layout != "first_step_apart" and transposes == PLAIN and b.has_op("matmul_bias") and b.chance(0.4)
     bias = (lambda: load_bias(b, right, result.dtype)) if has_bias else None
     parts = left.loaded_in_parts(b, steps), right.loaded_in_parts(b, steps)
@@ -110,7 +110,7 @@ def deep_product(b: Builder, request: Request) -> Tensor:
     most = _CROSSING_ELEMENTS if crosses else _FITTING_ELEMENTS
     room = _OPERAND_BYTES // (2 if is_pipelined else 1)
     sizes = _draw_sizes(b, lambda each: each.is_deep and each.elements <= most and each.operand_bytes <= room)
-    with _own_kernel(b, (sizes.rows, sizes.columns), DType.FP32) as (output, cell):
+    with _own_kernel(b, (sizes.rows, sizes.columns)) as (output, cell):
         total = _sum(b, sizes, cell, output.shape, layout, steps, True).total(
             b, "pipeline" if is_pipelined else "range"
         )
@@ -127,7 +127,7 @@ def deep_product_of_vector_work(b: Builder, request: Request) -> Tensor:
         ),
         (DType.FP32, DType.FP16),
     )
-    with _own_kernel(b, (sizes.rows, sizes.columns), DType.FP32) as (output, cell):
+    with _own_kernel(b, (sizes.rows, sizes.columns)) as (output, cell):
         left, right = _panels(b, sizes, cell, output.shape, 1, PLAIN)
         x = b.apply("abs", b.load(left.tensor, (cell.offsets[0], 0), (sizes.rows, sizes.depth)))
         x = b.apply("as_matrix" if b.has_op("as_matrix") else "to_matrix", x)
@@ -140,7 +140,7 @@ def wide_product(b: Builder, request: Request) -> Tensor:
     in_a_loop = b.chance(0.3)
     room = _OPERAND_BYTES // (2 if in_a_loop else 1)
     sizes = _draw_sizes(b, lambda each: each.is_wide and each.operand_bytes <= room)
-    with _own_kernel(b, (sizes.rows, sizes.columns), DType.FP32) as (output, cell):
+    with _own_kernel(b, (sizes.rows, sizes.columns)) as (output, cell):
         if in_a_loop:
             total = _sum(b, sizes, cell, output.shape, "first_step_apart", b.rng.randint(2, 3), False).total(
                 b, "pipeline"

@@ -5,8 +5,8 @@ from dataclasses import replace
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import CaseEditor, Feature, Group, KernelGenerator, Request
 from fuzzgen.features.bands import band_by_band, call_for_band, draw_bands, each_band
-from fuzzgen.features.calls import call_in_loop, with_half_the_ops
-from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.features.calls import call_in_loop, new_scratch, with_half_the_ops
+from fuzzgen.ir.case import Case, Tensor
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import find
 
@@ -14,7 +14,7 @@ from fuzzgen.ir.walk import find
 def _two_steps(b: Builder, request: Request) -> tuple[Request, Tensor, Request]:
     """The request for each kernel, and the tensor between them."""
     first = with_half_the_ops(request)
-    between = b.tensors.output(request.shape, request.main.dtype, Role.SCRATCH)
+    between = new_scratch(b, request)
     return first, between, replace(first, inputs=(between, request.main) if b.chance(0.3) else (between,))
 
 

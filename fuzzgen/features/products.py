@@ -10,14 +10,14 @@ from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request, fe
 from fuzzgen.features.grids import each_tile
 from fuzzgen.features.kernel_styles import TENSOR_LEVEL, new_kernel
 from fuzzgen.features.loops import PIPELINE
-from fuzzgen.features.sums import Layout, Multiplier, Panel, Parts, Sum, depth_axes
+from fuzzgen.features.sums import Layout, Multiplier, Panel, Parts, Sum, depth_axes, in_order
 from fuzzgen.features.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.nodes import LoopKind
 from fuzzgen.ir.shapes import resized, transposed
 from fuzzgen.ir.types import FLOATS, HALVES, DType, Invalid, Shape, Space, Tile, require
-from fuzzgen.ops.cube_forms import Transposes, accumulator_dtype
+from fuzzgen.ops.cube_forms import Transposes, accumulator
 from fuzzgen.ops.matrices import PLAIN, TRANSPOSES, TRANSPOSING
 
 FRACTAL = 16
@@ -42,7 +42,7 @@ def draw_sum(b: Builder, left: Panel, right: Panel, transposes: Transposes, step
     """It may load the operands already."""
     batch = max(left.tensor.shape[:-2], right.tensor.shape[:-2], key=lambda sides: (len(sides), sides))
     shape, extent = (*batch, left.side, right.side), (*batch, left.valid, right.valid)
-    result = Tile(shape, accumulator_dtype(left.tensor.dtype), None if extent == shape else extent, Space.ACCUMULATOR)
+    result = accumulator(shape, extent, left.tensor.dtype)
     layout = _draw_layout(b, result) if looped or steps > _MOST_STEPS_IN_A_ROW else "row"
     is_plain = transposes == PLAIN and not batch
     has_bias = is_plain and b.has_op("matmul_bias") and b.maybe(MATMUL_BIAS, 0.9)
@@ -184,7 +184,7 @@ def fresh_sum(b: Builder, like: Tile, dtype: DType, steps: int, looped: bool) ->
     valid_depth = depth - b.rng.randint(1, b.rng.choice((7, depth - 2))) if b.maybe(CUBE_TAILS, 0.3) else None
     panels = []
     for axis, side, valid in zip(depth_axes(transposes), like.shape, like.extent, strict=True):
-        shape: Shape = (side, depth * steps) if axis == -1 else (depth * steps, side)
+        shape: Shape = in_order(axis, side, depth * steps)
         panels.append(Panel(b.tensors.input(shape, dtype), axis, 0, side, valid, valid_depth))
     if b.context.iterations > 1 and b.chance(0.6):
         panels[0] = _for_each_iteration(b, panels[0])

@@ -8,7 +8,7 @@ from fuzzgen.features.crossings import on_vector_unit, operand_dtype
 from fuzzgen.features.grids import each_tile
 from fuzzgen.features.kernel_styles import new_kernel
 from fuzzgen.features.products import FRACTAL, draw_transposes
-from fuzzgen.features.sums import Multiplier, Panel, depth_axes
+from fuzzgen.features.sums import Multiplier, Panel, depth_axes, in_order
 from fuzzgen.features.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.types import DType
@@ -27,7 +27,7 @@ def ragged_product(b: Builder, request: Request) -> Tensor:
         operands = []
         for depth_axis, axis in zip(depth_axes(transposes), (-2, -1), strict=True):
             own_batch = (1,) if batch and axis == -1 and b.chance(0.25) else batch
-            sides = (output.shape[axis], depth) if depth_axis == -1 else (depth, output.shape[axis])
+            sides = in_order(depth_axis, output.shape[axis], depth)
             tensor = b.tensors.input((*own_batch, *sides), dtype)
             panel = Panel(tensor, depth_axis, cell.offsets[axis], tile[axis], cell.valid[axis])
             operands.append(panel.loaded_in_parts(b, 1)(0))

@@ -64,7 +64,7 @@ def bands_dealt_to_blocks(b: Builder, request: Request) -> Tensor:
 
 
 def _add_atomically(b: Builder, request: Request, total: Tensor) -> None:
-    """Each block, or each iteration of a loop, adds a term of its own to every element."""
+    """Each block adds a term of its own to every element. Without blocks, there is one term."""
     require(total.dtype in b.limits.atomic_dtypes, "there is no such atomic add")
     count, tile = b.rng.randint(2, 3), tile_for(b, request, total.shape)
     on_blocks = b.chance(0.8)

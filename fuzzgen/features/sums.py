@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from fuzzgen.builder.builder import Builder
 from fuzzgen.features.indices import condition_on
@@ -13,6 +13,8 @@ from fuzzgen.ir.shapes import origin
 from fuzzgen.ir.types import Space, Tile
 from fuzzgen.ops.cube_forms import Transposes
 from fuzzgen.ops.matrices import PLAIN, ending_of
+
+T = TypeVar("T")
 
 _LOOSENESS = 5e-3
 
@@ -74,17 +76,22 @@ class Panel:
     def kept_on_chip(self, b: Builder, steps: int, op: str) -> Parts:
         """It is loaded once, and `op` takes a window of it for each step."""
         whole, depth = self._load(b, 0, self.depth), self.depth // steps
-        shape = (self.side, depth) if self.depth_axis == -1 else (depth, self.side)
-        return lambda step: b.apply(op, whole, shape=shape, offsets=self._in_order(0, arith("*", step, depth)))
+        shape = in_order(self.depth_axis, self.side, depth)
+        return lambda step: b.apply(
+            op, whole, shape=shape, offsets=in_order(self.depth_axis, 0, arith("*", step, depth))
+        )
 
     def _load(self, b: Builder, start: Index, depth: int) -> str:
         batch = self.tensor.shape[:-2]
-        shape = (*batch, self.side, depth) if self.depth_axis == -1 else (*batch, depth, self.side)
-        valid = (*batch, *self._in_order(self.valid, self.valid_depth or depth))
-        return b.load(self.tensor, (*origin(batch), *self._in_order(self.offset, start)), shape, valid, Space.MATRIX)
+        shape = (*batch, *in_order(self.depth_axis, self.side, depth))
+        valid = (*batch, *in_order(self.depth_axis, self.valid, self.valid_depth or depth))
+        offsets = (*origin(batch), *in_order(self.depth_axis, self.offset, start))
+        return b.load(self.tensor, offsets, shape, valid, Space.MATRIX)
 
-    def _in_order(self, across: Index, along_depth: Index) -> tuple[Index, Index]:
-        return (across, along_depth) if self.depth_axis == -1 else (along_depth, across)
+
+def in_order(depth_axis: int, across: T, along_depth: T) -> tuple[T, T]:
+    """The two as a panel with that depth axis has them."""
+    return (across, along_depth) if depth_axis == -1 else (along_depth, across)
 
 
 def depth_axes(transposes: Transposes) -> tuple[Literal[-1, -2], Literal[-1, -2]]:
@@ -99,8 +106,8 @@ class Sum:
     left: Parts
     right: Parts
     steps: int
-    layout: Layout = "row"
-    bias: Callable[[], str] | None = None
+    layout: Layout
+    bias: Callable[[], str] | None
     """Gives a row that the first step adds."""
 
     def total(self, b: Builder, kind: LoopKind = "range") -> str:

@@ -12,12 +12,11 @@ from fuzzgen.features.dependencies import Collecting, NamedStep, each_of_list, m
 from fuzzgen.features.phases import TWO_CALLS_IN_A_LOOP, TWO_PHASES, two_phases
 from fuzzgen.features.vector_kernels import vector_call
 from fuzzgen.ir.case import Case, Role, Tensor
-from fuzzgen.ir.index import Relation
+from fuzzgen.ir.index import RELATIONS
 from fuzzgen.ir.nodes import Barrier, Block, Call, NoTasks, Predicate, RuntimeScope, SetTask, Statement, View
 from fuzzgen.ir.types import Tasks
 from fuzzgen.ir.walk import find, rewrite
 
-_RELATIONS: tuple[Relation, ...] = ("<", "<=", ">", ">=", "==", "!=")
 _LONGEST_LIST_TAKEN_APART = 4
 
 
@@ -138,12 +137,12 @@ def put_in_clusters(b: Builder, case: Case) -> Case:
 
 
 def gated_update(b: Builder, request: Request) -> Tensor:
-    """Two tasks update an output, and an element of a gate says of each whether it runs."""
+    """Two tasks update an output, and an element of a gate says whether the second runs."""
     output = b.tensors.output(request.shape, request.main.dtype, Role.INOUT)
     gate = b.tensors.indices((8,), InRange(0, 4))
     call = vector_call(b, replace(request, inputs=(*request.inputs, output)), output, reusable=True)
     b.add(call)
-    predicate = Predicate(b.rng.randrange(8), b.rng.choice(_RELATIONS), b.rng.randint(1, 2))
+    predicate = Predicate(b.rng.randrange(8), b.rng.choice(RELATIONS), b.rng.randint(1, 2))
     b.add(replace(call, gate=gate.name, predicate=predicate))
     return output
 

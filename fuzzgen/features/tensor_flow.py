@@ -6,7 +6,7 @@ from fuzzgen.analysis.facts import Facts
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import Feature, Group, KernelGenerator, Request
 from fuzzgen.features.bands import entry_loop_kind
-from fuzzgen.features.calls import with_half_the_ops
+from fuzzgen.features.calls import new_scratch, with_half_the_ops
 from fuzzgen.features.indices import condition_on
 from fuzzgen.features.scalars import entry_scalar
 from fuzzgen.features.syntax import JIT
@@ -17,13 +17,9 @@ from fuzzgen.ir.nodes import Call, If, Loop
 from fuzzgen.ir.types import TensorValue, require
 
 
-def _new_scratch(b: Builder, request: Request) -> Tensor:
-    return b.tensors.output(request.shape, request.main.dtype, Role.SCRATCH)
-
-
 def _computed(b: Builder, request: Request) -> Tensor:
     """A scratch tensor that a short kernel has filled."""
-    scratch = _new_scratch(b, request)
+    scratch = new_scratch(b, request)
     b.add(vector_call(b, replace(request, ops=1), scratch))
     return scratch
 
@@ -36,7 +32,7 @@ def _result_from(b: Builder, request: Request, *inputs: Tensor) -> Tensor:
 
 def two_buffers_in_turn(b: Builder, request: Request) -> Tensor:
     """Each iteration reads the buffer that the one before wrote, and writes the other."""
-    buffers = [_computed(b, request).name, _new_scratch(b, request).name]
+    buffers = [_computed(b, request).name, new_scratch(b, request).name]
     with b.loop(b.rng.randint(1, 3), carry=buffers) as loop:
         source, destination = map(b.tensor, loop.values)
         b.add(vector_call(b, replace(with_half_the_ops(request), inputs=(source,)), destination))
@@ -67,7 +63,7 @@ def one_of_two_tensors(b: Builder, request: Request) -> Tensor:
 
 def buffer_used_twice(b: Builder, request: Request) -> Tensor:
     """The second kernel that writes the buffer is told to wait for the one that reads its first contents."""
-    buffer, copy = _computed(b, request), _new_scratch(b, request)
+    buffer, copy = _computed(b, request), new_scratch(b, request)
     require(not b.has(JIT), "under `@pl.jit` only a scope can name its task")
     reader = replace(vector_call(b, replace(request, inputs=(buffer,), ops=1), copy), task=b.name("k"))
     b.add(reader)

@@ -14,7 +14,7 @@ from fuzzgen.errors import InputError
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.assembly import Assembly
 from fuzzgen.generate.policy import draw_policy, settings_of
-from fuzzgen.generate.wishes import Wish, wish_for
+from fuzzgen.generate.wishes import Wish, matching, wish_for
 from fuzzgen.ir.case import Case
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.program import Program
@@ -104,11 +104,6 @@ def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger],
 
 def _draw_options(rng: Random, entry: Entry, target: Target, wish: Wish) -> Case:
     """A case without tensors, kernels or statements."""
-
-    def choose(wanted: str, offered: Sequence[str]) -> str:
-        """A target that does not have the option ignores the key."""
-        return rng.choice([each for each in offered if each.lower() == wanted] or offered)
-
     return Case(
         label=entry.name,
         target=target.name,
@@ -116,7 +111,7 @@ def _draw_options(rng: Random, entry: Entry, target: Target, wish: Wish) -> Case
         kernels=(),
         main=(),
         backend=rng.choice(wish.backends),
-        planner=choose(entry.planner, target.planners),
+        planner=rng.choice(matching(entry.planner, target.planners)),
         description=entry.description,
         atol=entry.atol,
         rtol=entry.rtol,

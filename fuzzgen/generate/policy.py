@@ -33,7 +33,7 @@ def available(entry: Entry, target: Target) -> list[str]:
     return sorted((entry.features & target.features).difference(entry.dtypes.banned))
 
 
-def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str] = ()) -> Policy:
+def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str]) -> Policy:
     """The features in `focus` are on whatever is drawn."""
     offered = available(entry, target)
     drawn = rng.sample(offered, min(len(offered), rng.choice(_SWARM_SIZES)))

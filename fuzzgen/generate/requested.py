@@ -46,7 +46,7 @@ def _bugs_of(feature: str, known: Known) -> list[str]:
 
 def _is_made(feature: str, entry: Entry, target: Target, avoid: Sequence[Trigger], tally: Tally) -> bool:
     alone, cases = entry.naming(feature), 1 if largest_input(entry) > _LARGE else _CASES
-    return any(feature in generate(alone, number, target, avoid, tally=tally).features for number in range(cases))
+    return any(generate(alone, number, target, avoid, tally=tally).has_feature(feature) for number in range(cases))
 
 
 def _require_made_without_known_bugs(feature: str, entry: Entry, target: Target) -> None:

@@ -1,5 +1,6 @@
 """Picks the op and dtype that a case must contain, from the config keys `ops` and `dtypes`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -36,14 +37,14 @@ _FOR_A_FAMILY = {
 
 @dataclass(frozen=True)
 class Wish:
-    op: str | None = None
-    dtype: DType | None = None
+    op: str | None
+    dtype: DType | None
     """Of the inputs."""
-    backends: tuple[str, ...] = ()
+    backends: tuple[str, ...]
     """Those that can grant it."""
-    features: tuple[str, ...] = ()
+    features: tuple[str, ...]
     """They are on whatever the entry's `features` say."""
-    favoured_op: str | None = None
+    favoured_op: str | None
     """Generators pick it first too, but a case may lack it."""
 
     def is_granted_by(self, program: Program) -> bool:
@@ -54,11 +55,11 @@ class Wish:
         return " and ".join(filter(None, parts))
 
 
-def wish_for(entry: Entry, instance: int, target: Target, favoured_op: str | None = None) -> Wish:
+def wish_for(entry: Entry, instance: int, target: Target, favoured_op: str | None) -> Wish:
     """The listed ops take turns, and after each round of them the dtypes do. Raises `InputError`."""
     _refuse_what_the_target_lacks(entry, target)
     ops, dtypes = entry.ops.wanted, entry.dtypes.wanted
-    backends = _backends(entry, target)
+    backends = matching(entry.backend, target.limits)
     op = ops[instance % len(ops)] if ops else None
     dtype = DType(dtypes[instance // max(len(ops), 1) % len(dtypes)].upper()) if dtypes else None
     features = [FEATURE_OF_DTYPE[dtype].name] if dtype in FEATURE_OF_DTYPE else []
@@ -71,7 +72,8 @@ def wish_for(entry: Entry, instance: int, target: Target, favoured_op: str | Non
 def available_ops(entry: Entry, target: Target) -> list[str]:
     """Those that need no feature beyond the entry's own."""
     features = entry.features.difference(entry.dtypes.banned)
-    needs = {op: each for backend in reversed(_backends(entry, target)) for op, each in _needs(target, backend).items()}
+    backends = matching(entry.backend, target.limits)
+    needs = {op: each for backend in reversed(backends) for op, each in _needs(target, backend).items()}
     return sorted(op for op, needed in needs.items() if needed <= features and op not in entry.ops.banned)
 
 
@@ -82,7 +84,7 @@ def _needs(target: Target, backend: str) -> dict[str, frozenset[str]]:
 
 
 def _refuse_what_the_target_lacks(entry: Entry, target: Target) -> None:
-    backends = _backends(entry, target)
+    backends = matching(entry.backend, target.limits)
     for op in entry.ops.wanted:
         if not any(_rows(op, target, backend) for backend in backends):
             where = " on ".join(filter(None, (target.name, " or ".join(backends))))
@@ -92,9 +94,9 @@ def _refuse_what_the_target_lacks(entry: Entry, target: Target) -> None:
             raise InputError(f"{entry.name}: dtypes: fuzzgen writes no {name} for {target.name}. Remove it.")
 
 
-def _backends(entry: Entry, target: Target) -> list[str]:
-    """A target that does not have the entry's back end ignores the key."""
-    return [each for each in target.limits if each.lower() == entry.backend] or list(target.limits)
+def matching(wanted: str, offered: Collection[str]) -> list[str]:
+    """A target that does not have the wanted option ignores the key."""
+    return [each for each in offered if each.lower() == wanted] or list(offered)
 
 
 def _rows(op: str, target: Target, backend: str) -> dict[str, Row]:

@@ -19,7 +19,6 @@ from fuzzgen import emulator
 from fuzzgen.emulator.errors import EmulatorError
 from fuzzgen.handwritten.captured import Captured
 from fuzzgen.handwritten.printing import module_text
-from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.pl.emulation import EMULATOR
 from fuzzgen.targets.pl.mock.device import Compilation, MockDevice, entry_of
@@ -45,10 +44,10 @@ class Launch:
     faults: list[emulator.Fault] = field(default_factory=list)
     seconds: float = 0.0
 
-    def captured(self, name: str, reference: Reference | None = None) -> Captured | None:
+    def captured(self, name: str) -> Captured | None:
         if self.compilation is None or self.before is None or self.folder.parent.name == "next_levels":
             return None
-        return Captured(name, module_text(self.compilation, self.entry, self.writable), self.before, reference)
+        return Captured(name, module_text(self.compilation, self.entry, self.writable), self.before, None)
 
 
 class RecordingDevice(MockDevice):
@@ -107,7 +106,7 @@ def enter(path: Path, device: MockDevice) -> None:
     os.environ["PYPTO_PROG_BUILD_DIR"] = str(Path.cwd() / "build_output")
     os.environ["PYPTO_EMIT_PTO_LOC"] = "1"
     sys.dont_write_bytecode = True
-    folder = path if path.is_dir() else path.parent
+    folder = path.parent
     roots = [each for each in (folder, *folder.parents) if any((each / mark).exists() for mark in _ROOT_MARKS)]
     sys.path[:0] = [str(each) for each in (folder, *roots[:1])]
     os.chdir(folder)
@@ -141,11 +140,11 @@ def run_file(path: Path, arguments: Sequence[str] = (), as_main: bool = True) ->
         return Ending(names, error, output.getvalue())
 
 
-def run_tests(path: Path, device: MockDevice, plugins: Sequence[object] = ()) -> Ending:
+def run_tests(path: Path, device: MockDevice) -> Ending:
     torch.manual_seed(0)
     options = ["-q", "--tb=line", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
     with _recorded_output() as output:
-        status = pytest.main([str(path), *options], plugins=[EmulatedTests(device), *plugins])
+        status = pytest.main([str(path), *options], plugins=[EmulatedTests(device)])
         return Ending({}, SystemExit(status) if status else None, output.getvalue())
 
 

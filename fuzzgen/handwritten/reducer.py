@@ -90,7 +90,7 @@ def reduce_captured(
     outcome: Outcome,
     options: Options,
     seconds: float,
-    passes_on: AnyRunner | None = None,
+    passes_on: AnyRunner | None,
 ) -> tuple[Captured, Outcome]:
     """The smallest program that was found, and its outcome with its stage. It must not fail on `passes_on`.
 

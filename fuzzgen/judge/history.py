@@ -15,7 +15,7 @@ from fuzzgen.judge.side import Side, gather
 
 RUNS = Path("runs")
 RUN_LIMIT = 1000
-_RUN_ID = "%Y%m%d-%H%M%S-%f"
+RUN_ID = "%Y%m%d-%H%M%S-%f"
 """The name of a folder that a run makes: the time in UTC."""
 
 
@@ -94,7 +94,7 @@ def _read(path: Path, metric: str | None) -> Run:
 def _time_in_name(path: Path) -> datetime | None:
     if path.name == "results.json":
         with suppress(ValueError):
-            return datetime.strptime(path.parent.name, _RUN_ID).replace(tzinfo=timezone.utc)
+            return datetime.strptime(path.parent.name, RUN_ID).replace(tzinfo=timezone.utc)
     return None
 
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fuzzgen.ir.types import require
+from fuzzgen.ir.types import Invalid, require
 from fuzzgen.ops.numbers import Array, Bounded, Format
 
 Function: TypeAlias = Callable[..., Array]
@@ -63,8 +63,7 @@ def settled(function: Function, result: Array, operands: Sequence[Bounded]) -> f
 
 
 def exact_only(_: Function, result: Array, operands: Sequence[Bounded]) -> float:
-    require(all(each.error is None for each in operands), "the op needs exact operands")
-    return 0.0
+    raise Invalid("the op needs exact operands")
 
 
 def nothing(result: Bounded, operands: Sequence[Bounded], format: Format) -> None:

@@ -20,7 +20,7 @@ def accumulator_dtype(operand: DType) -> DType:
     return DType.INT32 if operand is DType.INT8 else DType.FP32
 
 
-def _accumulator(shape: Shape, extent: tuple[Index, ...], operand: DType) -> Tile:
+def accumulator(shape: Shape, extent: tuple[Index, ...], operand: DType) -> Tile:
     return Tile(shape, accumulator_dtype(operand), None if extent == shape else extent, Space.ACCUMULATOR)
 
 
@@ -49,7 +49,7 @@ def of_matrices(transposes: Transposes = (False, False), staged: bool = False) -
         require(all(tile.extent[:-2] == tile.shape[:-2] for tile in (left, right)), "a batch has no tail")
         batch = _broadcast(left.shape[:-2], right.shape[:-2])
         shape, extent = (*batch, left.shape[-2], right.shape[-1]), (*batch, left.extent[-2], right.extent[-1])
-        return _accumulator(shape, extent, left.dtype)
+        return accumulator(shape, extent, left.dtype)
 
     return product
 
@@ -66,7 +66,7 @@ def of_a_row(left: Tile, right: Tile) -> Tile:
     _check_operands(left, right)
     require(len(right.shape) == 2 and right.shape[0] > 1, "this op takes another rank")
     require(left.shape == (1, right.shape[0]) and left.extent[1] == right.extent[0], "matmul operands do not agree")
-    return _accumulator((_ROWS_OF_A_FRACTAL, right.shape[1]), (1, right.extent[1]), left.dtype)
+    return accumulator((_ROWS_OF_A_FRACTAL, right.shape[1]), (1, right.extent[1]), left.dtype)
 
 
 def with_a_vector(vector_first: bool, is_transposed: bool) -> Product:

@@ -1,4 +1,4 @@
-"""Ops that take, add or put whole rows or columns of a matrix at a vector of indices."""
+"""Ops that take or add whole rows or columns of a matrix at a vector of indices, and one-hot rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

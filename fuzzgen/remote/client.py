@@ -108,7 +108,7 @@ class Remote:
             return outcome
         if case.may_be_known and (excuse := self._excused(request, outcome, known)):
             return excuse
-        if outcome.stage is None and outcome.verdict is not Verdict.TIMEOUT:
+        if outcome.can_be_located:
             return replace(outcome, stage=self._validated(self._call("locate", request), _STAGE, "a stage"))
         return outcome
 

@@ -72,6 +72,11 @@ class Outcome:
         verdict = Verdict.KNOWN if entry.kind == "bug" else Verdict.INCONCLUSIVE
         return replace(self, verdict=verdict, known=entry.id, message=f"{entry.title}\n{self.message}")
 
+    @property
+    def can_be_located(self) -> bool:
+        """It has no stage yet, and running it again stage by stage would end and fail again."""
+        return not (self.stage or self.verdict is Verdict.TIMEOUT or self.earlier)
+
     def story(self) -> str:
         lines = [self.failure, self.message]
         if self.stage:
@@ -90,8 +95,8 @@ class Outcome:
 
         typed = {
             "verdict": Verdict(data["verdict"]),
-            "check": Check(data.get("check", Check.VALUES)),
-            "earlier": tuple(data.get("earlier", ())),
+            "check": Check(data["check"]),
+            "earlier": tuple(data["earlier"]),
             "picture": tuple(data["picture"]),
             "latency": data["latency"] and measurement(data["latency"]),
             "others": tuple(map(measurement, data["others"])),

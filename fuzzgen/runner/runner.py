@@ -118,7 +118,7 @@ class Runner:
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         """With the first stage that went wrong, where that can be found."""
-        if outcome.stage or outcome.verdict is Verdict.TIMEOUT or outcome.earlier:
+        if not outcome.can_be_located:
             return outcome
         location = self.location(job, options)
         return replace(outcome, stage=location.stage) if location else outcome

@@ -11,6 +11,7 @@ from typing import Any
 from fuzzgen import __version__
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.files import write_json
+from fuzzgen.judge.history import RUN_ID, RUNS
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.passes import count_changes, describe_changes
 from fuzzgen.targets.driver import Verdict
@@ -38,7 +39,7 @@ class Results:
     def save(self, path: Path | None = None) -> list[str]:
         """Without a path, into a new folder under `runs`. Gives the lines that end the run's output."""
         now = datetime.now(timezone.utc)
-        path = path or Path("runs", now.strftime("%Y%m%d-%H%M%S-%f"), "results.json")
+        path = path or RUNS / now.strftime(RUN_ID) / "results.json"
         write_json(path, self._document(now))
         return [*describe_changes(self._passes()).splitlines(), f"{self._summary()} Results: {path}"]
 

@@ -1,4 +1,4 @@
-"""What the runner asks of a compiler. Every step but `prepare` runs in a forked child, in a scratch folder."""
+"""What the runner asks of a compiler. Every step that takes a `Subject` runs in a forked child, in a scratch folder."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
@@ -48,6 +48,9 @@ class Metric:
     name: str
     unit: str
     deterministic: bool
+
+
+COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ import json
 import subprocess
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import metadata, util
+from importlib import metadata
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from fuzzgen.targets.registry import installed_version
+from fuzzgen.targets.registry import installed_version, package_folders
 
 _CODE = ("*.py", "*.so", "*.so.*", "*.json", "*.ini", "*.h")
 
@@ -43,8 +43,7 @@ def installed_compiler() -> Compiler:
 
 @cache
 def installed_build() -> Build:
-    spec = util.find_spec("pypto")
-    folders = sorted(Path(folder).resolve() for folder in (spec and spec.submodule_search_locations) or ())
+    folders = sorted(folder.resolve() for folder in package_folders())
     return build_of(folders, _recorded_commit())
 
 

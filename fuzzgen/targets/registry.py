@@ -15,10 +15,15 @@ DEFAULT = PL
 add_user_ops(TARGETS)
 
 
+def package_folders() -> list[Path]:
+    """Those of the installed `pypto`."""
+    spec = util.find_spec("pypto")
+    return [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
+
+
 @cache
 def installed() -> Target | None:
-    spec = util.find_spec("pypto")
-    folders = [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
+    folders = package_folders()
     return next((each for each in TARGETS.values() for folder in folders if (folder / each.marker).exists()), None)
 
 

@@ -53,7 +53,7 @@ class Target:
     """Conditions that its known-bugs entries can name, beside those that all targets have."""
     driver: Callable[[], Driver]
     marker: str
-    """A file of its `pypto` package that the other compilers do not have."""
+    """A subpackage of its `pypto` package that the other compilers do not have."""
     tested: str
     """The version that fuzzgen was tested on."""
     how_to_install: str

@@ -1,4 +1,4 @@
-"""Instructions that make a tile from scalars alone: counting, triangles and random numbers."""
+"""Instructions that write a tile from scalars alone: one element, counting, triangles and random numbers."""
 
 import numpy as np
 

@@ -36,8 +36,8 @@ class Variable(NamedTuple):
     slot: int
     convert: Callable[[Any], Any]
     """Applied to what is assigned to the variable, or to an element if it is an array."""
-    constant: bool = False
-    array: bool = False
+    constant: bool
+    array: bool
 
 
 class Expression(NamedTuple):

@@ -196,7 +196,8 @@ METHODS: dict[str, tuple[type, Callable[..., Any]]] = {
     "set_block_num": (TaskArguments, _setter("blocks", int)),
     "set_core_num": (TaskArguments, _setter("blocks", int)),
     "set_require_sync_start": (TaskArguments, _flag_setter("sync_start")),
-    "set_allow_early_resolve": (TaskArguments, _flag_setter("early_resolve")),
+    # Consumers may be sent to their cores early. They still wait there until this task ends, so no order changes.
+    "set_allow_early_resolve": (TaskArguments, lambda arguments, value: number(value)),
     "set_predicate": (TaskArguments, _set_predicate),
     "dump": (TaskArguments, _mark_for_dump),
 }

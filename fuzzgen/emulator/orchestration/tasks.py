@@ -54,7 +54,7 @@ class State:
 
     machine: Machine
     place: Place
-    variables: list[Any] = field(default_factory=list)
+    variables: list[Any]
     loops: list[tuple[str, int]] = field(default_factory=list)
     """The name and the slot of the index of each loop that is running."""
     scopes: list[_Scope] = field(default_factory=lambda: [_Scope(manual=False)])
@@ -134,8 +134,7 @@ def submit(name: str | None, kernels: dict[int, Kernel], state: State, arguments
     task = machine.ordering.submit(state.describe(name or "a dummy task"), tracked, given.dependencies)
     machine.ordering.created(task, created)
     runs = name is not None and (given.predicate is None or _holds(state, task, given.predicate))
-    predecessors = task.after ^ task.bit
-    machine.tasks.append(SubmittedTask(name, given.blocks, predecessors, runs, given.sync_start, given.early_resolve))
+    machine.tasks.append(SubmittedTask(name, predecessors=task.after ^ task.bit))
     if runs:
         tensors = _kernel_arguments(f"the task {name}", declared)
         run_task(machine, Launch(task, kernels, tensors, given.scalars, given.blocks, given.sync_start))

@@ -67,8 +67,6 @@ class TaskArguments:
     dependencies: list[Task] = field(default_factory=list)
     blocks: int = 1
     sync_start: bool = False
-    early_resolve: bool = False
-    """Consumers may be sent to their cores early. They still wait there until this task ends, so no order changes."""
     predicate: Predicate | None = None
 
 
@@ -139,8 +137,6 @@ def converter(type: str) -> Callable[[Any], Any]:
 def _divide(a: Number, b: Number) -> Number:
     if isinstance(a, float) or isinstance(b, float):
         return float(np.divide(float(a), float(b)))
-    if b == 0:
-        raise Fault(FaultKind.BROKEN_RULE, "an integer is divided by zero")
     return truncated_quotient(a, b)
 
 

@@ -26,10 +26,9 @@ _DEFAULT_SLOTS = {1: 8, 2: 8, 3: 4}
 _SLOT_SIZE_LIMIT = 1 << 20
 
 
-def _numbers(attributes: dict[str, str], *known: str) -> dict[str, int]:
+def _numbers(text: str, *known: str) -> dict[str, int]:
+    attributes = attributes_in(text, known)
     for name, value in attributes.items():
-        if name not in known:
-            raise Unsupported(f"the attribute {name}")
         if not (value.isdecimal() and len(value) < 10):
             raise Malformed(f"{name} is no count")
     return {name: int(value) for name, value in attributes.items()}
@@ -65,7 +64,7 @@ def _import(builder: Builder) -> None:
     r"c2v_consumer_buf = NAME : i32, v2c_consumer_buf = NAME : i32\)",
 )
 def _initialize(builder: Builder, attributes: str, buffer: str, buffer_type: str, to_vector: str, to_cube: str) -> None:
-    given = _numbers(attributes_in(attributes), "id", "dir_mask", "slot_size", "slot_num", "local_slot_num")
+    given = _numbers(attributes, "id", "dir_mask", "slot_size", "slot_num", "local_slot_num")
     mask, slot_size = given.get("dir_mask", 0), given.get("slot_size", 0)
     if (
         mask not in _DIRECTIONS
@@ -96,7 +95,7 @@ def _occupy(core: Core, buffer: Tensor, size: int) -> None:
 
 
 def _pipe(builder: Builder, text: str) -> tuple[int, int]:
-    given = _numbers(attributes_in(text), "id", "split")
+    given = _numbers(text, "id", "split")
     if given.get("split", 0) not in _SPLITS:
         raise Unsupported(f"split = {given['split']}")
     # PTOAS, PTOToEmitC.cpp, needsA5NoSplitVectorGuard

@@ -1,9 +1,8 @@
 """Scalar arithmetic. Integers are held as signed numbers of their width, so a true `i1` is -1."""
 
-import math
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -37,12 +36,6 @@ def fitter(type: str) -> Callable[[Any], Number]:
 def _require(type: str, integer: bool) -> None:
     if is_integer(dtype_named(type)) != integer:
         raise Fault(FaultKind.TYPE, f"it takes {'an integer' if integer else 'a float'} type, not {type}")
-
-
-def _quotient(a: int, b: int) -> int:
-    if b == 0:
-        raise Fault(FaultKind.BROKEN_RULE, "an integer is divided by zero")
-    return truncated_quotient(a, b)
 
 
 def _unsigned(formula: Formula, type: str) -> Formula:
@@ -81,8 +74,8 @@ _SIGNED: dict[str, Formula] = {
     "addi": operator.add,
     "subi": operator.sub,
     "muli": operator.mul,
-    "divsi": _quotient,
-    "remsi": lambda a, b: a - b * _quotient(a, b),
+    "divsi": truncated_quotient,
+    "remsi": lambda a, b: a - b * truncated_quotient(a, b),
     "andi": operator.and_,
     "ori": operator.or_,
     "xori": operator.xor,
@@ -183,9 +176,5 @@ def _cast(builder: Builder, a: str, source: str, target: str) -> None:
     if name in ("extui", "uitofp"):
         formula = _unsigned(formula, source)
     elif name.startswith("fpto"):
-        formula = _whole
+        formula = partial(fit, dtype=dtype_named(target))
     _emit(builder, formula, target, [builder.use(a, source)])
-
-
-def _whole(value: float) -> int:
-    return int(value) if math.isfinite(value) else 0

@@ -1,5 +1,6 @@
 """Rules for matrix products."""
 
+from fuzzgen.emulator.instructions.matmul import SCALE_GROUP
 from fuzzgen.emulator.numeric import name_of
 from fuzzgen.emulator.rules.table import Use, rule
 from fuzzgen.emulator.tiles import TileType
@@ -10,7 +11,6 @@ _MX = "tmatmul.mx tmatmul.mx.acc tmatmul.mx.bias"
 _ALL = f"{_MATRIX} {_VECTOR} {_MX}"
 _FP8 = ("f8E4M3FN", "f8E5M2")
 _MX_DEPTH = 64
-_SCALE_GROUP = 32
 
 
 def _operands(use: Use) -> tuple[TileType, TileType, TileType]:
@@ -45,7 +45,7 @@ def _has_its_bias(use: Use) -> bool:
 
 def _has_its_scales(use: Use) -> bool:
     (left, right, _), (left_scales, right_scales) = _operands(use), use.indices
-    groups = -(-left.cols // _SCALE_GROUP)
+    groups = -(-left.cols // SCALE_GROUP)
     wanted = [("scaling", "ZZ", (left.rows, groups)), ("scaling", "NN", (groups, right.cols))]
     return [(tile.space, tile.format, tile.shape) for tile in (left_scales, right_scales)] == wanted
 
@@ -91,4 +91,4 @@ rule(
     lambda use: _operands(use)[0].cols % _MX_DEPTH == 0,
     arch="a5",
 )
-rule(_MX, "PTO.cpp:5090", f"each operand needs one scale for each {_SCALE_GROUP} along K", _has_its_scales, arch="a5")
+rule(_MX, "PTO.cpp:5090", f"each operand needs one scale for each {SCALE_GROUP} along K", _has_its_scales, arch="a5")

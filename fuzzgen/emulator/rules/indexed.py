@@ -1,15 +1,11 @@
 """Rules for gathers, scatters and sorting."""
 
 from fuzzgen.emulator.instructions.indexed import PATTERNS
-from fuzzgen.emulator.numeric import DType, is_integer
+from fuzzgen.emulator.numeric import is_integer, is_integer_of
 from fuzzgen.emulator.rules.table import Use, agree, rule
 from fuzzgen.emulator.tiles import TileType
 
 _SORTS = "tsort32 tmrgsort/runs tmrgsort/lists"
-
-
-def _is_integer_of(dtype: DType, *sizes: int) -> bool:
-    return is_integer(dtype) and dtype.itemsize in sizes
 
 
 def _has_full_rows(tile: TileType) -> bool:
@@ -33,7 +29,7 @@ rule(
     "tgather/index",
     "PTO.cpp:7505",
     "its indices must be integers of 32 bits, or on a5 of 16",
-    lambda use: _is_integer_of(use.indices[0].dtype, *((4,) if use.arch == "a2a3" else (2, 4))),
+    lambda use: is_integer_of(use.indices[0].dtype, *((4,) if use.arch == "a2a3" else (2, 4))),
 )
 rule(
     "tgather/index",
@@ -68,19 +64,19 @@ rule(
     "tgather/compare mgather/vec mscatter",
     "PTO.cpp:7505 and 4162",
     "its indices must be integers of 32 bits",
-    lambda use: all(_is_integer_of(tile.dtype, 4) for tile in use.indices),
+    lambda use: all(is_integer_of(tile.dtype, 4) for tile in use.indices),
 )
 rule(
     "tscatter/index",
     "PTO.cpp:12163",
     "its indices must be integers as wide as its data, or of 16 bits for bytes",
-    lambda use: _is_integer_of(use.indices[0].dtype, max(use.src.dtype.itemsize, 2)),
+    lambda use: is_integer_of(use.indices[0].dtype, max(use.src.dtype.itemsize, 2)),
 )
 rule(
     "tgatherb",
     "a2a3/TGatherB.hpp:130 and 155",
     "it takes offsets of 32 bits, and gives a row-major tile",
-    lambda use: _is_integer_of(use.indices[0].dtype, 4) and use.dst.row_major,
+    lambda use: is_integer_of(use.indices[0].dtype, 4) and use.dst.row_major,
 )
 rule(
     "mgather/vec mgather/mat mscatter",
@@ -98,7 +94,7 @@ rule(
     "mgather/mat",
     "PTO.cpp:9280",
     "with a tensor of indices, it gathers into NZ in Mat by indices of 32 bits",
-    lambda use: (use.dst.space, use.dst.format) == ("mat", "NZ") and _is_integer_of(use.parts[1].dtype, 4),
+    lambda use: (use.dst.space, use.dst.format) == ("mat", "NZ") and is_integer_of(use.parts[1].dtype, 4),
 )
 rule(
     "mgather/mat",

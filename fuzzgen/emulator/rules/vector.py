@@ -1,6 +1,6 @@
 """Rules on the memories, layouts and shapes of vector arithmetic, broadcasts and reductions."""
 
-from fuzzgen.emulator.numeric import FP4_PAIR, is_integer
+from fuzzgen.emulator.numeric import FP4_PAIR, is_integer_of
 from fuzzgen.emulator.rules.table import Use, agree, family, one_shape, one_valid_shape, rule
 from fuzzgen.emulator.tiles import TileType
 
@@ -102,7 +102,7 @@ rule(
     "tcmp",
     "PTO.cpp:5892",
     "its mask must be of 8-bit integers",
-    lambda use: is_integer(use.indices[0].dtype) and use.indices[0].dtype.itemsize == 1,
+    lambda use: is_integer_of(use.indices[0].dtype, 1),
 )
 rule(
     "tcmp",
@@ -179,7 +179,7 @@ rule(
     _INDEX_REDUCTIONS,
     "PTO.cpp:2214 and 2350",
     "its result must be of 32-bit integers",
-    lambda use: is_integer(_result(use).dtype) and _result(use).dtype.itemsize == 4,
+    lambda use: is_integer_of(_result(use).dtype, 4),
 )
 rule(
     "tcolsum",

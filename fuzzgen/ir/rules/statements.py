@@ -14,7 +14,7 @@ def check_block(block: Block, scope: Scope, loop: Loop | None = None) -> None:
         check_statement(statement, scope, loop)
 
 
-def check_statement(statement: Statement, scope: Scope, loop: Loop | None = None) -> None:
+def check_statement(statement: Statement, scope: Scope, loop: Loop | None) -> None:
     """`loop` is the one in whose body the statement stands directly."""
     _check_place(statement, scope)
     match statement:

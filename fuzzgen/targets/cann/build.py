@@ -28,7 +28,7 @@ _PRELUDE = """\
 #include "tilefwk/aicpu_distributed.h"
 """
 _INSTALL_COMPILER = "`apt install build-essential` or `dnf install gcc-c++ make`"
-_HOW_TO_INSTALL = {
+HOW_TO_INSTALL = {
     "g++": _INSTALL_COMPILER,
     "make": _INSTALL_COMPILER,
     "cmake": "`pip install cmake`",
@@ -72,11 +72,11 @@ def status() -> Status:
     has_calculator = is_intact(libraries.calculator)
     built = has_calculator and is_intact(libraries.support)
     # The wheel itself calls g++ whenever it generates code.
-    needed = ["g++"] if has_calculator else _HOW_TO_INSTALL
+    needed = ["g++"] if has_calculator else HOW_TO_INSTALL
     missing = tuple(
-        f"{tool} is not installed, and the cann target needs it. Install it with {_HOW_TO_INSTALL[tool]}."
+        f"{tool} is not installed, and the cann target needs it. Install it with {HOW_TO_INSTALL[tool]}."
         for tool in needed
-        if _find(tool) is None
+        if find_tool(tool) is None
     )
     return Status(libraries.support.parent, built, missing)
 
@@ -111,7 +111,7 @@ def _in_wheel(path: str) -> Path:
     return Path(str(metadata.distribution("pypto").locate_file(f"pypto/lib/{path}")))
 
 
-def _find(tool: str) -> str | None:
+def find_tool(tool: str) -> str | None:
     # pip puts cmake beside the interpreter, which is not on PATH unless the environment is activated.
     return shutil.which(tool, path=sysconfig.get_path("scripts")) or shutil.which(tool)
 
@@ -144,7 +144,7 @@ def _build_calculator(folder: Path) -> Path:
 
     settings = {
         "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_CXX_COMPILER": _find("g++"),
+        "CMAKE_CXX_COMPILER": find_tool("g++"),
         "CMAKE_CXX_FLAGS": "-w",  # Its -Werror would fail on the new warnings of a newer g++ or torch.
         "PY3_MOD_TORCH_VERSION": torch.__version__,
         "PY3_MOD_TORCH_ROOT_PATH": Path(torch.__file__).parent,
@@ -158,7 +158,7 @@ def _build_calculator(folder: Path) -> Path:
 
 def _run(folder: Path, tool: str, *arguments: str) -> None:
     done = subprocess.run(
-        [_find(tool) or tool, *arguments],
+        [find_tool(tool) or tool, *arguments],
         cwd=folder,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fuzzgen.analysis.facts import Facts, Value, without_aliases
+from fuzzgen.analysis.facts import Facts, Maker, Value, without_aliases
 from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import Apply, Load, Retile, Statement, View
 from fuzzgen.ir.shapes import transposed
@@ -74,8 +74,8 @@ def with_runtime_extents(facts: Facts) -> set[Value]:
     return runtime
 
 
-def windows_of_computed(facts: Facts, *makers: str) -> Iterator[tuple[Value, Value]]:
+def windows_of_computed(facts: Facts, *makers: Maker) -> Iterator[tuple[Value, Value]]:
     """Each with its source."""
-    for window in facts.made_by("slice", "trim"):
-        if window.made_by in makers and not is_loaded(window, facts):
+    for window in facts.made_by(*makers):
+        if not is_loaded(window, facts):
             yield window, without_aliases(facts.operands_of(window)[0], facts)

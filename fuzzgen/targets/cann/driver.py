@@ -14,11 +14,20 @@ from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.cycles import read_cycles
 from fuzzgen.targets.cann.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
 from fuzzgen.targets.cann.wheel import OUTPUT, Goal, Wheel
-from fuzzgen.targets.driver import Code, CompileTest, Execution, Failure, Location, Metric, Subject, Verdict
+from fuzzgen.targets.driver import (
+    COMPILE_TIME,
+    Code,
+    CompileTest,
+    Execution,
+    Failure,
+    Location,
+    Metric,
+    Subject,
+    Verdict,
+)
 from fuzzgen.targets.tensors import tensors_of
 from fuzzgen.templating import template
 
-COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
 _INTERPRETER = Activity("PyPTO's interpreter", is_compiler=False, dies_of_wrong_code=True)
 _COMMENT = re.compile(rb"//.*")
 _PR_SET_PDEATHSIG = 1

@@ -1,8 +1,5 @@
 """What cann needs on a machine, for `doctor`."""
 
-import os
-import shutil
-import sysconfig
 from collections.abc import Iterator
 
 from fuzzgen.targets.target import Observation
@@ -11,9 +8,8 @@ from fuzzgen.targets.target import Observation
 def observe_machine() -> Iterator[Observation]:
     from fuzzgen.targets.cann import build
 
-    folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    for tool in ("g++", "make", "cmake"):
-        yield Observation(tool, shutil.which(tool, path=folders) or "not installed")
+    for tool in build.HOW_TO_INSTALL:
+        yield Observation(tool, build.find_tool(tool) or "not installed")
     status = build.status()
     state = "built" if status.built else "not built: the first run takes a minute or two"
     yield Observation("cache", f"{status.cache}: {state}")

@@ -17,7 +17,7 @@ from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.build import ensure_built
 from fuzzgen.targets.cann.tap import AT_END, Tap, read_journal
-from fuzzgen.targets.driver import Failure, Subject, Verdict
+from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.tensors import as_torch
 
 OUTPUT = Path("output")
@@ -66,8 +66,6 @@ class Wheel:
 
     def compile(self, subject: Subject, arguments: Mapping[str, Any], goal: Goal, watch: int = AT_END) -> None:
         """Compile `main` in the working directory. Raises `Failure`."""
-        if subject.platform is not None:
-            raise Failure(Verdict.ERROR, "no such platform", "The cann target runs only on the CPU.")
         gc.disable()  # A collection would touch, and so copy, every page that the parent filled.
         self._set_environment(Path())  # Relative, since the wheel puts paths into shell commands unquoted.
         if goal is Goal.DEVICE_CODE:

@@ -1,7 +1,7 @@
 """PyPTO's own checks of each pass, its verifiers and its round trip, run once for each distinct program."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from pypto import ir
@@ -11,7 +11,7 @@ from fuzzgen.targets.pl.compiler import Build, Source, Trace, build
 from fuzzgen.targets.pl.failures import PARSE, round_trip_failure, verifier_failure
 
 
-@dataclass(frozen=True)
+@dataclass
 class Version:
     """A program, from the stage that made it up to the pass that changes it."""
 
@@ -19,8 +19,8 @@ class Version:
     program: Any
     claims: list[tuple[str, Any]]
     """The properties that it must have, each set with the stage that is to blame if it does not."""
-    kept_by: list[str] = field(default_factory=list)
-    """The passes that left it as it was."""
+    is_kept: bool = False
+    """Some pass left it as it was."""
 
 
 def build_verified(source: Source, trace: Trace) -> tuple[Build, list[Version]]:
@@ -46,7 +46,7 @@ def check_round_trips(history: list[Version]) -> None:
         for version in history:
             try:
                 # PyPTO demands it after each pass, so of the parser's output only if a pass keeps that.
-                if version.stage != PARSE or version.kept_by:
+                if version.stage != PARSE or version.is_kept:
                     idle(version.program)
             except RuntimeError as error:
                 raise round_trip_failure(error, version.stage) from None
@@ -59,7 +59,7 @@ def _versions(source: Source, trace: Trace) -> list[Version]:
     for snapshot in trace.snapshots:
         found[-1].claims.append((found[-1].stage, snapshot.required))
         if not snapshot.changed and _prints_the_same(found[-1].program, snapshot.program):
-            found[-1].kept_by.append(snapshot.stage)
+            found[-1].is_kept = True
         else:
             found.append(Version(snapshot.stage, snapshot.program, [(snapshot.stage, structural)]))
         found[-1].claims.append((snapshot.stage, snapshot.produced))

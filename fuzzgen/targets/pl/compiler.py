@@ -109,7 +109,7 @@ class Build:
     seconds: float
     """CPU time of the passes and of code generation."""
     passes: Mapping[str, bool]
-    writable: tuple[str, ...] = ()
+    writable: tuple[str, ...]
 
     def emitted(self) -> str:
         files = [*sorted(self.folder.glob("**/*.pto")), *sorted(self.folder.glob("orchestration/*.cpp"))]

@@ -88,11 +88,14 @@ def _plans_its_own_memory(facts: Facts) -> bool:
     return facts.case.planner != "PTOAS"
 
 
+def _is_only_handed_on(value: Value) -> bool:
+    return all(use.read_by == "next" for use in value.uses) and len(value.tile.shape) == 2
+
+
 def yields_a_carry_that_is_not_just_handed_on(facts: Facts) -> bool:
     """A branch gives a carry as its result, and something other than the end of the iteration reads that."""
     for merged in facts.made_by("merge"):
-        only_handed_on = all(use.read_by == "next" for use in merged.uses) and len(merged.tile.shape) == 2
-        if not only_handed_on and any(each.made_by == "carry" for each in facts.operands_of(merged)):
+        if not _is_only_handed_on(merged) and any(each.made_by == "carry" for each in facts.operands_of(merged)):
             return _plans_its_own_memory(facts)
     return False
 
@@ -107,8 +110,7 @@ def yields_a_carry_beside_a_copy(facts: Facts) -> bool:
 
 
 def _is_computed_in_place(value: Value) -> bool:
-    is_only_handed_on = all(use.read_by == "next" for use in value.uses) and len(value.tile.shape) == 2
-    return value.made_by == "elementwise" and value.op not in _NEVER_IN_PLACE and is_only_handed_on
+    return value.made_by == "elementwise" and value.op not in _NEVER_IN_PLACE and _is_only_handed_on(value)
 
 
 def continues_past_a_copy_into_a_carry(facts: Facts) -> bool:
@@ -180,7 +182,7 @@ def reads_a_yielded_value_after_its_branch(facts: Facts) -> bool:
 
 
 def hands_on_a_second_name(facts: Facts) -> bool:
-    return any(each.is_read_by("next", "yield") for each in facts.made_by("alias"))
+    return facts.flows("alias", "next", "yield")
 
 
 def hands_on_the_result_of_a_loop_that_never_runs(facts: Facts) -> bool:

@@ -7,7 +7,7 @@ from fuzzgen.analysis.facts import Placed, Statements
 from fuzzgen.ir.capacity import peak_bytes
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import Condition
-from fuzzgen.ir.nodes import Apply, Carry, If, Jump, Lanes, Load, Loop, Statement, Store
+from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Lanes, Load, Loop, Statement, Store
 from fuzzgen.ir.types import DType, Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, use_counts, walk
 from fuzzgen.ops import FORMS
@@ -31,8 +31,13 @@ _ONLY_ROW_MAJOR = frozenset(
 """Their type rules in src/ir/op/tile_ops refuse the layout of an accumulator."""
 
 
-def tiles_in(kernel: Kernel, types: Mapping[str, Type], space: Space) -> dict[str, Tile]:
-    values = ((name, types[name]) for name in defined_names(kernel.body))
+def slots_of(kernel: Kernel) -> int:
+    """In each queue between its units."""
+    return kernel.slots or 2
+
+
+def tiles_in(block: Block, types: Mapping[str, Type], space: Space) -> dict[str, Tile]:
+    values = ((name, types[name]) for name in defined_names(block))
     return {name: tile for name, tile in values if isinstance(tile, Tile) and tile.space is space}
 
 
@@ -43,7 +48,7 @@ class CubeMemory:
     """An accumulator of integers takes up a multiple of so many rows."""
 
     def holds(self, kernel: Kernel, types: Mapping[str, Type]) -> None:
-        accumulators = tiles_in(kernel, types, Space.ACCUMULATOR)
+        accumulators = tiles_in(kernel.body, types, Space.ACCUMULATOR)
         if not accumulators:
             return
         body = Statements(kernel.body)
@@ -187,7 +192,7 @@ def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type], crossings: Coll
     nodes = find(kernel.body, Apply)
     if not any(node.op in crossings for node in nodes):
         return set()
-    in_vec = tiles_in(kernel, types, Space.VECTOR)
+    in_vec = tiles_in(kernel.body, types, Space.VECTOR)
     names: set[str] = set()
     for node in nodes:
         inherits_them = node.name in in_vec and not names.isdisjoint(node.args[:1])
@@ -224,7 +229,7 @@ def queues_fit(kernel: Kernel, types: Mapping[str, Type]) -> None:
     for lanes in find(kernel.body, Lanes):
         crossing += [*(shard.value for shard in lanes.shards), *lanes.results]
     slot = max((tile.bytes for name in crossing if isinstance(tile := types[name], Tile)), default=0)
-    require(slot * (kernel.slots or 2) <= _ROOM_FOR_A_QUEUE, "a tile that crosses between the units is too large")
+    require(slot * slots_of(kernel) <= _ROOM_FOR_A_QUEUE, "a tile that crosses between the units is too large")
 
 
 RULES = (

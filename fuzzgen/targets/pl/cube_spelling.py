@@ -4,10 +4,10 @@ from fuzzgen.ir.limits import Row
 from fuzzgen.ir.types import FLOATS, DType
 from fuzzgen.ops.cube_forms import Transposes
 from fuzzgen.ops.matrices import TRANSPOSES
+from fuzzgen.targets.pl.dtypes import FP32
 
 _OPERANDS = FLOATS | {DType.INT8}
 _SUMS = frozenset({DType.FP32, DType.INT32})
-_FP32 = frozenset({DType.FP32})
 _RESTARTS = "init_cond=({offset_arguments} == 0)"
 
 
@@ -29,8 +29,8 @@ def _flags(transposes: Transposes) -> str:
 
 _SHARED = {
     "as_vector": _flat("", _SUMS),
-    "narrow_to_vector": _flat('pl.cast({x}, {dtype}, mode="rint")', _FP32),
-    "narrow_to_matrix": _flat('pl.cast({x}, {dtype}, mode="rint")', _FP32),
+    "narrow_to_vector": _flat('pl.cast({x}, {dtype}, mode="rint")', FP32),
+    "narrow_to_matrix": _flat('pl.cast({x}, {dtype}, mode="rint")', FP32),
     "matrix_slice": _flat("pl.slice({x}, {shape}, {offsets})", _OPERANDS),
     "accumulator_slice": _flat("pl.slice({x}, {shape}, {offsets})", _SUMS),
 }
@@ -72,7 +72,7 @@ CUBE_ON_TILES = {
         )
     },
     "transpose_view": Row("pl.tile.transpose_view({x})", _OPERANDS, ranks=(2, 3)),
-    "narrow_in_store": _flat("", _FP32),
+    "narrow_in_store": _flat("", FP32),
     "empty_accumulator": _flat("pl.create_tile({shape}, dtype={dtype}, target_memory=pl.Mem.Acc)", _SUMS),
 }
 
@@ -89,7 +89,7 @@ MICROSCALED_ON_TILES = {
     },
     "matmul_mx": _flat(f"pl.matmul_mx({_SCALED})", _FP8),
     "matmul_mx_bias": _flat(f"pl.matmul_mx_bias({_SCALED}, {{z}})", _FP8),
-    "matmul_mx_acc": _flat("pl.matmul_mx_acc({x}, {y}, {y}_scales, {z}, {z}_scales)", _FP32),
+    "matmul_mx_acc": _flat("pl.matmul_mx_acc({x}, {y}, {y}_scales, {z}, {z}_scales)", FP32),
 }
 """Only a5 has them."""
 
@@ -113,6 +113,6 @@ CUBE_ON_TENSORS = {
     **{f"vecmat{end}": Row(_PRODUCT.format(_flags(TRANSPOSES[end])), _OPERANDS, ranks=(1,)) for end in ("", "_bt")},
     "to_vector": _flat("", _SUMS),
     "to_matrix": _flat("", _OPERANDS),
-    "zero_accumulator": _flat("pl.full({shape}, dtype={dtype}, value=0.0)", _FP32),
+    "zero_accumulator": _flat("pl.full({shape}, dtype={dtype}, value=0.0)", FP32),
     "empty_accumulator": _flat("pl.create_tensor({shape}, dtype={dtype})", _SUMS),
 }

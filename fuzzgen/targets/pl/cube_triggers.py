@@ -41,7 +41,7 @@ def operand_lacks_a_fractal(facts: Facts) -> bool:
         left = next(each.tile for each in facts.operands_of(product) if each.tile.space.holds_operands)
         if product.tile.valid is None and left.valid is None:
             continue
-        depth_axis = -2 if product.op and product.op.endswith(("_at", "_abt")) else -1
+        depth_axis = _depth_axis(product)
         along_m = facts.case.backend == "a5" and _lacks_a_fractal(product.tile, -2)
         if along_m or _lacks_a_fractal(product.tile, -1) or _lacks_a_fractal(left, depth_axis, 32 // left.dtype.size):
             return True
@@ -161,9 +161,14 @@ def accumulates_a_large_uneven_depth(facts: Facts) -> bool:
     return any(depth.bit_count() > 1 for depth in depths) and bool(LARGE_MATMUL.recognise(facts))
 
 
+def _depth_axis(product: Value) -> int:
+    """Of its left operand."""
+    return -2 if product.op and product.op.endswith(("_at", "_abt")) else -1
+
+
 def _depth_of(facts: Facts, product: Value) -> int:
     left = facts.operands_of(product)[1].tile
-    return left.shape[-2 if product.op and product.op.endswith(("_at", "_abt")) else -1]
+    return left.shape[_depth_axis(product)]
 
 
 def computes_a_large_left_operand(facts: Facts) -> bool:

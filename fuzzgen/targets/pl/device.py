@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pypto import runtime
 from pypto.backend._ptoas_locate import find_ptoas_binary
 
-from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
 from fuzzgen.targets.pl.compiler import Build, Source, build, parse
 from fuzzgen.targets.pl.emulation import emulate
@@ -103,8 +103,6 @@ def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T
 
 
 def _require_tools(platform: str) -> None:
-    if platform not in PLATFORMS:
-        raise InputError(f"unknown platform {platform!r}. Use one of {', '.join(PLATFORMS)}.")
     way_out = "Without a platform, cases run on the emulator."
     if find_ptoas_binary() is None:
         raise NothingMeasured(

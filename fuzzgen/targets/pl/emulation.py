@@ -4,7 +4,7 @@ from fuzzgen import emulator
 from fuzzgen.emulator.program import execute
 from fuzzgen.oracle.tasks import waits_of
 from fuzzgen.targets.activity import Activity, doing
-from fuzzgen.targets.driver import Execution, Metric
+from fuzzgen.targets.driver import COMPILE_TIME, Execution, Metric
 from fuzzgen.targets.pl.compiler import Build
 from fuzzgen.targets.pl.failures import emulator_failure
 from fuzzgen.targets.tensors import Arguments, tensors_of
@@ -12,7 +12,6 @@ from fuzzgen.targets.tensors import Arguments, tensors_of
 EMULATOR = Activity("the emulator", is_compiler=False)
 EMULATOR_COST = Metric("emulator_cost", "cost units", deterministic=True)
 PEAK_MEMORY = Metric("peak_memory", "bytes", deterministic=True)
-COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
 
 
 def emulate(build: Build, arguments: Arguments) -> Execution:

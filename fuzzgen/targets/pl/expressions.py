@@ -79,7 +79,7 @@ class PlSpeller(Speller):
     def tensor_type(self, tensor: Tensor) -> str:
         return f"pl.Tensor[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}]"
 
-    def parameter(self, tensor: Tensor, with_view: bool = False) -> str:
+    def parameter(self, tensor: Tensor, with_view: bool) -> str:
         """`with_view` spells out the layout of an input."""
         if tensor.dtype is DType.SCALE:
             # Scales are few along the depth, which tells those of a left operand from those of a right one.

@@ -1,6 +1,6 @@
 """Which vector work pl can share between two lanes, by docs/en/dev/passes/20-lower_auto_vector_split.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import variables
@@ -10,6 +10,7 @@ from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, tensors_read, tensors_written, walk
 from fuzzgen.ops import FORMS
+from fuzzgen.targets.pl.cube_rules import tiles_in
 from fuzzgen.targets.pl.spelling import TILE
 
 _ROW_BYTES = 32
@@ -41,7 +42,7 @@ def lanes_can_share(kernel: Kernel, types: Mapping[str, Type]) -> None:
         return
     require(kernel.style in ("scope", "inline"), "a region stands in a scope")
     inside = {name for region in regions for name in defined_names((region,))}
-    require(inside.issuperset(dict(_vector_tiles(kernel.body, types))), "all vector work stands in regions")
+    require(inside.issuperset(tiles_in(kernel.body, types, Space.VECTOR)), "all vector work stands in regions")
     for region in regions:
         require(not find(region.body, Lanes), "regions do not nest")
         tiles = [tile for name in defined_names(region.body) if isinstance(tile := types[name], Tile)]
@@ -53,15 +54,9 @@ def lanes_can_share(kernel: Kernel, types: Mapping[str, Type]) -> None:
             _check_is_halved(region, region.axis, types)
 
 
-def _vector_tiles(block: Block, types: Mapping[str, Type]) -> Iterator[tuple[str, Tile]]:
-    for name in defined_names(block):
-        if isinstance(tile := types[name], Tile) and tile.space is Space.VECTOR:
-            yield name, tile
-
-
 def _check_can_be_halved(block: Block, axis: Axis, types: Mapping[str, Type]) -> None:
     """No element of a result may depend on the other half."""
-    tiles = dict(_vector_tiles(block, types))
+    tiles = tiles_in(block, types, Space.VECTOR)
     for tile in tiles.values():
         require(
             len(tile.shape) == 2 and (tile.shape[axis] % LANES == 0 or tile.shape[axis] == 1), "a tile has no halves"

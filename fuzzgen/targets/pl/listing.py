@@ -65,7 +65,7 @@ class _FunctionWriter:
         self.jit = "jit" in case.variants
 
     def kernel(self, kernel: Kernel) -> Function:
-        by_name, made = {tensor.name: tensor for tensor in kernel.tensors}, self._returned.of(kernel)
+        made = self._returned.of(kernel)
         passed = [tensor for tensor in kernel.tensors if self._returned.is_passed(kernel, tensor.name)]
         tensors = [tensor.as_parameter(Role.INPUT) if tensor.name in made else tensor for tensor in passed]
         body = BodyWriter(kernel, self._case, self._speller, self._returned).write()
@@ -73,10 +73,7 @@ class _FunctionWriter:
             decorator, body = self._decorator(_INLINE), [Suite(f"with {scope_header(kernel)}", body)]
         else:
             decorator = self._decorator(_IN_CORE, attrs=_attributes(kernel))
-        scalars = {scalar.name: scalar.type for scalar in kernel.scalars}
-        return self._function(
-            kernel.name, decorator, tensors, scalars, body, [by_name[name] for name in kernel.returns]
-        )
+        return self._of_kernel(kernel, decorator, tensors, body)
 
     def pair(self, kernel: Kernel) -> list[Function]:
         """A function for each unit, and the group that starts both."""
@@ -93,13 +90,13 @@ class _FunctionWriter:
 
     def _member(self, kernel: Kernel, type_: str, body: Code) -> Function:
         decorator = self._decorator(_Kind(type_, ""), attrs=_attributes(replace(kernel, slots=None)))
-        by_name, scalars = (
-            {each.name: each for each in kernel.tensors},
-            {each.name: each.type for each in kernel.scalars},
-        )
-        return self._function(
-            kernel.name, decorator, kernel.tensors, scalars, body, [by_name[name] for name in kernel.returns]
-        )
+        return self._of_kernel(kernel, decorator, kernel.tensors, body)
+
+    def _of_kernel(self, kernel: Kernel, decorator: str, tensors: Sequence[Tensor], body: Code) -> Function:
+        by_name = {tensor.name: tensor for tensor in kernel.tensors}
+        scalars = {scalar.name: scalar.type for scalar in kernel.scalars}
+        results = [by_name[name] for name in kernel.returns]
+        return self._function(kernel.name, decorator, tensors, scalars, body, results)
 
     def entry(self) -> Function:
         case, speller = self._case, self._speller

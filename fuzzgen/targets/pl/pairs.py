@@ -11,6 +11,7 @@ from fuzzgen.ir.parts import Node
 from fuzzgen.ir.types import Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, tensors_read, tensors_written, use_counts, walk
 from fuzzgen.ops import FORMS
+from fuzzgen.targets.pl.cube_rules import slots_of
 from fuzzgen.targets.pl.cube_spelling import MOVING_OPERANDS
 from fuzzgen.writing.code import Code, Line, assign, call
 
@@ -60,7 +61,7 @@ class Half:
         crossings = [node for node in find(self.whole.body, Apply) if node.op in _RECEIVER]
         receivers = {_RECEIVER[node.op] for node in crossings}
         slot = max(tile.bytes for node in crossings if isinstance(tile := self.types[node.name], Tile))
-        slots, lines, buffers = self.whole.slots or 2, [], []
+        slots, lines, buffers = slots_of(self.whole), [], []
         for receiver in reversed(UNITS):
             name = f"for_{receiver}"
             buffers.append(name if receiver in receivers else "pl.const(0, pl.INT32)")

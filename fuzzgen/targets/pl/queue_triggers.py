@@ -7,7 +7,7 @@ from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import Loop, Statement, Store
 from fuzzgen.ir.types import Space
 from fuzzgen.ir.walk import tensors_written
-from fuzzgen.targets.pl.cube_rules import tiles_in_fractals
+from fuzzgen.targets.pl.cube_rules import slots_of, tiles_in_fractals
 from fuzzgen.targets.pl.cube_triggers import has_a_remainder
 
 _RECEIVING = (Space.MATRIX, Space.VECTOR)
@@ -33,7 +33,7 @@ def keeps_a_popped_tile(facts: Facts) -> bool:
                 start, end = position[id(kept.statement)], position[id(use.statement)]
                 between = [each for each in crossings if start < position[id(each.statement)] < end]
                 repeating = _loops_that_start_after(kept, use.around, *(each.around for each in between))
-                if len(between) >= (facts.kernel.slots or 2) or any(
+                if len(between) >= slots_of(facts.kernel) or any(
                     id(outer) in repeating for each in crossings for outer in each.around
                 ):
                     return True
@@ -74,7 +74,7 @@ def runs_further_ahead_than_its_queue(facts: Facts) -> bool:
     """One round trip is skewed, and the queue is shorter than the skew or has been used before."""
     everywhere = sum(len(_crossings(facts, space)) for space in _RECEIVING)
     for loop, inside in _pipelines_across_units(facts):
-        is_short = (facts.kernel.slots or 2) < max(2, loop.stages - 1)
+        is_short = slots_of(facts.kernel) < max(2, loop.stages - 1)
         is_shared = everywhere > 2 or (facts.case.backend == "a2a3" and len(inside[0].around) > 1)
         if len(inside) == 2 and (is_short or is_shared):
             return True

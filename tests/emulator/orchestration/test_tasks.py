@@ -41,6 +41,10 @@ def tasks_of(folder, body):
     return execute(folder, tensors).tasks
 
 
+def follows(task, number):
+    return bool(task.predecessors >> number & 1)
+
+
 def test_a_run_tells_its_tasks_and_what_each_follows(folder):
     body = (
         "PTO2TaskId ids[1];"
@@ -50,16 +54,15 @@ def test_a_run_tells_its_tasks_and_what_each_follows(folder):
         + dummy("set_dependencies(ids, 1)")
     )
     tasks = tasks_of(folder, body)
-    assert [(each.kernel, each.blocks) for each in tasks] == [("k", 1), ("k", 2), (None, 1), (None, 1)]
-    assert [[n for n in range(4) if each.follows(n)] for each in tasks] == [[], [0], [], [0, 1]]
-    assert [each.allow_early_resolve for each in tasks] == [True, False, False, False]
+    assert [each.kernel for each in tasks] == ["k", "k", None, None]
+    assert [[n for n in range(4) if follows(each, n)] for each in tasks] == [[], [0], [], [0, 1]]
 
 
 @pytest.mark.parametrize("direction", ["output", "no_dep"])
 def test_every_use_of_a_tensor_follows_the_task_that_created_it(folder, direction):
     create = INFO + "ChipTensor c = t0;" + copy("t0", "c_ci", result="c = {}.get_ref(0)")
     use = copy("t0", "c", direction=direction)
-    assert tasks_of(folder, create + use)[1].follows(0)
+    assert follows(tasks_of(folder, create + use)[1], 0)
     with raises("race"):
         tasks_of(folder, f"{create} {MANUAL} {{ {use} }}")
 
@@ -74,12 +77,12 @@ def test_the_runtime_compares_boxes_only_in_a_row_major_layout(folder, view, ord
     shape, second = ("4, 8", "4, 0") if ordered else ("8, 4", "0, 4")
     body = f"{ORIGIN} uint32_t shape[2] = {{{shape}}}; uint32_t next[2] = {{{second}}}; ChipTensor v = {view};"
     body += dummy("add_output(v.view(shape, at))") + dummy("add_input(v.view(shape, next))")
-    assert tasks_of(folder, body)[1].follows(0) == ordered
+    assert follows(tasks_of(folder, body)[1], 0) == ordered
 
 
 def test_a_read_by_the_orchestration_orders_later_tasks_after_the_writer(folder):
     body = copy("t0", "t1") + dummy() + ORIGIN + "float x = get_tensor_data<float>(t1, 2, at);" + dummy()
-    assert [each.follows(0) for each in tasks_of(folder, body)] == [False, False, True]
+    assert [follows(each, 0) for each in tasks_of(folder, body)] == [False, False, True]
 
 
 def test_a_write_by_the_orchestration_waits_only_for_readers_that_follow_a_writer(folder):
@@ -117,8 +120,10 @@ def test_a_task_runs_only_if_its_predicate_holds(folder, op, targets):
 
 def test_a_predicate_needs_a_dependency_on_its_producer(folder):
     start = predicated("EQ", 0, copy("t0", "t1", result="ids[0] = {}.task_id()"))
-    tasks = tasks_of(folder, start + copy("t0", "t2", "set_predicate(q)", "set_dependencies(ids, 1)"))
-    assert [each.ran for each in tasks] == [True, False]
+    first, second = zeros(), zeros()
+    body = start + copy("t0", "t2", "set_predicate(q)", "set_dependencies(ids, 1)")
+    run_entry(folder, body, X, first, second, outputs=2)
+    assert (first.any(), second.any()) == (True, False)
     with raises("race"):
         tasks_of(folder, start + copy("t0", "t2", "set_predicate(q)"))
 

@@ -19,8 +19,8 @@ import pytest
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.cann import build
 from fuzzgen.targets.cann.cycles import MODELLED_CYCLES
-from fuzzgen.targets.cann.driver import COMPILE_TIME, CannDriver
-from fuzzgen.targets.driver import Failure, Subject, Verdict
+from fuzzgen.targets.cann.driver import CannDriver
+from fuzzgen.targets.driver import COMPILE_TIME, Failure, Subject, Verdict
 
 
 def wheel_is_installed():

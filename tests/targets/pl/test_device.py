@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Failure, Metric, Verdict
 from tests.targets.pl.programs import arguments, module, subject
 
@@ -59,11 +59,6 @@ def test_without_the_runtime_nothing_is_measured(driver, forked, assembler, tmp_
 def test_without_the_device_nothing_is_measured(driver, forked, runtime, tmp_path):
     with pytest.raises(NothingMeasured, match=r"device 0, cannot run even a smallest.*no such device"):
         forked(driver.execute, subject(tmp_path, module(), platform="a2a3"))
-
-
-def test_an_unknown_platform_is_refused(driver, forked, tmp_path):
-    with pytest.raises(InputError, match="Use one of a2a3sim, a5sim, a2a3, a5"):
-        forked(driver.execute, subject(tmp_path, module(), platform="a7"))
 
 
 @pytest.mark.parametrize("jit", [False, True])

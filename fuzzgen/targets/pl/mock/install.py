@@ -16,8 +16,7 @@ from pypto.pypto_core import passes
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.pl.mock import simpler
 from fuzzgen.targets.pl.mock.device import Compilation, MockDevice
-
-_COMPILE_OPTIONS = ("backend_type", "platform", "analyze_auto_scopes_for_deps")
+from fuzzgen.targets.pl.options import COMPILE_OPTIONS, CONTEXT_OPTIONS
 
 
 def install(device: MockDevice) -> None:
@@ -117,10 +116,10 @@ def _watch_compiler(device: MockDevice) -> None:
 
 
 def _options(given: dict[str, Any]) -> dict[str, Any]:
-    """Two of the options may also come from a `PassContext` around the call."""
-    options = {name: given[name] for name in _COMPILE_OPTIONS}
+    """Some options may also come from a `PassContext` around the call."""
+    options = {name: given[name] for name in ("backend_type", "platform", *COMPILE_OPTIONS)}
     context = passes.PassContext.current()
-    for name in ("memory_planner", "enable_pypto_l0c_double_buffer"):
+    for name in ("memory_planner", *CONTEXT_OPTIONS):
         inherited = None if context is None else getattr(context, f"get_{name}")()
         options[name] = inherited if given[name] is None else given[name]
     return options

@@ -17,7 +17,7 @@ class ChipCallable:
     """A compiled program that is ready to launch."""
 
     folder: Path
-    directions: Sequence[str] = ()
+    directions: Sequence[str]
     """`IN`, `OUT` or `INOUT` for each tensor. Passes change these, so they may differ from the source's."""
 
 
