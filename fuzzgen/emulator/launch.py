@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.errors import Fault, FaultKind, Place
 from fuzzgen.emulator.machine import CLUSTERS, VECTOR_LANES, Core, Machine, RunningTask
 from fuzzgen.emulator.ordering import Task
 from fuzzgen.emulator.parameters import BLOCK_INDEX, initial_values
@@ -33,10 +33,12 @@ def blocks_that_fit(arch: str, lanes: Sequence[int]) -> int:
     return CLUSTERS[arch] * (len(VECTOR_LANES) if one_vector_core else 1)
 
 
-def run_task(machine: Machine, launch: Launch) -> None:
+def run_task(machine: Machine, launch: Launch, place: Place) -> None:
+    """`place` is that of the submit."""
     try:
         _run_blocks(machine, launch)
     except Fault as fault:
+        fault.locate(place)
         machine.report(fault)
         # The run goes on without the rest of this task. Its missing results are no second fault.
         for tensor in launch.tensors:

@@ -5,14 +5,13 @@ A known bug's trigger speaks of a generated case. So here the program is compare
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from fuzzgen.emit.module import bare_text
-from fuzzgen.files import read_json
+from fuzzgen.errors import InputError
 from fuzzgen.handwritten.captured import TARGET
-from fuzzgen.ir import serial
-from fuzzgen.known.entries import KnownBug, known_files, read_entries
-from fuzzgen.program import program_from_json
+from fuzzgen.known.entries import KnownBug, load_known, reproducer_of
 from fuzzgen.runner.outcome import Outcome
 
 _MOST_SHOWN = 3
@@ -76,13 +75,11 @@ def _swaps_values(loop: ast.For | ast.While) -> bool:
 
 
 def _reproducers(failure: str) -> Iterator[tuple[KnownBug, str]]:
-    for path in known_files():
-        for entry in read_entries(path):
-            if entry.target == TARGET and entry.kind == "bug" and entry.causes(failure) and entry.case is not None:
-                case = (
-                    read_json(path.parent / entry.case, serial.MAX_BYTES) if isinstance(entry.case, str) else entry.case
-                )
-                yield entry, bare_text(program_from_json(case, path))
+    for entry in load_known(TARGET).entries:
+        if entry.kind == "bug" and entry.causes(failure):
+            # A local entry need not have a reproducer.
+            with suppress(InputError):
+                yield entry, bare_text(reproducer_of(entry))
 
 
 def similar_bugs(outcome: Outcome, source: str) -> list[KnownBug]:

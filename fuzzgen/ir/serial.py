@@ -75,7 +75,7 @@ def _decode(data: Any, hint: Any, path: str, depth: int) -> Any:
         if origin is tuple and isinstance(data, list):
             item = get_args(option)[0]
             return tuple(_decode(each, item, f"{path}[{i}]", depth + 1) for i, each in enumerate(data))
-        if origin is Literal and data in get_args(option):
+        if origin is Literal and any(type(data) is type(each) and data == each for each in get_args(option)):
             return data
         if origin is not None:
             continue

@@ -7,7 +7,7 @@ import pytest
 
 from fuzzgen.emit.module import program_text
 from fuzzgen.ir.index import Condition
-from fuzzgen.ir.nodes import Apply, Carry, Jump, Loop
+from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Loop
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import LOAD, OUT, VARIANTS, X, case_of, store, with_variants_to_apply
@@ -53,6 +53,15 @@ def test_a_tensor_level_kernel_may_return_the_tensor_that_it_makes():
     assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
     # `@pl.jit` could not type the next kernel's parameter.
     assert "t0 = kernel0(x0, t0)" in program_text(validate(replace(case, variants=("jit", "returned_tensors"))))[2]
+
+
+def test_a_scope_may_use_the_result_of_a_loop_as_a_whole_tensor():
+    loop = Loop("i0", 0, 2, 1, (double("x0", "t0"),), (Carry("c0", "t0", "c0", "r0"),))
+    result = replace(KERNEL.tensors[0], name="r0")
+    body = (replace(LOAD, name="v5", tensor="r0"), Apply("v6", "adds", ("v5",), 1.0), store("v6"))
+    scope = replace(KERNEL, name="kernel1", tensors=(result, KERNEL.tensors[1]), body=body, style="scope")
+    case = entry(loop, Call("kernel1", ("r0", "out0")), tensors=(X, SCRATCH, OUT), variants=("returned_tensors",))
+    assert "v6 = pl.add(c0, 1.0)" in program_text(validate(replace(case, kernels=(KERNEL, scope))))[2]
 
 
 def test_a_scope_may_have_a_name_and_tensors_to_dump():

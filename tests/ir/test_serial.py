@@ -52,6 +52,8 @@ def test_a_name_follows_the_program_and_not_its_description():
         ({"label": 3}, "case.label: expected str, found 3"),
         ({"atol": float("inf")}, "case.atol: the number is out of range"),
         ({"main": [{"node": "Call"}]}, "case.main[0]: the key 'kernel' is missing"),
+        ({"main": [{"node": "Lanes", "index": "n0", "axis": 0.0, "body": []}]}, "case.main[0].axis: expected"),
+        ({"main": [{"node": "Lanes", "index": "n0", "axis": False, "body": []}]}, "case.main[0].axis: expected"),
     ],
 )
 def test_a_malformed_case_is_refused_with_the_place(change, message):

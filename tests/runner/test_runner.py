@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fuzzgen.errors import NothingMeasured
+from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.runner import runner as runner_module
 from fuzzgen.runner.job import Given, Job
 from fuzzgen.runner.reference import Reference
@@ -66,6 +66,11 @@ def test_jobs_share_a_child_only_if_they_and_the_compiler_allow_it(make_runner, 
     assert process_of(runner, job(shares_process=False)) != process_of(runner, job())
     monkeypatch.setattr(MockDriver, "compiles_many", False)
     assert process_of(runner, job()) != process_of(runner, job())
+
+
+def test_a_platform_that_the_target_lacks_is_refused(make_runner):
+    with pytest.raises(InputError, match=r"no platform 'a7'\. It has: a2a3sim, a5sim, a2a3, a5"):
+        make_runner().check(job(), replace(OPTIONS, platform="a7"))
 
 
 def test_a_child_that_died_is_replaced(make_runner):

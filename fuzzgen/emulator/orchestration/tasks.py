@@ -137,7 +137,7 @@ def submit(name: str | None, kernels: dict[int, Kernel], state: State, arguments
     machine.tasks.append(SubmittedTask(name, predecessors=task.after ^ task.bit))
     if runs:
         tensors = _kernel_arguments(f"the task {name}", declared)
-        run_task(machine, Launch(task, kernels, tensors, given.scalars, given.blocks, given.sync_start))
+        run_task(machine, Launch(task, kernels, tensors, given.scalars, given.blocks, given.sync_start), state.place)
     return Outputs(TaskId(task), created)
 
 

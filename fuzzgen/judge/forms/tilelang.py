@@ -28,7 +28,7 @@ def is_short_form(document: Any) -> bool:
 
 
 def is_log(text: str) -> bool:
-    return _RESULT_LINE.search(text) is not None
+    return _RESULT_LINE.search(without_colours(text)) is not None
 
 
 def parse_short_form(document: Any, path: Path, metric: str | None) -> Run:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.index import Condition, Index, Scalar, spell, substitute
 from fuzzgen.ir.nodes import Apply, Read
-from fuzzgen.ir.types import DType, Number, Tile, Type
+from fuzzgen.ir.types import DType, Number, TensorValue, Tile, Type
 from fuzzgen.ir.walk import find
 from fuzzgen.writing.code import call
 from fuzzgen.writing.speller import Speller
@@ -37,7 +37,10 @@ class PlSpeller(Speller):
         """A tensor-level op may take a whole tensor by its name."""
         if isinstance(self.types.get(name), Tile):
             return super().tile(name)
-        return Tile(self._parameters[name].shape, self._parameters[name].dtype)
+        # In a scope, the result of a loop of the entry may go by the name of its carry.
+        tensor = self._parameters.get(name) or self.types[name]
+        assert isinstance(tensor, Tensor | TensorValue)
+        return Tile(tensor.shape, tensor.dtype)
 
     def dtype(self, dtype: DType) -> str:
         return "pl.FP32" if dtype is DType.PAIRS else f"pl.{dtype.value}"

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from fuzzgen.emulator import run
+from fuzzgen.emulator import Fault, run
 from fuzzgen.emulator.program import execute
 from tests.emulator.cores import raises, zeros
 from tests.emulator.snippets import Kernel, counting, run_entry, task
@@ -204,3 +204,13 @@ def test_keep_going_lists_each_fault_once_and_finishes_the_run(folder):
         run(folder, *tensors, keep_going=True)
     assert [fault.kind for fault in caught.value.later_faults] == ["out of bounds", "write to input"]
     np.testing.assert_array_equal(tensors[1], X)
+
+
+def test_keep_going_tells_where_each_task_got_too_few_arguments(folder):
+    tensors = [X.copy(), zeros()]
+    with raises("type", "takes 2 tensors"):
+        run_entry(folder, task("k", "add_input(t0)") + "\n" + task("k", "add_input(t0)"), *tensors)
+    with pytest.raises(Fault) as caught:
+        run(folder, *tensors, keep_going=True)
+    faults = [caught.value, *caught.value.later_faults]
+    assert [fault.file for fault in faults] == ["orchestration/main.cpp"] * 2

@@ -27,6 +27,7 @@ def read(tmp_path):
         json.dumps(LISTED),
         json.dumps({"results": LISTED}),
         json.dumps({"results": FLAT, "failures": {"x": {"output": f"{MARKER}[]"}}}),
+        f"\x1b[01;31m{MARKER}\x1b[m{json.dumps(FLAT)}\n",
         f"building\n{MARKER}{json.dumps(FLAT)}\ndone\n",
         f"[12:00] + grep {MARKER} out\n[12:01] \x1b[32m{MARKER}{json.dumps(LISTED)}\x1b[0m\r\n",
         f"{MARKER}{json.dumps(LISTED[:1])}\n{MARKER}{json.dumps(LISTED[1:])}\n{MARKER}{json.dumps(FLAT)}",
