@@ -4,10 +4,11 @@ import multiprocessing
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
@@ -42,6 +43,8 @@ def local_workers(jobs: int) -> Iterator[Executor]:
     try:
         yield pool
     finally:
+        if sys.version_info < (3, 11, 5):
+            _stop_sending(pool)
         _end(set(multiprocessing.active_children()) - before)
         pool.shutdown(cancel_futures=True)
         shutil.rmtree(scratch, ignore_errors=True)
@@ -67,6 +70,13 @@ def finished_soon(futures: Collection[Future[R]]) -> set[Future[R]]:
     # An interrupt inside `wait` can leave a future locked, and its pool would then never shut down.
     with interrupts_postponed():
         return wait(futures, _WAIT_SECONDS, FIRST_COMPLETED).done
+
+
+def _stop_sending(pool: ProcessPoolExecutor) -> None:
+    """Or the pool would wait for ever to write a large task that no worker reads (CPython's gh-94777)."""
+    # A pool that has lost a worker may be closing the pipe itself.
+    with suppress(OSError):
+        pool._call_queue._reader.close()  # type: ignore[attr-defined]
 
 
 def _end(workers: Collection[BaseProcess]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from fuzzgen.runner.isolate import isolated
 from fuzzgen.runner.stopping import sigterm_interrupts
 from fuzzgen.runner.workers import finished_soon, local_workers
 
@@ -62,3 +63,16 @@ def test_a_worker_that_misses_its_signal_is_ended_all_the_same(tmp_path):
             time.sleep(0.01)
     assert waiting.exception() is not None
     assert set(multiprocessing.active_children()) <= before
+
+
+def leave_while_a_large_task_is_on_its_way():
+    with local_workers(1) as workers:
+        workers.submit(time.sleep, 30)
+        large = workers.submit(len, bytes(1 << 20))
+        while not large.running():
+            time.sleep(0.01)
+    return large.done()
+
+
+def test_a_task_that_no_worker_will_read_does_not_block_the_end():
+    assert isolated(leave_while_a_large_task_is_on_its_way, 20)
