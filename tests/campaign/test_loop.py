@@ -45,7 +45,7 @@ def build(name):
 
 def run(path, plan=PLAN, verdict_of=TRANSPOSE_BUG, work=None, open_pool=LOCAL, **fields):
     with mock_compiler(verdict_of, **fields), campaign_folder(path, plan.settings) as folder:
-        Campaign(plan, folder, work).run(open_pool)
+        Campaign(plan, folder, work or Work()).run(open_pool)
     return folder
 
 
