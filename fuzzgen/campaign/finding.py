@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, model_val
 
 from fuzzgen.campaign.evidence import Evidence
 from fuzzgen.campaign.issue import issue_text
+from fuzzgen.campaign.kinship import are_kin
 from fuzzgen.campaign.titles import title_of
 from fuzzgen.errors import InputError
 from fuzzgen.files import read_json, write_bytes, write_json, write_text, writing
@@ -95,6 +96,10 @@ class Finding(BaseModel):
         """One bad address may show as wrong values or as a fault, and a stage is not always found."""
         own = self.outcome
         return own.verdict is outcome.verdict and (own.stage == outcome.stage or None in (own.stage, outcome.stage))
+
+    def is_kin_of(self, evidence: Evidence) -> bool:
+        """By its own trigger alone, so that no chain of variants joins two bugs."""
+        return are_kin(self.outcome, self.triggers[0] if self.triggers else (), evidence.outcome, evidence.trigger)
 
     def absorb(self, failures: Iterable[str], triggers: Iterable[list[Condition]]) -> None:
         self.failures = list(dict.fromkeys([*self.failures, *failures]))

@@ -125,14 +125,18 @@ class Folder:
 
     def _add(self, evidence: Evidence) -> bool:
         """Whether it taught anything new. A variant of a finding is kept in that finding's folder."""
-        alike = [each for each in self.findings.values() if not each.fixed_on and each.fails_like(evidence.outcome)]
+        unfixed = [each for each in self.findings.values() if not each.fixed_on]
+        alike = [each for each in unfixed if each.fails_like(evidence.outcome)]
         general = next((each for each in alike if explains(each.needs, evidence.needs)), None)
         if finding := self.findings.get(evidence.id, general):
             return self._add_variant(finding, evidence)
+        special = [each for each in alike if explains(evidence.needs, each.needs)]
+        if not special and (kin := next((each for each in unfixed if each.is_kin_of(evidence)), None)):
+            self._add_kin(kin, evidence)
+            return False
         state, path = self.state, free_folder(self.path / "findings", evidence.id)
         new = write_finding(path, evidence, state.current_compiler, state.seconds, state.run_number)
         self.findings[new.id], self.folders[new.id] = new, path
-        special = [each for each in alike if explains(new.needs, each.needs)]
         for old in special:
             self._make_variant_of(new, old)
         return not special
@@ -148,6 +152,14 @@ class Folder:
             variants.mkdir(exist_ok=True)
             self.folders[old.id].rename(free_folder(variants, self.folders[old.id].name))
         del self.findings[old.id], self.folders[old.id]
+
+    def _add_kin(self, finding: Finding, evidence: Evidence) -> None:
+        """It is kept whole, since it may yet be another bug."""
+        path = self.folders[finding.id] / "variants" / evidence.id
+        if not path.exists():
+            write_finding(path, evidence, self.state.current_compiler, self.state.seconds, self.state.run_number)
+        finding.absorb([evidence.outcome.failure], [list(evidence.trigger)])
+        self._count_copy(finding)
 
     def _add_variant(self, finding: Finding, evidence: Evidence) -> bool:
         """Whether it widened a trigger."""

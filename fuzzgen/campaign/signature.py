@@ -28,6 +28,12 @@ _NAMING_PROPERTIES = frozenset(
 """The properties that a person would name a bug by, as they would by a feature."""
 _IMPLIED = frozenset({"stored_view", "view_of_view"})
 _GENERAL = frozenset({"for_loop", "if"})
+_SURROUNDINGS = _GENERAL | (
+    {"tensor_level", "tensor_functions", "inline", "tile_scopes", "call_loop", "call_branch", "several_outputs"}
+    | {"copies", "carry_pass", "broadcasts", "column_tile", "int32", "matmul", "mixed_kernel"}
+)
+"""A bug often needs one of these as a place to show in. They do not tell one bug from another."""
+_SAME_CAUSE = {"rank4": "rank3"}
 
 
 def trigger_of(program: Program) -> list[Condition]:
@@ -46,6 +52,12 @@ def signature_words(trigger: Iterable[Condition]) -> list[str]:
     return sorted(names - _IMPLIED - _INCIDENTAL)
 
 
+def telling_words(trigger: Collection[Condition]) -> set[str]:
+    """The part of a trigger that points to a cause."""
+    planners = {each.planner for each in trigger if isinstance(each, OptionPattern) and each.planner}
+    return planners | {_SAME_CAUSE.get(word, word) for word in signature_words(trigger) if word not in _SURROUNDINGS}
+
+
 def explains(smaller: Iterable[Condition], larger: Iterable[Condition]) -> bool:
     """Whether a bug that needs the first conditions accounts for a reduced case that needs the second."""
     first, second = frozenset(smaller), frozenset(larger)
@@ -57,7 +69,8 @@ def widened(first: Collection[Condition], second: Collection[Condition]) -> list
     common = sorted(set(first) & set(second), key=str)
     # A reduced case keeps an uncommon op only if it needs it. So two such cases show a bug in each of their ops.
     loses_the_ops = _names_an_op(first) and _names_an_op(second) and not _value_patterns(common)
-    return common if explains(signature_words(common), second) and not loses_the_ops else None
+    loses_the_cause = telling_words(first) and telling_words(second) and not telling_words(common)
+    return common if explains(signature_words(common), second) and not (loses_the_ops or loses_the_cause) else None
 
 
 def _value_patterns(trigger: Iterable[Condition]) -> list[ValuePattern]:

@@ -15,12 +15,14 @@ from fuzzgen.targets.tensors import Arguments, Tensors
 
 _PICTURE_SIDE = 64
 
+WRONG_VALUES = "wrong values"
+
 
 def find_mismatch(reference: Reference, before: Arguments, after: Tensors) -> Outcome | None:
     wrong = reference.wrong_elements(before, after)
     if not wrong:
         return None
-    symptom = "wrong values" if wrong.keys() <= reference.expected.keys() else "an input changed"
+    symptom = WRONG_VALUES if wrong.keys() <= reference.expected.keys() else "an input changed"
     lines = [_describe(name, reference, np.asarray(before[name]), after[name], mask) for name, mask in wrong.items()]
     first_mask = next(iter(wrong.values()))
     return Outcome(Verdict.MISMATCH, symptom, "\n".join(lines), picture=_picture(first_mask), names_cause=False)

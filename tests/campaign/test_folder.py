@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 import pytest
 from click.testing import CliRunner
 
+from fuzzgen.campaign.finding import read_finding
 from fuzzgen.campaign.folder import Folder
 from fuzzgen.campaign.issue import excerpt
 from fuzzgen.campaign.report import _graph, write_report
@@ -54,11 +55,22 @@ def test_a_variant_joins_the_simpler_finding_whichever_came_first(tmp_path, orde
     assert any((folder.folders[finding.id] / "variants").iterdir())
 
 
+def test_another_failure_of_the_same_program_is_kept_whole_inside_the_finding(tmp_path):
+    refused = replace(DIED, stage=WRONG.stage)
+    folder = folder_with(tmp_path, (["transpose"], WRONG), (["transpose"], refused), (["transpose"], refused))
+    (finding,) = Folder.read(tmp_path).findings.values()
+    assert (finding.failures, finding.copies) == ([WRONG.failure, refused.failure], 2)
+    (variant,) = (folder.folders[finding.id] / "variants").iterdir()
+    assert read_finding(variant).outcome.failure == refused.failure
+    assert f"A variant fails as: {refused.failure}" in write_report(folder).read_text()
+
+
 def test_variants_widen_a_trigger_to_what_they_share_unless_they_need_unrelated_ops():
     gather = [ValuePattern(op="gather"), ValuePattern(made_by="gather", read_by="store"), "int32", "tensor_level"]
     assert widened(gather, [*gather[1:], ValuePattern(op="gather_flat"), "rank3"]) == sorted(gather[1:], key=str)
     assert widened(gather, ["int32", "tensor_level", "rank3"]) == ["int32", "tensor_level"]
     assert widened(gather, [ValuePattern(op="scatter"), "int32", "tensor_level"]) is None
+    assert widened(["tensor_level", "while_loop"], ["tensor_level", "break"]) is None
 
 
 @pytest.mark.parametrize(("check", "is_avoided"), [(Check.VALUES, True), (Check.FULL, False)])

@@ -1,0 +1,36 @@
+"""Which reduced failures count as one bug."""
+
+from dataclasses import replace
+
+import pytest
+
+from fuzzgen.campaign.kinship import are_kin
+from fuzzgen.triggers.patterns import OptionPattern
+from tests.campaign.compilers import DIED, WRONG
+
+OVERLAP = replace(WRONG, symptom="overlap")
+REFUSED = replace(DIED, stage=WRONG.stage)
+PLANNER = OptionPattern(planner="DSA_RP")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ((WRONG, ["while_loop", "tensor_level"]), (WRONG, ["while_loop", "concat"]), True),
+        ((WRONG, ["while_loop"]), (replace(WRONG, stage=None), ["while_loop", "concat"]), True),
+        ((WRONG, ["while_loop"]), (replace(WRONG, stage="OtherPass"), ["while_loop"]), False),
+        ((WRONG, ["while_loop", "tensor_level"]), (WRONG, ["break", "tensor_level"]), False),
+        ((OVERLAP, ["concat", PLANNER]), (OVERLAP, ["slice", PLANNER]), True),
+        ((OVERLAP, ["concat"]), (OVERLAP, ["slice"]), False),
+        ((OVERLAP, ["for_loop"]), (OVERLAP, ["for_loop", "slice"]), True),
+        ((WRONG, ["for_loop"]), (WRONG, ["for_loop", "slice"]), False),
+        ((WRONG, ["reshape", "rank3", "if"]), (REFUSED, ["reshape", "rank4"]), True),
+        ((WRONG, ["reshape", "rank3"]), (REFUSED, ["reshape"]), False),
+        ((WRONG, ["reshape"]), (DIED, ["reshape"]), False),
+        ((WRONG, ["for_loop"]), (REFUSED, ["for_loop"]), False),
+        ((OVERLAP, []), (OVERLAP, ["slice"]), False),
+    ],
+)
+def test_kinship_follows_the_stage_the_failure_and_the_telling_words(one, other, expected):
+    assert are_kin(*one, *other) is expected
+    assert are_kin(*other, *one) is expected
