@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from fuzzgen.builder.feature import Group
@@ -7,13 +9,16 @@ from fuzzgen.campaign.reduce.reducer import PASSES, Reduction, without
 from fuzzgen.config.load import load_config
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
-from fuzzgen.ir.nodes import Apply
+from fuzzgen.ir.case import Argument
+from fuzzgen.ir.index import Arith, Condition
+from fuzzgen.ir.nodes import Apply, Call, If, Load, Loop, Store
 from fuzzgen.ir.walk import find, statement_count, use_counts
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triggers.patterns import ValuePattern
 from tests.campaign.compilers import DIED, PASS, WRONG, failing_on, has, one_alias_and_a_concat, program_with, trigger
-from tests.cases import LOAD, case_of, store
+from tests.cases import LOAD, OUT, X, case_of, store
+from tests.entries import KERNEL, OTHER_OUT, double, entry
 
 
 def reduce(program, check, other_bugs=()):
@@ -29,6 +34,23 @@ def test_a_case_shrinks_to_little_more_than_its_trigger(feature, most):
     assert has(reduced, feature)
     assert statement_count(reduced.case) <= most < statement_count(program.case)
     assert len(reduced.case.kernels) == 1
+
+
+def test_a_kernel_that_never_runs_keeps_its_stores_inside_their_tensors():
+    rows = (Arith("*", "i0", 8), 0)
+    bands = Loop("i0", 0, 2, 1, (Load("v5", "x0", rows, (8, 32)), Store("v5", "out0", rows)))
+    never = If(Condition(">", "s0", 1), (Call("kernel1", ("x0", "out1")),))
+    case = entry(double("x0", "out0"), never, tensors=(X, OUT, OTHER_OUT), arguments=(Argument("s0", 0),))
+    program = if_valid(replace(case, kernels=(KERNEL, replace(KERNEL, name="kernel1", body=(bands,)))))
+
+    def check(candidate):
+        is_never_called = find(candidate.case.main, If) and candidate.case.arguments == case.arguments
+        stores = [each for kernel in candidate.case.kernels for each in find(kernel.body, Store)]
+        return DIED if is_never_called and any(isinstance(each.offsets[0], Arith) for each in stores) else PASS
+
+    reduced = reduce(program, check).program.case
+    called = replace(reduced, arguments=(Argument("s0", 2),))
+    assert reduced != program.case and if_valid(called)
 
 
 def test_a_failure_that_needs_an_unused_value_is_still_reduced():

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from fuzzgen.emit.module import program_text
-from fuzzgen.ir.index import Condition
-from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Loop
+from fuzzgen.ir.index import Arith, Condition
+from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Load, Loop, Store
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import LOAD, OUT, VARIANTS, X, case_of, store, with_variants_to_apply
@@ -52,6 +52,16 @@ def test_a_tensor_level_kernel_may_return_the_tensor_that_it_makes():
     assert "t0 = self.kernel0(x0)" in text
     assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
     # `@pl.jit` could not type the next kernel's parameter.
+    assert "t0 = kernel0(x0, t0)" in program_text(validate(replace(case, variants=("jit", "returned_tensors"))))[2]
+
+
+def test_under_jit_no_function_assembles_a_tensor_of_its_own():
+    rows = (Arith("*", "i0", 8), 0)
+    bands = Loop("i0", 0, 2, 1, (Load("v0", "x0", rows, (8, 32)), Store("v0", "out0", rows)))
+    last = replace(KERNEL, name="kernel1", body=(replace(LOAD, name="v5"), store("v5")))
+    case = entry(double("x0", "t0"), Call("kernel1", ("t0", "out0")), tensors=(X, SCRATCH, OUT))
+    case = replace(case, kernels=(replace(KERNEL, body=(bands,), style="tensors"), last))
+    assert "t0 = self.kernel0(x0)" in program_text(validate(replace(case, variants=("returned_tensors",))))[2]
     assert "t0 = kernel0(x0, t0)" in program_text(validate(replace(case, variants=("jit", "returned_tensors"))))[2]
 
 

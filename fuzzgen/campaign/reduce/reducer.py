@@ -9,6 +9,7 @@ from fuzzgen.campaign.reduce import details, shapes, structure, tasks
 from fuzzgen.campaign.reduce.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.campaign.reduce.liveness import with_dead_code
 from fuzzgen.campaign.reduce.order import size
+from fuzzgen.campaign.reduce.windows import has_a_stray_window
 from fuzzgen.campaign.signature import signature_words
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.serial import to_json
@@ -92,7 +93,7 @@ class Reduction:
         position, candidates, to_beat = 0, list(reduction(self.program)), size(self.program)
         while position < len(candidates) and time.monotonic() < deadline:
             candidate = self._if_new_and_valid(candidates[position])
-            worth_running = candidate and size(candidate) < to_beat and not self._gains_another_bug(candidate)
+            worth_running = candidate and size(candidate) < to_beat and not self._gains_another_cause(candidate)
             if candidate and worth_running and self._keep_if_it_fails_alike(candidate):
                 candidates, to_beat = list(reduction(self.program)), size(self.program)
             else:
@@ -106,7 +107,9 @@ class Reduction:
         self._tried.add(key)
         return if_valid(case)
 
-    def _gains_another_bug(self, candidate: Program) -> bool:
+    def _gains_another_cause(self, candidate: Program) -> bool:
+        if has_a_stray_window(candidate) and not has_a_stray_window(self.program):
+            return True
         return any(each.matches(candidate.facts) and not each.matches(self.program.facts) for each in self.other_bugs)
 
     def _keep_if_it_fails_alike(self, candidate: Program) -> bool:

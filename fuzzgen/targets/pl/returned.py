@@ -33,9 +33,9 @@ class ReturnedTensors:
     def __init__(self, case: Case, types: Mapping[str, Type]) -> None:
         self._case, self._types = case, types
         self._is_on = "returned_tensors" in case.variants
-        # `@pl.jit` types a function by its arguments, and cannot tell the type of a computed value.
+        # `@pl.jit` types a function by its arguments, and cannot tell the type of a tensor that a function makes.
         has_only_scopes = all(kernel.style == "scope" for kernel in case.kernels)
-        self._can_pass_values = "jit" not in case.variants or has_only_scopes
+        self._can_make = "jit" not in case.variants or has_only_scopes
         self._entry = Statements(case.main)
         self._by_kernel = {kernel.name: self._made_by(kernel) if self._is_on else {} for kernel in case.kernels}
 
@@ -64,7 +64,7 @@ class ReturnedTensors:
         return rename(rest, whole)
 
     def _made_by(self, kernel: Kernel) -> dict[str, Making]:
-        if kernel.style == "function":
+        if kernel.style == "function" or not self._can_make:
             return {}
         calls = [call for call in self._entry.placed(Call) if call.statement.kernel == kernel.name]
         made = {}
@@ -78,7 +78,7 @@ class ReturnedTensors:
         stores = [each for each in placed_statements(kernel.body) if parameter.name in each.statement.destinations]
         if len(stores) != 1 or not isinstance(store := stores[0].statement, Store):
             return None
-        if self._can_pass_values and store is kernel.body[-1] and self._fills(store, parameter.shape):
+        if store is kernel.body[-1] and self._fills(store, parameter.shape):
             return "value"
         # The compiler may keep a tensor that a kernel creates on the chip, so it must be small.
         is_small = math.prod(parameter.shape) * parameter.dtype.size <= _LARGEST_ASSEMBLED
