@@ -15,6 +15,9 @@ def are_kin(
     if not (its_trigger and others_trigger):
         return False
     words, others_words = telling_words(its_trigger), telling_words(others_trigger)
+    if words == others_words and len(words) > 1:
+        # Features seldom fail together for two reasons, wherever the fault comes to light.
+        return True
     same_stage = one.stage is not None and one.stage == other.stage
     if one.failure != other.failure:
         return same_stage and bool(words) and words == others_words

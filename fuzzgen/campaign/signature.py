@@ -30,10 +30,12 @@ _IMPLIED = frozenset({"stored_view", "view_of_view"})
 _GENERAL = frozenset({"for_loop", "if"})
 _SURROUNDINGS = _GENERAL | (
     {"tensor_level", "tensor_functions", "inline", "tile_scopes", "call_loop", "call_branch", "several_outputs"}
-    | {"copies", "carry_pass", "broadcasts", "column_tile", "int32", "matmul", "mixed_kernel"}
+    | {"copies", "carry_pass", "broadcasts", "column_tile", "matmul", "mixed_kernel"}
+    | {"bf16", "fp16", "int8", "int16", "int32"}
 )
 """A bug often needs one of these as a place to show in. They do not tell one bug from another."""
-_SAME_CAUSE = {"rank4": "rank3"}
+_SAME_CAUSE = {"rank4": "rank3", "valid_shape": "tails", "carry_rotate": "carry_swap", "init_reuse": "shared_init"}
+"""Two ways to the same state of a program."""
 
 
 def trigger_of(program: Program) -> list[Condition]:
