@@ -131,23 +131,27 @@ class Folder:
         if finding := self.findings.get(evidence.id, general):
             return self._add_variant(finding, evidence)
         special = [each for each in alike if explains(evidence.needs, each.needs)]
-        if not special and (kin := next((each for each in unfixed if each.is_kin_of(evidence)), None)):
+        kin = next((each for each in unfixed if each not in special and each.is_kin_of(evidence)), None)
+        if kin:
             self._add_kin(kin, evidence)
-            return False
+        main = kin or self._add_finding(evidence)
+        for old in special:
+            self._make_variant_of(main, old)
+        return not (kin or special)
+
+    def _add_finding(self, evidence: Evidence) -> Finding:
         state, path = self.state, free_folder(self.path / "findings", evidence.id)
         new = write_finding(path, evidence, state.current_compiler, state.seconds, state.run_number)
         self.findings[new.id], self.folders[new.id] = new, path
-        for old in special:
-            self._make_variant_of(new, old)
-        return not special
+        return new
 
-    def _make_variant_of(self, new: Finding, old: Finding) -> None:
-        new.absorb(old.failures, old.triggers)
-        new.copies += old.copies + 1
-        if old.found_after <= new.found_after:
-            new.found_after, new.first_seen, new.new_in_run = old.found_after, old.first_seen, old.new_in_run
-        new.save(self.folders[new.id])
-        variants = self.folders[new.id] / "variants"
+    def _make_variant_of(self, main: Finding, old: Finding) -> None:
+        main.absorb(old.failures, old.triggers)
+        main.copies += old.copies + 1
+        if old.found_after <= main.found_after:
+            main.found_after, main.first_seen, main.new_in_run = old.found_after, old.first_seen, old.new_in_run
+        main.save(self.folders[main.id])
+        variants = self.folders[main.id] / "variants"
         with writing(variants):
             variants.mkdir(exist_ok=True)
             self.folders[old.id].rename(free_folder(variants, self.folders[old.id].name))

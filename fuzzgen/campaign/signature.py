@@ -23,7 +23,8 @@ _INCIDENTAL = frozenset(
 )
 """A reduced case often keeps these without needing them: a branch must have some condition, and a loop some bounds."""
 _NAMING_PROPERTIES = frozenset(
-    {"if", "close_constants", "returns_reordered", "column_tile", "shared_init", "shared_next", "shared_yield"}
+    {"if", "close_constants", "returns_reordered", "column_tile", "odd_tiling"}
+    | {"shared_init", "shared_next", "shared_yield"}
 )
 """The properties that a person would name a bug by, as they would by a feature."""
 _IMPLIED = frozenset({"stored_view", "view_of_view"})
@@ -70,7 +71,7 @@ def widened(first: Collection[Condition], second: Collection[Condition]) -> list
     """What two reduced cases of one bug do not have in common, the bug does not need. None if too little is left."""
     common = sorted(set(first) & set(second), key=str)
     # A reduced case keeps an uncommon op only if it needs it. So two such cases show a bug in each of their ops.
-    loses_the_ops = _names_an_op(first) and _names_an_op(second) and not _value_patterns(common)
+    loses_the_ops = names_an_op(first) and names_an_op(second) and not _value_patterns(common)
     loses_the_cause = telling_words(first) and telling_words(second) and not telling_words(common)
     return common if explains(signature_words(common), second) and not (loses_the_ops or loses_the_cause) else None
 
@@ -79,7 +80,7 @@ def _value_patterns(trigger: Iterable[Condition]) -> list[ValuePattern]:
     return [each for each in trigger if isinstance(each, ValuePattern)]
 
 
-def _names_an_op(trigger: Iterable[Condition]) -> bool:
+def names_an_op(trigger: Iterable[Condition]) -> bool:
     return any(pattern.op for pattern in _value_patterns(trigger))
 
 

@@ -14,6 +14,7 @@ _PHRASES = {
     "close_constants": "two constants that are nearly equal",
     "returns_reordered": "results returned in another order",
     "column_tile": "a tile of one column",
+    "odd_tiling": "a tile width that is no multiple of 16",
     "shared_init": "two carried values that start from one value",
     "shared_next": "two carried values that are set to one value",
     "shared_yield": "a branch that yields one value twice",

@@ -65,6 +65,16 @@ def test_another_failure_of_the_same_program_is_kept_whole_inside_the_finding(tm
     assert f"A variant fails as: {refused.failure}" in write_report(folder).read_text()
 
 
+def test_a_simpler_case_joins_the_finding_that_it_explains_to_its_own_kin(tmp_path):
+    apart = [(["transpose"], replace(DIED, stage=WRONG.stage)), (["transpose", "alias"], WRONG)]
+    assert len(folder_with(tmp_path / "before", *apart).findings) == 2
+    folder = folder_with(tmp_path / "after", *apart, (["transpose"], WRONG))
+    (finding,) = Folder.read(folder.path).findings.values()
+    variants = map(read_finding, (folder.folders[finding.id] / "variants").iterdir())
+    assert sorted(each.needs for each in variants) == [["alias", "transpose"], ["transpose"]]
+    assert finding.copies == 2
+
+
 def test_variants_widen_a_trigger_to_what_they_share_unless_they_need_unrelated_ops():
     gather = [ValuePattern(op="gather"), ValuePattern(made_by="gather", read_by="store"), "int32", "tensor_level"]
     assert widened(gather, [*gather[1:], ValuePattern(op="gather_flat"), "rank3"]) == sorted(gather[1:], key=str)

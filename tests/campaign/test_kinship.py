@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from fuzzgen.campaign.kinship import are_kin
-from fuzzgen.triggers.patterns import OptionPattern
+from fuzzgen.triggers.patterns import OptionPattern, ValuePattern
 from tests.campaign.compilers import DIED, WRONG
 
 OVERLAP = replace(WRONG, symptom="overlap")
 REFUSED = replace(DIED, stage=WRONG.stage)
 PLANNER = OptionPattern(planner="DSA_RP")
+TRIM = ValuePattern(op="trim")
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,10 @@ PLANNER = OptionPattern(planner="DSA_RP")
         ((WRONG, ["reshape"]), (DIED, ["reshape"]), False),
         ((WRONG, ["reshape", "rank3"]), (DIED, ["reshape", "rank3", "int16"]), True),
         ((WRONG, ["reshape", "rank3"]), (DIED, ["reshape", "rank3", "concat"]), False),
+        ((WRONG, ["slice", "tails"]), (replace(WRONG, stage="OtherPass"), ["slice", "tails", "concat"]), True),
+        ((WRONG, ["tails", TRIM]), (DIED, [TRIM, "tails"]), True),
+        ((WRONG, ["tails", TRIM]), (DIED, ["tails"]), False),
+        ((WRONG, ["retile", "odd_tiling"]), (WRONG, ["casts", "odd_tiling"]), True),
         ((WRONG, ["carry_swap"]), (WRONG, ["carry_rotate"]), True),
         ((WRONG, ["for_loop"]), (REFUSED, ["for_loop"]), False),
         ((OVERLAP, []), (OVERLAP, ["slice"]), False),
