@@ -23,7 +23,7 @@ _INCIDENTAL = frozenset(
 )
 """A reduced case often keeps these without needing them: a branch must have some condition, and a loop some bounds."""
 _NAMING_PROPERTIES = frozenset(
-    {"if", "close_constants", "returns_reordered", "column_tile", "odd_tiling"}
+    {"if", "close_constants", "returns_reordered", "renamed_argument", "column_tile", "odd_tiling"}
     | {"shared_init", "shared_next", "shared_yield"}
 )
 """The properties that a person would name a bug by, as they would by a feature."""

@@ -13,6 +13,7 @@ _PHRASES = {
     "if": "a branch",
     "close_constants": "two constants that are nearly equal",
     "returns_reordered": "results returned in another order",
+    "renamed_argument": "a tensor that the kernel knows by another name",
     "column_tile": "a tile of one column",
     "odd_tiling": "a tile width that is no multiple of 16",
     "shared_init": "two carried values that start from one value",

@@ -10,6 +10,7 @@ from tests.campaign.compilers import DIED, WRONG
 
 OVERLAP = replace(WRONG, symptom="overlap")
 REFUSED = replace(DIED, stage=WRONG.stage)
+THROWS = replace(REFUSED, symptom="COPY_OUT throws", names_cause=False)
 PLANNER = OptionPattern(planner="DSA_RP")
 TRIM = ValuePattern(op="trim")
 
@@ -34,6 +35,9 @@ TRIM = ValuePattern(op="trim")
         ((WRONG, ["tails", TRIM]), (DIED, [TRIM, "tails"]), True),
         ((WRONG, ["tails", TRIM]), (DIED, ["tails"]), False),
         ((WRONG, ["retile", "odd_tiling"]), (WRONG, ["casts", "odd_tiling"]), True),
+        ((WRONG, ["transpose", "retile"]), (THROWS, ["transpose", "dynamic_dims"]), True),
+        ((WRONG, ["transpose", "retile"]), (REFUSED, ["transpose", "dynamic_dims"]), False),
+        ((WRONG, ["inline", "renamed_argument"]), (THROWS, ["inline", "renamed_argument", "reductions"]), True),
         ((WRONG, ["carry_swap"]), (WRONG, ["carry_rotate"]), True),
         ((WRONG, ["for_loop"]), (REFUSED, ["for_loop"]), False),
         ((OVERLAP, []), (OVERLAP, ["slice"]), False),
