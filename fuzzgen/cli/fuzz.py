@@ -57,14 +57,15 @@ def command(
         seconds = _DEFAULT_SECONDS
     compiler = choose(target)
     config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)
-    for sentence in withheld_features(config.entries, compiler, load_known(compiler.name, bugs=not no_known)):
-        click.echo(sentence, err=True)
     plan = Plan(config, compiler, seconds, count, no_known, timeout)
     if programs:
         # LibCST is slow to import, and other runs may not need it.
         from fuzzgen.handwritten import fuzzing
 
         plan = fuzzing.VariantPlan(**vars(plan))
+    else:
+        for sentence in withheld_features(config.entries, compiler, load_known(compiler.name, bugs=not no_known)):
+            click.echo(sentence, err=True)
     if not scheduler:
         require_installed(plan.target)
     open_pool = partial(on_cluster, scheduler) if scheduler else partial(on_this_machine, jobs or cores())

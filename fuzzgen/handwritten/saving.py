@@ -47,6 +47,8 @@ def run_and_save(path: Path, folder: Path) -> list[str]:
             return ["a file that launches no program, and defines no single one for which inputs can be drawn"]
     if launched:
         return reasons
+    if device.errors:
+        return [f"the emulator cannot run it: {device.errors[0].detail}"]
     last_line = "".join(ending.output.strip().splitlines()[-1:])
     return [f"{path.name} launches no program that the emulator can run. It ends with: {last_line}"]
 

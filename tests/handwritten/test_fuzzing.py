@@ -65,10 +65,14 @@ def test_variants_of_right_programs_pass_and_a_campaign_goes_on_without_running_
     test = "def test_it():\n    ir.compile(Layer)(torch.randn(8, 32))"
     (tmp_path / "own" / "test_model.py").write_text(program("z = pl.exp(t)", test))
     (tmp_path / "own" / "notes.py").write_text("if __name__ == '__main__':\n    pass\n")
+    timing = "if __name__ == '__main__':\n    from pypto.runtime import benchmark\n    benchmark()\n"
+    (tmp_path / "own" / "timing.py").write_text(timing)
     for count in (12, 16):
         status, output = fuzzgen("fuzz", "--programs", "own", "--count", str(count), "--jobs", "1")
         assert status == 0 and "Programs: 2." in output and f"{count} pass" in output, output
     assert "1: a file that launches no program" in output
+    assert "1: the emulator cannot run it: timing on a device" in output
+    assert "No case has" not in output
     assert (tmp_path / "runs.txt").read_text() == "x"
 
 
