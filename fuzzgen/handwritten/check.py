@@ -57,8 +57,8 @@ def check(request: CheckRequest, timeout: float) -> Checked:
     if checked.captured is None or checked.outcome.verdict not in FAILING:
         return checked
     outcome = _located(checked.outcome, checked.captured, value_options(timeout))
-    similar = tuple(f"{bug.id}: {bug.title}" for bug in similar_bugs(outcome, checked.captured.source))
-    return replace(checked, outcome=outcome, resembles=similar)
+    similar = similar_bugs(outcome, checked.captured.source, pl_runner())
+    return replace(checked, outcome=outcome, resembles=tuple(f"{bug.id}: {bug.title}" for bug in similar))
 
 
 def _located(outcome: Outcome, captured: Captured, options: Options) -> Outcome:

@@ -54,7 +54,7 @@ def evidence_of(
     start = time.monotonic()
     reduced, outcome = reduce_captured(runner, captured, outcome, options, seconds, passes_on)
     reference = reduced.reference or runner.reference(reduced.job(), options)
-    similar = similar_bugs(outcome, reduced.source)
+    similar = similar_bugs(outcome, reduced.source, runner)
     words = constructs(reduced.source) if reduced.source != captured.source or not changes else changes
     return Evidence(
         TARGET,

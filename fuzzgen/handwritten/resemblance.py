@@ -1,6 +1,6 @@
 """Tells which known bugs a hand-written program's failure is like.
 
-A known bug's trigger speaks of a generated case. So here the program is compared with the bug's reproducer, as text.
+A known bug's trigger speaks of a generated case. So here the program is compared with the bug's reproducer.
 """
 
 import ast
@@ -12,7 +12,10 @@ from fuzzgen.emit.module import bare_text
 from fuzzgen.errors import InputError
 from fuzzgen.handwritten.captured import TARGET
 from fuzzgen.known.entries import KnownBug, load_known, reproducer_of
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.program import Program
+from fuzzgen.runner.generated import program_job
+from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.runner import AnyRunner, Options
 
 _MOST_SHOWN = 3
 # A large program has the constructs of nearly every bug.
@@ -74,21 +77,27 @@ def _swaps_values(loop: ast.For | ast.While) -> bool:
     return False
 
 
-def _reproducers(failure: str) -> Iterator[tuple[KnownBug, str]]:
+def _reproducers(failure: str) -> Iterator[tuple[KnownBug, Program]]:
     for entry in load_known(TARGET).entries:
         if entry.kind == "bug" and entry.causes(failure):
             # A local entry need not have a reproducer.
             with suppress(InputError):
-                yield entry, bare_text(reproducer_of(entry))
+                yield entry, reproducer_of(entry)
 
 
-def similar_bugs(outcome: Outcome, source: str) -> list[KnownBug]:
-    """Those with this message, or with this failure and a reproducer whose constructs are all in the program."""
+def similar_bugs(outcome: Outcome, source: str, runner: AnyRunner) -> list[KnownBug]:
+    """Those with this message, or with a reproducer that is built like the program and fails in the same stage."""
     own, scored = constructs(source), []
     for entry, reproducer in _reproducers(outcome.failure):
-        needed = constructs(reproducer)
+        needed = constructs(bare_text(reproducer))
         has_this_message = outcome.names_cause and not entry.causes(f"{outcome.verdict.value}: ")
-        if has_this_message or (needed and needed <= own and len(own - needed) <= _MOST_OTHER_CONSTRUCTS):
+        is_built_alike = needed and needed <= own and len(own - needed) <= _MOST_OTHER_CONSTRUCTS
+        if has_this_message or (is_built_alike and _fails_in(outcome.stage, reproducer, runner)):
             scored.append((len(needed & own), entry))
     best = max((score for score, _ in scored), default=0)
     return [bug for score, bug in scored if score == best][:_MOST_SHOWN]
+
+
+def _fails_in(stage: str | None, reproducer: Program, runner: AnyRunner) -> bool:
+    outcome = runner.check(program_job(reproducer), Options(latency=False, full_checks=False))
+    return outcome.verdict in FAILING and outcome.stage == stage
