@@ -49,7 +49,8 @@ class ExampleFile(pytest.File):
 
 
 def pytest_collect_file(file_path, parent):
-    if "st" not in file_path.parts and file_path.suffix == ".py" and "__main__" in file_path.read_text():
+    is_example = file_path.is_relative_to(Path.cwd() / "examples")
+    if is_example and file_path.suffix == ".py" and "__main__" in file_path.read_text():
         return ExampleFile.from_parent(parent, path=file_path)
     return None
 
