@@ -6,7 +6,7 @@ from itertools import product
 
 from fuzzgen.analysis.facts import Facts, Value, without_aliases
 from fuzzgen.features.syntax import OPEN_STARTS, OPEN_STOPS
-from fuzzgen.ir.index import variables
+from fuzzgen.ir.index import Index, variables
 from fuzzgen.ir.nodes import Apply, Loop, Store
 from fuzzgen.ir.walk import use_counts
 from fuzzgen.targets.cann.cuts import (
@@ -75,12 +75,33 @@ def stores_window_of_several_tiles(facts: Facts) -> bool:
 def _overruns(window: Value, axes: list[Axis]) -> bool:
     if window.made_by == "trim":
         return any(axis.is_cut for axis in axes) or any(map(variables, window.tile.extent))
-    assert isinstance(window.statement, Apply)
-    sides = list(zip(window.statement.offsets, window.tile.shape, axes, strict=True))
-    starts_at_a_tile = all(not isinstance(offset, int) or offset % axis.tile == 0 for offset, _, axis in sides)
+    sides = _sides(window, axes)
     has_several = any(length > axis.tile for _, length, axis in sides)
     ends_inside = any(length % axis.tile and length < axis.side for _, length, axis in sides)
-    return starts_at_a_tile and has_several and ends_inside
+    return _starts_at_a_tile(sides) and has_several and ends_inside
+
+
+def stores_uneven_part_of_a_first_tile(facts: Facts) -> bool:
+    """A slice of a computed value is stored as it is. It begins a cut axis, and its length does not divide a tile."""
+    stored = {_stored_by(store, facts) for store in facts.body.of(Store)}
+    windows = windows_of_computed(facts, "slice")
+    return any(window in stored and _is_uneven(window, axes_of(source, facts)) for window, source in windows)
+
+
+def _is_uneven(window: Value, axes: list[Axis]) -> bool:
+    sides = _sides(window, axes)
+    in_first_tile = ((length, axis) for offset, length, axis in sides if offset == 0 and length < axis.tile)
+    return _starts_at_a_tile(sides) and any(axis.is_cut and axis.tile % length for length, axis in in_first_tile)
+
+
+def _sides(window: Value, axes: list[Axis]) -> list[tuple[Index, int, Axis]]:
+    """A slice's offset and length along each axis of its source."""
+    assert isinstance(window.statement, Apply)
+    return list(zip(window.statement.offsets, window.tile.shape, axes, strict=True))
+
+
+def _starts_at_a_tile(sides: list[tuple[Index, int, Axis]]) -> bool:
+    return all(not isinstance(offset, int) or offset % axis.tile == 0 for offset, _, axis in sides)
 
 
 def stores_window_of_a_reshape(facts: Facts) -> bool:
@@ -223,6 +244,7 @@ _ALL = (
     parameter_hides_a_tensor,
     assembles_only_loads,
     stores_window_of_several_tiles,
+    stores_uneven_part_of_a_first_tile,
     trims_tiles_unequally,
     retiles_a_runtime_extent,
     stores_with_only_a_stop,

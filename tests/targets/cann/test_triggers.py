@@ -78,6 +78,8 @@ def by_subscript(*offsets):
         ("assembles_only_loads", stacked("v0"), stacked("v1")),
         ("stores_window_of_several_tiles", stored_slice((24, 32), (0, 0)), stored_slice((24, 32), (8, 0))),
         ("stores_window_of_several_tiles", stored_slice((8, 32), (0, 0)), stored_slice((8, 16), (0, 0))),
+        ("stores_uneven_part_of_a_first_tile", stored_slice((9, 16), (0, 0)), stored_slice((8, 16), (0, 0))),
+        ("stores_uneven_part_of_a_first_tile", stored_slice((16, 9), (0, 0)), stored_slice((16, 9), (0, 16))),
         ("trims_tiles_unequally", trimmed((32, 10)), trimmed((32, 29))),
         ("trims_tiles_unequally", trimmed_load("i0"), trimmed_load(8)),
         ("retiles_a_runtime_extent", retiled(24, "i0"), retiled(16, "i0")),
