@@ -1,9 +1,7 @@
 """The `Driver` of the cann target. docs/cann.md says how it checks values and what it cannot see."""
 
 import ctypes
-import hashlib
 import os
-import re
 import signal
 import time
 from collections.abc import Mapping, Sequence
@@ -12,6 +10,7 @@ from pathlib import Path
 from fuzzgen.targets.activity import Activity
 from fuzzgen.targets.cann import failures
 from fuzzgen.targets.cann.cycles import read_cycles
+from fuzzgen.targets.cann.device_code import digest_of
 from fuzzgen.targets.cann.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
 from fuzzgen.targets.cann.wheel import OUTPUT, Goal, Wheel
 from fuzzgen.targets.driver import (
@@ -29,7 +28,6 @@ from fuzzgen.targets.tensors import tensors_of
 from fuzzgen.templating import template
 
 _INTERPRETER = Activity("PyPTO's interpreter", is_compiler=False, dies_of_wrong_code=True)
-_COMMENT = re.compile(rb"//.*")
 _PR_SET_PDEATHSIG = 1
 _REFUSED = 42
 """An exit status that the wheel does not use."""
@@ -67,9 +65,8 @@ class CannDriver:
     def code(self, subject: Subject) -> Code:
         """The interpreter does not run this code, so equal code does not prove that its values are equal."""
         self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
-        # The comments hold paths.
-        texts = (_COMMENT.sub(b"", file.read_bytes()) for file in OUTPUT.glob("*/kernel_ai*/*.cpp"))
-        return Code(hashlib.sha256(b"\0".join(sorted(texts))).hexdigest(), decides_values=False)
+        kernels = map(Path.read_bytes, OUTPUT.glob("*/kernel_ai*/*.cpp"))
+        return Code(digest_of(kernels), decides_values=False)
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
         """Without a CANN installation, the wheel on its own writes no device code."""
