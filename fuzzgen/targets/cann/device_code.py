@@ -1,4 +1,4 @@
-"""A digest of the kernels that the wheel emits, which is the same for two compiles of one program."""
+"""A digest of the kernels that the wheel emits, without what is known to vary between compiles."""
 
 import hashlib
 import re

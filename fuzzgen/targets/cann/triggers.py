@@ -1,10 +1,10 @@
 """Triggers of cann's known bugs that need Python code. The files in bugs/ refer to them by name."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
 
-from fuzzgen.analysis.facts import Facts, Value, without_aliases
+from fuzzgen.analysis.facts import Facts, Maker, Value, without_aliases
 from fuzzgen.features.syntax import OPEN_STARTS, OPEN_STOPS
 from fuzzgen.ir.index import Index, variables
 from fuzzgen.ir.nodes import Apply, Loop, Store
@@ -65,11 +65,17 @@ def _stored_by(store: Store, facts: Facts) -> Value:
     return without_aliases(facts.values[store.value], facts)
 
 
+def _stored_windows(facts: Facts, *makers: Maker) -> Iterator[tuple[Value, list[Axis]]]:
+    """The windows of computed values that are stored as they are, each with the axes of its source."""
+    stored = {_stored_by(store, facts) for store in facts.body.of(Store)}
+    for window, source in windows_of_computed(facts, *makers):
+        if window in stored:
+            yield window, axes_of(source, facts)
+
+
 def stores_window_of_several_tiles(facts: Facts) -> bool:
     """A window of a computed value is stored as it is. It starts where a tile does, and ends inside another."""
-    stored = {_stored_by(store, facts) for store in facts.body.of(Store)}
-    windows = windows_of_computed(facts, "slice", "trim")
-    return any(window in stored and _overruns(window, axes_of(source, facts)) for window, source in windows)
+    return any(_overruns(window, axes) for window, axes in _stored_windows(facts, "slice", "trim"))
 
 
 def _overruns(window: Value, axes: list[Axis]) -> bool:
@@ -83,9 +89,7 @@ def _overruns(window: Value, axes: list[Axis]) -> bool:
 
 def stores_uneven_part_of_a_first_tile(facts: Facts) -> bool:
     """A slice of a computed value is stored as it is. It begins a cut axis, and its length does not divide a tile."""
-    stored = {_stored_by(store, facts) for store in facts.body.of(Store)}
-    windows = windows_of_computed(facts, "slice")
-    return any(window in stored and _is_uneven(window, axes_of(source, facts)) for window, source in windows)
+    return any(_is_uneven(window, axes) for window, axes in _stored_windows(facts, "slice"))
 
 
 def _is_uneven(window: Value, axes: list[Axis]) -> bool:
