@@ -8,20 +8,17 @@ import shutil
 import stat
 import sys
 import uuid
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import chardet
-
 from fuzzgen.errors import InputError
 
 MEBIBYTE = 1 << 20
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030"]
-"""cp1252 is not a candidate, because it would win against GBK in every file that is mostly English."""
+_ENCODINGS = ["utf-8", "gb18030", "cp1252"]
+"""In the order in which they are tried. Almost any bytes are valid cp1252, so it comes last."""
 
 
 def shipped(folder: str) -> Path:
@@ -54,18 +51,18 @@ def read_text(path: Path, limit: int) -> str:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit / MEBIBYTE:g} MiB")
-    return _decode(data, path).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if not data:
+        return ""  # The library would log that it could not decode it.
+    return _decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _decode(data: bytes, path: Path) -> str:
-    with warnings.catch_warnings():
-        # When no candidate fits, chardet answers None and warns that its default, cp1252, is not one of them.
-        warnings.filterwarnings("ignore", "no_match_encoding")
-        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
-    encoding = found["encoding"] or "cp1252"
-    if not encoding.startswith("utf") and not data.isascii():
+    from bs4 import UnicodeDammit  # It is slow to import, and `--help` and the pytest plugin read no file.
+
+    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    if (encoding := decoded.original_encoding) and not encoding.startswith("utf"):
         logging.getLogger(__name__).warning("%s: read as %s. If a name looks wrong, save it as UTF-8.", path, encoding)
-    return data.decode(encoding, errors="replace")
+    return decoded.unicode_markup or ""
 
 
 def parse_json(text: str, place: object) -> Any:

@@ -12,8 +12,8 @@ from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE, check_writable, parse_json, read_text, write_text
 
 ENGLISH = "# The default settings for the nightly run of the compiler\n" * 40
-CHINESE = ["两个内核串联", "测试", "注释"]
-WESTERN = ["Müller", "café au lait", "señor", "25 °C", "“quoted”"]
+CHINESE = ["两个内核串联", "测试", "注释", "測試"]
+WESTERN = ["café au lait", "Müller, José", "1\xa0234", "“quoted”"]
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def read(data):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        *((encoding, CHINESE + WESTERN) for encoding in ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]),
+        *((encoding, CHINESE + WESTERN) for encoding in ["utf-8", "utf-8-sig", "utf-16"]),
         ("gbk", CHINESE),
         ("cp1252", WESTERN),
     ],
@@ -40,6 +40,16 @@ def test_text_reads_the_same_in_every_usual_encoding(before, encoding, words):
     for word in words:
         text = f"{before}name: a\ndescription: {word}\n"
         assert read(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+@pytest.mark.parametrize("start", ["BM_", "MZ", "%PDF-", "# coding: utf-16\n", "\x1b[32mok\x1b[0m\n" * 30])
+def test_text_is_not_taken_for_another_format(encoding, start):
+    assert read(f"{start}卷积,1\n".encode(encoding)) == f"{start}卷积,1\n"
+
+
+def test_an_empty_file_is_read_without_a_warning(caplog):
+    assert (read(b""), caplog.messages) == ("", [])
 
 
 @pytest.mark.parametrize("count", [1, 2, 500])

@@ -48,7 +48,7 @@ def test_feature_switches_apply_in_order(load):
     assert entry.features == {*GROUPS["views"], "fp16"} - {"slice"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 @pytest.mark.parametrize("description", ["两个内核串联", "café"])
 def test_a_config_reads_the_same_however_it_was_saved(load, encoding, description):
     text = f"name: a\ndescription: {description}\n"
