@@ -1,4 +1,4 @@
-"""Matches the caller's arguments with the entry's parameters, which `compiled_meta.json` lists."""
+"""Matches the caller's arguments with the entry's parameters."""
 
 import ctypes
 import json
@@ -67,20 +67,24 @@ class BoundTensor:
             self.given[...] = self.tensor.storage.data.view(self.given.dtype).reshape(self.given.shape)
 
 
+def element_type(name: str) -> DType:
+    """For a dtype as the compiler's IR prints it, such as `bfloat16`."""
+    for long, short in _SPELLINGS:
+        name = name.replace(long, short)
+    return _SMALL_FLOATS[name] if name in _SMALL_FLOATS else dtype_named(name)
+
+
 def _parameter(entry: Any) -> Parameter:
     match entry:
         case {"name": str(name), "direction": str(direction), "dtype": str(dtype), "shape": None | list()}:
             shape = entry["shape"]
             if all(isinstance(extent, int) for extent in shape or ()):
-                for long, short in _SPELLINGS:
-                    dtype = dtype.replace(long, short)
-                return Parameter(
-                    name, direction, _SMALL_FLOATS[dtype] if dtype in _SMALL_FLOATS else dtype_named(dtype), shape
-                )
+                return Parameter(name, direction, element_type(dtype), shape)
     raise Malformed("a parameter needs a name, a direction, a dtype and a shape")
 
 
 def read_signature(folder: Path) -> Signature:
+    """From the file in which some compilers list it. A caller that has the IR takes it from there."""
     source = Source.read(folder, _META)
     with located(Place(source, 0)):
         try:

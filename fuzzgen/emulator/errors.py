@@ -7,7 +7,10 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
+from fuzzgen.emulator.words import Words
+
 SIZE_LIMIT = 16 << 20
+OWN_WORDS = Words()
 _LINES_BEFORE = 2
 _EXCERPT_WIDTH = 600
 _SOURCE_LOCATION = re.compile(r' loc\("([^"]*)":(\d+):\d+\)')
@@ -18,9 +21,10 @@ class Source(NamedTuple):
 
     name: str
     lines: Sequence[str]
+    words: Words = OWN_WORDS
 
     @classmethod
-    def read(cls, folder: Path, name: str) -> "Source":
+    def read(cls, folder: Path, name: str, words: Words = OWN_WORDS) -> "Source":
         whole_file = Place(cls(name, ()), 0)
         try:
             with (folder / name).open("rb") as file:
@@ -29,7 +33,7 @@ class Source(NamedTuple):
             raise Malformed(f"cannot read it in {folder}: {error.strerror}", whole_file) from None
         if len(data) > SIZE_LIMIT:
             raise Malformed(f"larger than the limit of {SIZE_LIMIT >> 20} MiB", whole_file)
-        return cls(name, data.decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n"))
+        return cls(name, data.decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n"), words)
 
 
 class Place(NamedTuple):

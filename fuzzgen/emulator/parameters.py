@@ -60,6 +60,8 @@ def initial_values(
     for name, value in kernel.parameters:
         if name.startswith(_SPMD) and name[len(_SPMD) :] in identity and value.type == "i32":
             values[value.slot] = identity[name[len(_SPMD) :]]
+        elif name.startswith("%__") and value.type == "i32":
+            raise Unsupported(f"the parameter {name[:80]}, which the kernel's wrapper would fill")
         else:
             (pointers if value.type.startswith(_POINTER) else scalars).append(value)
     if len(pointers) != len(tensors) or len(scalars) < len(numbers):

@@ -3,35 +3,46 @@
 import gc
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from fuzzgen.emulator.arguments import bind, read_signature
+from fuzzgen.emulator.arguments import Signature, bind, read_signature
 from fuzzgen.emulator.cost import Cost
-from fuzzgen.emulator.errors import Fault, Malformed, Place, Source, Unsupported
+from fuzzgen.emulator.errors import OWN_WORDS, Fault, Malformed, Place, Source, Unsupported
 from fuzzgen.emulator.machine import Machine, SubmittedTask, Watch
 from fuzzgen.emulator.memory import marks_of
 from fuzzgen.emulator.orchestration.statements import parse_entry
+from fuzzgen.emulator.orchestration.tokens import ENTRY
 from fuzzgen.emulator.orchestration.values import EntryArguments
 from fuzzgen.emulator.pto.builder import Kernel
 from fuzzgen.emulator.pto.parser import parse_module
 from fuzzgen.emulator.tensors import Tensor
+from fuzzgen.emulator.words import Words
 
 
 class _KernelFiles:
     """Parses each `.pto` file once, when the orchestration first names it."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, words: Words) -> None:
+        self._folder, self._words = folder, words
         self._modules: dict[str, list[Kernel]] = {}
 
     def _module(self, file: str) -> list[Kernel]:
         if file not in self._modules:
-            self._modules[file] = parse_module(Source.read(self._folder, file))
+            self._modules[file] = parse_module(Source.read(self._folder, file, self._words))
         return self._modules[file]
+
+    def _files(self) -> list[str]:
+        return [path.relative_to(self._folder).as_posix() for path in sorted(self._folder.rglob("*.pto"))]
+
+    def check_rules(self) -> None:
+        """Raises the first fault that the text of any kernel shows, with no need to run it."""
+        for file in self._files():
+            with suppress(Unsupported, Malformed):
+                self._module(file)
 
     def find(self, name: str, core: str) -> Sequence[Kernel]:
         # A group has its file one level up, unless all that it holds is one vector kernel.
@@ -42,18 +53,27 @@ class _KernelFiles:
                 if core and len(kernels) != 1:
                     raise Malformed(f"{file} holds {len(kernels)} functions, not one")
                 return kernels
+        for file in self._files():
+            if not core and Path(file).stem == name:
+                return self._module(file)
         # A kernel that a group calls too stands only in the group's file.
-        for path in sorted(self._folder.glob("kernels/**/*.pto")):
-            members = self._module(path.relative_to(self._folder).as_posix())
-            if named := [kernel for kernel in members if kernel.name == name]:
+        for file in self._files():
+            if named := [kernel for kernel in self._module(file) if kernel.name == name]:
                 return named
-        raise Unsupported(f"the kernel {name[:80]} has no `.pto` file, as with an external kernel")
+        return ()
 
 
-def _orchestration(folder: Path) -> Source:
-    files = sorted((folder / "orchestration").glob("*.cpp"))
+def orchestration_files(folder: Path) -> list[Path]:
+    """Those in orchestration/, or else any C++ near the top that has an entry function."""
+    anywhere = (path for pattern in ("*.cpp", "*/*.cpp") for path in folder.glob(pattern))
+    entries = (path for path in anywhere if ENTRY.search(path.read_text(encoding="utf-8", errors="replace")))
+    return sorted(folder.glob("orchestration/*.cpp")) or sorted(entries)
+
+
+def _orchestration(folder: Path, words: Words) -> Source:
+    files = orchestration_files(folder)
     if len(files) == 1:
-        return Source.read(folder, f"orchestration/{files[0].name}")
+        return Source.read(folder, files[0].relative_to(folder).as_posix(), words)
     if (folder / "next_levels").is_dir():
         raise Unsupported("a program with several orchestrations. Run each folder in next_levels/.")
     place = Place(Source("orchestration", ()), 0)
@@ -109,11 +129,18 @@ def execute(
     writable: Collection[str] = (),
     keep_going: bool = False,
     watch: Watch | None = None,
+    signature: Signature | None = None,
+    words: Words = OWN_WORDS,
 ) -> Run:
     """As `run`, and it also tells which tasks were submitted."""
     with np.errstate(all="ignore"), _without_collections():
-        entry = parse_entry(_orchestration(folder), _KernelFiles(folder).find)
-        signature = read_signature(folder)
+        kernels = _KernelFiles(folder, words)
+        try:
+            entry = parse_entry(_orchestration(folder, words), kernels.find)
+        except (Unsupported, Malformed):
+            kernels.check_rules()
+            raise
+        signature = signature or read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
         machine = Machine(signature.arch, keep_going, watch)
         try:

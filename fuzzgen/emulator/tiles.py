@@ -14,11 +14,18 @@ from fuzzgen.emulator.fractals import FractalWindow, Grid
 from fuzzgen.emulator.memory import Storage, Window
 from fuzzgen.emulator.numeric import DType, dtype_named
 
-_TILE_TYPE = re.compile(
-    r"!pto\.tile_buf<loc=(\w+), dtype=([\w!.]+), rows=(\d{1,9}), cols=(\d{1,9}), "
-    r"v_row=(\?|\d{1,9}), v_col=(\?|\d{1,9}), blayout=(row|col)_major, "
-    r"slayout=(none_box|row_major|col_major), fractal=(\d{1,9}), pad=([0-3])(?:, compact=(\d))?>"
-)
+_TILE_TYPE = re.compile(r"!pto\.tile_buf<(\w+=[^,<>]+(?:, \w+=[^,<>]+)*)>")
+_FIELDS = {
+    "loc": re.compile(r"vec|mat|left|right|acc|bias|scaling"),
+    "dtype": re.compile(r"[\w!.]+"),
+    **dict.fromkeys(("rows", "cols"), re.compile(r"[0-9]{1,9}")),
+    **dict.fromkeys(("v_row", "v_col"), re.compile(r"\?|[0-9]{1,9}")),
+    "blayout": re.compile(r"row_major|col_major"),
+    "slayout": re.compile(r"none_box|row_major|col_major"),
+    "fractal": re.compile(r"[0-9]{1,9}"),
+    "pad": re.compile(r"[0-3]"),
+    "compact": re.compile(r"[01]"),
+}
 _SIZE_LIMIT = 1 << 24
 # The ISA's names, by the order of the fractals and the order inside one.
 _FORMATS = {
@@ -112,16 +119,22 @@ def tile_type(text: str, arch: str = "") -> TileType:
     match = _TILE_TYPE.fullmatch(text)
     if match is None:
         raise Malformed(f"not a tile type: {text[:200]}")
-    space, dtype, rows, cols, valid_rows, valid_cols, outer, inner, fractal, pad, compact = match.groups("0")
-    if compact not in "01":
-        raise Unsupported(f"a tile with compact={compact}")
+    fields = {"compact": "0"} | dict(field.split("=", 1) for field in match[1].split(", "))
+    for name, value in fields.items():
+        if name not in _FIELDS or not _FIELDS[name].fullmatch(value):
+            raise Unsupported(f"a tile with {name[:80]}={value[:80]}")
+    if len(fields) < len(_FIELDS):
+        raise Malformed(f"not a tile type: {text[:200]}")
+    space, dtype, rows, cols, valid_rows, valid_cols, outer, inner, fractal, pad, compact = map(
+        fields.__getitem__, _FIELDS
+    )
     parsed = TileType(
         space,
         dtype_named(dtype),
         int(rows),
         int(cols),
         valid=(None if valid_rows == "?" else int(valid_rows), None if valid_cols == "?" else int(valid_cols)),
-        row_major=arch == "a2a3" if arch and space == "left" else outer == "row",
+        row_major=arch == "a2a3" if arch and space == "left" else outer == "row_major",
         inner_layout=inner,
         fractal_bytes=int(fractal),
         pad=int(pad),

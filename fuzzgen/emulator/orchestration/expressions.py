@@ -25,10 +25,16 @@ from fuzzgen.emulator.signals import CUBE
 
 Evaluate = Callable[[State], Any]
 FindKernels = Callable[[str, str], Sequence[Kernel]]
-"""Takes the name in a kernel comment and the kind of core: `aic`, `aiv`, or nothing for a group."""
+"""Takes the name in a kernel comment and the kind of core: `aic`, `aiv`, or nothing for a group.
+
+It gives no kernel if none has that name.
+"""
 
 _INTEGER = re.compile(r"(0[xX][\da-fA-F]{1,16}|0|[1-9]\d{0,19})[uUlL]{0,3}")
 _LOGICAL = {"&&": 2, "||": 1}
+_CONSTANT = re.compile(r"[A-Z][A-Z\d_]*|k[A-Z]\w*")
+# The compiler writes a comment before each submit, and nothing else in the folder names the kernel.
+_KERNEL_COMMENT = re.compile(r"// (?:Task \d+: (\w+)|Spmd \w+: (\w+)|Group (\w+): .*)", re.ASCII)
 _SUBMITS = {"rt_submit_aic_task": "aic", "rt_submit_aiv_task": "aiv", "rt_submit_task": ""}
 
 
@@ -105,6 +111,7 @@ class ExpressionParser:
         self.tokens = tokens
         self.scopes: list[dict[str, Variable]] = [{}]
         self._find_kernels = find_kernels
+        self.ours = tokens.source.words.of_cpp
 
     def value(self) -> Evaluate:
         return self.expression().evaluate
@@ -156,7 +163,11 @@ class ExpressionParser:
             if symbol == "-":
                 return Expression(lambda state: -number(operand(state)))
             return Expression(lambda state: int(not number(operand(state))))
-        if symbol == "(" and tokens.after_next in NUMBER_TYPES:
+        if symbol == "(" and tokens.after_next == "void":
+            tokens.expect("(", "void", ")")
+            self._prefixed()
+            return Expression(lambda state: None)
+        if symbol == "(" and self.ours(tokens.after_next) in NUMBER_TYPES:
             convert = converter(self._number_type("(", ")"))
             operand = self._prefixed().evaluate
             return Expression(lambda state: convert(operand(state)))
@@ -173,7 +184,7 @@ class ExpressionParser:
 
     def _number_type(self, opening: str, closing: str) -> str:
         self.tokens.expect(opening)
-        name = self.tokens.name()
+        name = self.ours(self.tokens.name())
         if name not in NUMBER_TYPES:
             raise Unsupported(f"the type {name}")
         self.tokens.expect(closing)
@@ -194,8 +205,9 @@ class ExpressionParser:
         for scope in reversed(self.scopes):
             if text in scope:
                 return _name(text, scope[text])
-        if text in runtime.CONSTANTS:
-            constant = runtime.CONSTANTS[text]
+        name = runtime.listed_name(self.ours(text))
+        if name in runtime.CONSTANTS:
+            constant = runtime.CONSTANTS[name]
             return Expression(lambda state: constant)
         if text == "static_cast":
             convert = converter(self._number_type("<", ">"))
@@ -203,9 +215,11 @@ class ExpressionParser:
             operand = self.value()
             tokens.expect(")")
             return Expression(lambda state: convert(operand(state)))
-        if text in runtime.TEMPLATES or tokens.next == "(":
-            return self._call(text)
-        if "::" in text:
+        if name in runtime.TEMPLATES or tokens.next == "(":
+            return self._call(name)
+        is_template = tokens.next == "<" and self.ours(tokens.after_next) in NUMBER_TYPES
+        is_constant = _CONSTANT.fullmatch(text) and not tokens.source.words.is_from_the_program(text)
+        if "::" in text or is_template or is_constant:
             raise Unsupported(text[:80])
         if text.isidentifier():
             raise Fault(FaultKind.SCOPE, f"{text[:80]} is not declared here")
@@ -228,17 +242,28 @@ class ExpressionParser:
         return Expression(lambda state: function(state, *[argument(state) for argument in arguments]))
 
     def _submit(self, core: str, arguments: Sequence[Evaluate]) -> Callable[..., Any]:
-        name, self.tokens.kernel = self.tokens.kernel, ""
-        if not name or len(arguments) != 2:
+        found = self._commented_kernels(core)
+        if not found or len(arguments) != 2:
             raise Malformed("a submit takes two arguments and follows a comment `// Task N: KERNEL`")
-        kernels = self._find_kernels(name, core)
+        name, kernels = found
         if not core:
             return partial(tasks.submit_mixed, name, kernels)
         lane = CUBE if core == "aic" else 0
         return lambda state, id, given: tasks.submit(name, {lane: kernels[0]}, state, given)
 
+    def _commented_kernels(self, core: str) -> tuple[str, Sequence[Kernel]] | None:
+        """In a comment of another form, it is the last word that names a kernel."""
+        comments, self.tokens.comments = self.tokens.comments, []
+        for named in filter(None, map(_KERNEL_COMMENT.fullmatch, reversed(comments))):
+            name = named[1] or named[2] or named[3]
+            if kernels := self._find_kernels(name, core):
+                return name, kernels
+            raise Unsupported(f"the kernel {name[:80]} has no `.pto` file, as with an external kernel")
+        words = reversed(re.findall(r"\w+", " ".join(comments)))
+        return next(((word, kernels) for word in words if (kernels := self._find_kernels(word, core))), None)
+
     def _member(self, owner: Evaluate) -> Expression:
-        name = self.tokens.name()
+        name = self.ours(self.tokens.name())
         if name in runtime.METHODS and self.tokens.accept("("):
             kind, method = runtime.METHODS[name]
             arguments = self.values_until(")")

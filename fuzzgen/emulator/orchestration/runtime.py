@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
 from fuzzgen.emulator.machine import CLUSTERS, VECTOR_LANES
 from fuzzgen.emulator.memory import Window
 from fuzzgen.emulator.numeric import DTYPES, DType, Number, fit, from_bits, item, to_bits, wrap
@@ -18,6 +18,7 @@ from fuzzgen.emulator.orchestration.tasks import State
 from fuzzgen.emulator.orchestration.values import (
     CreateInfo,
     EntryArguments,
+    OfUnknownType,
     Outputs,
     Predicate,
     TaskArguments,
@@ -35,21 +36,27 @@ from fuzzgen.emulator.tensors import Tensor, dense_strides
 
 _DIRECTIONS: tuple[Direction, ...] = ("input", "output", "inout", "no_dep")
 
+# Here and in FUNCTIONS, a name that starts with `::` may stand in any class or namespace.
 CONSTANTS: dict[str, object] = {
     "true": 1,
     "false": 0,
     "nullptr": [],
     "INVALID_KERNEL_ID": tasks.NO_KERNEL,
-    **{f"PredicateOp::{name.upper()}": getattr(operator, name) for name in ("eq", "ne", "gt", "lt", "ge", "le")},
-    "DataType::FLOAT16": DTYPES["f16"],
-    "DataType::BFLOAT16": DTYPES["bf16"],
-    "DataType::FLOAT32": DTYPES["f32"],
-    "DataType::FP8E4M3FN": DTYPES["f8E4M3FN"],
-    "DataType::FP8E8M0": DTYPES["!pto.f8E8M0"],
-    "DataType::FP4E2M1": DTYPES["!pto.f4E2M1x2"],
-    **{f"DataType::INT{bits}": DTYPES[f"i{bits}"] for bits in (8, 16, 32, 64)},
-    **{f"DataType::UINT{bits}": DTYPES[f"ui{bits}"] for bits in (8, 16, 32, 64)},
+    **{f"::{name.upper()}": getattr(operator, name) for name in ("eq", "ne", "gt", "lt", "ge", "le")},
+    "::FLOAT16": DTYPES["f16"],
+    "::BFLOAT16": DTYPES["bf16"],
+    "::FLOAT32": DTYPES["f32"],
+    "::FP8E4M3FN": DTYPES["f8E4M3FN"],
+    "::FP8E8M0": DTYPES["!pto.f8E8M0"],
+    "::FP4E2M1": DTYPES["!pto.f4E2M1x2"],
+    **{f"::INT{bits}": DTYPES[f"i{bits}"] for bits in (8, 16, 32, 64)},
+    **{f"::UINT{bits}": DTYPES[f"ui{bits}"] for bits in (8, 16, 32, 64)},
 }
+
+
+def listed_name(name: str) -> str:
+    """A constant or function, as the tables have it."""
+    return name[name.rindex("::") :] if "::" in name and not name.startswith("std::") else name
 
 
 def _bits(value: object) -> int:
@@ -86,7 +93,7 @@ def _assert(state: State, condition: object) -> None:
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "to_u64": lambda state, value: _bits(value),
     "always_assert": _assert,
-    "PTO2TaskId::invalid": lambda state: TaskId(),
+    "::invalid": lambda state: TaskId(),
     "alloc_tensors": tasks.allocate,
     "rt_submit_dummy_task": partial(tasks.submit, None, {}),
     "rt_available_cluster_count": lambda state: CLUSTERS[state.machine.arch],
@@ -232,7 +239,15 @@ FIELDS: dict[str, dict[type, Field]] = {
 }
 
 
+def class_with(member: str) -> type | None:
+    """Among the classes whose objects are declared without a value."""
+    classes = [METHODS[member][0]] if member in METHODS else FIELDS.get(member, ())
+    return next((each for each in classes if each in (TaskArguments, Predicate)), None)
+
+
 def field_of(owner: object, name: str) -> Field:
+    if isinstance(owner, OfUnknownType):
+        raise Unsupported(f"the type {owner.type[:80]}")
     if type(owner) not in FIELDS[name]:
         raise Fault(FaultKind.TYPE, f"{type(owner).__name__} has no member {name}")
     return FIELDS[name][type(owner)]

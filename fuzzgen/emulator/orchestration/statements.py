@@ -1,7 +1,10 @@
 """Parses the statements of the entry function, with C++'s block scopes and references."""
 
+import re
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from fuzzgen.emulator import machine
 from fuzzgen.emulator.errors import EmulatorError, Fault, FaultKind, Malformed, Place, Source, Unsupported
@@ -20,6 +23,7 @@ from fuzzgen.emulator.orchestration.values import (
     NUMBER_TYPES,
     OBJECT_TYPES,
     EntryArguments,
+    OfUnknownType,
     Predicate,
     TaskArguments,
     TaskId,
@@ -31,8 +35,9 @@ from fuzzgen.emulator.orchestration.values import (
 Statement = Callable[[State], str | None]
 """Returns `break`, `continue` or `return` if one of those is on its way out."""
 
-_TYPES = {*NUMBER_TYPES, *OBJECT_TYPES, "auto", "const", "std::vector"}
-_DEFAULT_CONSTRUCTORS = {"CoreTaskArgs": TaskArguments, "CoreTaskPredicate": Predicate}
+_QUALIFIERS = ("const", "constexpr")
+_TYPES = {*NUMBER_TYPES, *OBJECT_TYPES, "auto", "std::vector"}
+_NAME = re.compile(r"[A-Za-z_][\w:]*")
 _ARRAY_LIMIT = 1 << 20
 
 
@@ -82,8 +87,11 @@ class _Parser(ExpressionParser):
         return variable
 
     def function(self) -> Statement:
-        self.tokens.expect("void", "aicpu_orchestration_entry", "(", "const")
+        while self.tokens.take() != "void":
+            pass
         self.tokens.name()
+        self.tokens.expect("(", "const")
+        self.tokens.take()
         self.tokens.expect("&")
         self._new_variable(self.tokens.name(), "auto", constant=True)
         self.tokens.expect(")")
@@ -132,7 +140,7 @@ class _Parser(ExpressionParser):
             return _loop(self._condition(), self._scoped(self._block), _nothing, True, place)
         if tokens.accept("for"):
             return self._scoped(lambda: self._for(place))
-        if tokens.accept("PTO2_SCOPE"):
+        if tokens.after_next == "(" and self.ours(word).endswith("_SCOPE"):
             return self._runtime_scope()
         statement = self._simple()
         tokens.expect(";")
@@ -144,12 +152,15 @@ class _Parser(ExpressionParser):
         if word in ("break", "continue", "return"):
             tokens.take()
             return lambda state: word
-        if word in _TYPES:
-            return self._declaration()
         if word == ";":
             return _nothing
-        if word.isidentifier() and tokens.after_next.isidentifier():
-            raise Unsupported(f"the type {word[:80]}")
+        if word == "[" == tokens.after_next:
+            tokens.expect("[", "[", "maybe_unused", "]", "]")
+            return self._simple()
+        # A type need not be known by name: only a declaration starts with two names.
+        starts_with_a_type = _NAME.fullmatch(word) and (tokens.after_next.isidentifier() or tokens.after_next == "&")
+        if starts_with_a_type or word in _TYPES or word in _QUALIFIERS:
+            return self._declaration()
         evaluate = self.value()
 
         def execute(state: State) -> None:
@@ -178,9 +189,14 @@ class _Parser(ExpressionParser):
         return execute
 
     def _runtime_scope(self) -> Statement:
-        self.tokens.expect("(")
-        manual = self.tokens.accept("PTO2ScopeMode::MANUAL")
-        self.tokens.expect(")")
+        tokens = self.tokens
+        tokens.take()
+        tokens.expect("(")
+        mode = "::AUTO" if tokens.next == ")" else runtime.listed_name(self.ours(tokens.take()))
+        if mode not in ("::AUTO", "::MANUAL"):
+            raise Unsupported(f"the mode of a scope {mode[:80]}")
+        manual = mode == "::MANUAL"
+        tokens.expect(")")
         body = self._scoped(self._block)
 
         def execute(state: State) -> str | None:
@@ -191,14 +207,16 @@ class _Parser(ExpressionParser):
 
     def _declaration(self) -> Statement:
         tokens = self.tokens
-        constant = tokens.accept("const")
-        type = tokens.take()
+        constant = any(map(tokens.accept, _QUALIFIERS))
+        type = self.ours(tokens.take())
         if type == "std::vector":
-            tokens.expect("<", "PTO2TaskId", ">")
-            variable, length = self._new_variable(tokens.name(), "PTO2TaskId", array=True), self._condition()
+            tokens.expect("<")
+            type = self.ours(tokens.take())
+            tokens.expect(">")
+            if type in NUMBER_TYPES:
+                raise Unsupported(f"a vector of {type}")
+            variable, length = self._new_variable(tokens.name(), type, array=True), self._condition()
             return _initialise(variable, lambda state: _filled(length(state), [], TaskId()))
-        if type not in _TYPES - {"const"}:
-            raise Unsupported(f"the type {type[:80]}")
         if tokens.accept("&"):
             return self._reference(tokens.name(), type, constant)
         name = tokens.name()
@@ -226,18 +244,32 @@ class _Parser(ExpressionParser):
             tokens.expect("{")
             values = self.values_until("}")
             return lambda state: _filled(length(state), [convert(value(state)) for value in values], 0)
-        if type == "TensorCreateInfo" and tokens.accept("("):
-            arguments = self.values_until(")")
-            check_count(type, runtime.create_info, 1, arguments)
-            return lambda state: runtime.create_info(name, *[argument(state) for argument in arguments])
+        is_unknown = type not in _TYPES
+        if (is_unknown or type == "TensorCreateInfo") and tokens.accept("("):
+            return self._create_info(name, type)
         if not tokens.accept("="):
-            construct = _DEFAULT_CONSTRUCTORS.get(type)
-            return _nothing if construct is None else lambda state: construct()
-        if type == "MixedKernels" and tokens.accept("{"):
+            kind = runtime.class_with(self.ours(tokens.first_member_of(name))) if is_unknown else OBJECT_TYPES.get(type)
+            if kind is TaskArguments or kind is Predicate:
+                return lambda state: kind()
+            return (lambda state: OfUnknownType(type)) if is_unknown else _nothing
+        if (is_unknown or type == "MixedKernels") and tokens.accept("{"):
             ids = self.values_until("}")
             return lambda state: [id(state) for id in ids]
         initial = self.value()
         return lambda state: convert(initial(state))
+
+    def _create_info(self, name: str, type: str) -> Evaluate:
+        """Only this class is made from a shape, a rank and a dtype."""
+        arguments = self.values_until(")")
+        check_count(type, runtime.create_info, 1, arguments)
+
+        def evaluate(state: State) -> object:
+            values = [argument(state) for argument in arguments]
+            if type not in _TYPES and not isinstance(values[2], np.dtype):
+                raise Unsupported(f"the type {type[:80]}")
+            return runtime.create_info(name, *values)
+
+        return evaluate
 
 
 def _initialise(variable: Variable, initial: Evaluate) -> Statement:

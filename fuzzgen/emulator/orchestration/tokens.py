@@ -4,14 +4,13 @@ import re
 
 from fuzzgen.emulator.errors import Malformed, Place, Source
 
-_ENTRY = "aicpu_orchestration_entry("
+ENTRY = re.compile(r"\bvoid \w+\(const [\w:]+ ?& ?\w+\)")
+"""The entry function is the last one with this form."""
 _TOKEN = re.compile(
     r"[A-Za-z_]\w*(?:::\w+)*|0[xX]\w+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*"
     r"|//.*|/\*[^*]*\*/|\+\+|--|&&|\|\||[-+*/=!<>]=|\S",
     re.ASCII,
 )
-# The compiler writes one of these before each submit, and nothing else in the folder names the kernel.
-_KERNEL_COMMENT = re.compile(r"// (?:Task \d+: (\w+)|Spmd \w+: (\w+)|Group (\w+): .*)", re.ASCII)
 END = "the end of the file"
 
 
@@ -20,13 +19,13 @@ class Tokens:
         self.source = source
         self._texts: list[str] = []
         self._lines: list[int] = []
-        self._kernels: dict[int, str] = {}
+        self._comments: dict[int, list[str]] = {}
         self._position = 0
-        self.kernel = ""
-        """The name in the last kernel comment before the current token."""
-        first = next((index for index, line in enumerate(source.lines) if _ENTRY in line), None)
+        self.comments: list[str] = []
+        """Those that stand before the current token, since the list was last emptied."""
+        first = max((index for index, line in enumerate(source.lines) if ENTRY.search(line)), default=None)
         if first is None:
-            raise Malformed(f"there is no function {_ENTRY}...)", Place(source, 1))
+            raise Malformed("there is no entry function `void NAME(const TYPE& NAME)`", Place(source, 1))
         profiling = False
         for number, line in enumerate(source.lines[first:], first + 1):
             if line.lstrip().startswith("#"):
@@ -40,8 +39,8 @@ class Tokens:
     def _add_line(self, number: int, line: str) -> None:
         texts = _TOKEN.findall(line)
         if "/" in line:
-            if texts and (named := _KERNEL_COMMENT.fullmatch(texts[-1].rstrip())):
-                self._kernels[len(self._texts)] = named[1] or named[2] or named[3]
+            if texts and texts[-1].startswith("//"):
+                self._comments.setdefault(len(self._texts), []).append(texts[-1].rstrip())
             texts = [text for text in texts if not text.startswith(("//", "/*"))]
         self._texts += texts
         self._lines += [number] * len(texts)
@@ -58,12 +57,18 @@ class Tokens:
     def after_next(self) -> str:
         return self._texts[self._position + 1]
 
+    def first_member_of(self, name: str) -> str:
+        """The member that the rest of the function first names on this variable. Empty if there is none."""
+        texts = self._texts
+        places = (at for at in range(self._position, len(texts) - 2) if texts[at] == name and texts[at + 1] == ".")
+        return next((texts[at + 2] for at in places), "")
+
     def take(self) -> str:
         text = self.next
         if text is END:
             raise Malformed("the file ends inside the entry function")
-        if self._position in self._kernels:
-            self.kernel = self._kernels[self._position]
+        if self._position in self._comments:
+            self.comments += self._comments[self._position]
         self._position += 1
         self.next = self._texts[self._position]
         return text

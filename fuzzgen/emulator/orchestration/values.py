@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
 from fuzzgen.emulator.numeric import DTYPES, DType, Number, fit, truncated_quotient, wrap
 from fuzzgen.emulator.ordering import Direction, Task
 from fuzzgen.emulator.tensors import Tensor
@@ -76,6 +76,13 @@ class EntryArguments:
     scalars: list[int]
 
 
+@dataclass(frozen=True)
+class OfUnknownType:
+    """What a variable of an unknown type holds until something is assigned to it."""
+
+    type: str
+
+
 OBJECT_TYPES: dict[str, type] = {
     "ChipTensor": Tensor,
     "PTO2TaskId": TaskId,
@@ -89,6 +96,8 @@ OBJECT_TYPES: dict[str, type] = {
 
 def expect(value: object, kind: type[_Expected]) -> _Expected:
     if not isinstance(value, kind):
+        if isinstance(value, OfUnknownType):
+            raise Unsupported(f"the type {value.type[:80]}")
         raise Fault(FaultKind.TYPE, f"{type(value).__name__} where {kind.__name__} is expected")
     return value
 
@@ -122,6 +131,13 @@ def copy_of(tensor: Tensor) -> Tensor:
 
 def converter(type: str) -> Callable[[Any], Any]:
     """What happens to a value when a variable of `type` takes it."""
+
+    def of_unknown_type(value: Any) -> Any:
+        """An object shows its own class. A number does not show how wide its type is."""
+        if isinstance(value, int | float):
+            raise Unsupported(f"the type {type[:80]}")
+        return copy_of(value) if isinstance(value, Tensor) else value
+
     if type == "bool":
         return lambda value: int(bool(number(value)))
     if type in NUMBER_TYPES:
@@ -131,7 +147,9 @@ def converter(type: str) -> Callable[[Any], Any]:
         return lambda value: copy_of(expect(value, Tensor))
     if type == "auto":
         return lambda value: copy_of(value) if isinstance(value, Tensor) else value
-    return lambda value: expect(value, OBJECT_TYPES[type])
+    if type in OBJECT_TYPES:
+        return lambda value: expect(value, OBJECT_TYPES[type])
+    return of_unknown_type
 
 
 def _divide(a: Number, b: Number) -> Number:

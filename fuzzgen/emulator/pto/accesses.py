@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache, partial
 from operator import itemgetter
@@ -11,21 +12,29 @@ import numpy as np
 from fuzzgen.emulator import rules
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.emulator.instructions import INSTRUCTIONS
-from fuzzgen.emulator.instructions.operands import Scalar, element, scalar_operand
+from fuzzgen.emulator.instructions.indexed import PATTERNS
+from fuzzgen.emulator.instructions.operands import Scalar, element, scalar_operand, use_scratch
 from fuzzgen.emulator.instructions.table import Execute, Instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Storage, Unwritten, Window
 from fuzzgen.emulator.numeric import DTYPES, dtype_named, is_integer, item
 from fuzzgen.emulator.pto.builder import Builder, attributes_in, form, names_in, pattern, read, types_in
 from fuzzgen.emulator.pto.scalars import VECTOR, fitter
-from fuzzgen.emulator.pto.views import POINTER
+from fuzzgen.emulator.pto.views import LAYOUTS, POINTER
 from fuzzgen.emulator.tensors import Tensor
-from fuzzgen.emulator.tiles import TileType, tile_type
+from fuzzgen.emulator.tiles import Tile, TileType, tile_type
 
 _ATTRIBUTES = re.compile(r"\{[^{}]*\}")
 _AXIS = re.compile(r', "(\w+)"$')
 _NAMES = {name for name, _ in INSTRUCTIONS}
 _ARRAY = pattern(r"!pto\.local_array<(\d{1,6})x(\w+)>")
+_VALUES: dict[str, Collection[str]] = {
+    "layout": LAYOUTS,
+    "coalesce": ("row", "elem"),
+    "cmpMode": ("eq", "ne", "lt", "le", "gt", "ge"),
+    "maskPattern": PATTERNS,
+}
+"""Of the attributes that rules read. A rule would take a value that it does not know for a wrong one."""
 
 
 def _kind(type: str) -> str:
@@ -70,18 +79,49 @@ def _check_rules(
     rules.check(use, late)
 
 
+def _require_known(attributes: dict[str, str], execute: Execute) -> None:
+    if unknown := sorted(attributes.keys() - _keywords(execute)):
+        raise Unsupported(f"the attribute {unknown[0]}")
+    for name, value in attributes.items():
+        if value not in _VALUES.get(name, (value,)):
+            raise Unsupported(f"the {name} {value[:80]}")
+
+
+def _spoil_afterwards(builder: Builder, scratch: int) -> None:
+    """If the scratch tile lies on a value that is still needed, the result included, its next reader finds that."""
+
+    def step(core: Core) -> None:
+        tile: Tile = core.values[scratch]
+        use_scratch(core, tile)
+
+    builder.emit(step)
+
+
 def _emit(builder: Builder, names: list[str], types: list[str], inputs: int, attributes: dict[str, str]) -> None:
     slots = builder.use_all(names, types)
     kinds = "".join([_kind(type) for type in types])
-    instruction = INSTRUCTIONS.get((builder.place.instruction, f"{kinds[:inputs]}>{kinds[inputs:]}"))
-    if instruction is None:
-        raise Unsupported("this form of the instruction")
+    name, ins, outs = builder.place.instruction, kinds[:inputs], kinds[inputs:]
+    if (name, f"{ins}>{outs}") not in INSTRUCTIONS:
+        if name not in builder.place.source.words.with_scratch or not ins.endswith("T"):
+            raise Unsupported("this form of the instruction")
+        last = inputs - 1
+        _emit(builder, names[:last] + names[inputs:], types[:last] + types[inputs:], last, attributes)
+        _spoil_afterwards(builder, slots[last])
+        return
+    instruction = INSTRUCTIONS[name, f"{ins}>{outs}"]
     execute = instruction.execute
     if attributes:
-        if unknown := sorted(attributes.keys() - _keywords(execute)):
-            raise Unsupported(f"the attribute {unknown[0]}")
+        _require_known(attributes, execute)
         execute = partial(execute, **attributes)
-    _check_rules(builder, instruction, slots, types, attributes)
+    try:
+        _check_rules(builder, instruction, slots, types, attributes)
+    except Fault:
+        for retired in sorted(builder.place.source.words.retired):
+            twin = INSTRUCTIONS.get((retired, f"{ins}>{outs}"))
+            if twin and twin.execute is instruction.execute:
+                _check_rules(builder, twin, slots, types, attributes)
+                raise Unsupported(f"operands that suit {retired}, which this compiler does not have") from None
+        raise
     address_slots = [slot for slot, role in zip(slots, instruction.roles, strict=True) if role == "i"]
     operands = itemgetter(*slots)
 

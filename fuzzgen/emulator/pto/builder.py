@@ -120,7 +120,7 @@ class Builder:
         if value.type != type:
             raise Fault(FaultKind.TYPE, f"{name} is defined as {value.type} but used as {type}")
         self.kernel.used.add(value.slot)
-        if type.startswith("!pto.tile_buf<loc=scaling"):
+        if "loc=scaling" in type:
             self.last_user[value.slot] = User(self.place.instruction, self.position)
         return value.slot
 

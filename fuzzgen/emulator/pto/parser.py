@@ -1,31 +1,48 @@
 """Parses a `.pto` module line by line, and calls the handler for each operation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
-from fuzzgen.emulator.errors import EmulatorError, Malformed, Place, Source, Unsupported
+from fuzzgen.emulator.errors import EmulatorError, Fault, Malformed, Place, Source, Unsupported
 from fuzzgen.emulator.machine import ARCHITECTURES
 from fuzzgen.emulator.numeric import dtype_named
 from fuzzgen.emulator.pto import control, views
 from fuzzgen.emulator.pto.builder import FORMS, NAME, TYPED_NAME, Builder, Kernel, attributes_in, read
+from fuzzgen.emulator.pto.harmless import entries, without_harmless
 
-_MODULE = re.compile(r'module attributes \{pto\.target_arch = "(\w+)"\} \{')
-_FUNCTION = re.compile(r"func\.func @([\w$.]+)\(([^()]*)\)(?: attributes \{([^{}]*)\})? \{")
+T = TypeVar("T")
+
+_MODULE = re.compile(r'module (?:@\S+ )?attributes \{.*?pto\.target_arch = "(\w+)".*\} \{')
+_KIND = "pto.kernel_kind"
+_FUNCTION = re.compile(r"func\.func @([\w$.]+)\(([^()]*)\)(?: attributes \{(.*)\})? \{")
 _OPERATION = re.compile(rf'(?:({NAME}(?:, {NAME})*) = )?("?[\w^][\w.]*"?) ?')
-_DIALECTS = ("pto.", '"pto.', "arith.", "math.", "scf.", "func.", "builtin.", "memref.", "cf.")
 _LINE_LIMIT = 20_000
 # The operands of `initialize_pipe` go on in a line of their own.
-_CONTINUATION = "(gm_slot_buffer"
+_CONTINUATION = "("
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
     """The lines that hold code, without their source locations."""
-    texts = [line.partition(' loc("')[0].strip() for line in source.lines]
+    texts = [line.partition(" loc(")[0].strip() for line in source.lines]
     for number, (text, following) in enumerate(zip(texts, [*texts[1:], ""], strict=True), 1):
         if len(text) > _LINE_LIMIT:
             raise Malformed(f"a line of more than {_LINE_LIMIT} characters", Place(source, number))
-        if text and not text.startswith(("//", _CONTINUATION)):
-            yield number, f"{text} {following}" if following.startswith(_CONTINUATION) else text
+        if text and not text.startswith(("//", "#loc", _CONTINUATION)):
+            whole = f"{text} {following}" if following.startswith(_CONTINUATION) else text
+            yield number, without_harmless(whole, source.words.harmless)
+
+
+def _is_for_the_cube(attributes: str) -> bool:
+    """A function's other attributes tell the assembler how to build it, and not what it computes."""
+    given = entries(attributes)
+    if _KIND not in given and given:
+        raise Unsupported(f"the attribute {next(iter(given))[:80]}")
+    kind = attributes_in(given.get(_KIND, "")).get(_KIND, "vector")
+    if kind not in ("cube", "vector"):
+        raise Unsupported(f"the kind of kernel {kind[:80]}")
+    return kind == "cube"
 
 
 def _open_function(text: str, arch: str, place: Place) -> Builder:
@@ -35,8 +52,7 @@ def _open_function(text: str, arch: str, place: Place) -> Builder:
     if match is None:
         raise Malformed("expected `func.func @name(...) {`")
     name, parameters, attributes = match.groups("")
-    kind = attributes_in(attributes, known=["pto.kernel_kind"]).get("pto.kernel_kind")
-    builder = Builder(Kernel(name, arch, is_cube=kind == "cube"), place)
+    builder = Builder(Kernel(name, arch, _is_for_the_cube(attributes)), place)
     for parameter in parameters.split(", ") if parameters else ():
         parameter_name, type = read(TYPED_NAME, parameter)
         dtype_named(read(views.POINTER, type)[0] if type.startswith("!pto.ptr") else type)
@@ -52,7 +68,7 @@ def _add_operation(builder: Builder, text: str) -> None:
     results, operation = match.groups()
     builder.place = Place(builder.place.source, builder.place.line, operation)
     if operation not in FORMS:
-        if operation.startswith(_DIALECTS):
+        if "." in operation:
             raise Unsupported("this operation is not modelled")
         raise Malformed("not an operation")
     builder.results = results.split(", ") if results else ()
@@ -62,20 +78,44 @@ def _add_operation(builder: Builder, text: str) -> None:
         raise Malformed("it has no result")
 
 
+def _in_our_words(parse: Callable[[str], T], source: Source, text: str) -> T:
+    ours = source.words.of_pto(text)
+    try:
+        return parse(ours)
+    except EmulatorError:
+        if ours == text:
+            raise
+        # A word may have its old meaning beside the new one, as when one instruction takes over from another.
+        return parse(text)
+
+
 def _read_body(builder: Builder, source: Source, lines: Iterator[tuple[int, str]]) -> None:
+    """It reads on past an unknown instruction, since the other lines can still break a rule."""
+    unknown: list[Unsupported] = []
+    add = partial(_add_operation, builder)
     try:
         for number, text in lines:
             builder.place = Place(source, number)
             if text == "}" and not builder.regions:
-                return
+                break
             if text.startswith("}"):
                 control.close_brace(builder, text)
-            elif text != "return" or builder.regions:
-                _add_operation(builder, text)
-        raise Malformed(f"the file ends inside @{builder.kernel.name}")
+            elif text not in ("return", "func.return") or builder.regions:
+                try:
+                    _in_our_words(add, source, text)
+                except Unsupported as error:
+                    if text.startswith("%") or " outs(" not in text:
+                        raise
+                    error.locate(builder.place)
+                    unknown.append(error)
+        else:
+            raise Malformed(f"the file ends inside @{builder.kernel.name}")
     except EmulatorError as error:
         error.locate(builder.place)
-        raise
+        if isinstance(error, Fault) or not unknown:
+            raise
+    if unknown:
+        raise unknown[0]
 
 
 def parse_module(source: Source) -> list[Kernel]:
@@ -83,7 +123,7 @@ def parse_module(source: Source) -> list[Kernel]:
     number, text = next(lines, (1, ""))
     kernels = []
     try:
-        header = _MODULE.fullmatch(text)
+        header = _MODULE.fullmatch(source.words.of_pto(text))
         if header is None:
             raise Malformed('expected `module attributes {pto.target_arch = "..."} {`')
         if header[1] not in ARCHITECTURES:
@@ -91,7 +131,7 @@ def parse_module(source: Source) -> list[Kernel]:
         for number, text in lines:
             if text == "}":
                 break
-            builder = _open_function(text, header[1], Place(source, number))
+            builder = _in_our_words(partial(_open_function, arch=header[1], place=Place(source, number)), source, text)
             _read_body(builder, source, lines)
             kernels.append(builder.kernel)
         else:

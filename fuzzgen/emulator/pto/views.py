@@ -10,7 +10,7 @@ from fuzzgen.emulator.tensors import Tensor
 _LIST = r"\[([^\[\]]*)\]"
 POINTER = pattern(r"!pto\.ptr<([\w!.]+)>")
 _VIEW, _PARTITION = (pattern(rf"!pto\.{kind}tensor_view<(?:[?\d]+x)+([\w!.]+)>") for kind in ("", "partition_"))
-_LAYOUTS = ("nd", "dn", "mx_a_zz", "mx_b_nn")
+LAYOUTS = ("nd", "dn", "mx_a_zz", "mx_b_nn")
 _CONTEXT, _EVENT, _SESSION = "!pto.prefetch_async_context", "!pto.async_event", "!pto.async_session"
 
 
@@ -32,7 +32,7 @@ def _tensor_view(builder: Builder, name: str, shape: str, strides: str, attribut
     (element,) = read(_VIEW, type)
     dtype = dtype_named(element)
     is_fp4 = dtype == FP4_PAIR
-    if layout not in _LAYOUTS or (is_fp4 and layout != "nd"):
+    if layout not in LAYOUTS or (is_fp4 and layout != "nd"):
         raise Unsupported(f"the tensor layout {layout}")
     pointer = builder.use(name, f"!pto.ptr<{element}>")
     extents, steps = builder.indices(shape), builder.indices(strides)

@@ -100,7 +100,6 @@ def test_a_kernel_finds_nothing_of_the_one_before_it_on_chip(tmp_path):
         ("pad=0>", "pad=0, compact=2>", "compact=2"),
         ("<nd>}", "<nd>, swizzle = 2}", "swizzle"),
         ("<nd>}", "<nd>, transposed}", "transposed"),
-        ("<vector>}", "<vector>, pto.entry}", "pto.entry"),
     ],
 )
 def test_no_attribute_is_dropped(tmp_path, monkeypatch, old, new, name):
