@@ -42,10 +42,7 @@ from fuzzgen.targets.registry import TARGETS, installed
 HERE = Path(__file__).parent
 INSIDE_THE_COMPILER = {
     "cann": ["fuzzgen.targets.cann.wheel.Wheel.compile"],
-    "pl": [
-        f"fuzzgen.targets.pl.{name}"
-        for name in ("compiler.parse", "compiler.build", "checks.build_verified", "checks.check_round_trips")
-    ],
+    "pl": [f"fuzzgen.targets.pl.{name}" for name in ("compiler.parse", "compiler.build", "checks.check_each_pass")],
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.known.entries import Known
-from fuzzgen.targets.driver import Failure, Verdict
+from fuzzgen.targets.driver import Failure, Harm, Verdict
 
 FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
 """The verdicts that blame the compiler."""
@@ -54,6 +54,14 @@ class Outcome:
     """Each pass that ran, and whether it changed the program."""
     earlier: tuple[str, ...] = ()
     """For a failure that shows only after other cases: their sources, in order."""
+    place: str = ""
+    innermost: str = ""
+    harm: Harm | None = None
+    """None if the verdict does not blame the compiler."""
+
+    def __post_init__(self) -> None:
+        usual = Harm.WRONG_CODE if self.verdict is Verdict.MISMATCH else Harm.REFUSAL_OR_CRASH
+        object.__setattr__(self, "harm", Harm(self.harm or usual) if self.verdict in FAILING else None)
 
     @classmethod
     def of(cls, failure: Failure) -> "Outcome":
@@ -79,6 +87,8 @@ class Outcome:
 
     def story(self) -> str:
         lines = [self.failure, self.message]
+        if self.place:
+            lines.append(f"raised at: {self.place}")
         if self.stage:
             lines.append(f"first bad stage: {self.stage}")
         if self.known:
@@ -86,7 +96,11 @@ class Outcome:
         return "\n".join(filter(None, (*lines, self.advice)))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"verdict": self.verdict.value, "check": self.check.value}
+        return asdict(self) | {
+            "verdict": self.verdict.value,
+            "check": self.check.value,
+            "harm": self.harm and self.harm.value,
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Outcome":

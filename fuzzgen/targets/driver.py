@@ -23,6 +23,33 @@ class Verdict(str, Enum):
     ERROR = "error"
 
 
+class Harm(str, Enum):
+    """What a failure does to a user, the worst first."""
+
+    WRONG_CODE = "wrong_code"
+    DOES_NOT_BUILD = "does_not_build"
+    REFUSAL_OR_CRASH = "refusal_or_crash"
+    OPTIONAL_CHECK = "optional_check"
+    """A verifier or the round trip fails, and the emitted code is right."""
+
+    @property
+    def rank(self) -> int:
+        """It is 0 for the worst harm."""
+        return list(Harm).index(self)
+
+    @property
+    def words(self) -> str:
+        return _HARM_IN_WORDS[self]
+
+
+_HARM_IN_WORDS = {
+    Harm.WRONG_CODE: "wrong code",
+    Harm.DOES_NOT_BUILD: "does not build",
+    Harm.REFUSAL_OR_CRASH: "does not compile",
+    Harm.OPTIONAL_CHECK: "fails an optional check",
+}
+
+
 @dataclass
 class Failure(Exception):
     """A step that did not give values."""
@@ -37,6 +64,12 @@ class Failure(Exception):
     """The lines of emitted code that show it."""
     names_cause: bool = True
     """False if many different bugs have this symptom, so that only the program can tell them apart."""
+    place: str = ""
+    """The `file:line` in the compiler's source that raised the innermost error, if that is known."""
+    innermost: str = ""
+    """The words of the innermost error, without those of the errors that wrap it."""
+    harm: Harm | None = None
+    """None means the usual one: wrong code for a mismatch, and a refusal or crash for the rest."""
 
     def __reduce__(self) -> tuple[type["Failure"], tuple[object, ...]]:
         """An exception pickles only the arguments that were given by position."""

@@ -5,7 +5,8 @@ import re
 import traceback
 
 from fuzzgen.targets.cann.tap import CHECKER, Journal
-from fuzzgen.targets.driver import Failure, Verdict
+from fuzzgen.targets.driver import Failure, Harm, Verdict
+from fuzzgen.targets.errors import python_place
 
 _NO_SUCH_OP_IN_CALCULATOR = "FB200A"
 _NO_SUCH_OP_IN_COST_MODEL = "F92001"
@@ -20,7 +21,8 @@ _SYMPTOM_WORDS = 14
 _CODE = re.compile(r"Err[cC]ode: ?(F[0-9A-F]{5})[!,.]?")
 _NO_CODE = "FFFFFF"
 _NATIVE_FRAME = re.compile(r"\[0x[0-9a-f]{6,}\]")
-_ASSERTION_PLACE = re.compile(r",? ?func (\S+), file \S+, line \d+")
+_ASSERTION_PLACE = re.compile(r",? ?func (\S+), file (\S+), line (\d+)")
+_LOGGED_PLACE = re.compile(r"^\[([\w./]+\.(?:cpp|h):\d+)\]")
 _LOGGED_ERROR = re.compile(r"^\[ERROR\] PYPTO\(\d+\):\S+ \S+ (.*)", re.MULTILINE)
 _LOG_TAGS = re.compile(r"^(\[[^\]]*\]:?)+")
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|can't allocate memory")
@@ -39,7 +41,8 @@ def of_compile(error: Exception, journal: Journal, log: str) -> Failure:
         return of_interpreter(text, early=not journal.reached_passes)
     if not (back_end and journal.reached_passes):
         text = f"{type(first).__name__}: {text}"
-        return Failure(Verdict.REJECTED, _gist(text), _culprit(chain) + _readable(text))
+        message, place = _culprit(chain) + _readable(text), _native_place(text) or python_place(first)
+        return Failure(Verdict.REJECTED, _gist(text), message, place=place, innermost=_gist(text))
     if _NO_SUCH_OP_IN_COST_MODEL in text:
         op = re.search(r"opcode=(\w+)", text)
         symptom = f"the cost model has no {op[1] if op else 'such op'} ({_NO_SUCH_OP_IN_COST_MODEL})"
@@ -48,7 +51,14 @@ def of_compile(error: Exception, journal: Journal, log: str) -> Failure:
     if "Run pass failed" in text and (logged := _LOGGED_ERROR.findall(log)):
         text = "\n".join(logged)
     stage = journal.unfinished or back_end
-    return Failure(Verdict.CRASH, f"{stage}: {_gist(text)}", _readable(text), stage)
+    return Failure(
+        Verdict.CRASH,
+        f"{stage}: {_gist(text)}",
+        _readable(text),
+        stage,
+        place=_native_place(text),
+        innermost=_gist(text),
+    )
 
 
 def of_interpreter(text: str, *, early: bool = False) -> Failure:
@@ -68,7 +78,14 @@ def of_interpreter(text: str, *, early: bool = False) -> Failure:
     # Operands of the wrong extent fail in whichever op meets them first.
     unequal = "must match the size" in cause
     symptom = f"operands differ in extent {when}" if unequal else f"{op} throws {when}: {_gist(cause)}"
-    return Failure(Verdict.CRASH, symptom, message, emitted=_readable(emitted), names_cause=False)
+    return Failure(Verdict.CRASH, symptom, message, emitted=_readable(emitted), names_cause=False, harm=Harm.WRONG_CODE)
+
+
+def _native_place(text: str) -> str:
+    if assertion := _ASSERTION_PLACE.search(text):
+        return f"{assertion[2]}:{assertion[3]}"
+    logged = _LOGGED_PLACE.search(text)
+    return logged[1] if logged else ""
 
 
 def _chain(error: BaseException) -> list[BaseException]:

@@ -1,13 +1,14 @@
 """PyPTO's own checks of each pass, its verifiers and its round trip, run once for each distinct program."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pypto import ir
 from pypto.pypto_core import passes
 
-from fuzzgen.targets.pl.compiler import Build, Source, Trace, build
+from fuzzgen.targets.driver import Failure, Harm
+from fuzzgen.targets.pl.compiler import Source, Trace, build
 from fuzzgen.targets.pl.failures import PARSE, round_trip_failure, verifier_failure
 
 
@@ -23,16 +24,31 @@ class Version:
     """Some pass left it as it was."""
 
 
-def build_verified(source: Source, trace: Trace) -> tuple[Build, list[Version]]:
-    """Compile, and run all verifiers round every pass."""
+def check_each_pass(source: Source) -> None:
+    """Compiles, and then runs all verifiers and the round trip on what each pass left."""
+    trace = Trace()
     try:
-        built = build(source, trace)
+        build(source, trace)
     finally:
         # Also when the compiler raised: often it only trips over what an earlier pass left broken.
-        history = _versions(source, trace)
+        history = versions(source, trace)
         for version in history:
             _verify(version)
-    return built, history
+    check_round_trips(history)
+
+
+def lasting_complaint(history: list[Version]) -> Failure | None:
+    """Returns the first complaint of a verifier that also holds for the last version of the program.
+
+    What a later pass has repaired cannot be the cause of a failure after that pass.
+    """
+    for version in history:
+        for stage, properties in version.claims:
+            complaint = _complaint(version.program, stage, properties)
+            last = complaint and _complaint(history[-1].program, stage, properties)
+            if complaint and last and last.symptom == complaint.symptom:
+                return complaint
+    return None
 
 
 def check_round_trips(history: list[Version]) -> None:
@@ -52,7 +68,7 @@ def check_round_trips(history: list[Version]) -> None:
                 raise round_trip_failure(error, version.stage) from None
 
 
-def _versions(source: Source, trace: Trace) -> list[Version]:
+def versions(source: Source, trace: Trace) -> list[Version]:
     """Most passes have nothing to do in a given program, and checking it again would tell nothing new."""
     structural = passes.get_structural_properties()
     found = [Version(PARSE, source.program, [(PARSE, structural)])]
@@ -70,13 +86,19 @@ def _verify(version: Version) -> None:
     """What `VerificationInstrument` demands before and after each pass, each property once."""
     verified = passes.IRPropertySet()
     for stage, properties in version.claims:
-        try:
-            passes.PropertyVerifierRegistry.verify_or_throw(properties.difference(verified), version.program)
-        except MemoryError:
-            raise
-        except Exception as error:
-            raise verifier_failure(str(error), stage) from None
+        if complaint := _complaint(version.program, stage, properties.difference(verified)):
+            raise complaint
         verified = verified.union_with(properties)
+
+
+def _complaint(program: Any, stage: str, properties: Any) -> Failure | None:
+    try:
+        passes.PropertyVerifierRegistry.verify_or_throw(properties, program)
+    except MemoryError:
+        raise
+    except Exception as error:
+        return replace(verifier_failure(str(error), stage), harm=Harm.OPTIONAL_CHECK)
+    return None
 
 
 def _prints_the_same(old: Any, new: Any) -> bool:

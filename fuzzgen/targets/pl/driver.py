@@ -64,8 +64,7 @@ class PlDriver:
     def full_checks(self, subject: Subject) -> None:
         from fuzzgen.targets.pl import checks, compiler
 
-        _, history = checks.build_verified(compiler.parse(subject), compiler.Trace())
-        checks.check_round_trips(history)
+        checks.check_each_pass(compiler.parse(subject))
 
     def locate(self, subject: Subject) -> Location | None:
         from fuzzgen.targets.pl.locating import locate

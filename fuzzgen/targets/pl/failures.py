@@ -1,9 +1,11 @@
 """Turns exceptions into failures. It knows the compiler's by class name and text, so it needs no compiler."""
 
 import re
+from dataclasses import replace
 
 from fuzzgen.emulator import Fault, FaultKind, Malformed, Unsupported
-from fuzzgen.targets.driver import Failure, Verdict
+from fuzzgen.targets.driver import Failure, Harm, Verdict
+from fuzzgen.targets.errors import chain_of, python_place, unmasked
 
 # The stages that are not passes.
 PARSE = "parse"
@@ -20,7 +22,10 @@ SYMPTOM_WORDS = 14
 MESSAGE_CHARACTERS = 600
 
 _TRAILER = re.compile(r"\n\s*(?:C\+\+ Traceback|No stack trace available|--- Printed IR ---)")
-_CHECK = re.compile(r"\s*Check failed: (?P<condition>.*?) at \S+:\d+", re.DOTALL)
+_CHECK = re.compile(r"\s*Check failed: (?P<condition>.*?) at (?P<place>\S+:\d+)", re.DOTALL)
+_NATIVE_FRAME = re.compile(r'^ File "(\S+\.(?:cpp|h))", line (\d+)', re.MULTILINE)
+_THROWS_FOR_OTHERS = re.compile(r"/core/(?:error|logging|backtrace)\.")
+_IN_THE_REPOSITORY = re.compile(r".*?((?:(?:src|include|python/bindings)/(?!.*\b(?:src|include)/).*)|[^/]*)$")
 _FOLDERS = re.compile(r"(?<![\w.)\]])/(?:[^/\s'\"]+/)+")
 _SPAN = re.compile(r"\s*\[[^\[\]\n]*:\d+:\d+\]")
 _VERIFIER = re.compile(r"ERROR - (?P<rule>\w+)\n\s*Message: (?P<message>.*)")
@@ -29,27 +34,30 @@ _OP = re.compile(r"(?:pl|tile|tensor|system|pto|arith|scf)(?:\.\w+)+")
 _BYSTANDER = re.compile(r"The operator \S+(?= requires)")
 """An operand of the wrong type is refused by whichever op meets it first."""
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1")
+_WOULD_NOT_BUILD = (FaultKind.ASSEMBLER_RULE, FaultKind.TYPE, FaultKind.SCOPE)
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>")
 
 
-def front_end_failure(error: Exception) -> Failure:
+def front_end_failure(raised: Exception) -> Failure:
     """For an error while parsing or specialising, where all but a failed invariant is a refusal."""
+    error = unmasked(raised)
     if _VERIFIER.search(str(error)):
         # The verifiers that run before the first pass are how the compiler enforces rules of the language.
         return verifier_failure(str(error), PARSE, Verdict.REJECTED)
     if _is_internal(error):
-        return failure(Verdict.CRASH, "internal error", str(error), PARSE)
-    return failure(Verdict.REJECTED, "refused", str(error), PARSE)
+        return _with_origin(failure(Verdict.CRASH, "internal error", str(error), PARSE), error)
+    return _with_origin(failure(Verdict.REJECTED, "refused", str(error), PARSE), error)
 
 
-def pass_failure(error: Exception, stage: str) -> Failure:
+def pass_failure(raised: Exception, stage: str) -> Failure:
+    error = unmasked(raised)
     text = str(error)
     if _VERIFIER.search(text):
         return verifier_failure(text, stage)
     # PyPTO's user-facing checks raise these. An IndexError or a bare RuntimeError is a C++ accident.
     if isinstance(error, ValueError | TypeError | NotImplementedError) and not _is_internal(error):
-        return failure(Verdict.REJECTED, "refused", text, stage)
-    return failure(Verdict.CRASH, "internal error", text, stage)
+        return _with_origin(failure(Verdict.REJECTED, "refused", text, stage), error)
+    return _with_origin(failure(Verdict.CRASH, "internal error", text, stage), error)
 
 
 def codegen_failure(report: str) -> Failure:
@@ -57,7 +65,8 @@ def codegen_failure(report: str) -> Failure:
     found = _FUNCTION_REPORT.search(report)
     function, text = found.group("name", "text") if found else ("", report)
     if text.startswith("ptoas "):
-        return failure(Verdict.CRASH, "assembly failed", text.split("error: ", 1)[-1], ASSEMBLER)
+        refused = failure(Verdict.CRASH, "assembly failed", text.split("error: ", 1)[-1], ASSEMBLER)
+        return replace(refused, harm=Harm.DOES_NOT_BUILD)
     stage = ORCHESTRATION_CODEGEN if function == ENTRY else KERNEL_CODEGEN
     return failure(Verdict.CRASH, "codegen failed", text, stage)
 
@@ -66,27 +75,33 @@ def verifier_failure(report: str, stage: str, verdict: Verdict = Verdict.CRASH) 
     """For the first error in the report. The others mostly follow from it."""
     found = _VERIFIER.search(report)
     rule, text = found.group("rule", "message") if found else ("", report)
-    return failure(verdict, f"verifier {rule}".strip(), text, stage)
+    # A verifier only shows what a pass has broken, so its message and its place say little of the cause.
+    return replace(failure(verdict, f"verifier {rule}".strip(), text, stage), place="", innermost="")
 
 
 def round_trip_failure(error: Exception, stage: str) -> Failure:
     """For an error of PyPTO's round-trip instrument, which wraps the printer's, parser's or comparison's."""
-    text = str(error.__cause__ or error)
-    where, found, reason = text.rpartition("\nReason: ")
-    if found:
-        text = f"{_clean(reason)}\n{where}"
-    return failure(Verdict.CRASH, "round trip", text, stage)
+    cause = unmasked(error.__cause__ or error)
+    where, differs, reason = str(cause).rpartition("\nReason: ")
+    if differs:
+        found = replace(
+            failure(Verdict.CRASH, "round trip", f"{_clean(reason)}\n{where}", stage), place="", innermost=""
+        )
+    else:
+        found = _with_origin(failure(Verdict.CRASH, "round trip", str(cause), stage), cause)
+    return replace(found, harm=Harm.OPTIONAL_CHECK)
 
 
 def emulator_failure(error: Fault | Unsupported | Malformed) -> Failure:
     """Text that does not parse is inconclusive: the emulator's grammar is narrower than the assembler's."""
     message = _clean(str(error).removesuffix(error.excerpt))
+    harm = Harm.DOES_NOT_BUILD if isinstance(error, Fault) and error.kind in _WOULD_NOT_BUILD else None
     if isinstance(error, Fault) and error.kind is FaultKind.ASSEMBLER_RULE:
         symptom = f"{error.label} in {plain_words(error.instruction)}: {plain_words(error.detail)}"
-        return Failure(Verdict.MISMATCH, symptom, message, emitted=error.excerpt)
+        return Failure(Verdict.MISMATCH, symptom, message, emitted=error.excerpt, harm=harm)
     if isinstance(error, Fault):
         # Without the instruction: a bad address or name shows in whichever one happens to use it.
-        return Failure(Verdict.MISMATCH, error.label, message, emitted=error.excerpt, names_cause=False)
+        return Failure(Verdict.MISMATCH, error.label, message, emitted=error.excerpt, names_cause=False, harm=harm)
     place = f" in {plain_words(error.instruction)}" if error.instruction else ""
     symptom = f"{error.label}{place}: {plain_words(error.detail)}"
     return Failure(Verdict.INCONCLUSIVE, symptom, message, emitted=error.excerpt)
@@ -94,10 +109,31 @@ def emulator_failure(error: Fault | Unsupported | Malformed) -> Failure:
 
 def failure(verdict: Verdict, kind: str, text: str, stage: str | None) -> Failure:
     message = _clean(text)
-    gist = plain_words(_BYSTANDER.sub("An operator", message.partition("\n")[0]))
+    gist = _gist(text)
     if len(message) > MESSAGE_CHARACTERS:
         message = message[:MESSAGE_CHARACTERS] + "..."
-    return Failure(verdict, f"{kind}: {gist}" if gist else kind, f"{kind}: {message}", stage)
+    symptom = f"{kind}: {gist}" if gist else kind
+    return Failure(verdict, symptom, f"{kind}: {message}", stage, place=_native_place(text), innermost=gist)
+
+
+def _with_origin(found: Failure, error: BaseException) -> Failure:
+    innermost = chain_of(error)[-1]
+    text = str(innermost)
+    return replace(found, place=_native_place(text) or python_place(innermost), innermost=_gist(text))
+
+
+def _native_place(text: str) -> str:
+    """A failed check names its own line. Another error has one only if the build has debug information."""
+    if check := _CHECK.search(text):
+        place = check["place"]
+    else:
+        frames = (f"{file}:{line}" for file, line in _NATIVE_FRAME.findall(text) if not _THROWS_FOR_OTHERS.search(file))
+        *_, place = "", *frames
+    return _IN_THE_REPOSITORY.sub(r"\1", place, count=1)
+
+
+def _gist(text: str) -> str:
+    return plain_words(_BYSTANDER.sub("An operator", _clean(text).partition("\n")[0]))
 
 
 def plain_words(text: str) -> str:
@@ -118,7 +154,7 @@ def _clean(text: str) -> str:
     return _FOLDERS.sub("", text).strip().removeprefix("Internal error: ")
 
 
-def _is_internal(error: Exception) -> bool:
+def _is_internal(error: BaseException) -> bool:
     # Some invariants are tested with the macro for users' errors, and only their text gives them away.
     classes = {cls.__name__ for cls in type(error).__mro__}
     return bool(classes & {"InternalError", "AssertionError"}) or "internal error" in str(error).lower()

@@ -1,5 +1,6 @@
 """Names the first stage that goes wrong in a failing case, as closely as the evidence allows."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from pypto import ir
 from fuzzgen.emulator import Fault, FaultKind
 from fuzzgen.targets.driver import Failure, Location, Subject, Verdict
 from fuzzgen.targets.pl.buffers import find_losses
-from fuzzgen.targets.pl.checks import Version, build_verified, check_round_trips
+from fuzzgen.targets.pl.checks import Version, check_each_pass, lasting_complaint, versions
 from fuzzgen.targets.pl.compiler import Source, Trace, build, parse, without_pass
 from fuzzgen.targets.pl.emulation import emulate
 from fuzzgen.targets.pl.failures import ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
@@ -28,6 +29,8 @@ _SHARES_BUFFERS = {"PYPTO": "MemoryReuse", "DSA_RP": _GIVES_ADDRESSES}
 """For each planner, the pass that lets tiles take turns in one buffer."""
 _ADDS_COPIES = {"PYPTO": "MemoryReuse", "DSA_RP": "MaterializeSemanticAliases", "PTOAS": "MaterializeSemanticAliases"}
 """And the one that must leave each carried value in its loop's buffer."""
+
+_VARIABLE = re.compile(r"\b(\w+?)__\w+")
 
 # CPU time for running snapshots. Only loops that a pass has made endless use it up.
 _SNAPSHOT_SECONDS = 3.0
@@ -54,7 +57,10 @@ def locate(subject: Subject) -> Location | None:
 
 def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | None:
     """A check that fails raises, with its stage."""
-    built, history = build_verified(source, trace)
+    try:
+        built = build(source, trace)
+    except Failure as failure:
+        return _pass_that_broke_the_ir(versions(source, trace), failure.message) or failure.stage
     arguments, fault, inconclusive = subject.arguments(), None, False
     try:
         shows = not subject.agrees(emulate(built, arguments).tensors)
@@ -62,19 +68,38 @@ def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | No
         fault, inconclusive = failure.__cause__, failure.verdict is Verdict.INCONCLUSIVE
         shows = not inconclusive
     if shows:
-        return _stage_of_wrong_run(subject, source, trace, history, _WrongRun(tensors_of(arguments), fault))
-    check_round_trips(history)
+        return _stage_of_wrong_run(subject, source, trace, _WrongRun(tensors_of(arguments), fault))
+    check_each_pass(source)
     return BELOW_THE_COMPILER if subject.platform and not inconclusive else None
 
 
-def _stage_of_wrong_run(
-    subject: Subject, source: Source, trace: Trace, history: list[Version], run: _WrongRun
-) -> str | None:
+def _pass_that_broke_the_ir(history: list[Version], message: str) -> str | None:
+    """A pass often only trips over what an earlier one left broken. But a verifier may complain of another bug.
+
+    So its complaint counts only if it still holds at the end, and the failure names no other variable instead.
+    """
+    complaint = lasting_complaint(history)
+    if complaint is None:
+        return None
+    named = _variables_in(message)
+    return complaint.stage if not named or named & _variables_in(complaint.message) else None
+
+
+def _variables_in(message: str) -> set[str]:
+    """They are returned without the suffixes that passes add."""
+    return set(_VARIABLE.findall(message))
+
+
+def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _WrongRun) -> str | None:
+    history = versions(source, trace)
+    fault = run.fault if isinstance(run.fault, Fault) else None
+    is_badly_formed = fault is not None and fault.kind in (FaultKind.SCOPE, FaultKind.TYPE)
+    if fault and is_badly_formed and (stage := _pass_that_broke_the_ir(history, fault.detail)):
+        return stage
     right, wrong = _turning_point(subject, history, run)
     if right is not None and wrong is not None:
         first, last = history[right + 1].stage, history[wrong].stage
         return first if wrong == right + 1 else f"{first} to {last}"
-    fault = run.fault if isinstance(run.fault, Fault) else None
     if fault and fault.file.endswith(".cpp") and fault.kind is not FaultKind.RACE:
         return ORCHESTRATION_CODEGEN
     never_ends = fault is not None and fault.kind is FaultKind.ENDLESS_LOOP

@@ -15,6 +15,8 @@ from fuzzgen.targets.tensors import Arguments, Tensors, as_torch, tensors_of
 
 # A snapshot takes tens of milliseconds, unless a pass has broken the end of a loop.
 CPU_SECONDS = 0.5
+_LOOK_SECONDS = 0.2
+_IDLE_SHARE = 0.005
 
 # In its package, the module is hidden by a function of the same name.
 _codegen = import_module("pypto.debug.torch_codegen")
@@ -53,13 +55,19 @@ def _yield_at_once(codegen: Any, statement: Any) -> None:
 
 @contextmanager
 def _cpu_limit(seconds: float) -> Iterator[None]:
-    def expire(*_: object) -> None:
-        raise TimeoutError
+    """It also ends code that only waits, as the threads for the two units of a mixed kernel do in a deadlock."""
+    start = last = time.process_time()
 
-    previous = signal.signal(signal.SIGVTALRM, expire)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    def look(*_: object) -> None:
+        nonlocal last
+        before, last = last, time.process_time()
+        if last - start > seconds or last - before < _IDLE_SHARE * _LOOK_SECONDS:
+            raise TimeoutError
+
+    previous = signal.signal(signal.SIGALRM, look)
+    signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS, _LOOK_SECONDS)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

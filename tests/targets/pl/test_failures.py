@@ -153,3 +153,36 @@ def test_each_rule_of_the_assembler_has_a_symptom_of_its_own():
     failure = failures.emulator_failure(error)
     assert failure.symptom == "assembler rule in pto.tmul: it does not take this element type"
     assert failure.names_cause
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        (check("no mapping"), "src/ir/pass.cpp:81"),
+        ("no\nCheck failed: x at /home/me/src/pypto/include/pypto/ir/a.h:7", "include/pypto/ir/a.h:7"),
+        ('no\n\nC++ Traceback:\n File "./src/b.cpp", line 3\n File "./src/core/error.cpp", line 9', "src/b.cpp:3"),
+        ("map::at", ""),
+    ],
+)
+def test_the_place_is_the_compilers_own_line(text, place):
+    assert failures.pass_failure(InternalError(text), "P").place == place
+
+
+def raised_by(code):
+    try:
+        exec(compile(code, "/env/pypto/language/parser.py", "exec"), {"__name__": "pypto.language.parser"})
+    except Exception as error:
+        return error
+
+
+def test_an_error_in_a_clean_up_does_not_mask_the_cause():
+    error = raised_by("try:\n  raise TypeError('no such view')\nfinally:\n  raise ValueError('0 return variables')")
+    failure = failures.front_end_failure(error)
+    assert (failure.symptom, failure.place) == ("refused: no such view", "pypto/language/parser.py:2")
+
+
+def test_a_wrapper_keeps_its_words_and_a_caller_of_native_code_is_no_place():
+    error = raised_by("try:\n  int('x')\nexcept ValueError as e:\n  raise TypeError(f'Error in load: {e}') from e")
+    failure = failures.front_end_failure(error)
+    assert failure.symptom.startswith("refused: Error in load")
+    assert (failure.innermost, failure.place) == ("invalid literal for int with base", "")
