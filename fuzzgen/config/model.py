@@ -1,6 +1,7 @@
 """The keys of a config entry, with their defaults and limits."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
@@ -9,7 +10,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ModelWrapValidatorHandler,
     PrivateAttr,
     field_validator,
     model_validator,
@@ -121,7 +121,7 @@ class Entry(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _remember_names(cls, keys: Any, validate: ModelWrapValidatorHandler["Entry"]) -> "Entry":
+    def _remember_names(cls, keys: Any, validate: Callable[[Any], "Entry"]) -> "Entry":
         entry = validate(keys)
         if isinstance(keys, dict):
             written = {str(name).lower() for name in as_switches(keys.get("features", []))}

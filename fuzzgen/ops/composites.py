@@ -108,7 +108,7 @@ OPS = [
         "rms_norm",
         forms.ROWWISE,
         lambda x: x / _root_mean_square(x),
-        f"torch.rms_norm({{x}}, {{x}}.shape[-1:], eps={_RMS_EPSILON})",
+        f"{{x}} / torch.sqrt({{x}}.square().mean(-1, keepdim=True) + {_RMS_EPSILON})",
         _rms_norm_spread,
         _rms_norm_rounding,
         (within(1000.0),),
