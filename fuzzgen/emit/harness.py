@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from fuzzgen.emit.golden import first_value
 from fuzzgen.emit.module import module_context, seal
 from fuzzgen.ir.types import DType, Invalid
 from fuzzgen.ops.numbers import Bounded
@@ -20,7 +21,8 @@ def harness_text(program: Program, origin: str) -> str:
     outputs = _widest_bounds(program)
     stored = {each.name: _as_stored(outputs[each.name], each.dtype) for each in program.case.results}
     atol, rtol = covering_tolerances(program.case, stored)
-    context = module_context(program, origin)
+    first = {tensor.name: first_value(tensor) for tensor in program.case.parameters}
+    context = module_context(program, origin) | {"first": first}
     return seal(template(program.target.harness).render(context, name=program.name, atol=atol, rtol=rtol))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fuzzgen import __version__
-from fuzzgen.emit.golden import GoldenWriter, first_value, golden_text
+from fuzzgen.emit.golden import GoldenWriter, argument_value, golden_text
 from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE, parse_json, read_text
 from fuzzgen.ir.serial import to_json
@@ -46,7 +46,7 @@ def module_context(program: Program, origin: str) -> dict[str, object]:
     case = program.case
     imports, settings, text = program_text(program)
     atol, rtol = covering_tolerances(case, program.outputs)
-    tensors = [(tensor.name, first_value(tensor)) for tensor in case.parameters]
+    tensors = [(tensor.name, argument_value(tensor)) for tensor in case.parameters]
     return {
         "version": __version__,
         "format": FORMAT,

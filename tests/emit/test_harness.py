@@ -27,7 +27,7 @@ ENTRY = Entry(name="harness", features="all", shape="any", num_kernels=2, num_op
 PYPTO = ("pypto", "pypto.language", "pypto.pypto_core", "pypto.runtime", "pypto.runtime.runner")
 HARNESS = SimpleNamespace(
     PTOTestCase=object,
-    DataType=SimpleNamespace(**{dtype.value: eval(text) for dtype, text in TORCH_DTYPES.items()}),
+    DataType=SimpleNamespace(**{dtype.value: text for dtype, text in TORCH_DTYPES.items()}),
     TensorSpec=namedtuple("TensorSpec", "name shape dtype init_value is_output", defaults=[False]),
 )
 
@@ -71,7 +71,7 @@ def test_the_golden_alone_computes_values_that_allow_every_right_result(feature)
     tensors = {spec.name: spec.init_value() for spec in specs}
     copied_golden(text)(None, tensors)
     for spec in specs:
-        assert (list(tensors[spec.name].shape), tensors[spec.name].dtype) == (spec.shape, spec.dtype)
+        assert (list(tensors[spec.name].shape), str(tensors[spec.name].dtype)) == (spec.shape, spec.dtype)
         if not spec.is_output:
             assert torch.equal(tensors[spec.name], spec.init_value())
             continue

@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
+import ml_dtypes
 from pypto import backend, ir
 from pypto.pypto_core import passes
 from pypto.runtime import RunConfig
@@ -24,7 +25,7 @@ from fuzzgen.targets.driver import Subject
 from fuzzgen.targets.pl.failures import CODEGEN, ENTRY, codegen_failure, front_end_failure, pass_failure
 from fuzzgen.targets.pl.limits import BACKENDS
 from fuzzgen.targets.pl.options import COMPILE_OPTIONS, CONTEXT_OPTIONS, MEMORY_PLANNERS, OPTIONS
-from fuzzgen.targets.tensors import as_torch
+from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
 
 _INLINED = re.compile(r"_inline\d+")
 
@@ -136,8 +137,8 @@ def parse(subject: Subject) -> Source:
             if hasattr(module, "make_program"):
                 return Source(module.make_program(), target, planner, options)
             raise InputError(f"{module.__file__}: neither a `Program` class nor a @pl.jit function `{ENTRY}`")
-        arguments = map(as_torch, subject.arguments().values())
-        return Source(_specialise(getattr(module, ENTRY), arguments, target), target, planner, options, writable)
+        program = _specialise(getattr(module, ENTRY), subject.arguments(), target)
+        return Source(program, target, planner, options, writable)
     except Exception as error:
         if raised_in_pypto(error):
             raise front_end_failure(error) from None
@@ -197,7 +198,7 @@ class _Specialised(Exception):
     """Ends the pipeline before its first pass."""
 
 
-def _specialise(entry: Any, arguments: Iterable[Any], target: str) -> Any:
+def _specialise(entry: Any, arguments: Arguments, target: str) -> Any:
     """@pl.jit has no public way to stop after the front end, so take what its first pass is handed."""
     programs = []
 
@@ -205,9 +206,15 @@ def _specialise(entry: Any, arguments: Iterable[Any], target: str) -> Any:
         programs.append(program)
         raise _Specialised
 
+    tensors = tensors_of(arguments)
+    if any(tensor.dtype == ml_dtypes.float8_e8m0fnu for tensor in tensors.values()):
+        # PyTorch has this type only from 2.7. Without tensors, @pl.jit takes their types from the annotations.
+        samples, numbers = [], {name: value for name, value in arguments.items() if name not in tensors}
+    else:
+        samples, numbers = [as_torch(value) for value in arguments.values()], {}
     backend.reset_for_testing()
     with suppress(_Specialised), passes.PassContext([passes.CallbackInstrument(before_pass=stop)]):
-        entry.lower(*arguments, config=RunConfig(platform=target))
+        entry.lower(*samples, **numbers, config=RunConfig(platform=target))
     return programs[0]
 
 

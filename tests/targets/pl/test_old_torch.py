@@ -1,0 +1,35 @@
+"""Users install fuzzgen beside torch_npu, whose PyTorch may be older than the type of MX scales."""
+
+import subprocess
+import sys
+
+from fuzzgen.campaign.reproducer import reproducer_text
+from fuzzgen.config.model import Entry
+from fuzzgen.emit.harness import harness_text
+from fuzzgen.emit.module import module_text
+from fuzzgen.generate.case import generate
+from fuzzgen.runner.outcome import Outcome
+from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.registry import TARGETS
+
+
+def mx_program(*features):
+    entry = Entry(name="mx", features=["matmul_mx", *features], backend="a5", num_kernels=1, num_ops_range=(1, 2))
+    programs = (generate(entry, number, TARGETS["pl"], focus=["matmul_mx", *features]) for number in range(200))
+    return next(each for each in programs if {"matmul_mx", *features} <= set(each.features))
+
+
+def test_only_a_harness_module_holds_mx_scales_in_pytorch():
+    program = mx_program()
+    assert "torch.float8_e8m0fnu" not in module_text(program, "")
+    assert "torch.float8_e8m0fnu" in harness_text(program, "")
+
+
+def test_mx_modules_and_reproducers_pass_without_the_type_in_pytorch(driver, tmp_path):
+    (tmp_path / "conftest.py").write_text("import torch\nvars(torch).pop('float8_e8m0fnu', None)\n")
+    with_jit = mx_program("jit", "scalar_arguments")
+    (tmp_path / "test_class.py").write_text(module_text(mx_program(), ""))
+    (tmp_path / "test_jit.py").write_text(module_text(with_jit, ""))
+    (tmp_path / "test_reproducer.py").write_text(reproducer_text(with_jit, Outcome(Verdict.CRASH)))
+    result = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
