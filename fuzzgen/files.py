@@ -9,7 +9,7 @@ import stat
 import sys
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -65,15 +65,20 @@ def _decode(data: bytes, path: Path) -> str:
     return decoded.unicode_markup or ""
 
 
-def parse_json(text: str, place: object) -> Any:
-    """The value of JSON text that came from `place`. A repeated key is refused, since it would hide a value."""
+def parse_json(text: str, place: object, may_repeat: Callable[[dict[str, Any]], bool] = lambda _: False) -> Any:
+    """The value of JSON text that came from `place`. A repeated key is refused, since it would hide a value.
+
+    In an object for which `may_repeat` holds, the first value of each key counts.
+    """
 
     def make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         members = dict(pairs)
-        if len(members) < len(pairs):
-            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
-            raise InputError(f"{place}: the key {key!r:.80} is repeated in one object. Keep one of its values.")
-        return members
+        if len(members) == len(pairs):
+            return members
+        if may_repeat(members):
+            return dict(reversed(pairs))
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise InputError(f"{place}: the key {key!r:.80} is repeated in one object. Keep one of its values.")
 
     try:
         return json.loads(text, object_pairs_hook=make_object)

@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.judge import history, json_report, report, selftest
+from fuzzgen.judge.cases import Cases
+from fuzzgen.judge.results import read_run
 from fuzzgen.judge.rules import RULES, THRESHOLD, Judgement, judge
 from fuzzgen.judge.side import gather
+from fuzzgen.judge.table.layout import TableOptions
 
 _PATH = click.Path(path_type=Path)
 _REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": json_report.judgement_json}
@@ -23,10 +27,14 @@ _REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": json
 @click.option(
     "--min-count",
     type=click.IntRange(min=1),
-    help="Slow cases that make a regression.  [default: 2 under tilelang, else 1]",
+    help="Slow cases that make a regression.  [default: 2 under tilelang and coarse, else 1]",
 )
-@click.option("--metric", help="Another of the recorded metrics, such as compile_time.")
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 on a regression, 3 if too little was compared.")
+@click.option("--metric", help="Another of the recorded metrics, such as compile_time, or a table's column of times.")
+@click.option("--name-column", multiple=True, help="A table's column that names the cases: its title or its number.")
+@click.option("--average-repeats", is_flag=True, help="Rows of a table that have one name count by their mean.")
+@click.option("--only", multiple=True, metavar="CASE", help="Compare only these cases. * stands for any text.")
+@click.option("--exclude", multiple=True, metavar="CASE", help="Leave out these cases, such as one that was removed.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 on a regression, 3 if one could go unseen.")
 @click.option(
     "--format",
     "form",
@@ -43,6 +51,10 @@ def command(
     threshold: float,
     min_count: int | None,
     metric: str | None,
+    name_column: tuple[str, ...],
+    average_repeats: bool,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
     fail_on_regression: bool,
     form: str,
     plot: Path | None,
@@ -56,7 +68,7 @@ def command(
         click.echo(text)
         raise SystemExit(0 if passed else 1)
 
-    runs = history.select(old, new, metric)
+    runs = history.select(old, new, partial(read_run, metric=metric, table=TableOptions(name_column, average_repeats)))
     if not runs.old:
         _show_first_run(runs, form)
         if plot:
@@ -65,7 +77,9 @@ def command(
             raise NothingMeasured("there is no earlier run to compare with. Name one with --old.")
         return
 
-    judgement = replace(judge(runs.old, runs.new, rule, threshold, min_count), notes=runs.notes)
+    cases = Cases(only, exclude) if only or exclude else None
+    judgement = judge(runs.old, runs.new, rule, threshold, min_count, cases)
+    judgement = replace(judgement, notes=[*judgement.notes, *runs.notes])
     if plot:
         from fuzzgen.judge.plot import write_plot  # Matplotlib is slow to import.
 
@@ -90,4 +104,5 @@ def _gate(judgement: Judgement) -> None:
     if judgement.changes.nothing_compared:
         raise NothingMeasured("no case in common has a latency on both sides")
     if judgement.changes.incomplete:
-        raise NothingMeasured(f"{judgement.changes.incomplete}, so a regression could go unseen")
+        advice = ". To leave cases out on purpose, give --only or --exclude." if judgement.changes.unchecked else ""
+        raise NothingMeasured(f"{judgement.changes.incomplete}, so a regression could go unseen{advice}")

@@ -1,6 +1,6 @@
 """Chooses the runs to judge: the files and folders that the user named, or the newest ones under `runs/`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -17,6 +17,7 @@ RUNS = Path("runs")
 RUN_LIMIT = 1000
 RUN_ID = "%Y%m%d-%H%M%S-%f"
 """The name of a folder that a run makes: the time in UTC."""
+_Reader = Callable[[Path], Run]
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,11 @@ class _Fit(NamedTuple):
     same_metric: bool
 
 
-def select(old_paths: Sequence[Path], new_paths: Sequence[Path], metric: str | None) -> Selection:
-    old = _read_side(old_paths, metric)
-    new = _read_side(new_paths or [_newest_stored()], metric)
+def select(old_paths: Sequence[Path], new_paths: Sequence[Path], read: _Reader = read_run) -> Selection:
+    old = _read_side(old_paths, read)
+    new = _read_side(new_paths or [_newest_stored()], read)
     if not old:
-        return _with_baseline(new, metric)
+        return _with_baseline(new, read)
     notes = []
     if on_both_sides := next((run for run in new if any(map(run.is_same_as, old))), None):
         if not new_paths:
@@ -61,13 +62,13 @@ def _all_made_after(runs: list[Run], others: list[Run]) -> bool:
     return bool(times and other_times) and min(times) > max(other_times)
 
 
-def _read_side(paths: Sequence[Path], metric: str | None) -> list[Run]:
+def _read_side(paths: Sequence[Path], read: _Reader) -> list[Run]:
     files = [file for path in paths for file in _files_of(path)]
     if len(files) > RUN_LIMIT:
         raise InputError(f"{paths[0]}: {len(files)} runs on one side, and the limit is {RUN_LIMIT}")
     runs: dict[Path, Run] = {}
     for file in files:
-        run = _read(file, metric)
+        run = _read(file, read)
         if file.resolve() in runs:
             raise InputError(f"{file}: named twice on one side, which would hide the noise between runs")
         runs[file.resolve()] = run
@@ -80,14 +81,14 @@ def _files_of(path: Path) -> list[Path]:
         if not path.is_dir():
             return [path]
         visible = [file for file in [*path.iterdir(), *path.glob("*/results.json")] if not file.name.startswith(".")]
-    for suffixes in ((".json", ".csv"), (".log", ".txt")):
+    for suffixes in ((".json", ".csv", ".tsv"), (".log", ".txt")):
         if files := [file for file in visible if file.suffix.lower() in suffixes]:
             return sorted(files)
-    raise InputError(f"{path}: the folder has no *.json, *.csv, */results.json, *.log or *.txt")
+    raise InputError(f"{path}: the folder has no *.json, *.csv, *.tsv, */results.json, *.log or *.txt")
 
 
-def _read(path: Path, metric: str | None) -> Run:
-    run = read_run(path, metric)
+def _read(path: Path, read: _Reader) -> Run:
+    run = read(path)
     return replace(run, created=_time_in_name(path) or run.created)
 
 
@@ -134,14 +135,14 @@ def _stored_before(new: list[Run]) -> Iterator[Path]:
             yield path
 
 
-def _with_baseline(new_runs: list[Run], metric: str | None) -> Selection:
+def _with_baseline(new_runs: list[Run], read: _Reader) -> Selection:
     """The baseline is the earlier run that fits the new side best. Of equally good ones, it is the newest."""
     new = gather(new_runs)
     passed_over: list[str] = []
     best, best_fit = Selection([], new_runs, passed_over), None
     for path in _stored_before(new_runs):
         try:
-            run = _read(path, metric)
+            run = _read(path, read)
         except MetricMissing:
             continue
         except InputError as error:

@@ -1,52 +1,92 @@
 """A judgement, or a first run, as text for a terminal or as Markdown for a pull request."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from fuzzgen.judge.rules import CONFIDENCE, Judgement, Row, Speedup
 from fuzzgen.judge.side import Side, shared_metric
 from fuzzgen.text import printable
 
-_Quote = Callable[[str], str]
-"""Makes text from a results file safe to show."""
 _NAMES_SHOWN = 50
 _NOTES_SHOWN = 5
 _MARKDOWN_ROWS = 300
-"""Keeps the report inside the size of a pull request's comment."""
+_MARKDOWN_BYTES = 65_000
+"""GitHub refuses a comment of more than 65,536. The rest is left for a line that the job adds."""
+_SHORTENED_TEXT = 200
+
+
+@dataclass(frozen=True)
+class _Style:
+    escape: Callable[[str], str]
+    """Makes text from a results file safe to show."""
+    most_items: int | None = None
+    """Of any list. With such a limit, long names are shortened too."""
+
+    def quote(self, text: str) -> str:
+        if self.most_items is not None and len(text) > _SHORTENED_TEXT:
+            text = f"{text[: _SHORTENED_TEXT // 2]}...{text[-_SHORTENED_TEXT // 2 :]}"
+        return self.escape(text)
+
+    def shown(self, usual: int) -> int:
+        """How many items of a list are shown."""
+        return usual if self.most_items is None else min(usual, self.most_items)
+
+
+_TEXT = _Style(printable)
 
 
 def as_text(judgement: Judgement) -> str:
     settings = f"threshold={judgement.threshold} min_count={judgement.min_count} cases={len(judgement.rows)}"
     return _paragraphs(
         [settings],
-        _speedup_table(judgement, judgement.rows, printable),
-        _facts(judgement, printable),
-        [headline(judgement), *_reasons(judgement, printable)],
+        _speedup_table(judgement, judgement.rows, _TEXT),
+        _facts(judgement, _TEXT),
+        [headline(judgement), *_reasons(judgement, _TEXT)],
     )
 
 
 def as_markdown(judgement: Judgement) -> str:
-    rows = sorted(judgement.rows, key=lambda row: row.speedup.value)[:_MARKDOWN_ROWS]
-    summary = f"{len(rows)} of {len(judgement.rows)} cases, lowest speedup first"
-    return _paragraphs(
-        [f"### {headline(judgement)}"],
-        _reasons(judgement, _code_span),
-        _bullets(_facts(judgement, _code_span)),
-        [f"<details><summary>{summary}</summary>"],
-        _speedup_table(judgement, rows, _code_span),
-        ["</details>"],
-    )
+    lowest_first = sorted(judgement.rows, key=lambda row: row.speedup.value)
+    heading = f"### {headline(judgement)}"
+
+    def write(style: _Style) -> str:
+        rows = lowest_first[: style.shown(_MARKDOWN_ROWS)]
+        return _paragraphs(
+            [heading],
+            _reasons(judgement, style),
+            _bullets(_facts(judgement, style)),
+            [f"<details><summary>{len(rows)} of {len(judgement.rows)} cases, lowest speedup first</summary>"],
+            _speedup_table(judgement, rows, style),
+            ["</details>"],
+        )
+
+    return _fitting_a_comment(write)
+
+
+def _fitting_a_comment(write: Callable[[_Style], str]) -> str:
+    """Every list is shortened until the whole fits."""
+    text, most_items = write(_Style(_code_span)), _MARKDOWN_ROWS
+    while len(text.encode()) > _MARKDOWN_BYTES and most_items:
+        text, most_items = write(_Style(_code_span, most_items)), most_items * 2 // 3
+    return text
 
 
 def as_baseline(side: Side, notes: Sequence[str], markdown: bool) -> str:
     """The report on a run that has no earlier run to be compared with."""
-    quote = _code_span if markdown else printable
-    facts = [f"run: {quote(str(run))}" for run in side.runs] + _notes(notes, quote)
+    return _fitting_a_comment(partial(_baseline, side, notes)) if markdown else _baseline(side, notes, _TEXT)
+
+
+def _baseline(side: Side, notes: Sequence[str], style: _Style) -> str:
+    facts = [f"run: {style.quote(str(run))}" for run in side.runs[: style.most_items]] + _notes(notes, style)
     table: list[str] = []
     if side.latencies:
-        facts.append(f"metric: {quote(str(shared_metric(side.runs)))}")
-        rows = ([quote(name), f"{side.median(name):.6g}"] for name in sorted(side.latencies))
-        table = _table(["case", "latency"], rows)
+        facts.append(f"metric: {style.quote(str(shared_metric(side.runs)))}")
+        names = sorted(side.latencies)[: style.most_items]
+        table = _table(["case", "latency"], ([style.quote(name), f"{side.median(name):.6g}"] for name in names))
+        facts += _more("table: ", len(side.latencies) - len(names))
     else:
         facts.append("metric: none, the run has no latencies")
     facts.append(f"cases: {len(side.passed)} passed, {len(side.failures)} did not")
@@ -57,7 +97,7 @@ def as_baseline(side: Side, notes: Sequence[str], markdown: bool) -> str:
         closing = "No earlier run is comparable. No case passed in this run, so it cannot be the baseline."
     else:
         closing = "No earlier run is comparable, so this run is now the baseline."
-    return _paragraphs(table, _bullets(facts) if markdown else facts, [closing])
+    return _paragraphs(table, facts if style is _TEXT else _bullets(facts), [closing])
 
 
 def headline(judgement: Judgement) -> str:
@@ -76,6 +116,8 @@ def headline(judgement: Judgement) -> str:
         return "Nothing compared: no case in common has a latency on both sides"
     if judgement.slow:
         slow += f", and it takes {judgement.min_count}"
+        if judgement.much_slower:
+            slow += f", or one below {judgement.much_slower:.4f}x"
     if changes.incomplete:
         return f"INCOMPLETE: {changes.incomplete}; {slow}"
     if changes.unchecked:
@@ -83,29 +125,31 @@ def headline(judgement: Judgement) -> str:
     return f"No regression: {slow}"
 
 
-def _reasons(judgement: Judgement, quote: _Quote) -> list[str]:
+def _reasons(judgement: Judgement, style: _Style) -> list[str]:
     """The lines under the headline."""
     changes = judgement.changes
-    lines = [f"- slow: {quote(row.name)} {_speedup(row.speedup)}" for row in judgement.slow]
-    lines += [f"- now {quote(status)}: {quote(name)}" for name, status in changes.newly_failing.items()]
-    if changes.lost_latency:
-        lines.append(f"- no latency now: {_some(changes.lost_latency, quote)}")
-    if missing := sorted(set(changes.unchecked) - set(changes.lost_latency)):
-        may_have_failed = any(run.omits_failures for run in judgement.new.runs)
-        label = "failed or not run" if may_have_failed else "missing now"
-        lines.append(f"- {label}: {_some(missing, quote)}")
-    return lines
+    slow, failing = judgement.slow, list(changes.newly_failing.items())
+    if style.most_items is not None:
+        slow = sorted(slow, key=lambda row: row.speedup.value)
+    lines = [f"- slow: {style.quote(row.name)} {_speedup(row.speedup)}" for row in slow[: style.most_items]]
+    lines += _more("- slow: ", len(slow) - style.shown(len(slow)))
+    lines += [f"- now {style.quote(status)}: {style.quote(name)}" for name, status in failing[: style.most_items]]
+    lines += _more("- now failing: ", len(failing) - style.shown(len(failing)))
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for name, reason in changes.unchecked.items():
+        by_reason[reason].append(name)
+    return lines + [f"- {reason}: {_some(names, style)}" for reason, names in by_reason.items()]
 
 
-def _facts(judgement: Judgement, quote: _Quote) -> list[str]:
+def _facts(judgement: Judgement, style: _Style) -> list[str]:
     old, new, metric = judgement.old, judgement.new, judgement.metric
     # With `--rule tilelang` the report is TileLang's own, which says nothing of the rule or the runs.
     tilelang_was_asked = judgement.rule == "tilelang" and judgement.why is None
-    facts = [] if tilelang_was_asked else _how_it_was_judged(judgement, quote)
+    facts = [] if tilelang_was_asked else _how_it_was_judged(judgement, style)
     if not (old.latencies or new.latencies):
         facts.append("metric: none, the runs have no latencies")
     elif metric.name or metric.unit or not tilelang_was_asked:
-        facts.append(f"metric: {quote(str(metric))}")
+        facts.append(f"metric: {style.quote(str(metric))}")
 
     without_unit = [str(run.path) for run in [*old.runs, *new.runs] if run.measured and not run.metric.unit]
     lists = {
@@ -114,16 +158,16 @@ def _facts(judgement: Judgement, quote: _Quote) -> list[str]:
         "only in old": judgement.changes.only_old,
         "only in new": judgement.changes.only_new,
     }
-    return facts + [f"{label} ({len(names)}): {_some(names, quote)}" for label, names in lists.items() if names]
+    return facts + [f"{label} ({len(names)}): {_some(names, style)}" for label, names in lists.items() if names]
 
 
-def _how_it_was_judged(judgement: Judgement, quote: _Quote) -> list[str]:
+def _how_it_was_judged(judgement: Judgement, style: _Style) -> list[str]:
     why = f", chosen because {judgement.why}" if judgement.why else ""
     facts = [
         f"rule: {judgement.rule}{why}",
-        f"old: {_some([str(run) for run in judgement.old.runs], quote)}",
-        f"new: {_some([str(run) for run in judgement.new.runs], quote)}",
-        *_notes(judgement.notes, quote),
+        f"old: {_some([str(run) for run in judgement.old.runs], style)}",
+        f"new: {_some([str(run) for run in judgement.new.runs], style)}",
+        *_notes(judgement.notes, style),
     ]
     if judgement.geomean:
         facts.append(f"geometric mean speedup: {_speedup(judgement.geomean)}")
@@ -132,19 +176,19 @@ def _how_it_was_judged(judgement: Judgement, quote: _Quote) -> list[str]:
     return facts
 
 
-def _notes(notes: Sequence[str], quote: _Quote) -> list[str]:
-    lines = [f"note: {quote(note)}" for note in notes[:_NOTES_SHOWN]]
-    if len(notes) > _NOTES_SHOWN:
-        lines.append(f"note: and {len(notes) - _NOTES_SHOWN} more (see --format json)")
-    return lines
+def _notes(notes: Sequence[str], style: _Style) -> list[str]:
+    shown = notes[: style.shown(_NOTES_SHOWN)]
+    return [f"note: {style.quote(note)}" for note in shown] + _more("note: ", len(notes) - len(shown))
 
 
-def _some(names: Sequence[str], quote: _Quote) -> str:
+def _some(names: Sequence[str], style: _Style) -> str:
     """The first names, and how many others there are."""
-    shown = ", ".join(map(quote, names[:_NAMES_SHOWN]))
-    if len(names) > _NAMES_SHOWN:
-        return f"{shown}, and {len(names) - _NAMES_SHOWN} more (see --format json)"
-    return shown
+    shown = names[: style.shown(_NAMES_SHOWN)]
+    return ", ".join([*map(style.quote, shown), *_more("", len(names) - len(shown))])
+
+
+def _more(label: str, hidden: int) -> list[str]:
+    return [f"{label}and {hidden} more (see --format json)"] if hidden else []
 
 
 def _speedup(speedup: Speedup) -> str:
@@ -160,9 +204,9 @@ def _interval(speedup: Speedup) -> str:
     return f"{low:.4f}x to {high:.4f}x"
 
 
-def _speedup_table(judgement: Judgement, rows: Sequence[Row], quote: _Quote) -> list[str]:
+def _speedup_table(judgement: Judgement, rows: Sequence[Row], style: _Style) -> list[str]:
     header = ["case", "old", "new", "speedup"]
-    body = [[quote(row.name), f"{row.old:.6g}", f"{row.new:.6g}", f"{row.speedup.value:.4f}x"] for row in rows]
+    body = [[style.quote(row.name), f"{row.old:.6g}", f"{row.new:.6g}", f"{row.speedup.value:.4f}x"] for row in rows]
     if judgement.rule == "noise":
         header.append("interval")
         for cells, row in zip(body, rows, strict=True):

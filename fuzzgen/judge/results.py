@@ -5,8 +5,10 @@ from typing import Any
 
 from fuzzgen.errors import InputError
 from fuzzgen.files import MEBIBYTE, parse_json, read_text
-from fuzzgen.judge.forms import bench_csv, google_benchmark, pytest_benchmark, results_json, tilelang
+from fuzzgen.judge.forms import google_benchmark, pytest_benchmark, results_json, tilelang
 from fuzzgen.judge.run import Run
+from fuzzgen.judge.table.layout import TITLE_ROWS, TableOptions, find_layout
+from fuzzgen.judge.table.reader import read_table
 
 SIZE_LIMIT = 256 * MEBIBYTE
 _FORMS = f"""The judge reads:
@@ -14,10 +16,11 @@ _FORMS = f"""The judge reads:
   - TileLang's {{name: latency}}, or its list of {{"name": ..., "latency": ...}}
   - a log with a {tilelang.MARKER} line
   - the JSON of pytest-benchmark or Google Benchmark
-  - the CSV of bench, with the header model_name,model_type,avg(ms),best(ms) in its first {bench_csv.TITLE_ROWS} rows"""
+  - a table with a column of names and one of times, split at commas, semicolons, tabs or |,
+    that starts in the first {TITLE_ROWS} rows"""
 
 
-def read_run(path: Path, metric: str | None = None) -> Run:
+def read_run(path: Path, metric: str | None = None, table: TableOptions | None = None) -> Run:
     """The run in a file, with the latencies of `metric`, or of the file's main metric."""
     text = read_text(path, SIZE_LIMIT)
     if not text.strip():
@@ -26,7 +29,7 @@ def read_run(path: Path, metric: str | None = None) -> Run:
     json_error = None
     if named_json or text.lstrip().startswith(("{", "[")):
         try:
-            document = parse_json(text, path)
+            document = parse_json(text, path, may_repeat=google_benchmark.has_counters)
         except InputError as error:
             json_error = error  # A log or a sheet may start with a bracket too.
         else:
@@ -35,8 +38,9 @@ def read_run(path: Path, metric: str | None = None) -> Run:
         return tilelang.parse_log(text, path, metric)
     if json_error and named_json:
         raise json_error
-    if header := bench_csv.find_header(text, path):
-        return bench_csv.parse_bench_csv(text, header, path, metric)
+    # The lines of broken JSON can look like rows.
+    if not text.lstrip().startswith("{") and (layout := find_layout(text, path)):
+        return read_table(layout, metric, table or TableOptions())
     cause = json_error or f"{path}: not a results file"
     raise InputError(f"{cause}. {_FORMS}")
 

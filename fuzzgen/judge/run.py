@@ -7,12 +7,11 @@ from pathlib import Path
 
 from fuzzgen.errors import InputError
 
+NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 _MEANINGS = {
     "modelled_cycles": "modelled by the compiler's cost model, not measured on hardware",
     "emulator_cost": "modelled by the emulator, not measured on hardware",
     "compile_time": "time spent compiling, not running",
-    "avg": "the mean of the board's own times",
-    "best": "the least of the board's own times",
 }
 
 
@@ -48,6 +47,10 @@ class Run:
     """The run was interrupted."""
     omits_failures: bool = False
     """The file has nothing on a case that failed, as with the CSV of `bench`."""
+    launches: Mapping[str, int] = field(default_factory=dict)
+    """In a profiler's trace, the number of launches of which each latency is the mean."""
+    is_tilelangs: bool = False
+    """The file has one of TileLang's forms, whose users expect TileLang's verdict."""
 
     @property
     def names(self) -> set[str]:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from fuzzgen.errors import InputError
@@ -17,11 +17,15 @@ class Side:
     """Each case's finite, positive latencies: one for each run that has one."""
     dropped: frozenset[str]
     """Cases that have a result but no such latency."""
+    zero: frozenset[str]
+    """Those of them that took less time than the timer can show."""
     passed: frozenset[str]
     """Cases that passed, and failed in no run."""
     failures: Mapping[str, str]
     names: frozenset[str]
     """All the cases."""
+    launches: Mapping[str, set[int]]
+    """How often the runs that are traces launched each case."""
 
     def median(self, name: str) -> float:
         values = self.latencies[name]
@@ -38,30 +42,44 @@ def _is_usable(latency: float) -> bool:
     return 0 < latency < math.inf
 
 
-def gather(runs: Sequence[Run]) -> Side:
+def gather(runs: Sequence[Run], left_out: Set[str] = frozenset()) -> Side:
     latencies: dict[str, list[float]] = defaultdict(list)
-    failures: dict[str, str] = {}
-    passed_in_some_run: set[str] = set()
+    launches: dict[str, set[int]] = defaultdict(set)
+    unusable: list[tuple[str, float]] = []
     for run in runs:
         for name, latency in run.measured.items():
+            if name in left_out:
+                continue
             if _is_usable(latency):
                 latencies[name].append(latency)
-        failures.update(run.failures)
-        passed_in_some_run.update(run.passed or ())
+            else:
+                unusable.append((name, latency))
+        for name in run.launches.keys() - left_out:
+            launches[name].add(run.launches[name])
+    failures = {name: status for run in runs for name, status in run.failures.items() if name not in left_out}
     # In a file that does not list its cases, a latency is the only sign that a case passed.
-    passed_in_some_run.update(latencies)
+    passed_in_some_run = frozenset(latencies).union(*(run.passed or () for run in runs))
     return Side(
         runs,
         dict(latencies),
-        dropped=frozenset(name for run in runs for name in run.measured if name not in latencies),
-        passed=frozenset(passed_in_some_run - failures.keys()),
+        dropped=frozenset(name for name, _ in unusable if name not in latencies),
+        zero=frozenset(name for name, latency in unusable if latency == 0 and name not in latencies),
+        passed=passed_in_some_run.difference(failures, left_out),
         failures=failures,
-        names=frozenset(name for run in runs for name in run.names),
+        names=frozenset(name for run in runs for name in run.names) - left_out,
+        launches=dict(launches),
     )
 
 
 def shared_metric(runs: Sequence[Run]) -> Metric:
-    """The metric of all the runs. A run that states no name or unit is taken to have that of the others."""
+    """The metric of all the runs. TileLang's files state no name or unit, and take those of the others."""
+    stating = [run for run in runs if run.measured and not run.is_tilelangs]
+    with_unit = next((run for run in stating if run.metric.unit), None)
+    if with_unit and (without := next((run for run in stating if not run.metric.unit), None)):
+        raise InputError(
+            f"{with_unit.path} holds {with_unit.metric}, but {without.path} states no unit. "
+            "Write the unit in the title of its column, as in latency(us)."
+        )
     timed = [run for run in runs if run.measured or run.metric.name]
     return Metric(
         name=_agreed(runs, lambda metric: metric.name),

@@ -180,9 +180,8 @@ def test_an_interrupted_run_fails_the_gate_with_what_it_found_or_else_with_exit_
 def test_cases_that_lost_their_latency_are_in_the_verdict():
     old = ours({"a": 1, "b": 1, "c": 1})
     result = judge(*pair(old, old | {"results": {"a": 1, "b": 1}}), GATE)
-    assert result.exit_code == 0
-    assert result.output.endswith("No regression: 0 of 2 cases slow; 1 could not be compared\n- no latency now: c\n")
-    assert judge(*pair(old, old | {"results": {"a": 1}}), GATE).exit_code == 3
+    assert result.exit_code == 3
+    assert "1 of the old results could not be compared; 0 of 2 cases slow\n- no latency now: c\n" in result.output
 
 
 def test_models_that_bench_did_not_time_are_in_the_verdict():

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from fuzzgen.errors import InputError
 from fuzzgen.judge.history import select
+from fuzzgen.judge.results import read_run
 from fuzzgen.judge.rules import judge
 from tests.judge.samples import ours, save, untimed
 
@@ -30,7 +32,7 @@ def store(*documents):
 
 
 def chosen(old=(), new=(), metric=None):
-    runs = select(old, new, metric)
+    runs = select(old, new, partial(read_run, metric=metric))
     return [run.path for run in runs.old], [run.path for run in runs.new]
 
 
@@ -47,7 +49,7 @@ def chosen(old=(), new=(), metric=None):
 def test_a_run_that_could_hide_a_regression_is_passed_over_and_named(between, note):
     first, second, last = store(FULL, between, SLOWER)
     assert chosen() == ([first], [last])
-    (written,) = select([], [], None).notes
+    (written,) = select([], []).notes
     assert written.startswith(f"passed over {second}: {note}")
 
 
@@ -58,14 +60,14 @@ def test_if_no_run_has_all_the_new_cases_the_newest_with_most_is_the_baseline():
 
 def test_a_run_in_which_most_cases_failed_is_better_than_no_baseline():
     store(ours({"a": 1}, {"b": "crash", "c": "crash"}), ours({"b": 1, "c": 1}, {"a": "crash"}))
-    runs = select([], [], None)
+    runs = select([], [])
     assert judge(runs.old, runs.new).changes.newly_failing == {"a": "crash"}
 
 
 @pytest.mark.parametrize("metric", [None, "compile_time"])
 def test_a_run_in_which_every_case_crashed_is_a_regression_every_time(metric):
     store(FULL, ALL_CRASHED, ALL_CRASHED)
-    runs = select([], [], metric)
+    runs = select([], [], partial(read_run, metric=metric))
     assert judge(runs.old, runs.new).changes.newly_failing == dict.fromkeys("abc", "crash")
 
 
@@ -103,14 +105,14 @@ def test_old_may_not_name_the_newest_run_or_its_copy_unless_new_is_named():
     _, last = store(FULL, SLOWER)
     for old in (last, last.parent, Path("runs"), shutil.copy(last, Path("copy.json"))):
         with pytest.raises(InputError, match="would be compared with itself"):
-            select([old], [], None)
-    assert select([last], [last], None).notes == [f"{last} is on both sides"]
+            select([old], [])
+    assert select([last], [last]).notes == [f"{last} is on both sides"]
 
 
 def test_sides_that_look_swapped_are_pointed_out():
     first, last = store(FULL, SLOWER)
-    assert select([last], [first], None).notes == ["the old side was made after the new side"]
-    assert select([first], [last], None).notes == []
+    assert select([last], [first]).notes == ["the old side was made after the new side"]
+    assert select([first], [last]).notes == []
 
 
 def test_the_logs_of_a_folder_count_only_if_it_has_no_other_results():

@@ -76,5 +76,5 @@ def test_a_case_is_tested_on_the_runs_that_have_it_if_they_are_two_or_more(rng):
     new[:, :2] += 1
     new[:3, 0] = new[:4, 1] = old[0] = np.nan
     judgement = judged(old, new)
-    assert [row.name for row in judgement.slow] == ["c00"]
+    assert [row.name for row in judgement.slow] == ["c00", "c01"]
     assert judgement.rows[1].speedup.interval is None

@@ -38,14 +38,14 @@ def test_one_slow_case_of_a_deterministic_metric_is_a_regression():
     assert not changed(metric=CYCLES, min_count=2, a=101).regression
 
 
-@pytest.mark.parametrize(("old", "new", "rule"), [(1, 1, "tilelang"), (2, 5, "tilelang"), (3, 3, "noise")])
+@pytest.mark.parametrize(("old", "new", "rule"), [(1, 1, "coarse"), (2, 5, "coarse"), (3, 3, "noise")])
 def test_auto_chooses_by_the_number_of_runs(old, new, rule):
     assert judge([run(STEADY)] * old, [run(STEADY)] * new).rule == rule
 
 
 def test_shards_of_one_run_are_not_repeats():
     shards = [run({name: 1.0}) for name in "abc"]
-    assert judge(shards, shards).rule == "tilelang"
+    assert judge(shards, shards).rule == "coarse"
     with pytest.raises(InputError, match="needs 3 runs"):
         judge(shards, shards, "noise")
 
@@ -87,7 +87,7 @@ def test_different_metrics_or_units_are_refused(other):
 
 
 def test_a_metric_is_exact_only_if_both_sides_say_so():
-    assert judge([run(STEADY)], [run(STEADY, metric=CYCLES)]).rule == "tilelang"
+    assert judge([run(STEADY, is_tilelangs=True)], [run(STEADY, metric=CYCLES)]).rule == "coarse"
 
 
 def test_the_geometric_mean_lets_a_halving_cancel_a_doubling():
@@ -104,9 +104,8 @@ def test_cases_that_lost_their_latency_are_named():
     [
         (run(STEADY), run(STEADY, partial=True), "the new run was interrupted"),
         (run({"a": 90.0}, partial=True), run(STEADY), "the old run was interrupted"),
-        (run(STEADY), run({"a": 90.0}), "most of the old run's cases have no result in the new run"),
+        (run(STEADY), run({"a": 90.0}), "2 of the old results could not be compared"),
         (run(STEADY, partial=True), run(STEADY), None),
-        (run({"a": 90.0, "b": 90.0}), run({"a": 90.0}), None),
         (run({"a": 90.0}), run(STEADY), None),
     ],
 )

@@ -29,4 +29,4 @@ def parse_pytest_benchmark(document: dict[str, Any], path: Path, wanted: str | N
         if name in latencies:
             raise InputError(f"{place} repeats the name {name!r:.80}. Keep one run a file.")
         latencies[name] = as_number(member(benchmark.get("stats"), metric))
-    return Run(path, latencies, Metric(metric, "s"), created=time_member(document, "datetime"))
+    return Run(path, latencies, Metric(metric, "s"), created=time_member(document, "datetime"), omits_failures=True)

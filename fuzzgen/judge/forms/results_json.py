@@ -47,6 +47,7 @@ def parse_results(document: dict[str, Any], path: Path, wanted: str | None) -> R
         origin=_origin(document),
         created=time_member(document, "created"),
         partial=document.get("partial") is True,
+        is_tilelangs=not verdicts and "fuzzgen" not in document,
     )
 
 

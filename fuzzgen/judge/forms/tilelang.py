@@ -80,4 +80,4 @@ def _latency(result: Any) -> float:
 def _run(path: Path, latencies: dict[str, float], metric: str | None) -> Run:
     if metric is not None:
         raise MetricMissing(path, metric, [])
-    return Run(path, latencies)
+    return Run(path, latencies, is_tilelangs=True)

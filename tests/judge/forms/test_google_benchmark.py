@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from fuzzgen.errors import InputError
@@ -47,3 +49,16 @@ def test_a_benchmark_that_no_longer_runs_is_a_regression(read, key, status):
 def test_a_row_that_cannot_be_read_is_refused(read, bad, cause):
     with pytest.raises(InputError, match=rf"benchmarks\[0\].* {cause}"):
         read(bad)
+
+
+@pytest.mark.parametrize("counter", ["threads", "skipped", "error_occurred", "real_time", "name", "time_unit"])
+def test_a_counter_may_have_the_name_of_a_fixed_key(tmp_path, counter):
+    fixed = json.dumps(row("a", 5, iterations=3, threads=1)).removesuffix("}")
+    (tmp_path / "r.json").write_text(f'{{"context": {{}}, "benchmarks": [{fixed}, "{counter}": 3.0e+00}}]}}')
+    run = read_run(tmp_path / "r.json")
+    assert (run.measured, run.failures) == ({"a": 5}, {})
+
+
+def test_benchmarks_of_one_name_do_not_hide_each_other(read):
+    rows = [row("a", time, family_index=family) for family, time in [(4, 1), (4, 3), (5, 100), (6, 1)]]
+    assert read(*rows).measured == {"a": 2, "a #2": 100, "a #3": 1}
