@@ -75,8 +75,7 @@ class _Reader:
     def _results(self) -> Iterator[_Result]:
         columns, is_first = self._columns, True
         for row in self._layout.body():
-            # `bench` puts an apostrophe before a name that looks like a formula, and a spreadsheet may drop it.
-            parts = [row.cell(column).removeprefix("'").strip('"') for column in columns.names]
+            parts = [_name_part(row.cell(column)) for column in columns.names]
             value, status = parse_cell(row.cell(columns.value), row.line), _worst(*map(row.cell, columns.statuses))
             if value.kind is not Kind.NUMBER and self._is_no_result(row, parts, value, is_first):
                 continue
@@ -174,6 +173,11 @@ class _Reader:
     def _all_times(self) -> Iterator[Cell]:
         columns = [column for column, title in enumerate(self._layout.titles) if title.unit in NANOSECONDS]
         return (parse_cell(row.cell(column), row.line) for row in self._layout.body() for column in columns)
+
+
+def _name_part(text: str) -> str:
+    """`bench` puts an apostrophe before a name that looks like a formula, and msprof quotes its shapes twice."""
+    return text[1:-1] if text.startswith('"') and text.endswith('"') else text.removeprefix("'")
 
 
 @lru_cache
