@@ -59,6 +59,7 @@ class FaultKind(str, Enum):
     SCOPE = "scope"
     TYPE = "type"
     RACE = "race"
+    SYNCHRONISATION = "synchronisation"
     ENDLESS_LOOP = "endless loop"
     BROKEN_RULE = "broken rule"
     ASSEMBLER_RULE = "assembler rule"

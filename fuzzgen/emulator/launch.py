@@ -7,6 +7,8 @@ from fuzzgen.emulator.errors import Fault, FaultKind, Place
 from fuzzgen.emulator.machine import CLUSTERS, VECTOR_LANES, Core, Machine, RunningTask
 from fuzzgen.emulator.ordering import Task
 from fuzzgen.emulator.parameters import BLOCK_INDEX, initial_values
+from fuzzgen.emulator.pipelines.core import PipelinedCore
+from fuzzgen.emulator.pipelines.timeline import Seat
 from fuzzgen.emulator.pto.builder import Kernel
 from fuzzgen.emulator.pto.queues import check_all_popped, check_reservations
 from fuzzgen.emulator.signals import CUBE, CoreId
@@ -36,7 +38,7 @@ def blocks_that_fit(arch: str, lanes: Sequence[int]) -> int:
 def run_task(machine: Machine, launch: Launch, place: Place) -> None:
     """`place` is that of the submit."""
     try:
-        _run_blocks(machine, launch)
+        _run_blocks(machine, launch, place)
     except Fault as fault:
         fault.locate(place)
         machine.report(fault)
@@ -46,11 +48,12 @@ def run_task(machine: Machine, launch: Launch, place: Place) -> None:
                 tensor.window().shadow[...] = 0
 
 
-def _run_blocks(machine: Machine, launch: Launch) -> None:
+def _run_blocks(machine: Machine, launch: Launch, place: Place) -> None:
     lanes = list(launch.kernels)
     # The compiler's wrapper splits the buffer only if a kernel asks for its block (pto_backend.py, `uses_spmd`).
-    sharded = any(name == BLOCK_INDEX for kernel in launch.kernels.values() for name, _ in kernel.parameters)
-    running = RunningTask(machine, launch.task, launch.blocks, lanes, launch.sync_start, sharded)
+    as_compiled = [kernel.as_compiled or kernel for kernel in launch.kernels.values()]
+    sharded = any(name == BLOCK_INDEX for kernel in as_compiled for name, _ in kernel.parameters)
+    running = RunningTask(machine, launch.task, place, launch.blocks, lanes, launch.sync_start, sharded)
     room = blocks_that_fit(machine.arch, lanes)
     started = 0
     unfinished: list[list[Core]] = []
@@ -69,12 +72,19 @@ def _run_blocks(machine: Machine, launch: Launch) -> None:
 
 
 def _start_block(running: RunningTask, launch: Launch, block: int) -> list[Core]:
-    running.machine.count_iteration()
+    machine = running.machine
+    machine.count_iteration()
+    lanes = [lane for lane, kernel in launch.kernels.items() if lane != VECTOR_LANES[1] or not kernel.first_lane_only]
+    start, seats = 0, dict[int, Seat]()
+    if machine.timeline:
+        start, seats = machine.timeline.start_block(launch.task, lanes, CLUSTERS[machine.arch])
     cores = []
-    for lane, kernel in launch.kernels.items():
-        if lane == VECTOR_LANES[1] and kernel.first_lane_only:
-            continue
-        core = Core(running, CoreId(block, lane), kernel.arch, kernel.places, kernel.loops)
+    for lane in lanes:
+        id, kernel = CoreId(block, lane), launch.kernels[lane]
+        if machine.timeline or kernel.has_flags:
+            core: Core = PipelinedCore(running, id, kernel, seats.get(lane), start)
+        else:
+            core = Core(running, id, kernel.arch, kernel.places, kernel.loops)
         core.values = initial_values(kernel, launch.tensors, launch.scalars, core.id, launch.blocks)
         cores.append(core)
     return cores

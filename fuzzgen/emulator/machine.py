@@ -10,11 +10,12 @@ from fuzzgen.emulator.errors import EmulatorError, Fault, FaultKind, Place, Unsu
 from fuzzgen.emulator.memory import NEVER_WRITTEN, Marks, Origins, Storage, Unwritten, Window
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.ordering import Ordering, Task
+from fuzzgen.emulator.pipelines.timeline import Timeline
 from fuzzgen.emulator.races import Access, Moment, Races
 from fuzzgen.emulator.regions import CACHE_LINE, Region
 from fuzzgen.emulator.signals import CUBE, Blocked, Clock, CoreId, Signals
 from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor
-from fuzzgen.emulator.tiles import CubeMemory, OnChipMemory
+from fuzzgen.emulator.tiles import CubeMemory, OnChipMemory, Shape, Tile, TileType, tile_with_own_memory
 
 # A `while` is called endless after this many iterations in a row. Kernels loop over tiles, not elements.
 WHILE_LIMIT = 100_000
@@ -51,9 +52,10 @@ Watch = Callable[[Place, Array], None]
 class Machine:
     """What all the tasks of a run share."""
 
-    def __init__(self, arch: str, keep_going: bool, watch: Watch | None) -> None:
+    def __init__(self, arch: str, keep_going: bool, watch: Watch | None, timeline: Timeline | None) -> None:
         self.arch = arch
         self.watch = watch
+        self.timeline = timeline
         self.origins = Origins()
         self.ordering = Ordering()
         self.races = Races(self.report)
@@ -132,6 +134,8 @@ class RunningTask:
 
     machine: Machine
     task: Task
+    place: Place
+    """That of the submit."""
     blocks: int
     lanes: Sequence[int]
     """The cores that each block uses."""
@@ -200,9 +204,11 @@ class Core:
                 still_cached.append((storage, line, moment))
         self._cached_stores = still_cached
 
+    def loop_indices(self) -> list[tuple[str, int]]:
+        return [(loop.name, self.values[loop.slot]) for loop in self._loops if self.position in loop.steps]
+
     def now(self) -> Moment:
-        loops = [(loop.name, self.values[loop.slot]) for loop in self._loops if self.position in loop.steps]
-        return Moment(self.running.task, self.place, self.id, self._name, self._clock[self.id], loops)
+        return Moment(self.running.task, self.place, self.id, self._name, self._clock[self.id], self.loop_indices())
 
     def resume(self, steps: Sequence[Step]) -> bool:
         """Execute until the kernel ends (True) or waits for another core (False)."""
@@ -235,6 +241,10 @@ class Core:
             self.high_water[space] = end
         return self._memories[space]
 
+    def tile_with_own_memory(self, type: TileType, valid: Shape, slot: int = 0) -> Tile:
+        """The tile of a line that gives no address. `slot` tells apart those that one line makes."""
+        return tile_with_own_memory(type, valid)
+
     def mark(self) -> int:
         """The mark for unwritten values that the current instruction is the first to read."""
         return self.machine.origins.mark(self.place)
@@ -251,6 +261,10 @@ class Core:
         window.put(values, marks)
         if self.machine.watch is not None:
             self.machine.watch(self.place, window.get())
+
+    def spoil(self, window: Window) -> None:
+        """Write what is no value of the program, as an instruction does to its scratch."""
+        window.mark(NEVER_WRITTEN)
 
     def known(self, slots: Sequence[int]) -> list[Any]:
         """The values in `slots`, which decide a branch or an address."""

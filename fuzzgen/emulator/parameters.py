@@ -54,6 +54,12 @@ def initial_values(
 ) -> list[Any]:
     """What each slot holds when the kernel starts. Each of `numbers` is the 64 bits of a scalar argument."""
     values = list(kernel.initial)
+    if original := kernel.as_compiled:
+        # The assembler drops the names of the parameters, and the views that tell their values.
+        given = initial_values(original, tensors, numbers, core, blocks)
+        for (_, own), (_, its) in zip(kernel.parameters, original.parameters, strict=True):
+            values[own.slot] = given[its.slot]
+        return values
     identity = {"block_idx": core.block, "block_num": blocks, "subblock_idx": max(core.lane, 0)}
     pointers: list[Value] = []
     scalars: list[Value] = []

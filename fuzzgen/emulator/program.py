@@ -17,22 +17,31 @@ from fuzzgen.emulator.memory import marks_of
 from fuzzgen.emulator.orchestration.statements import parse_entry
 from fuzzgen.emulator.orchestration.tokens import ENTRY
 from fuzzgen.emulator.orchestration.values import EntryArguments
+from fuzzgen.emulator.pipelines.timeline import Timeline
 from fuzzgen.emulator.pto.builder import Kernel
-from fuzzgen.emulator.pto.parser import parse_module
+from fuzzgen.emulator.pto.parser import parse_assembled, parse_module
 from fuzzgen.emulator.tensors import Tensor
 from fuzzgen.emulator.words import Words
+
+ASSEMBLED_SUFFIX = ".mlir"
+"""Of the file beside each `.pto` that holds the assembler's IR."""
 
 
 class _KernelFiles:
     """Parses each `.pto` file once, when the orchestration first names it."""
 
-    def __init__(self, folder: Path, words: Words) -> None:
-        self._folder, self._words = folder, words
+    def __init__(self, folder: Path, words: Words, assembled: bool) -> None:
+        self._folder, self._words, self._assembled = folder, words, assembled
         self._modules: dict[str, list[Kernel]] = {}
 
     def _module(self, file: str) -> list[Kernel]:
         if file not in self._modules:
-            self._modules[file] = parse_module(Source.read(self._folder, file, self._words))
+            source = Source.read(self._folder, file, self._words)
+            if self._assembled:
+                ir = Source.read(self._folder, file.removesuffix(".pto") + ASSEMBLED_SUFFIX, self._words)
+                self._modules[file] = parse_assembled(ir, source)
+            else:
+                self._modules[file] = parse_module(source)
         return self._modules[file]
 
     def _files(self) -> list[str]:
@@ -131,10 +140,15 @@ def execute(
     watch: Watch | None = None,
     signature: Signature | None = None,
     words: Words = OWN_WORDS,
+    timeline: Timeline | None = None,
+    assembled: bool = False,
 ) -> Run:
-    """As `run`, and it also tells which tasks were submitted."""
+    """As `run`, and it also tells which tasks were submitted.
+
+    With a `timeline` it models cycles. With `assembled` it runs the assembler's IR and checks its flags.
+    """
     with np.errstate(all="ignore"), _without_collections():
-        kernels = _KernelFiles(folder, words)
+        kernels = _KernelFiles(folder, words, assembled)
         try:
             entry = parse_entry(_orchestration(folder, words), kernels.find)
         except (Unsupported, Malformed):
@@ -142,7 +156,7 @@ def execute(
             raise
         signature = signature or read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
-        machine = Machine(signature.arch, keep_going, watch)
+        machine = Machine(signature.arch, keep_going, watch, timeline)
         try:
             entry(machine, EntryArguments([argument.tensor for argument in bound], scalars))
         except Fault as fault:

@@ -22,15 +22,24 @@ class Blocked(Exception):
     """The instruction waits for another core, and is to be tried again. Its argument says for what."""
 
 
+@dataclass
+class Stamp:
+    """When a signal is sent, in a run that models time. The sender fills it in once its instruction is timed."""
+
+    cycle: int = 0
+
+
 class _Signal(NamedTuple):
     clock: Clock
     payload: Any
+    stamps: Sequence[Stamp]
 
 
 @dataclass
 class _Meeting:
     clock: Clock = field(default_factory=dict)
     arrived: list[CoreId] = field(default_factory=list)
+    stamps: list[Stamp] = field(default_factory=list)
 
 
 class Signals:
@@ -39,6 +48,10 @@ class Signals:
     def __init__(self) -> None:
         self.events = 0
         """How many signals were sent or taken. Cores that all wait while this stands still are in deadlock."""
+        self.stamp = Stamp()
+        """It goes with what is sent next."""
+        self.taken: list[Stamp] = []
+        """The stamps of what was received last."""
         self._clocks: dict[CoreId, Clock] = {}
         self._queues: dict[tuple[CoreId, Hashable], deque[_Signal]] = defaultdict(deque)
         self._meetings: dict[tuple[Hashable, int], _Meeting] = defaultdict(_Meeting)
@@ -49,7 +62,7 @@ class Signals:
         return self._clocks.setdefault(core, {core: 1})
 
     def send(self, sender: CoreId, receivers: Iterable[CoreId], channel: Hashable, payload: Any = None) -> None:
-        self._deliver(_Signal(self._tick(sender), payload), receivers, channel)
+        self._deliver(_Signal(self._tick(sender), payload, [self.stamp]), receivers, channel)
 
     def arrive(
         self, sender: CoreId, group: Hashable, size: int, channel: Hashable, receivers: Sequence[CoreId] = ()
@@ -61,9 +74,10 @@ class Signals:
         meeting = self._meetings[key]
         _merge(meeting.clock, self._tick(sender))
         meeting.arrived.append(sender)
+        meeting.stamps.append(self.stamp)
         if len(meeting.arrived) == size:
             del self._meetings[key]
-            self._deliver(_Signal(meeting.clock, None), receivers or meeting.arrived, channel)
+            self._deliver(_Signal(meeting.clock, None, meeting.stamps), receivers or meeting.arrived, channel)
 
     def has_met(self, group: Hashable) -> bool:
         return group in self._groups
@@ -77,6 +91,7 @@ class Signals:
         signals = [queue.popleft() for queue in queues]
         for signal in signals:
             _merge(self.clock(receiver), signal.clock)
+        self.taken = [stamp for signal in signals for stamp in signal.stamps]
         return [signal.payload for signal in signals]
 
     def payloads_left(self) -> list[Any]:

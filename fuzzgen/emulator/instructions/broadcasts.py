@@ -70,7 +70,7 @@ def _read_column(core: Core, vector: Tile, full: Tile, scratch: Tile | None, dst
     if core.arch == "a2a3" and (scratch or core.high_water.get("vec", 0) > _RESERVED_SCRATCH):
         size = round_up(rows if rows <= _ROWS_AT_ONCE else _ROWS_IN_A_PASS, _ROWS_IN_A_REPEAT) * BLOCK_BYTES
         storage, start = (scratch.storage, scratch.start) if scratch else (core.memory("vec", 0), _RESERVED_SCRATCH)
-        spoil(storage.window(start, DTYPES["ui8"], (size,), (1,)), dst.region, full.region, window)
+        spoil(core, storage.window(start, DTYPES["ui8"], (size,), (1,)), dst.region, full.region, window)
     return values, marks
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
 from fuzzgen.emulator.instructions.overlap import overlap
 from fuzzgen.emulator.machine import Core
-from fuzzgen.emulator.memory import NEVER_WRITTEN, Marks, Unwritten, Window
+from fuzzgen.emulator.memory import Marks, Unwritten, Window
 from fuzzgen.emulator.numeric import DTYPES, Array, DType, Number, convert, fit, is_integer
 from fuzzgen.emulator.tiles import Shape, Tile, TileType, smaller
 
@@ -110,11 +110,11 @@ def use_scratch(core: Core, scratch: Tile | None, *operands: Window, used: Shape
     `used` is the corner that the instruction is sure to write, if that is not the whole tile.
     """
     if scratch is not None and core.arch == "a2a3":
-        spoil(scratch.window(smaller(scratch.shape, used) if used else scratch.shape), *operands)
+        spoil(core, scratch.window(smaller(scratch.shape, used) if used else scratch.shape), *operands)
 
 
-def spoil(scratch: Window, *operands: Window) -> None:
+def spoil(core: Core, scratch: Window, *operands: Window) -> None:
     for operand in operands:
         if overlap(scratch, operand):
             raise Fault(FaultKind.OVERLAP, "the scratch tile overlaps another operand")
-    scratch.mark(NEVER_WRITTEN)
+    core.spoil(scratch)

@@ -93,6 +93,6 @@ def _merge_lists(core: Core, *operands: Tile, exhausted: str = "false") -> None:
     width = _PAIR.itemsize // dst.dtype.itemsize
     windows = [_pairs(source, 1, source.valid[1] // width) for source in sources]
     pairs, marks = _merged([core.read(window) for window in windows], dst.dtype, is_true(exhausted, "exhausted"))
-    spoil(_pairs(scratch, 1, max(len(pairs), dst.valid[1] // width)), *windows)
+    spoil(core, _pairs(scratch, 1, max(len(pairs), dst.valid[1] // width)), *windows)
     core.write(_pairs(scratch, 1, len(pairs)), pairs, marks)
     core.write(dst.window((1, dst.valid[1])), *core.read(scratch.window((1, dst.valid[1]))))

@@ -6,7 +6,7 @@ from fuzzgen.emulator.errors import Fault, FaultKind
 from fuzzgen.emulator.instructions.operands import Operand, chosen, pad_value, read_as
 from fuzzgen.emulator.instructions.table import instruction
 from fuzzgen.emulator.machine import Core
-from fuzzgen.emulator.memory import NEVER_WRITTEN, merge
+from fuzzgen.emulator.memory import merge
 from fuzzgen.emulator.numeric import FP8_E8M0, Array
 from fuzzgen.emulator.tensors import Tensor
 from fuzzgen.emulator.tiles import Shape, Tile, round_up
@@ -70,7 +70,7 @@ def _finish_blocks(core: Core, dst: Tile, shape: Shape) -> None:
     if dst.type.pad:
         core.write(rest, pad_value(dst.type))
     elif rest.nbytes:
-        rest.mark(NEVER_WRITTEN)
+        core.spoil(rest)
 
 
 def _read_scales(core: Core, part: Tensor, dst: Tile) -> Operand:

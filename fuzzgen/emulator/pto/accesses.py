@@ -131,7 +131,9 @@ def _emit(builder: Builder, names: list[str], types: list[str], inputs: int, att
         core.machine.instructions += 1
         execute(core, *operands(core.values))
 
-    builder.emit(step)
+    data = [number for number, role in enumerate(instruction.roles) if role == "T"]
+    memories = [builder.tile_type(types[number]).space for number in data]
+    builder.emit_on_pipes(step, instruction.form, [slots[number] for number in data], memories, **attributes)
 
 
 def _operands(builder: Builder, text: str) -> tuple[list[str], list[str]]:
@@ -188,7 +190,7 @@ def _get_from_tile(builder: Builder, name: str, index: str, type: str, scalar_ty
     def step(core: Core) -> None:
         core.values[result] = _read_scalar(core, element(core.values[source], *core.known(slots)))
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "tgetval")
 
 
 @form("pto.load_scalar", r"NAME\[NAME\] : TYPE -> TYPE")
@@ -202,7 +204,7 @@ def _load_scalar(builder: Builder, name: str, index: str, type: str, scalar_type
         value = _read_scalar(core, core.access("reads", tensor))
         core.values[result] = value if isinstance(value, Unwritten) else fit(value)
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "load_scalar")
 
 
 @form("pto.store_scalar", r"NAME, NAME\[NAME\] : TYPE, TYPE")
@@ -214,7 +216,7 @@ def _store_scalar(builder: Builder, value: str, name: str, index: str, type: str
         tensor = core.values[target].element(*core.known(slots))
         _write_scalar(core, core.scalar_store(tensor), core.values[source])
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "store_scalar")
 
 
 @form("pto.declare_local_array", "-> TYPE")

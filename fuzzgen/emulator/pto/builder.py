@@ -1,7 +1,7 @@
 """A kernel under construction: its names in scope, its steps, and the table of line forms that add to it."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -49,6 +49,16 @@ class User(NamedTuple):
     position: int
 
 
+class Operation(NamedTuple):
+    """What a step is to the pipes of its core."""
+
+    form: str
+    slots: Sequence[int]
+    """Those of its tiles of data with the destination last, or that of a flag's event."""
+    memories: Sequence[str]
+    attributes: Mapping[str, str]
+
+
 @dataclass
 class Kernel:
     name: str
@@ -66,6 +76,16 @@ class Kernel:
     extents: list[Extent] = field(default_factory=list)
     formulas: dict[int, tuple[str, int, int]] = field(default_factory=dict)
     """The operation and operands behind each slot that binary arithmetic fills."""
+    as_compiled: "Kernel | None" = None
+    """If it is the assembler's IR, the kernel that the assembler was given."""
+    operations: dict[int, Operation] = field(default_factory=dict)
+    """By the number of their step."""
+    followed_steps: list[Step] = field(default_factory=list)
+    """The steps as a core runs them that follows its pipes. The first such core fills it."""
+
+    @property
+    def has_flags(self) -> bool:
+        return self.as_compiled is not None
 
 
 class Builder:
@@ -157,6 +177,13 @@ class Builder:
     def emit(self, step: Step) -> None:
         self.kernel.steps.append(step)
         self.kernel.places.append(self.place)
+
+    def emit_on_pipes(
+        self, step: Step, form: str, slots: Sequence[int] = (), memories: Sequence[str] = (), **attributes: str
+    ) -> None:
+        """Add a step that gives work to a pipe, or that orders pipes or cores."""
+        self.kernel.operations[self.position] = Operation(form, slots, memories, attributes)
+        self.emit(step)
 
     @property
     def position(self) -> int:

@@ -8,7 +8,7 @@ from fuzzgen.emulator.instructions.matmul import SCALE_ADDRESS_SHIFT
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.pto.builder import Builder, form, pattern, read
 from fuzzgen.emulator.rules import Use, check
-from fuzzgen.emulator.tiles import OnChipMemory, Shape, Tile, TileType, UnsizedTile, tile_with_own_memory
+from fuzzgen.emulator.tiles import OnChipMemory, Shape, Tile, TileType, UnsizedTile
 
 _VALID_EXTENTS = r"(?:valid_row = NAME )?(?:valid_col = NAME )?"
 _SLOTS_TYPE = r"(!pto\.multi_tile_buf<[^<>]*<[^<>]*>, count=\d{1,3}>)"
@@ -57,7 +57,7 @@ def _allocate(builder: Builder, address: str, rows: str, cols: str, type_text: s
 
     def without_address(core: Core) -> None:
         """The assembler's planner would choose one. Any right choice acts like a memory of its own."""
-        core.values[result] = tile_with_own_memory(type, valid_shape(type, *core.known(extents)))
+        core.values[result] = core.tile_with_own_memory(type, valid_shape(type, *core.known(extents)))
 
     def anywhere(core: Core) -> None:
         first, valid_rows, valid_cols = core.known(slots)
@@ -87,7 +87,7 @@ def _allocate_slots(builder: Builder, rows: str, cols: str, type_text: str) -> N
 
     def step(core: Core) -> None:
         valid = valid_shape(type, *core.known(extents))
-        core.values[result] = [tile_with_own_memory(type, valid) for _ in range(int(count))]
+        core.values[result] = [core.tile_with_own_memory(type, valid, slot) for slot in range(int(count))]
 
     builder.emit(step)
 

@@ -9,8 +9,10 @@ from fuzzgen.emulator.errors import EmulatorError, Fault, Malformed, Place, Sour
 from fuzzgen.emulator.machine import ARCHITECTURES
 from fuzzgen.emulator.numeric import dtype_named
 from fuzzgen.emulator.pto import control, views
+from fuzzgen.emulator.pto.assembled import respelled
 from fuzzgen.emulator.pto.builder import FORMS, NAME, TYPED_NAME, Builder, Kernel, attributes_in, read
 from fuzzgen.emulator.pto.harmless import entries, without_harmless
+from fuzzgen.emulator.rules.table import only_rules
 
 T = TypeVar("T")
 
@@ -119,7 +121,24 @@ def _read_body(builder: Builder, source: Source, lines: Iterator[tuple[int, str]
 
 
 def parse_module(source: Source) -> list[Kernel]:
-    lines = _lines(source)
+    return _parse(source, _lines(source))
+
+
+def parse_assembled(source: Source, as_compiled: Source) -> list[Kernel]:
+    """Read the assembler's IR of a module. It has taken the module, so only the rules of the headers still count."""
+    with only_rules(lambda rule: rule.cites_a_header):
+        originals = {kernel.name: kernel for kernel in parse_module(as_compiled)}
+    with only_rules(lambda rule: False):
+        kernels = _parse(source, respelled(_lines(source)))
+    for kernel in kernels:
+        original = originals.get(kernel.name)
+        if original is None or len(original.parameters) != len(kernel.parameters):
+            raise Malformed(f"{as_compiled.name} has no function like @{kernel.name}", Place(source, 0))
+        kernel.as_compiled = original
+    return kernels
+
+
+def _parse(source: Source, lines: Iterator[tuple[int, str]]) -> list[Kernel]:
     number, text = next(lines, (1, ""))
     kernels = []
     try:

@@ -143,7 +143,7 @@ def _push(builder: Builder, name: str, type: str, attributes: str) -> None:
         signals.send(core.id, peers, ("tile", pipe, core.id), Pushed(values.copy(), marks, core.place))
         end.count += 1
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "tpush", [source])
 
 
 def _offset(split: int, lane: int, shape: tuple[int, ...]) -> tuple[int, int]:
@@ -193,7 +193,7 @@ def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str
         else:
             end.held.append(tile.storage)
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "tpop", [result])
 
 
 @form("pto.tfree_from_aic pto.tfree_from_aiv", _ATTRIBUTES)
@@ -211,7 +211,7 @@ def _free(builder: Builder, attributes: str) -> None:
         _give_room_back(core, end, pipe, split)
 
     if builder.kernel.arch != "a2a3":
-        builder.emit(step)
+        builder.emit_on_pipes(step, "tfree")
 
 
 def _give_room_back(core: Core, end: QueueEnd, pipe: int, split: int) -> None:

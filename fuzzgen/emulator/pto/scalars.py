@@ -109,7 +109,9 @@ _FLOAT_PREDICATES: dict[str, Formula] = {
 }
 # Whether the source and the result are integers.
 _CASTS = {
-    **dict.fromkeys(("index_cast", "extsi", "extui", "trunci", "unrealized_conversion_cast"), (True, True)),
+    **dict.fromkeys(
+        ("index_cast", "index_castui", "extsi", "extui", "trunci", "unrealized_conversion_cast"), (True, True)
+    ),
     **dict.fromkeys(("extf", "truncf"), (False, False)),
     **dict.fromkeys(("sitofp", "uitofp"), (True, False)),
     **dict.fromkeys(("fptosi", "fptoui"), (False, True)),
@@ -145,6 +147,19 @@ def _binary(builder: Builder, a: str, b: str, type: str) -> None:
     builder.kernel.formulas[_emit(builder, formula, type, [left, right])] = (name, left, right)
 
 
+@form("arith.select", "NAME, NAME, NAME : TYPE")
+def _select(builder: Builder, condition: str, a: str, b: str, type: str) -> None:
+    chooser, first, second = builder.use_all([condition, a, b], ["i1", type, type])
+    result = builder.result(type)
+
+    def step(core: Core) -> None:
+        values = core.values
+        chosen = values[chooser]
+        values[result] = chosen if isinstance(chosen, Unwritten) else values[first if chosen else second]
+
+    builder.emit(step)
+
+
 @form("arith.negf math.absf math.absi", "NAME : TYPE")
 def _unary(builder: Builder, a: str, type: str) -> None:
     name = _operation(builder)
@@ -173,7 +188,7 @@ def _cast(builder: Builder, a: str, source: str, target: str) -> None:
     for type, integer in zip((source, target), _CASTS[name], strict=True):
         _require(type, integer)
     formula: Formula = operator.pos
-    if name in ("extui", "uitofp"):
+    if name in ("extui", "uitofp", "index_castui"):
         formula = _unsigned(formula, source)
     elif name.startswith("fpto"):
         formula = partial(fit, dtype=dtype_named(target))

@@ -3,13 +3,17 @@
 from fuzzgen.emulator.errors import Fault, FaultKind
 from fuzzgen.emulator.machine import CLUSTERS, VECTOR_LANES, Core
 from fuzzgen.emulator.numeric import item
+from fuzzgen.emulator.pipelines.routes import ALL, PIPES
 from fuzzgen.emulator.pto.builder import Builder, form
 from fuzzgen.emulator.signals import CUBE, CoreId
 from fuzzgen.emulator.tensors import Tensor
 
 _CORE_TYPE = r"core_type = #pto.sync_core_type<(aiv_only|aic_only|mix)>"
 _CORES_OF_A_CLUSTER = {"aic_only": 1, "aiv_only": 2, "mix": 3}
-_EVENT = r"<PIPE_\w+>, (?:(\d{1,3})|NAME)"
+_ONE_PIPE = rf"<PIPE_({'|'.join(PIPES)})>"
+_PIPE = rf"<PIPE_({'|'.join((*PIPES, ALL))})>"
+_EVENT = rf"{_PIPE}, (?:(\d{{1,3}})|NAME)"
+_FLAG = rf"\[{_ONE_PIPE}, {_ONE_PIPE}, (?:<EVENT_ID(\d)>|NAME)\]"
 # On a5, the cube's events from this number on belong to the second vector core (a5/TPush.hpp, VEC_CORE_ID_OFFSET).
 _SECOND_LANE = 16
 
@@ -24,7 +28,7 @@ def _wait(builder: Builder, channel: str, awaited: str) -> None:
     def step(core: Core) -> None:
         core.running.signals.receive(core.id, [channel], awaited)
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "syncall")
 
 
 @form("pto.syncall", rf"\((?:NAME(?:, NAME)? : TYPE(?:, i32)?)?\) mode = #pto.sync_all_mode<(hard|soft)>, {_CORE_TYPE}")
@@ -43,7 +47,7 @@ def _barrier(builder: Builder, workspace: str, count: str, workspace_type: str, 
         _arrive_at_counter(core, core.values[counter].element(0), size)
 
     if _takes_part(builder, core_type):
-        builder.emit(arrive)
+        builder.emit_on_pipes(arrive, "syncall")
         _wait(builder, "soft barrier", "the other cores at syncall")
 
 
@@ -56,7 +60,7 @@ def _hard_barrier(builder: Builder, core_type: str, size: int) -> None:
             raise Fault(FaultKind.BROKEN_RULE, "a hard syncall needs a launch with sync_start=True")
         core.running.signals.arrive(core.id, core_type, size, core_type)
 
-    builder.emit(arrive)
+    builder.emit_on_pipes(arrive, "syncall")
     _wait(builder, core_type, f"all {size} cores at syncall")
 
 
@@ -81,7 +85,7 @@ def _event(builder: Builder, number: str, name: str) -> int:
 
 
 @form("pto.sync.set", rf"{_EVENT}(?: \{{ffts_mode = ([012]) : i32\}})?")
-def _set_event(builder: Builder, number: str, name: str, mode: str) -> None:
+def _set_event(builder: Builder, pipe: str, number: str, name: str, mode: str) -> None:
     slots = [_event(builder, number, name)]
 
     def step(core: Core) -> None:
@@ -91,7 +95,7 @@ def _set_event(builder: Builder, number: str, name: str, mode: str) -> None:
         else:
             _set_on_a2a3(core, event, mode or "2")
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "event", pipe=pipe)
 
 
 def _set_on_a5(core: Core, event: int) -> None:
@@ -118,14 +122,14 @@ def _set_on_a2a3(core: Core, event: int, mode: str) -> None:
 
 
 @form("pto.sync.wait", _EVENT)
-def _wait_for_event(builder: Builder, number: str, name: str) -> None:
+def _wait_for_event(builder: Builder, pipe: str, number: str, name: str) -> None:
     slots = [_event(builder, number, name)]
 
     def step(core: Core) -> None:
         (event,) = core.known(slots)
         core.running.signals.receive(core.id, [event], f"event {event}")
 
-    builder.emit(step)
+    builder.emit_on_pipes(step, "event", pipe=pipe)
 
 
 @form("pto.cmo.cacheinvalid", r"(?:all #pto.address_space<gm>|NAME single_cache_line : TYPE)")
@@ -140,6 +144,21 @@ def _set_event_memory(builder: Builder, name: str, type: str) -> None:
     builder.use(name, type)
 
 
-@form("pto.barrier pto.fence.barrier_all", r"(?:<PIPE_\w+>|#pto.fence_scope<gm>)")
-def _order_own_pipes(builder: Builder) -> None:
-    """The instructions of one core always run in order here."""
+def _in_order_anyway(core: Core) -> None:
+    """The instructions of one core always run in order here. Only a core that follows its pipes does more."""
+
+
+@form("pto.barrier", rf"{_PIPE}(?: \{{pto\.auto_sync_tail[^{{}}]*\}})?")
+def _order_own_pipes(builder: Builder, pipe: str) -> None:
+    builder.emit_on_pipes(_in_order_anyway, "barrier", pipe=pipe)
+
+
+@form("pto.fence.barrier_all", "#pto.fence_scope<gm>")
+def _fence(builder: Builder) -> None:
+    builder.emit_on_pipes(_in_order_anyway, "barrier", pipe=ALL)
+
+
+@form("pto.set_flag pto.wait_flag pto.set_flag_dyn pto.wait_flag_dyn", _FLAG)
+def _flag(builder: Builder, source: str, target: str, number: str, name: str) -> None:
+    operation = builder.place.instruction.removeprefix("pto.").removesuffix("_dyn")
+    builder.emit_on_pipes(_in_order_anyway, operation, [_event(builder, number, name)], source=source, target=target)

@@ -1,7 +1,9 @@
 """The table of rules, and an operation as a rule sees it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,9 +68,26 @@ class Rule:
     def is_in_header(self) -> bool:
         return ".cpp" not in self.source
 
+    @property
+    def cites_a_header(self) -> bool:
+        return "hpp" in self.source or "header" in self.source
+
 
 RULES: dict[tuple[str, str], list[Rule]] = defaultdict(list)
 """By architecture and form of operation."""
+
+
+_COUNTS: ContextVar[Callable[[Rule], bool] | None] = ContextVar("counts", default=None)
+
+
+@contextmanager
+def only_rules(counts: Callable[[Rule], bool]) -> Iterator[None]:
+    """Check only the rules for which `counts` is true."""
+    token = _COUNTS.set(counts)
+    try:
+        yield
+    finally:
+        _COUNTS.reset(token)
 
 
 def rule(
@@ -107,7 +126,7 @@ def one_shape(*tiles: TileType) -> bool:
 
 def check(use: Use, resolved: Use | None = None) -> None:
     """`resolved` is given if it differs. The assembler verifies both, and the headers see only that one."""
-    for rule in RULES.get((use.arch, use.form), ()):
+    for rule in filter(_COUNTS.get(), RULES.get((use.arch, use.form), ())):
         if not (resolved and rule.is_in_header) and not rule.holds(use):
             raise _fault(rule, use)
         if resolved and not rule.holds(resolved):
