@@ -104,5 +104,6 @@ def _gate(judgement: Judgement) -> None:
     if judgement.changes.nothing_compared:
         raise NothingMeasured("no case in common has a latency on both sides")
     if judgement.changes.incomplete:
-        advice = ". To leave cases out on purpose, give --only or --exclude." if judgement.changes.unchecked else ""
+        has_names = judgement.strict and judgement.changes.unchecked
+        advice = ". To leave cases out on purpose, give --only or --exclude." if has_names else ""
         raise NothingMeasured(f"{judgement.changes.incomplete}, so a regression could go unseen{advice}")

@@ -20,7 +20,6 @@ def judgement_json(judgement: Judgement) -> str:
         why=judgement.why,
         threshold=judgement.threshold,
         min_count=judgement.min_count,
-        much_slower=judgement.much_slower,
         old=_paths(judgement.old),
         new=_paths(judgement.new),
         notes=judgement.notes,
@@ -31,9 +30,9 @@ def judgement_json(judgement: Judgement) -> str:
         only_old=changes.only_old,
         only_new=changes.only_new,
         lost_latency=changes.lost_latency,
-        unchecked=changes.unchecked,
         dropped=sorted(judgement.old.dropped | judgement.new.dropped),
         cases=[{"name": row.name, "old": row.old, "new": row.new, **_speedup(row.speedup)} for row in judgement.rows],
+        **({"much_slower": judgement.much_slower, "unchecked": changes.unchecked} if judgement.strict else {}),
     )
 
 

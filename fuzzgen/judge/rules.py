@@ -43,6 +43,8 @@ class Judgement:
     rule: str
     why: str | None
     """Why `auto` chose the rule. None when the user chose it."""
+    strict: bool
+    """False where TileLang's users get the verdict and the report that they know."""
     threshold: float
     min_count: int
     much_slower: float | None
@@ -84,7 +86,7 @@ def judge(
     metric = shared_metric(runs)
     left_out = cases.left_out(gather(old_runs).names, gather(new_runs).names) if cases else set()
     old, new = gather(old_runs, left_out), gather(new_runs, left_out)
-    strict = not (rule == "auto" and all(run.is_tilelangs for run in runs))
+    strict = not (rule == "tilelang" or (rule == "auto" and all(run.is_tilelangs for run in runs)))
     changes = Changes() if rule == "tilelang" else find_changes(old, new, strict)
     names = sorted(old.latencies.keys() & new.latencies.keys())
     repeats = max((_repeats(name, old, new) for name in names), default=0)
@@ -111,7 +113,9 @@ def judge(
             "Repeat --old and --new, or name folders."
         )
     notes = [f"--only or --exclude left out {len(left_out)} cases"] if left_out else []
-    return Judgement(rule, why, threshold, min_count, much_slower, metric, old, new, rows, geomean, changes, notes)
+    return Judgement(
+        rule, why, strict, threshold, min_count, much_slower, metric, old, new, rows, geomean, changes, notes
+    )
 
 
 def _repeats(name: str, old: Side, new: Side) -> int:

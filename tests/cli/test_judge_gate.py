@@ -104,6 +104,11 @@ def test_tilelangs_files_get_tilelangs_verdict_unless_another_rule_is_chosen(for
     assert gate(form, [STEADY, without("b"), without("b")], [STEADY | {"b": 1e3}] * 3).exit_code == 0
 
 
+def test_the_json_report_says_why_a_result_was_not_compared():
+    report = json.loads(gate(PLAIN, [STEADY], [without("b") | {"d": 1e3}], "--format", "json").output)
+    assert (report["unchecked"], report["much_slower"]) == ({"b": "failed or not run"}, pytest.approx(0.729))
+
+
 def test_a_count_that_the_user_gives_holds_however_slow_a_case_is():
     assert gate(PLAIN, [STEADY], [STEADY | {"b": 1e3}], "--min-count", "2").exit_code == 0
 
