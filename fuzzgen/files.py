@@ -1,6 +1,7 @@
 """Reads users' text files and writes ours. Errors name the file, and no file is left half written."""
 
 import errno
+import io
 import json
 import logging
 import os
@@ -142,7 +143,20 @@ def open_stream(path: Path) -> BinaryIO:
         return path.open("ab")
     # Opened again by name, a file that the shell redirected to would have a second position, and lose text.
     sys.stdout.flush()
-    return os.fdopen(os.dup(descriptor), "wb")
+    return own_stream(descriptor)
+
+
+def own_stream(descriptor: int) -> BinaryIO:
+    """Opens standard output or error. Once its reader has left, as `head` does, what is written to it is dropped."""
+    return io.BufferedWriter(_OwnOutput(descriptor, "w", closefd=False))
+
+
+class _OwnOutput(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
 
 
 def _own_output(path: Path) -> int | None:

@@ -1,15 +1,15 @@
 """The `fuzzgen` command. Each subcommand is the `command` of the module of its name, imported when used."""
 
 import importlib
-import io
-import sys
 import traceback
 from typing import Any
 
 import click
 
 from fuzzgen import __version__
+from fuzzgen.cli.streams import ignore_closed_pipes
 from fuzzgen.errors import INTERRUPTED, FuzzgenError, NothingMeasured
+from fuzzgen.runner.stopping import sigterm_interrupts
 
 _COMMANDS = {
     "emit": "Generate cases and write them as pytest modules.",
@@ -30,6 +30,10 @@ _COMMANDS = {
 
 
 class _LazyGroup(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        ignore_closed_pipes()
+        return super().main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -45,14 +49,15 @@ class _LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with sigterm_interrupts():
+                return super().invoke(ctx)
         except FuzzgenError as error:
             click.echo(f"error: {error}", err=True)
             ctx.exit(error.exit_status)
         except KeyboardInterrupt:
             click.echo("Stopped.", err=True)
             ctx.exit(INTERRUPTED)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception:
             # Python's own status would be 1, which means that the compiler failed.
@@ -64,6 +69,3 @@ class _LazyGroup(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """A compiler fuzzer for PyPTO that needs no NPU."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal's encoding lacks must not end the command with a traceback.
-        sys.stdout.reconfigure(errors="backslashreplace")

@@ -15,7 +15,6 @@ from fuzzgen.rpc import Address
 from fuzzgen.runner.devices import parse_devices, require_a_device_each
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.runner import Options
-from fuzzgen.runner.stopping import sigterm_interrupts
 from fuzzgen.runner.workers import cores
 from fuzzgen.suite.batch import find_modules, run_locally
 from fuzzgen.suite.results import Results
@@ -77,7 +76,7 @@ def command(
         compiler, build = remote.server.compiler, remote.server.compiler_build
     outcomes: dict[str, Outcome] = {}
     try:
-        with sigterm_interrupts(), closing(running):
+        with closing(running):
             for outcome, name in zip(options.progress(running, len(modules), "Running"), modules, strict=True):
                 outcomes[name] = outcome
                 if outcome.verdict is not Verdict.PASS:

@@ -93,10 +93,7 @@ class _Server:
 
     def _new_workers(self) -> Executor:
         self._pool.close()
-        workers = self._pool.enter_context(local_workers(self._settings.jobs))
-        # The first task forks the workers. Forked now, they inherit as few open connections as possible.
-        workers.submit(int).result()
-        return workers
+        return self._pool.enter_context(local_workers(self._settings.jobs))
 
     async def listen(self, listener: socket.socket, ready: Callable[[], None]) -> None:
         # The library logs a traceback for each client that does not speak WebSocket.

@@ -23,6 +23,7 @@ from fuzzgen.targets.driver import Failure, Verdict
 
 LOG = "child.log"
 _SET_PARENT_DEATH_SIGNAL = 1
+_ADOPT_ORPHANS = 36
 _LIBC = ctypes.CDLL(None)
 
 
@@ -32,6 +33,8 @@ class Caps:
     """Bytes of address space that one request may add."""
     grace: float = 0.0
     """Seconds that the child gets to clean up, between SIGTERM and SIGKILL."""
+    ends_descendants: bool = False
+    """A user's code may start processes that leave the child's group. Finding them takes milliseconds."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ def serve(handle: Callable[[Any], object], pipe: Connection, parent: int, caps: 
     """Until the parent ends it."""
     try:
         _detach(parent)
+        if caps.ends_descendants and sys.platform == "linux":
+            _LIBC.prctl(_ADOPT_ORPHANS, 1)
         report_to(board)
         machines_limit, _ = resource.getrlimit(resource.RLIMIT_AS)
         while True:

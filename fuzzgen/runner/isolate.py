@@ -12,6 +12,8 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil  # type: ignore[import-untyped]
+
 from fuzzgen.runner.child import LOG, Caps, OutOfMemory, Raised, serve
 from fuzzgen.runner.machine import (
     blaming_the_machine,
@@ -96,6 +98,8 @@ class Child:
         if self._caps.grace:
             self._signal(signal.SIGTERM)
             self._wait_for_exit(self._caps.grace)
+        if self._caps.ends_descendants:
+            self._end_descendants()
         self._signal(signal.SIGKILL)
         self._pipe.close()
         self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
@@ -168,6 +172,16 @@ class Child:
             with suppress(ProcessLookupError):
                 os.kill(self._pid, number)
 
+    def _end_descendants(self) -> None:
+        """The child is stopped and not killed yet, so that it adopts whatever the others start meanwhile."""
+        self._signal(signal.SIGSTOP)
+        ended: set[psutil.Process] = set()
+        while found := set(psutil.Process(self._pid).children(recursive=True)) - ended:
+            ended |= found
+            for process in found:
+                with suppress(psutil.Error):
+                    process.kill()
+
     def _wait_for_exit(self, seconds: float) -> None:
         """Without collecting it, so that its number cannot go to another process."""
         deadline = time.monotonic() + seconds
@@ -178,8 +192,8 @@ class Child:
 
 
 def isolated(function: Callable[[], T], seconds: float, memory: int | None = _DEFAULT_CAPS.memory) -> T:
-    """The function's result, from a child of its own. It raises as `Child.call` does."""
-    with closing(Child(lambda _: function(), Caps(memory))) as child:
+    """The function's result, from a child that leaves no process behind. It raises as `Child.call` does."""
+    with closing(Child(lambda _: function(), Caps(memory, ends_descendants=True))) as child:
         result: T = child.call(None, seconds)
         return result
 

@@ -6,11 +6,22 @@ import shutil
 import signal
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    InvalidStateError,
+    ProcessPoolExecutor,
+    wait,
+)
+from concurrent.futures import TimeoutError as NoAnswer
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from multiprocessing.process import BaseProcess
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
@@ -22,6 +33,8 @@ from fuzzgen.runner.stopping import interrupts_postponed
 
 T = TypeVar("T")
 R = TypeVar("R")
+P = ParamSpec("P")
+_START_SECONDS = 30
 _WAIT_SECONDS = 0.2
 
 
@@ -34,20 +47,57 @@ def multiply_in_one_thread() -> None:
     threadpool_limits(1, user_api="blas")
 
 
+class _Pool(ProcessPoolExecutor):
+    """Before Python 3.12, a pool that loses a worker hangs if one of its futures was cancelled (gh-107219)."""
+
+    def submit(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+        future = super().submit(fn, *args, **kwargs)
+        vars(future)["set_exception"] = partial(_fail_unless_cancelled, weakref.proxy(future))
+        return future
+
+
+def _fail_unless_cancelled(future: Future[R], error: BaseException) -> None:
+    with suppress(InvalidStateError):
+        Future.set_exception(future, error)
+
+
 @contextmanager
 def local_workers(jobs: int) -> Iterator[Executor]:
-    """On leaving, work in progress is dropped and no worker is left."""
+    """They are running on entry. On leaving, work in progress is dropped and no worker is left."""
     before = set(multiprocessing.active_children())
-    scratch = str(make_scratch())
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start, (os.getpid(), scratch))
-    try:
+    with ExitStack() as cleanup:
+        scratch = str(make_scratch())
+        cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+        with _explaining_a_failed_start(jobs):
+            pool = _Pool(jobs, multiprocessing.get_context("fork"), _start, (os.getpid(), scratch))
+            cleanup.callback(_close, pool, before)
+            # The first task forks the workers.
+            first = pool.submit(int)
+            with interrupts_postponed():
+                first.result(_START_SECONDS)
         yield pool
-    finally:
-        if sys.version_info < (3, 11, 5):
-            _stop_sending(pool)
-        _end(set(multiprocessing.active_children()) - before)
+
+
+@contextmanager
+def _explaining_a_failed_start(jobs: int) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, NoAnswer) as error:
+        # A lack of threads is a RuntimeError, and so is the death of a worker.
+        cause = "one died at once" if isinstance(error, BrokenExecutor) else str(error) or "they did not answer"
+        limits = "the limits on processes, open files and memory (`ulimit -a`)"
+        raise NothingMeasured(
+            f"{jobs} worker(s) could not start: {cause}. Check {limits}, or try fewer --jobs."
+        ) from None
+
+
+def _close(pool: ProcessPoolExecutor, other_processes: set[BaseProcess]) -> None:
+    if sys.version_info < (3, 11, 5):
+        _stop_sending(pool)
+    _end(set(multiprocessing.active_children()) - other_processes)
+    # It is raised if the pool's own thread could not start.
+    with suppress(RuntimeError):
         pool.shutdown(cancel_futures=True)
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
@@ -97,7 +147,8 @@ def _start(parent: int, scratch: str) -> None:
 
     tempfile.tempdir = scratch
     multiply_in_one_thread()
-    # Ctrl-C reaches the whole foreground group, and only the command itself should act on it.
+    # Ctrl-C and SIGHUP reach the whole foreground group, and only the command itself should act on them.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, stop)
     die_with_parent(parent, signal.SIGTERM)

@@ -1,7 +1,10 @@
 """Waiting for workers, and being interrupted while doing so."""
 
+import errno
 import multiprocessing
+import os
 import signal
+import tempfile
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -9,9 +12,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from fuzzgen.errors import NothingMeasured
 from fuzzgen.runner.isolate import isolated
 from fuzzgen.runner.stopping import sigterm_interrupts
-from fuzzgen.runner.workers import finished_soon, local_workers
+from fuzzgen.runner.workers import finished_soon, in_order, local_workers
 
 
 def test_only_the_finished_futures_come_back():
@@ -76,3 +80,41 @@ def leave_while_a_large_task_is_on_its_way():
 
 def test_a_task_that_no_worker_will_read_does_not_block_the_end():
     assert isolated(leave_while_a_large_task_is_on_its_way, 20)
+
+
+def refuse(error):
+    def call(*_):
+        raise error
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("name", "stand_in", "cause"),
+    [
+        ("os.fork", refuse(BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")), "temporarily"),
+        ("threading.Thread.start", refuse(RuntimeError("can't start new thread")), "new thread"),
+        ("fuzzgen.runner.workers.multiply_in_one_thread", lambda: os._exit(1), "one died at once"),
+    ],
+)
+def test_workers_that_cannot_start_give_the_cause_and_leave_nothing(monkeypatch, tmp_path, name, stand_in, cause):
+    before = set(multiprocessing.active_children())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(name, stand_in)
+    with pytest.raises(NothingMeasured, match=f"could not start: .*{cause}"):
+        list(in_order(abs, range(1000), 2))
+    assert set(multiprocessing.active_children()) <= before
+    assert list(tmp_path.iterdir()) == []
+
+
+def lose_a_worker_after_a_task_was_cancelled():
+    with local_workers(1) as workers:
+        running, *_, cancelled, last = [workers.submit(time.sleep, 30) for _ in range(8)]
+        assert cancelled.cancel()
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        return [type(each.exception()).__name__ for each in (running, last)]
+
+
+def test_a_lost_worker_fails_every_task_though_one_was_cancelled():
+    assert isolated(lose_a_worker_after_a_task_was_cancelled, 10) == ["BrokenProcessPool"] * 2
