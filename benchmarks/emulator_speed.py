@@ -19,7 +19,6 @@ import click
 
 from fuzzgen.handwritten.check import pl_runner
 from fuzzgen.runner.isolate import isolated
-from fuzzgen.targets.tensors import as_numpy
 
 SECONDS_FOR_A_SCRIPT = 1800
 TIMER = """
@@ -38,16 +37,16 @@ class Saved(BaseException):
 
 
 def save_first_launch(script, saved):
-    from fuzzgen.handwritten.launches import RecordingDevice, enter, run_file
+    from fuzzgen.handwritten.scripts import enter, run_file
+    from fuzzgen.targets.pl.mock.device import MockDevice
 
-    class SavingDevice(RecordingDevice):
-        def run(self, folder, arguments):
-            shutil.copytree(folder, saved, dirs_exist_ok=True)
-            for_every_version(saved, self.writable(folder, arguments))
-            (saved / "arguments.pickle").write_bytes(pickle.dumps([as_numpy(each) for each in arguments.values()]))
-            raise Saved
+    def save(launch):
+        shutil.copytree(launch.folder, saved, dirs_exist_ok=True)
+        for_every_version(saved, launch.writable)
+        (saved / "arguments.pickle").write_bytes(pickle.dumps(list(launch.before.values())))
+        raise Saved
 
-    enter(script, SavingDevice())
+    enter(script, MockDevice(save, ignores_profiling=True))
     try:
         return run_file(script).output
     except Saved:

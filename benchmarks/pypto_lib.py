@@ -1,11 +1,11 @@
 """The figures of docs/programs.md: `fuzzgen check` on each one-device script of pypto-lib.
 
-python benchmarks/pypto_lib.py CHECKOUT [SCRIPT...]
+python benchmarks/pypto_lib.py CHECKOUT [SCRIPT...] [--sample N]
 
 As in that project's CI, drafts are left out, and the scripts of deepseek_v4_pro run for a5.
-All of them compare their results with a golden, so none is run again with wrong results.
 """
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -31,17 +31,23 @@ def one_device_scripts(checkout):
 @click.argument("checkout", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.argument("scripts", nargs=-1)
 @click.option("--timeout", default=600.0, show_default=True, help="Seconds for each script.")
-def main(checkout, scripts, timeout):
+@click.option("--sample", type=click.IntRange(1), help="Take this many, evenly spaced in the order of their paths.")
+def main(checkout, scripts, timeout, sample):
     verdicts = Counter()
-    for path in [checkout / each for each in scripts] or one_device_scripts(checkout):
+    paths = [checkout / each for each in scripts] or list(one_device_scripts(checkout))
+    if sample:
+        paths = [paths[number * len(paths) // sample] for number in range(sample)]
+    for path in paths:
+        start = os.times()
         arguments = ("--platform", "a5") if "deepseek_v4_pro" in path.parts else ()
         try:
-            checked = run_check(CheckRequest(path, arguments, trust_script=True), timeout)
+            checked = run_check(CheckRequest(path, arguments), timeout)
             verdict, story = checked.outcome.verdict.value, checked.story()
         except InputError as error:
             verdict, story = "did not start", str(error)
         verdicts[verdict] += 1
-        print(f"== {verdict}: {path.relative_to(checkout)}\n{story}", flush=True)
+        seconds = sum(os.times()[:4]) - sum(start[:4])
+        print(f"== {verdict}: {path.relative_to(checkout)}, {seconds:.0f} CPU seconds\n{story}", flush=True)
     print(dict(verdicts))
 
 

@@ -55,51 +55,23 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
-def against_meaning(device, folder, before, after):
-    from fuzzgen.handwritten.reference import reference_from_meaning
-    from fuzzgen.targets.pl.interpreter.values import NoMeaning
-    from fuzzgen.targets.pl.mock.device import entry_of
-    from fuzzgen.targets.tensors import tensors_of
-
-    compilation = device.compilation_of(folder)
-    if compilation is None or before is None:
-        return "no reference"
-    try:
-        reference = reference_from_meaning(compilation.program, entry_of(folder), before)
-    except NoMeaning:
-        return "no reference"
-    return "differ" if reference.wrong_elements(before, tensors_of(after)) else "agree"
-
-
-def as_arrays(arguments):
-    from fuzzgen.targets.tensors import as_numpy, copied
-
-    try:
-        return copied({name: as_numpy(value) for name, value in arguments.items()})
-    except TypeError:
-        return None
-
-
 def pytest_sessionstart(session):
-    from fuzzgen.emulator.errors import EmulatorError
+    plugin = session.config.pluginmanager.get_plugin("fuzzgen-emulate")
 
-    device = session.config.pluginmanager.get_plugin("fuzzgen-emulate").device
-    emulate = device.run
-
-    def run(folder, arguments):
-        files = sorted([*folder.glob("**/*.pto"), *folder.glob("orchestration/*.cpp")])
+    def on_launch(launch):
+        files = sorted([*launch.folder.glob("**/*.pto"), *launch.folder.glob("orchestration/*.cpp")])
         text = re.sub(r' loc\(".*|_inline\d+', "", "".join(file.read_text() for file in files))
-        program, before = {"text": hashlib.sha256(text.encode()).hexdigest()}, as_arrays(arguments)
-        try:
-            emulate(folder, arguments)
-        except EmulatorError as error:
-            launched.append({**program, "outcome": type(error).__name__, "detail": str(error).splitlines()[0]})
-            raise
+        program = {"text": hashlib.sha256(text.encode()).hexdigest()}
         left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
-        launched.append({**program, "meaning": against_meaning(device, folder, before, as_arrays(arguments))})
+        tally = plugin.judge.tally
+        failure, without_meaning = tally.failure, len(tally.without_meaning)
+        plugin.judge(launch)
         signal.setitimer(signal.ITIMER_PROF, left)
+        if tally.failure is not failure:
+            program |= {"outcome": "fault" if launch.faults else "not its meaning", "detail": tally.failure.story()}
+        launched.append({**program, "has_meaning": len(tally.without_meaning) == without_meaning})
 
-    device.run = run
+    plugin.device.on_launch = on_launch
     signal.signal(signal.SIGPROF, lambda *_: pytest.skip("too slow"))
 
 
@@ -129,9 +101,10 @@ def pytest_runtest_logreport(report):
         if report.skipped and not hasattr(report, "wasxfail"):
             _, refused, reason = report.longreprtext.partition("fuzzgen's emulator: ")
             if refused:
-                log_programs(report, [{"text": report.nodeid, "outcome": "needs the runtime", "detail": reason[:-2]}])
+                outcome = "not checked" if "no reference" in reason else "unsupported"
+                log_programs(report, [{"text": report.nodeid, "outcome": outcome, "detail": reason[:-2]}])
             return
-        verdict = "agree" if report.passed else "differ"
+        verdict = "pass" if report.passed else "own checks fail"
         programs = [{**program, "outcome": verdict, "detail": ""} for program in programs]
     log_programs(report, programs)
 
@@ -163,12 +136,15 @@ def main(checkout, out):
     with tempfile.TemporaryDirectory() as scratch:
         records = run_sessions(checkout, out or Path(scratch))
     # A program that several tests run counts once, by its worst outcome.
-    programs = {each["text"]: each for each in sorted(records, key=lambda each: each["outcome"] != "agree")}.values()
+    programs = {each["text"]: each for each in sorted(records, key=lambda each: each["outcome"] != "pass")}.values()
     for each in programs:
-        if each["outcome"] != "agree" or each["meaning"] == "differ":
-            print(f"{each['outcome']}: {each['test']} {each['detail']} {each.get('meaning', '')}")
-    print("With their own checks:", dict(Counter(each["outcome"] for each in programs)))
-    print("With the meaning of the source:", dict(Counter(each["meaning"] for each in programs if "meaning" in each)))
+        if each["outcome"] != "pass":
+            print(f"{each['outcome']}: {each['test']} {each['detail']}")
+    print(dict(Counter(each["outcome"] for each in programs)))
+    print(
+        "Of those that pass, with a meaning:",
+        sum(each["outcome"] == "pass" and each["has_meaning"] for each in programs),
+    )
 
 
 if __name__ == "__main__":

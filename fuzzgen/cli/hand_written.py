@@ -1,30 +1,63 @@
 """The arguments that say how a hand-written file is run, which `check` and `reduce` share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from fuzzgen.cli.options import a_number
 from fuzzgen.handwritten.request import CheckRequest
 from fuzzgen.targets.pl.limits import BACKENDS
 
-_TOLERANCE = click.FloatRange(0, 1e30)
-_TOLERANCE_HELP = "For --golden.  [default: by the program's narrowest float type]"
+_LARGEST_SIZE = 1 << 24
+_DIM = re.compile(r"(\w+)=([0-9]{1,9}(?:,[0-9]{1,9})*)")
+
+
+def _dims(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    dims: dict[str, tuple[int, ...]] = {}
+    for text in texts:
+        found = _DIM.fullmatch(text.replace(" ", ""))
+        if found is None:
+            raise click.BadParameter(f"{text!r} is not a name with sizes, such as S=64,128")
+        name, sizes = found[1], [int(size) for size in found[2].split(",")]
+        if not all(1 <= size <= _LARGEST_SIZE for size in sizes):
+            raise click.BadParameter(f"{text!r}: a size must be 1 to {_LARGEST_SIZE}")
+        dims[name] = tuple(dict.fromkeys([*dims.get(name, ()), *sizes]))
+    return tuple(dims.items())
+
+
+_tolerance = partial(
+    click.option,
+    type=click.FloatRange(0, 1e30),
+    callback=a_number,
+    help="For --golden.  [default: derived from the data]",
+)
 _PARAMETERS = (
     click.argument("path", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
     click.argument("script_arguments", metavar="[-- SCRIPT ARGS]", nargs=-1, type=click.UNPROCESSED),
     click.option("--entry", metavar="NAME", help="The @pl.program class or @pl.jit function, if the file has several."),
     click.option("--golden", metavar="NAME", help="A function in the file that turns the inputs into the outputs."),
-    click.option("--rtol", type=_TOLERANCE, help=_TOLERANCE_HELP),
-    click.option("--atol", type=_TOLERANCE, help=_TOLERANCE_HELP),
+    _tolerance("--rtol"),
+    _tolerance("--atol"),
+    click.option(
+        "--dim",
+        "dims",
+        metavar="NAME=SIZES",
+        multiple=True,
+        callback=_dims,
+        help="The sizes to try for a dynamic dimension, such as S=64,128.  [default: from the program's tile sizes]",
+    ),
     click.option(
         "--backend", type=click.Choice(BACKENDS), default=BACKENDS[0], show_default=True, help="For drawn inputs."
     ),
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For drawn inputs."),
-    click.option("--trust-script", is_flag=True, help="Do not run a script again to see if it checks its results."),
+    click.option(
+        "--trust-script", is_flag=True, help="Where the source has no meaning, take the script's checks as they are."
+    ),
 )
 
 

@@ -15,9 +15,10 @@ from fuzzgen.targets.registry import DEFAULT, TARGETS
 T = TypeVar("T")
 
 
-def _a_number(_: click.Context, __: click.Parameter, value: float) -> float:
-    if math.isnan(value):
-        raise click.BadParameter("nan is not a number of seconds")
+def a_number(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    """`click.FloatRange` lets NaN through, and every comparison with NaN is false."""
+    if value is not None and math.isnan(value):
+        raise click.BadParameter("nan is not a number")
     return value
 
 
@@ -25,7 +26,7 @@ seed = click.option("--seed", type=click.IntRange(0, MAX_SEED), help="Instead of
 no_known = click.option("--no-known", is_flag=True, help="Neither avoid known bugs nor excuse them.")
 jobs = click.option("--jobs", "-j", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
 _timeout = partial(
-    click.option, "--timeout", type=click.FloatRange(0, 86_400, min_open=True), callback=_a_number, show_default=True
+    click.option, "--timeout", type=click.FloatRange(0, 86_400, min_open=True), callback=a_number, show_default=True
 )
 timeout = _timeout(default=120.0, help="Seconds for each step of a case.")
 short_timeout = _timeout(default=20.0, help="Seconds for each step of a case.")

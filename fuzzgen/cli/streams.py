@@ -9,9 +9,9 @@ from fuzzgen.files import own_stream
 
 def ignore_closed_pipes() -> None:
     """A stream that the host program has replaced is left alone."""
-    if sys.stdout is sys.__stdout__:
+    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
         sys.stdout = _reopened(sys.stdout)
-    if sys.stderr is sys.__stderr__:
+    if sys.stderr is sys.__stderr__ and sys.stderr is not None:
         sys.stderr = _reopened(sys.stderr)
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from fuzzgen.files import write_bytes, write_text
 from fuzzgen.runner.job import Given, Job, Load
 from fuzzgen.runner.reference import Reference
-from fuzzgen.runner.stored_job import read_stored
+from fuzzgen.runner.stored_job import DATA_FILE, PROGRAM_FILE, packed, read_stored
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Failure, Verdict
 from fuzzgen.targets.pl.failures import ENTRY
@@ -50,6 +51,11 @@ def meaning_of(load: Load, arguments: Arguments, strict: bool = False) -> Refere
 def _if_valid(arguments: Arguments, strict: bool, load: Load) -> Arguments:
     meaning_of(load, arguments, strict)
     return arguments
+
+
+def write_captured(folder: Path, captured: Captured) -> None:
+    write_text(folder / PROGRAM_FILE, captured.source)
+    write_bytes(folder / DATA_FILE, packed(captured.arguments, captured.reference))
 
 
 def read_captured(folder: Path) -> Captured:

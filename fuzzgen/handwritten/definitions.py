@@ -1,23 +1,20 @@
-"""Launches the program of a file that only defines one, with inputs drawn from its signature. For a child only."""
+"""Finds and compiles the program of a file that only defines one, and draws its inputs. For a child only."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from pypto import ir
 from pypto.jit.decorator import JITFunction
 
-from fuzzgen.emulator.arguments import Parameter, read_signature
-from fuzzgen.emulator.errors import Malformed
+from fuzzgen.emulator.arguments import Parameter
 from fuzzgen.errors import InputError, did_you_mean
-from fuzzgen.runner.reference import Reference
+from fuzzgen.targets.pl.dimensions import parameter_shapes
 from fuzzgen.targets.pl.interpreter.values import Array, is_float
-from fuzzgen.targets.tensors import Arguments, as_numpy, as_torch, copied
+from fuzzgen.targets.pl.mock.simpler import TaskArgs
+from fuzzgen.targets.tensors import as_torch
 
-DYNAMIC_EXTENT = 64
-"""What every dynamic dimension is set to."""
 Draw = Callable[[np.random.Generator, list[int]], Array]
 DRAWS: dict[str, tuple[Draw, Draw]] = {
     "normal floats and integers from 0 to 3": (
@@ -30,8 +27,6 @@ DRAWS: dict[str, tuple[Draw, Draw]] = {
         lambda random, shape: np.ones(shape),
     ),
 }
-# Both rtol and atol, by the narrowest float type that the program names.
-_GOLDEN_TOLERANCES = {"pl.BF16": 2e-2, "pl.FP16": 5e-3, "": 1e-4}
 
 
 def named(path: Path, names: Mapping[str, Any], option: str, name: str) -> Any:
@@ -66,56 +61,19 @@ def compile_entry(entry: Any, platform: str) -> Path:
     return Path(entry.compile(config=RunConfig(platform=platform)).output_dir)
 
 
-def draw_arguments(path: Path, folder: Path, draw: tuple[Draw, Draw], seed: int) -> Arguments:
-    try:
-        parameters = read_signature(folder).parameters
-    except Malformed:
-        raise InputError(f"{path}: the program has no single entry. Call it from a script instead.") from None
-    random = np.random.default_rng(seed)
-    return {parameter.name: _argument(parameter, draw, random) for parameter in parameters}
-
-
-def _argument(parameter: Parameter, draw: tuple[Draw, Draw], random: np.random.Generator) -> Any:
-    floats, integers = draw
-    shape = [DYNAMIC_EXTENT if extent < 0 else extent for extent in parameter.shape or ()]
-    if parameter.direction == "Out":
-        return np.zeros(shape, parameter.dtype)
-    values = np.asarray((floats if is_float(parameter.dtype) else integers)(random, shape)).astype(parameter.dtype)
-    return values.item() if parameter.shape is None else values
-
-
-def golden_tolerance(source: str) -> float:
-    return next(tolerance for dtype, tolerance in _GOLDEN_TOLERANCES.items() if dtype in source)
-
-
-def golden_reference(
-    place: str, golden: Any, folder: Path, arguments: Arguments, writable: set[str], rtol: float, atol: float
-) -> Reference:
-    """A written tensor that the golden does not give is not compared."""
-    parameters = read_signature(folder).parameters
-    values = copied(arguments)
-    try:
-        returned = golden(*[as_torch(values[each.name]) for each in parameters if each.direction != "Out"])
-    except Exception as error:
-        inputs = ", ".join(each.name for each in parameters if each.direction != "Out")
-        raise InputError(f"{place}: called with ({inputs}), it raised {type(error).__name__}: {error}") from None
-    outputs = [each.name for each in parameters if each.direction != "In"] or [n for n in arguments if n in writable]
-    if not isinstance(returned, Mapping):
-        results = returned if isinstance(returned, tuple | list) else [returned]
-        if len(results) != len(outputs):
-            raise InputError(f"{place}: it returns {len(results)} values for the outputs ({', '.join(outputs)})")
-        returned = dict(zip(outputs, results, strict=True))
-    if not returned:
-        raise InputError(f"{place}: it returns no output")
-    expected = {name: np.asarray(arguments[name]) for name in writable}
-    tolerances: dict[str, Any] = dict.fromkeys(writable, np.inf)
-    for name, result in returned.items():
-        if name not in writable or not isinstance(result, torch.Tensor | np.ndarray):
-            raise InputError(f"{place}: it must return a tensor for each of ({', '.join(outputs)}), and {name} is none")
-        exact = np.asarray(as_numpy(result.detach().contiguous() if isinstance(result, torch.Tensor) else result))
-        if exact.shape != expected[name].shape:
-            raise InputError(f"{place}: its {name} has the shape {list(exact.shape)}, not {list(expected[name].shape)}")
-        is_rounded = is_float(expected[name].dtype)
-        expected[name] = exact.astype(np.float64)
-        tolerances[name] = atol + rtol * np.nan_to_num(np.abs(expected[name]), posinf=0) if is_rounded else 0.0
-    return Reference(expected, tolerances)
+def draw_arguments(
+    parameters: Sequence[Parameter], function: Any, sizes: Mapping[str, int], draw: tuple[Draw, Draw], seed: int
+) -> TaskArgs:
+    """`function` is the entry's IR, and `sizes` has its dynamic dimensions."""
+    (floats, integers), random, given = draw, np.random.default_rng(seed), TaskArgs()
+    for parameter, shape in zip(parameters, parameter_shapes(function, sizes), strict=True):
+        if parameter.direction == "Out":
+            values = np.zeros(shape, parameter.dtype)
+        else:
+            values = np.asarray((floats if is_float(parameter.dtype) else integers)(random, shape))
+            values = values.astype(parameter.dtype)
+        if parameter.shape is None:
+            given.add_scalar(sizes.get(parameter.name, values.item()))
+        else:
+            given.add_tensor(as_torch(values))
+    return given

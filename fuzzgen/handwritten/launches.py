@@ -1,159 +1,98 @@
-"""Runs a user's file with the mock device, and records each launch. For a child process only."""
+"""Judges the launches of a script or a test: by the meaning of the source, or else by testing its own checks."""
 
-import io
-import os
-import runpy
-import sys
-import time
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+import textwrap
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-import pytest
-import torch
+import numpy as np
 
-from fuzzgen import emulator
-from fuzzgen.emulator.errors import EmulatorError
-from fuzzgen.handwritten.captured import Captured
-from fuzzgen.handwritten.printing import module_text
-from fuzzgen.targets.activity import Activity, doing
-from fuzzgen.targets.pl.emulation import EMULATOR
-from fuzzgen.targets.pl.mock.device import Compilation, MockDevice, entry_of
-from fuzzgen.targets.pl.mock.install import install
-from fuzzgen.targets.pl.mock.pytest_plugin import EmulatedTests
-from fuzzgen.targets.tensors import Arguments, as_numpy, copied
+from fuzzgen.handwritten.comparing import compare_with_meaning, transfer_notes
+from fuzzgen.handwritten.own_checks import OwnChecks
+from fuzzgen.handwritten.request import Checked
+from fuzzgen.handwritten.tolerances import differs
+from fuzzgen.runner.reference import Mask
+from fuzzgen.targets.pl.mock.device import Launch
+from fuzzgen.targets.tensors import tensors_of
 
-SCRIPT = Activity("the script", is_compiler=False)
-KEPT_BYTES = 512 << 20
-"""The arguments of launches are kept up to this size in all. Later launches run, but have no values to compare."""
-_ROOT_MARKS = (".git", "pyproject.toml", "setup.py", ".github")
+_CALL_WIDTH = 200
 
 
 @dataclass
-class Launch:
-    folder: Path
-    entry: str
-    compilation: Compilation | None
-    writable: set[str]
-    before: Arguments | None
-    """None if they are too large to keep, or of a type that NumPy lacks."""
-    after: Arguments | None = None
-    faults: list[emulator.Fault] = field(default_factory=list)
-    seconds: float = 0.0
+class Tally:
+    """What the launches so far have shown."""
 
-    def captured(self, name: str) -> Captured | None:
-        if self.compilation is None or self.before is None or self.folder.parent.name == "next_levels":
-            return None
-        return Captured(name, module_text(self.compilation, self.entry, self.writable), self.before, None)
+    launches: int = 0
+    failure: Checked | None = None
+    """The first fault, or the first result that is not what its source means."""
+    unchecked: Checked | None = None
+    """The first output that neither the meaning nor the caller's own checks cover."""
+    without_meaning: list[str] = field(default_factory=list)
+    """For each launch that only the caller's own checks can judge, the reason."""
+    notes: dict[str, None] = field(default_factory=dict)
+    """They are in order, and each stands once."""
 
 
-class RecordingDevice(MockDevice):
-    """A fault does not stop the script, so that its own checks still run."""
+class LaunchJudge:
+    """The mock device calls it after each launch."""
 
-    def __init__(self, on_launch: Callable[[Launch], None] = lambda launch: None) -> None:
-        super().__init__()
-        self.launches: list[Launch] = []
-        self.gives_wrong_values = False
-        self._on_launch = on_launch
+    def __init__(self, trusts_own_checks: bool = False) -> None:
+        self.tally = Tally()
+        self.own_checks = OwnChecks()
+        self._trusts_own_checks = trusts_own_checks
+        self._noticed: set[object] = set()
 
-    def profile(self) -> None:
-        """A script asks for these files besides its results, so it runs without them."""
-
-    def run(self, folder: Path, arguments: dict[str, Any]) -> None:
-        writable = self.writable(folder, arguments)
-        if self.gives_wrong_values:
-            for name in writable:
-                if isinstance(arguments[name], torch.Tensor):
-                    arguments[name].view(-1).view(torch.uint8).random_(0x50, 0x7B)
+    def __call__(self, launch: Launch) -> None:
+        tally = self.tally
+        tally.launches += 1
+        if self.own_checks.is_copy or tally.failure is not None:
             return
-        launch = Launch(folder, entry_of(folder), self.compilation_of(folder), writable, self._copy(arguments))
-        start = time.process_time()
-        try:
-            with doing(EMULATOR):
-                emulator.run(folder, *arguments.values(), writable=writable, keep_going=True)
-        except emulator.Fault as fault:
-            launch.faults = [fault, *fault.later_faults]
-        launch.seconds = time.process_time() - start
-        if launch.before is not None:
-            launch.after = launch.before | copied({name: as_numpy(arguments[name]) for name in writable})
-        self.launches.append(launch)
-        self._on_launch(launch)
+        comparison = compare_with_meaning(launch)
+        if comparison.failure is not None:
+            tally.failure = comparison.failure.with_notes(f"That is launch {tally.launches}, of {_call(launch)}.")
+            return
+        tally.notes |= dict.fromkeys(transfer_notes(launch))
+        if comparison.unchecked:
+            tally.without_meaning.append(next(iter(comparison.unchecked.values())))
+            if not self._trusts_own_checks and tally.unchecked is None:
+                tally.unchecked = self._test_own_checks(launch, comparison.unchecked)
 
-    def _copy(self, arguments: dict[str, Any]) -> Arguments | None:
-        kept = [value for launch in self.launches for value in (launch.before or {}).values()]
-        if sum(getattr(value, "nbytes", 0) for value in [*kept, *arguments.values()]) > KEPT_BYTES:
+    def take_tally(self) -> Tally:
+        """The next launch starts a new one."""
+        tally, self.tally = self.tally, Tally()
+        self._noticed.clear()
+        return tally
+
+    def _test_own_checks(self, launch: Launch, unchecked: Mapping[str, str]) -> Checked | None:
+        """A loop that launches one program again and again is tested once for each set of shapes."""
+        tensors = {name: launch.staged.arguments[name] for name in unchecked}
+        key = (launch.folder, *unchecked, *(getattr(value, "shape", ()) for value in launch.staged.arguments.values()))
+        if key in self._noticed:
             return None
-        try:
-            return copied({name: as_numpy(value) for name, value in arguments.items()})
-        except TypeError:
+        counted = _changed(launch, tensors) or {name: np.ones(tensor.shape, bool) for name, tensor in tensors.items()}
+        part = self.own_checks.first_unnoticed({name: (tensors[name], mask) for name, mask in counted.items()})
+        if part is None:
+            self._noticed.add(key)
             return None
+        return Checked.inconclusive(
+            "no reference",
+            f"The source gives no reference: {self.tally.without_meaning[-1]}.\n"
+            f"Its own checks are not seen to fail if {part} is wrong after launch {self.tally.launches}.",
+        )
 
 
-@dataclass(frozen=True)
-class Ending:
-    """How a run of a file ended."""
-
-    names: dict[str, Any]
-    error: BaseException | None
-    output: str
-
-
-def enter(path: Path, device: MockDevice) -> None:
-    """Move from the child's scratch folder to the file's own, and leave nothing there."""
-    os.environ["PYPTO_PROG_BUILD_DIR"] = str(Path.cwd() / "build_output")
-    os.environ["PYPTO_EMIT_PTO_LOC"] = "1"
-    sys.dont_write_bytecode = True
-    folder = path.parent
-    roots = [each for each in (folder, *folder.parents) if any((each / mark).exists() for mark in _ROOT_MARKS)]
-    sys.path[:0] = [str(each) for each in (folder, *roots[:1])]
-    os.chdir(folder)
-    install(device)
+def _call(launch: Launch) -> str:
+    """It shows the shapes and the scalars, which tell the launches of one program apart."""
+    shown = [
+        f"{name}={list(each.shape) if hasattr(each, 'shape') else each}"
+        for name, each in launch.staged.arguments.items()
+    ]
+    return textwrap.shorten(f"{launch.entry}({', '.join(shown)})", _CALL_WIDTH, placeholder=" ...)")
 
 
-@contextmanager
-def _recorded_output() -> Iterator[io.StringIO]:
-    with io.StringIO() as output, redirect_stdout(output), redirect_stderr(output), doing(SCRIPT):
-        yield output
-
-
-def run_file(path: Path, arguments: Sequence[str] = (), as_main: bool = True) -> Ending:
-    sys.argv = [str(path), *arguments]
-    torch.manual_seed(0)
-    names: dict[str, Any] = {}
-    error: BaseException | None = None
-    with _recorded_output() as output:
-        try:
-            names = runpy.run_path(str(path), run_name="__main__" if as_main else path.stem)
-        except SystemExit as stop:
-            if stop.code:
-                error = stop
-                print(f"It exited with {stop.code!r}.")
-        except MemoryError:
-            raise
-        except Exception as raised:
-            error = raised
-            if not isinstance(raised, EmulatorError):
-                print(_story_of(raised, path))
-        return Ending(names, error, output.getvalue())
-
-
-def run_tests(path: Path, device: MockDevice) -> Ending:
-    torch.manual_seed(0)
-    options = ["-q", "--tb=line", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
-    with _recorded_output() as output:
-        status = pytest.main([str(path), *options], plugins=[EmulatedTests(device)])
-        return Ending({}, SystemExit(status) if status else None, output.getvalue())
-
-
-def _story_of(error: Exception, path: Path) -> str:
-    """The error, after the last line of the user's file that it passed through."""
-    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-    span = getattr(error, "span", None)
-    if isinstance(span, dict) and span.get("filename"):
-        place = f"{span['filename']}:{span.get('line') or span.get('begin_line')}: "
-    else:
-        place = f"{path}:{own[-1].lineno}: " if own else ""
-    return f"{place}{type(error).__name__}: {error}"
+def _changed(launch: Launch, names: Iterable[str]) -> dict[str, Mask]:
+    """Returns a mask for each of these tensors that the launch changed."""
+    if launch.before is None:
+        return {}
+    before, after = tensors_of(launch.before), launch.after
+    masks = {name: differs(before[name], after[name]) for name in names}
+    return {name: mask for name, mask in masks.items() if mask.any()}

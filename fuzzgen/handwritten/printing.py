@@ -5,11 +5,15 @@ import re
 import libcst as cst
 from pypto import ir
 
+from fuzzgen.handwritten.captured import Captured
 from fuzzgen.handwritten.syntax import code
+from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.pl.failures import ENTRY
-from fuzzgen.targets.pl.mock.device import Compilation
+from fuzzgen.targets.pl.mock.device import Compilation, Launch
 from fuzzgen.targets.pl.options import OPTIONS
+from fuzzgen.targets.tensors import copied, tensors_of
 
+_MOST_BYTES = 512 << 20
 # PyPTO's printer gives these operands by position, where its parser takes `dim`.
 _KEYWORD_OPERANDS = {"pl.tensor.gather": {1: "index"}, "pl.tensor.scatter": {1: "index", 2: "src"}}
 
@@ -21,6 +25,16 @@ class _NameOperands(cst.CSTTransformer):
             if position < len(arguments) and arguments[position].keyword is None:
                 arguments[position] = arguments[position].with_changes(keyword=cst.Name(name))
         return updated_node.with_changes(args=arguments)
+
+
+def captured_from(launch: Launch, reference: Reference | None = None) -> Captured | None:
+    """None if the runner could not run it again. A launch that is one of several entries is such a case."""
+    if launch.compilation is None or launch.before is None or launch.folder.parent.name == "next_levels":
+        return None
+    if sum(tensor.nbytes for tensor in tensors_of(launch.before).values()) > _MOST_BYTES:
+        return None
+    source = module_text(launch.compilation, launch.entry, launch.writable)
+    return Captured(launch.entry, source, copied(launch.before), reference)
 
 
 def module_text(compilation: Compilation, entry: str, writable: set[str]) -> str:

@@ -1,10 +1,11 @@
 """What `fuzzgen check` is asked, and what it finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fuzzgen.handwritten.captured import Captured
 from fuzzgen.runner.outcome import Outcome
+from fuzzgen.targets.driver import Verdict
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,14 @@ class CheckRequest:
     atol: float | None = None
     backend: str = "a2a3"
     seed: int = 0
+    dims: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    """The sizes to try for each dynamic dimension that is named."""
     trust_script: bool = False
-    """The script is known to check its results, so it need not run again with wrong ones."""
+    """Where the source has no meaning, the script's own checks count without being tested."""
+
+    @property
+    def runs_as_script(self) -> bool:
+        return self.entry is None and self.golden is None and not self.dims
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,14 @@ class Checked:
     """The program that fails, where the compiler may be to blame."""
     resembles: tuple[str, ...] = ()
     """The id and title of each known bug that it is like."""
+
+    @classmethod
+    def inconclusive(cls, symptom: str, message: str) -> "Checked":
+        return cls(Outcome(Verdict.INCONCLUSIVE, symptom, message))
+
+    def with_notes(self, *notes: str) -> "Checked":
+        message = "\n".join(filter(None, (self.outcome.message, *notes)))
+        return replace(self, outcome=replace(self.outcome, message=message))
 
     def story(self) -> str:
         outcome = self.outcome

@@ -9,10 +9,10 @@ import numpy as np
 
 from fuzzgen.emulator.errors import EmulatorError, Place
 from fuzzgen.emulator.program import execute
-from fuzzgen.handwritten.launches import Launch
 from fuzzgen.handwritten.reference import CPU_SECONDS
 from fuzzgen.targets.pl.interpreter.statements import Interpreter
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, NoMeaning, Value
+from fuzzgen.targets.pl.mock.device import Launch
 from fuzzgen.targets.tensors import copied
 
 # Far above rounding. A smaller error is found at a later line, or not at all.

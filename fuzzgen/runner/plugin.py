@@ -61,7 +61,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Before any conftest, which may bind the functions of PyPTO that the mock device replaces."""
     if early_config.known_args_namespace.fuzz_emulate:
-        from fuzzgen.targets.pl.mock.pytest_plugin import emulated_tests
+        from fuzzgen.handwritten.emulated_tests import emulated_tests
 
         early_config.pluginmanager.register(emulated_tests(), "fuzzgen-emulate")
 

@@ -43,11 +43,8 @@ class Reference:
         masks = {}
         for name, first_values in tensors_of(before).items():
             if name in self.expected:
-                expected, tolerance = self.expected[name], self.tolerances[name]
-                masks[name] = beyond(after[name], expected, tolerance)
-                if masks[name].any():
-                    masks[name] &= _changed(expected, after[name]) & np.isfinite(tolerance)
-            elif after[name].tobytes() != first_values.tobytes():
+                masks[name] = _wrong(after[name], self.expected[name], self.tolerances[name])
+            elif after[name] is not first_values:
                 masks[name] = _changed(first_values, after[name])
         return {name: mask for name, mask in masks.items() if mask.any()}
 
@@ -58,7 +55,15 @@ def anything_goes(arguments: Arguments) -> Reference:
     return Reference(tensors, dict.fromkeys(tensors, np.inf))
 
 
+def _wrong(got: NDArray[Any], expected: NDArray[Any], tolerance: Tolerance) -> Mask:
+    """Only the elements that differ are widened, because a large cache has few of them."""
+    mask = _changed(expected, got)
+    wanted, allowed = (np.broadcast_to(each, mask.shape)[mask] for each in (expected, tolerance))
+    mask[mask] = beyond(got[mask], wanted, allowed) & np.isfinite(allowed)
+    return mask
+
+
 def _changed(before: NDArray[Any], after: NDArray[Any]) -> Mask:
     """An input may hold NaN, as padding does."""
-    both_nan = np.isnan(before) & np.isnan(after)
-    return np.asarray((before != after) & ~both_nan)
+    changed = np.asarray(before != after)
+    return np.asarray(changed & ~(np.isnan(before) & np.isnan(after))) if changed.any() else changed

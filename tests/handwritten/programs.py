@@ -82,5 +82,36 @@ def script(body=DOUBLE, ending="torch.testing.assert_close(y, 2 * x)"):
     return program(body, f'if __name__ == "__main__":\n{textwrap.indent(main, "    ")}')
 
 
+def two_outputs(body, rest):
+    """`double` is always twice `x`, and `y` is the tile `z` of the body."""
+    text = program(f"double = pl.store(pl.add(t, t), [0, 0], double)\n{body}", rest)
+    text = text.replace(f"{T}]) -> {T}", f"{T}], double: pl.Out[{T}]) -> tuple[{T}, {T}]")
+    return text.replace("y = self.kernel(x, y)", "y, double = self.kernel(x, y, double)").replace(
+        "return y", "return y, double"
+    )
+
+
+def rows(blocks="(N + 7) // 8", left="pl.min(8, N - b * 8)"):
+    """Doubles a tensor whose number of rows is dynamic, in blocks of 8."""
+    return f"""\
+import pypto.language as pl
+
+N = pl.dynamic("N")
+
+@pl.program
+class Rows:
+    @pl.function
+    def main(self, x: pl.Tensor[[N, 32], pl.FP32], y: pl.Out[pl.Tensor[[N, 32], pl.FP32]]):
+        for b in pl.range({blocks}):
+            with pl.at(level=pl.Level.CORE_GROUP):
+                t = pl.slice(x, [8, 32], [b * 8, 0], valid_shape=[{left}, 32])
+                y = pl.assemble(y, pl.add(t, t), [b * 8, 0])
+        return y
+
+def twice(x):
+    return 2 * x
+"""
+
+
 def line_of(text, part):
     return next(number for number, line in enumerate(text.splitlines(), 1) if part in line)

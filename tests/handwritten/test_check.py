@@ -1,16 +1,37 @@
 """`fuzzgen check` on scripts, and on files that only define a program."""
 
 import pytest
+import torch
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from tests.handwritten.programs import RUNNING_MAXIMUM, line_of, needs_pl, program, script
+from tests.handwritten.programs import RUNNING_MAXIMUM, T, line_of, needs_pl, program, rows, script, two_outputs
 from tests.runner.projects import needs_wheel
 
 NO_MEANING = "z = pl.tile.part_add(t, t)"
 PROFILED = """\
 from pypto.runtime import RunConfig
 torch.testing.assert_close(ir.compile(Layer)(x, config=RunConfig(enable_dep_gen=True)), 2 * x)"""
+SMOKE_TEST = "assert y.isfinite().all() and y.abs().max() < 99 and y.std() < 9"
+ONE_OF_TWO = "x = torch.randn(8, 32)\ny, double = ir.compile(Layer)(x)\nassert torch.equal(double, 2 * x)"
+NARROW = "z = pl.mul(pl.cast(pl.cast(pl.exp(t), pl.BF16), pl.FP32), 3.0)"
+HALF_WRITTEN = f"""\
+import pypto.language as pl
+import torch
+
+@pl.jit
+def entry(x: {T}, y: pl.Out[{T}]):
+    with pl.at(level=pl.Level.CORE_GROUP):
+        y[0:4, :] = pl.neg(x[0:4, :])
+    return y
+
+x, y = torch.randn(8, 32), torch.full((8, 32), torch.nan)
+entry(x, y)
+"""
+FORGOT_OUT = HALF_WRITTEN.replace(f"pl.Out[{T}]", T).replace(
+    "    with pl.at(level=pl.Level.CORE_GROUP):\n        y[0:4, :]",
+    "    for b in pl.range(0, 8, 4):\n      with pl.at(level=pl.Level.CORE_GROUP):\n        y[b : b + 4, :]",
+)
 RACE = """\
 import pypto.language as pl
 
@@ -55,12 +76,25 @@ def check(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words", "status", "said"),
     [
-        (script(), [], 0, "reference: the script's own checks"),
+        (script(), [], 0, "reference: the meaning of the source before any pass, and any checks"),
         (script(ending=PROFILED), [], 0, "Launches: 2."),
         (script(NO_MEANING), [], 0, "reference: the script's own checks"),
-        (script(ending="print(y)"), [], 0, "does not check its results"),
-        (script(ending="print(y)"), ["--trust-script"], 0, "reference: the script's own checks"),
+        (script(ending="print(y)"), [], 0, "reference: the meaning of the source"),
         (script(NO_MEANING, ending="print(y)"), [], 3, "no reference: it uses tile.part_add"),
+        (script(NO_MEANING, ending="print(y)"), ["--trust-script"], 0, "reference: the script's own checks"),
+        (script(NO_MEANING, ending=SMOKE_TEST), [], 3, "if the first half of y is wrong"),
+        (script(NO_MEANING, ending="assert torch.equal(y[:4], 2 * x[:4])"), [], 3, "the second half of y"),
+        (two_outputs(NO_MEANING, ONE_OF_TWO.replace("equal(double", "equal(y")), [], 3, "half of double"),
+        (script("z = pl.sub(t, t)", ending="print(y)"), [], 3, "zeros would pass for y"),
+        (script("z = pl.sub(t, t)", ending="assert not y.any()"), [], 0, "they fail on wrong results"),
+        (script(RUNNING_MAXIMUM, ending=SMOKE_TEST), [], 1, "The script itself does not notice"),
+        (script(RUNNING_MAXIMUM, ending=SMOKE_TEST), ["--trust-script"], 1, "wrong values"),
+        (two_outputs(RUNNING_MAXIMUM, ONE_OF_TWO), [], 1, "y [8, 32]: 256 of 256 elements are off"),
+        (HALF_WRITTEN + "assert not y.isnan().any()", [], 1, "128 of the 256 elements of y get no value"),
+        (HALF_WRITTEN + "assert not y[4:].any()", [], 1, "128 of the 256 elements of y get no value"),
+        (HALF_WRITTEN + "assert torch.equal(y[:4], -x[:4])", [], 0, "128 of the 256 elements of y get no value"),
+        (HALF_WRITTEN.replace("pl.Out[", "pl.InOut[") + "assert y[4:].isnan().all()", [], 0, "pass"),
+        (FORGOT_OUT, [], 1, "y, which is an input and is not copied back"),
         (script(ending="assert (y == x).all()"), [], 1, "The results are what the source means"),
         (script(RUNNING_MAXIMUM), [], 1, "The script fails too"),
         (
@@ -75,14 +109,29 @@ def check(tmp_path):
             1,
             "source itself",
         ),
-        (CACHE, [], 0, "Warning: the compiler makes the plain tensor cache an output"),
-        (program(), [], 0, "reference: the meaning of the source before any pass, with a tolerance"),
+        (CACHE.replace("assert (y == -1).all()", ""), [], 1, "The compiler makes cache an output"),
+        (program(), [], 0, "reference: the meaning of the source before any pass"),
         (program("z = pl.log(t)"), [], 0, "Inputs: floats from 0.5"),
         (program(NO_MEANING), ["--backend", "a5"], 3, "inconclusive: no reference"),
-        (program(NO_MEANING, "def twice(x): return 2 * x"), ["--golden", "twice"], 0, "rtol=0.0001"),
+        (program(NO_MEANING, "def twice(x): return 2 * x"), ["--golden", "twice"], 0, "twice(), with a tolerance"),
+        (program(f"{NO_MEANING}\nz = pl.mul(z, 1e-6)", "def f(x): return -2e-6 * x"), ["--golden", "f"], 1, "wrong"),
+        (program("z = pl.mul(t, -1e-6)", "def f(x): return 1e-6 * x"), ["--golden", "f"], 1, "golden differ"),
+        (program(NARROW, "def f(x): return x.exp() * 3"), ["--golden", "f"], 0, "pass"),
+        (program(NARROW, "def f(x): return x.exp() * 3.2"), ["--golden", "f"], 1, "golden differ"),
+        (program(rest="def f(x): return -x"), ["--golden", "f", "--atol", "99"], 3, "zeros would pass for y"),
+        (program("z = pl.sub(t, t)", "def f(x): return 0 * x"), ["--golden", "f"], 3, "zeros would pass for y"),
+        (program("z = pl.sub(t, t)"), [], 3, "zeros would pass for y"),
+        (two_outputs("z = pl.neg(t)", "def f(x): return {'y': -x}"), ["--golden", "f"], 2, "no value for double"),
+        (two_outputs("z = pl.neg(t)", "def f(x): return -x, 2 * x"), ["--golden", "f"], 0, "pass"),
+        (rows(), ["--golden", "twice"], 0, "Sizes: N=8,17,7,24."),
+        (rows("N // 8"), ["--golden", "twice"], 1, "Sizes: N=17. It passes at N=8."),
+        (rows("N // 8"), [], 1, "32 elements of y get no value"),
+        (rows(left="8"), [], 1, "The source itself is at fault"),
+        (rows(left="8"), ["--dim", "N=16,40"], 0, "Sizes: N=16,40."),
+        (rows(), ["--dim", "n=16"], 2, "Its dynamic dimensions are N."),
         (program(rest="def near(x): return {'y': 2.01 * x}"), ["--golden", "near"], 1, "source and the golden differ"),
-        (program(rest="def near(x): return 2.01 * x"), ["--golden", "near", "--rtol", "0.01"], 0, "rtol=0.01"),
-        (program(rest="def f(x): return x * float('nan')"), ["--golden", "f"], 3, "only NaN"),
+        (program(rest="def near(x): return 2.01 * x"), ["--golden", "near", "--rtol", "0.01"], 0, "pass"),
+        (program(rest="def f(x): return x * float('nan')"), ["--golden", "f"], 3, "is no number"),
         (program(rest="def f(x): return x[0]"), ["--golden", "f"], 2, "has the shape [32], not [8, 32]"),
         (program(rest="def f(): pass"), ["--golden", "f"], 2, "called with (x), it raised TypeError"),
         (program(rest="def golden(x): pass"), ["--golden", "goldn"], 2, "Did you mean 'golden'?"),
@@ -131,6 +180,33 @@ def test_a_script_runs_in_its_folder_with_its_arguments_and_its_neighbours(check
     ending = "import helper, sys\nassert sys.argv[1:] == ['-p', 'a5'] and open('helper.py')\n"
     status, output = check(script(ending=ending + "assert torch.equal(y, helper.FACTOR * x)"), "--", "-p", "a5")
     assert status == 0, output
+
+
+@needs_pl
+@pytest.mark.parametrize(("body", "status"), [("z = pl.add(t, t)", 0), (NO_MEANING, 3), (RUNNING_MAXIMUM, 1)])
+def test_a_script_runs_once_and_saves_only_true_results(tmp_path, body, status):
+    ending = "import os\nos.mkdir('results')\ntorch.save((x, y), 'results/y.pt')"
+    (tmp_path / "model.py").write_text(script(body, ending))
+    result = CliRunner().invoke(main, ["check", str(tmp_path / "model.py")])
+    assert result.exit_code == status and "fails" not in result.output, result.output
+    x, y = torch.load(tmp_path / "results" / "y.pt")
+    assert torch.equal(y, 2 * x) == (status != 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--golden", "f", "--atol", "nan"], "nan is not a number"),
+        (["--golden", "f", "--rtol", "NaN"], "nan is not a number"),
+        (["--golden", "f", "--rtol", "inf"], "not in the range"),
+        (["--dim", "N"], "such as S=64,128"),
+        (["--dim", "N=8,"], "such as S=64,128"),
+        (["--dim", "N=0"], "a size must be 1 to"),
+    ],
+)
+def test_an_option_that_would_check_nothing_is_refused(check, words, said):
+    status, output = check(program(), *words)
+    assert (status, said in output) == (2, True), output
 
 
 @needs_wheel

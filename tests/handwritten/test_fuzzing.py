@@ -70,8 +70,8 @@ def test_variants_of_right_programs_pass_and_a_campaign_goes_on_without_running_
     for count in (12, 16):
         status, output = fuzzgen("fuzz", "--programs", "own", "--count", str(count), "--jobs", "1")
         assert status == 0 and "Programs: 2." in output and f"{count} pass" in output, output
-    assert "1: a file that launches no program" in output
-    assert "1: the emulator cannot run it: timing on a device" in output
+    assert "1: notes.py: it runs no program" in output
+    assert "1: the emulator cannot run it: unsupported: timing on a device" in output
     assert "No case has" not in output
     assert (tmp_path / "runs.txt").read_text() == "x"
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fuzzgen.targets.pl.interpreter.table import Call, op
-from fuzzgen.targets.pl.interpreter.values import Array, Mask, NoMeaning, Value, epsilon, is_float, wide
+from fuzzgen.targets.pl.interpreter.values import Array, DType, Mask, NoMeaning, Value, epsilon, is_float, wide
 
 Formula = Callable[..., Any]
 Operand = Value | int | float
@@ -143,6 +143,12 @@ op("sin")(partial(_periodic, np.sin))
 op("cos")(partial(_periodic, np.cos))
 
 
+def _spacing(values: Array, dtype: DType) -> Array:
+    """Returns the distance between the two numbers of `dtype` next to each value."""
+    spacing = np.ldexp(epsilon(dtype), np.frexp(values)[1] - 1)
+    return np.asarray(spacing.clip(min=2.0**-24 if dtype == np.float16 else 0))
+
+
 @op("cast")
 def _cast(call: Call, x: Value, target_type: object, mode: int) -> Value:
     values, dtype = wide(x.data), call.dtype
@@ -151,9 +157,9 @@ def _cast(call: Call, x: Value, target_type: object, mode: int) -> Value:
     if is_float(dtype):
         values = values.astype(np.float64)
         # The compiler may cast in two steps, or while it stores. Either can change the result next to a tie.
-        unit = np.where(values.astype(dtype) == values, 0, np.abs(values) * _FP32_EPSILON)
-        values = call.arithmetic.moved(values, unit)
-        spacing = np.ldexp(epsilon(dtype), np.frexp(values)[1] - 1).clip(min=2.0**-24 if dtype == np.float16 else 0)
+        unit = _spacing(values, dtype) / 2 if call.arithmetic.moves_casts else np.abs(values) * _FP32_EPSILON
+        values = call.arithmetic.moved(values, np.where(values.astype(dtype) == values, 0, unit))
+        spacing = _spacing(values, dtype)
         return Value((_TO_WHOLE[mode](values / spacing) * spacing).astype(dtype), x.shape)
     whole, limits = _TO_WHOLE[mode](values) if is_float(values.dtype) else values, np.iinfo(dtype)
     # Whether a value out of range saturates or wraps depends on the types and the back end.

@@ -3,7 +3,7 @@
 import math
 import operator
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -236,6 +236,16 @@ class Interpreter:
     def _check_time(self) -> None:
         if time.process_time() > self._deadline:
             raise NoMeaning("interpreting it takes too long")
+
+
+def extent_of(expression: Any, sizes: Mapping[str, int]) -> int:
+    """Computes one extent of a parameter's shape from the sizes of the dynamic dimensions, which are given by name."""
+    if isinstance(expression, ir.ConstInt):
+        return int(expression.value)
+    if isinstance(expression, ir.Var):
+        return sizes[expression.name_hint]
+    operands = extent_of(expression.left, sizes), extent_of(expression.right, sizes)
+    return int(_BINARY[type(expression).__name__](*operands))
 
 
 def _scalar(value: Any, pl_dtype: object) -> Any:

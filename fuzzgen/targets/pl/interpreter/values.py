@@ -79,9 +79,13 @@ class Arithmetic:
     With a `sign` of 0 it rounds to nearest, and an undefined float is NaN. With 1 or -1 it first moves each inexact
     result by a few units in the last place, and undefined values are large. Two runs with one seed and opposite signs
     move every result both ways, so their outputs show how far a correct compiler's may be from the first run's.
+
+    A compiler must round a cast to a narrow float as the source says. A golden may keep more bits, and `moves_casts`
+    shows how far that takes it.
     """
 
-    def __init__(self, seed: int = 0, sign: int = 0) -> None:
+    def __init__(self, seed: int = 0, sign: int = 0, moves_casts: bool = False) -> None:
+        self.moves_casts = moves_casts
         self._random = np.random.default_rng(seed)
         self._sign = sign
 

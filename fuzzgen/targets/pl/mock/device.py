@@ -1,17 +1,19 @@
 """The mock device: it sees each compilation, runs each launch on the emulator, and keeps the errors."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-import torch
-
 from fuzzgen import emulator
 from fuzzgen.emulator.arguments import read_signature
-from fuzzgen.emulator.errors import EmulatorError
+from fuzzgen.targets.activity import doing
+from fuzzgen.targets.pl.emulation import EMULATOR
 from fuzzgen.targets.pl.mock.simpler import ChipCallable, TaskArgs
+from fuzzgen.targets.pl.mock.staging import Staged, stage
 from fuzzgen.targets.pl.mock.writes import written_parameters
+from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, tensors_of
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,46 @@ class Compilation:
     """The keywords of `ir.compile` that change the emitted code."""
 
 
+@dataclass(frozen=True)
+class Launch:
+    """One finished run of a program. Its arrays may be the caller's own, so whoever keeps them must copy them."""
+
+    folder: Path
+    compilation: Compilation | None
+    """None if another process compiled the folder."""
+    staged: Staged
+    writable: set[str]
+    """The tensors that the source writes to. Without the source, that may be any."""
+    before: Arguments | None
+    """What the source starts from. None if NumPy lacks one of the types."""
+    faults: list[emulator.Fault]
+    seconds: float
+
+    @property
+    def entry(self) -> str:
+        return entry_of(self.folder)
+
+    @property
+    def after(self) -> Tensors:
+        return tensors_of({name: as_numpy(value) for name, value in self.staged.arguments.items()})
+
+    @property
+    def outputs(self) -> list[str]:
+        """The tensors whose new values reach the caller."""
+        return [name for name in self.staged.arguments if name in self.writable - self.staged.not_copied_back]
+
+
 class MockDevice:
-    def __init__(self) -> None:
-        self.errors: list[EmulatorError] = []
+    """A fault does not stop the caller, so that its own checks still run. `on_launch` is told of it."""
+
+    def __init__(self, on_launch: Callable[[Launch], None], ignores_profiling: bool = False) -> None:
+        """A script asks for profiling files besides its results, but a test goes on to read them."""
+        self.on_launch = on_launch
+        self.errors: list[emulator.Unsupported | emulator.Malformed] = []
         """Kept as well as raised, because test harnesses turn an exception into a string."""
         self.unfinished: Compilation | None = None
         """One whose passes or code generation raised."""
-        self.not_copied_in: set[str] = set()
-        """Plain tensors that a pass made outputs. They keep their values here, as their source means."""
+        self._ignores_profiling = ignores_profiling
         self._compilations: dict[Path, Compilation] = {}
 
     def compiling(self, folder: Path, compilation: Compilation) -> None:
@@ -40,71 +74,48 @@ class MockDevice:
         folder = folder.resolve()
         return self._compilations.get(folder.parents[1] if folder.parent.name == "next_levels" else folder)
 
-    def warnings(self) -> list[str]:
-        return [
-            f"the compiler makes the plain tensor {name} an output, so a device does not get its values. "
-            "If the program needs them, declare it pl.InOut."
-            for name in sorted(self.not_copied_in)
-        ]
-
     def refuse(self, what: str) -> NoReturn:
         error = emulator.Unsupported(what)
         self.errors.append(error)
         raise error
 
-    def profile(self) -> None:
-        """A test that asks for these files goes on to read them."""
-        self.refuse("the runtime's profiling and dump files")
-
-    def launch(self, program: ChipCallable, given: TaskArgs, with_profiling: bool) -> None:
-        if with_profiling:
-            self.profile()
+    def launch(self, program: ChipCallable, given: TaskArgs, with_profiling: bool = False) -> None:
+        if with_profiling and not self._ignores_profiling:
+            self.refuse("the runtime's profiling and dump files")
         try:
-            self.run(program.folder, _staged(program, given, self.not_copied_in))
-        except EmulatorError as error:
+            launch = self._run(program, given)
+        except (emulator.Unsupported, emulator.Malformed) as error:
             self.errors.append(error)
             raise
+        self.on_launch(launch)
 
-    def run(self, folder: Path, arguments: dict[str, Any]) -> None:
-        emulator.run(folder, *arguments.values(), writable=self.writable(folder, arguments))
-
-    def writable(self, folder: Path, arguments: Mapping[str, Any]) -> set[str]:
-        """The tensors that the source writes to. Without the source, that may be any."""
-        compilation = self.compilation_of(folder)
-        if compilation is None:
-            return set(arguments)
-        names = list(arguments)
-        return {names[position] for position in written_parameters(compilation.program, entry_of(folder))}
+    def _run(self, program: ChipCallable, given: TaskArgs) -> Launch:
+        folder, compilation = program.folder, self.compilation_of(program.folder)
+        parameters = read_signature(folder).parameters
+        staged = stage(parameters, program.directions, given)
+        writable = {parameter.name for parameter in parameters if parameter.shape is not None}
+        if compilation is not None:
+            writable = {parameters[n].name for n in written_parameters(compilation.program, entry_of(folder))}
+        # The emulator lets an entry that marks no output write to any tensor.
+        protects_inputs = any(parameter.direction != "In" for parameter in parameters)
+        before = _starting_values(staged, writable if protects_inputs else set(staged.arguments))
+        faults, start = [], time.process_time()
+        try:
+            with doing(EMULATOR):
+                emulator.run(folder, *staged.arguments.values(), writable=writable, keep_going=True)
+        except emulator.Fault as fault:
+            faults = [fault, *fault.later_faults]
+        return Launch(folder, compilation, staged, writable, before, faults, time.process_time() - start)
 
 
 def entry_of(folder: Path) -> str:
     return next(folder.glob("orchestration/*.cpp")).stem
 
 
-def _staged(program: ChipCallable, given: TaskArgs, not_copied_in: set[str]) -> dict[str, Any]:
-    """The arguments by name, in the entry's order, as the device gets them."""
-    parameters = read_signature(program.folder).parameters
-    tensor_count = sum(parameter.shape is not None for parameter in parameters)
-    if (len(given.tensors), len(given.scalars)) != (tensor_count, len(parameters) - tensor_count):
-        raise ValueError(
-            f"the entry takes {tensor_count} tensors and {len(parameters) - tensor_count} scalars, "
-            f"not {len(given.tensors)} and {len(given.scalars)}"
-        )
-    directions = {n: direction for n, direction in enumerate(program.directions) if n not in given.on_device}
-    tensors, scalars = enumerate(given.tensors), iter(given.scalars)
-    arguments: dict[str, Any] = {}
-    for parameter in parameters:
-        if parameter.shape is None:
-            arguments[parameter.name] = next(scalars)
-            continue
-        position, tensor = next(tensors)
-        # The runtime copies no input back, and no output in (runtime_maker.cpp, stage_device_args).
-        if directions.get(position) == "IN":
-            tensor = tensor.clone()
-        elif directions.get(position) == "OUT" and parameter.direction != "Out":
-            not_copied_in.add(parameter.name)
-        elif directions.get(position) == "OUT":
-            # The runtime promises nothing of new memory, but many scripts of pypto-lib count on zeros.
-            tensor.view(-1).view(torch.uint8).zero_()
-        arguments[parameter.name] = tensor
-    return arguments
+def _starting_values(staged: Staged, may_change: set[str]) -> Arguments | None:
+    """Only the tensors that may change are copied, because a model's weights take gigabytes."""
+    try:
+        values = {name: as_numpy(value) for name, value in (staged.arguments | staged.not_copied_in).items()}
+    except TypeError:
+        return None
+    return values | {name: array.copy() for name, array in tensors_of(values).items() if name in may_change}

@@ -24,7 +24,7 @@ def install(device: MockDevice) -> None:
     _mock_simpler(device)
     _replace("pypto.backend.pto_backend", _run_ptoas=_assemble)
     _replace("pypto.jit.decorator", _ptoas_available=lambda: True)
-    _replace("pypto.runtime.device_runner", compile_and_assemble=_load)
+    _replace("pypto.runtime.device_runner", compile_and_assemble=load)
     # The real ones clone the ISA's headers from the network.
     for module in ("pypto.runtime", "pypto.runtime.pto_isa"):
         _replace(module, ensure_pto_isa_root=Path.cwd, pto_isa_include_dir=Path.cwd)
@@ -86,7 +86,8 @@ def _assemble(_pto_path: str, output_path: str, **_options: object) -> None:
     Path(output_path).write_text("// Not assembled: this build is for fuzzgen's emulator.\n", encoding="utf-8")
 
 
-def _load(folder: Path, _platform: str) -> tuple[simpler.ChipCallable, str, dict[str, Any]]:
+def load(folder: Path, _platform: str = "") -> tuple[simpler.ChipCallable, str, dict[str, Any]]:
+    """Returns the program in a folder, with the name and the settings of its runtime."""
     file = Path(folder, "kernel_config.py")
     settings = runpy.run_path(str(file)) if file.exists() else {}
     config, directions = settings.get("RUNTIME_CONFIG", {}), settings.get("ORCHESTRATION", {}).get("signature", ())

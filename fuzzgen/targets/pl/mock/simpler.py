@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from fuzzgen.targets.pl.mock.garbage import fresh_memory
+
 Number = int | float
 
 
@@ -59,7 +61,7 @@ class Buffer:
     """Device memory."""
 
     def __init__(self, size: int) -> None:
-        self.data = torch.zeros(size, dtype=torch.uint8)
+        self.data = fresh_memory(size)
         self.base = self.data.data_ptr()
 
     def tensor(self, shapes: Sequence[int], dtype: torch.dtype) -> Tensor:

@@ -1,11 +1,18 @@
 """`pytest --fuzz-emulate` on device tests as users write them."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
+from fuzzgen.handwritten.emulated_tests import EmulatedTests
+from tests.handwritten.programs import RUNNING_MAXIMUM, needs_pl, program
 from tests.runner.projects import COMPILER, Project
 
+PROGRAMS = "".join(
+    program(body).replace("Layer", name)
+    for name, body in {"Miscompiled": RUNNING_MAXIMUM, "NoMeaning": "z = pl.tile.part_add(t, t)"}.items()
+)
 DEVICE_TESTS = """
 import pypto.language as pl
 import pytest
@@ -58,7 +65,30 @@ def test_device_memory_passes():
 def test_old_values_of_an_output_fails():
     y = torch.ones(8, 32)
     negate(x, y)
-    assert y[4:].all()
+    assert (y[4:] == 1).all()
+
+def test_zeros_in_an_unwritten_part_fails():
+    y = torch.zeros(8, 32)
+    negate(x, y)
+    assert not y[4:].any()
+
+def test_nan_that_marks_an_unwritten_part_fails():
+    y = torch.full((8, 32), torch.nan)
+    negate(x, y)
+    assert not y.isnan().any()
+
+def test_weak_check_of_a_miscompile_fails():
+    assert ir.compile(Miscompiled)(x).isfinite().all()
+
+def test_weak_check_without_a_meaning_skips():
+    assert ir.compile(NoMeaning)(x).isfinite().all()
+
+@pytest.fixture
+def doubled():
+    return ir.compile(NoMeaning)(x)
+
+def test_full_check_without_a_meaning_passes(doubled):
+    assert torch.equal(doubled, 2 * x)
 
 def test_swallowed_fault_fails():
     with pytest.raises(Exception):
@@ -78,17 +108,43 @@ def test_timing_skips(times, use):
 """
 
 
-@pytest.mark.skipif(COMPILER != "pl", reason="needs the pl compiler")
+@needs_pl
 def test_assertions_decide_a_fault_fails_and_unsupported_skips(tmp_path, monkeypatch):
     monkeypatch.delenv("PYPTO_EMIT_PTO_LOC", raising=False)
     project = Project(tmp_path)
-    (project.work / "test_device.py").write_text(DEVICE_TESTS)
+    (project.work / "test_device.py").write_text(DEVICE_TESTS + PROGRAMS)
     output = project.run("pytest test_device.py --fuzz-emulate -v -rs").stdout
     outcomes = re.findall(r"test_device.py::test_\w+_(\w+)\S* ([A-Z]+)", output)
-    assert len(outcomes) == 9, output
+    assert len(outcomes) == 14, output
     assert set(outcomes) == {("passes", "PASSED"), ("fails", "FAILED"), ("xfails", "XFAIL"), ("skips", "SKIPPED")}
     assert "unsupported: timing on a device" in output
-    assert re.search(r"race: .*\n.*block 1.*\n.*block 0.*\n  compiled from \S+test_device.py:19\n", output)
+    assert "128 of the 256 elements of y get no value" in output
+    assert re.search(r"race: .*\n.*block 1.*\n.*block 0.*\n  compiled from \S*test_device.py:19\n", output)
+
+
+@needs_pl
+@pytest.mark.parametrize(("words", "status"), [("-k timing", 3), ("-k jit -n 1", 0)])
+def test_a_run_that_skips_every_device_test_does_not_pass(tmp_path, words, status):
+    project = Project(tmp_path)
+    (project.work / "test_device.py").write_text(f"{DEVICE_TESTS}\ndef test_jit_timing(): pytest.skip()\n")
+    (project.work / "test_timing_on_the_host.py").write_text("def test_it(): pass")
+    done = project.run(f"pytest --fuzz-emulate {words}")
+    assert (done.returncode, "no test checked a program" in done.stdout) == (status, bool(status)), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("tests", "status"),
+    [([("skipped", 1), ("passed", 0)], 3), ([("skipped", 0), ("passed", 1)], 0), ([("passed", 0)], 0)],
+)
+def test_only_a_test_that_launches_a_program_makes_up_for_the_skipped_ones(tests, status):
+    judge = SimpleNamespace(tally=None, own_checks=SimpleNamespace(end_copy=lambda failed: None))
+    plugin = EmulatedTests(None, judge)
+    for outcome, launches in tests:
+        report = pytest.TestReport("test", ("", 0, ""), {}, outcome, None, "call", fuzzgen_launches=launches)
+        plugin.pytest_runtest_logreport(report)
+    session = SimpleNamespace(exitstatus=0, config=SimpleNamespace(option=SimpleNamespace(collectonly=False)))
+    plugin.pytest_sessionfinish(session)
+    assert session.exitstatus == status
 
 
 @pytest.mark.skipif(COMPILER == "pl", reason="needs the pl compiler to be missing")
