@@ -44,7 +44,10 @@ def compare_with_meaning(launch: Launch) -> Comparison:
         try:
             return _compared(launch)
         except NoMeaning as error:
-            return Comparison(_without_result(launch), dict.fromkeys(launch.outputs, str(error)))
+            reason = str(error)
+        except MemoryError:
+            reason = "interpreting it takes more memory than there is"
+    return Comparison(_without_result(launch), dict.fromkeys(launch.outputs, reason))
 
 
 def meaning_of(launch: Launch) -> Meaning:
@@ -136,6 +139,6 @@ def _faulty(launch: Launch) -> Comparison:
         next(meaning_of(launch).expectations())
     except InvalidProgram as error:
         return Comparison(checked.with_notes(f"The source itself is at fault: {error}."), mistake=str(error))
-    except NoMeaning:
+    except (NoMeaning, MemoryError):
         pass
     return Comparison(replace(checked, captured=captured_from(launch)))

@@ -1,5 +1,6 @@
 """Finds and compiles the program of a file that only defines one, and draws its inputs. For a child only."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from fuzzgen.targets.pl.interpreter.values import Array, is_float
 from fuzzgen.targets.pl.mock.simpler import TaskArgs
 from fuzzgen.targets.tensors import as_torch
 
+_MOST_ELEMENTS = 500_000_000
 Draw = Callable[[np.random.Generator, list[int]], Array]
 DRAWS: dict[str, tuple[Draw, Draw]] = {
     "normal floats and integers from 0 to 3": (
@@ -66,7 +68,10 @@ def draw_arguments(
 ) -> TaskArgs:
     """`function` is the entry's IR, and `sizes` has its dynamic dimensions."""
     (floats, integers), random, given = draw, np.random.default_rng(seed), TaskArgs()
-    for parameter, shape in zip(parameters, parameter_shapes(function, sizes), strict=True):
+    shapes = parameter_shapes(function, sizes)
+    if sizes and (elements := sum(map(math.prod, shapes))) > _MOST_ELEMENTS:
+        raise InputError(f"--dim: the tensors would have {elements:,} elements, and the limit is {_MOST_ELEMENTS:,}")
+    for parameter, shape in zip(parameters, shapes, strict=True):
         if parameter.direction == "Out":
             values = np.zeros(shape, parameter.dtype)
         else:

@@ -1,6 +1,7 @@
 """Judges the launches of a script or a test: by the meaning of the source, or else by testing its own checks."""
 
 import textwrap
+import traceback
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,7 +11,9 @@ from fuzzgen.handwritten.comparing import compare_with_meaning, transfer_notes
 from fuzzgen.handwritten.own_checks import OwnChecks
 from fuzzgen.handwritten.request import Checked
 from fuzzgen.handwritten.tolerances import differs
+from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.reference import Mask
+from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.mock.device import Launch
 from fuzzgen.targets.tensors import tensors_of
 
@@ -23,7 +26,7 @@ class Tally:
 
     launches: int = 0
     failure: Checked | None = None
-    """The first fault, or the first result that is not what its source means."""
+    """The first fault, result that is not what its source means, or error of fuzzgen."""
     unchecked: Checked | None = None
     """The first output that neither the meaning nor the caller's own checks cover."""
     without_meaning: list[str] = field(default_factory=list)
@@ -42,11 +45,23 @@ class LaunchJudge:
         self._noticed: set[object] = set()
 
     def __call__(self, launch: Launch) -> None:
-        tally = self.tally
-        tally.launches += 1
-        if self.own_checks.is_copy or tally.failure is not None:
+        self.tally.launches += 1
+        if self.own_checks.is_copy or self.tally.failure is not None:
             return
-        comparison = compare_with_meaning(launch)
+        try:
+            self._judge(launch)
+        except Exception as error:
+            # If it went on through the script, it would look like a failure of the script's own checks.
+            self.tally.failure = Checked(Outcome(Verdict.ERROR, type(error).__name__, traceback.format_exc()))
+
+    def take_tally(self) -> Tally:
+        """The next launch starts a new one."""
+        tally, self.tally = self.tally, Tally()
+        self._noticed.clear()
+        return tally
+
+    def _judge(self, launch: Launch) -> None:
+        tally, comparison = self.tally, compare_with_meaning(launch)
         if comparison.failure is not None:
             tally.failure = comparison.failure.with_notes(f"That is launch {tally.launches}, of {_call(launch)}.")
             return
@@ -55,12 +70,6 @@ class LaunchJudge:
             tally.without_meaning.append(next(iter(comparison.unchecked.values())))
             if not self._trusts_own_checks and tally.unchecked is None:
                 tally.unchecked = self._test_own_checks(launch, comparison.unchecked)
-
-    def take_tally(self) -> Tally:
-        """The next launch starts a new one."""
-        tally, self.tally = self.tally, Tally()
-        self._noticed.clear()
-        return tally
 
     def _test_own_checks(self, launch: Launch, unchecked: Mapping[str, str]) -> Checked | None:
         """A loop that launches one program again and again is tested once for each set of shapes."""

@@ -67,6 +67,8 @@ class _Saver:
         """Ends a test, or the script. A test that is marked `xfail` gives neither a program nor a failure."""
         if is_expected and self._pending:
             self.saved.left_out.append("its test is marked xfail")
+        elif failure is not None and failure.outcome.verdict not in FAILING:
+            self.saved.left_out.append(f"fuzzgen could not check it ({failure.outcome.symptom})")
         elif failure is not None and not is_expected:
             self.saved.failures.append((test, failure))
         if failure is not None or is_expected:
@@ -124,7 +126,7 @@ def run_and_save(path: Path, folder: Path) -> Saved:
         saver.saved.can_be_kept = False
         reason = str(checked).replace(str(path), path.name).replace("\n", " ")[-300:]
     else:
-        saver.settle("", checked if checked.outcome.verdict in FAILING else None)
+        saver.settle("", checked if checked.outcome.verdict in {*FAILING, Verdict.ERROR} else None)
         reason = f"the emulator cannot run it: {checked.outcome.symptom}"
     if not saver.launches and not saver.saved.failures:
         saver.saved.left_out.append(reason)

@@ -52,6 +52,8 @@ def judge_file(request: CheckRequest, on_launch: Callable[[Launch], None] = lamb
 
 
 def _judge_script(request: CheckRequest, device: MockDevice, tally: Tally, ending: Ending) -> Checked:
+    if tally.failure is not None and tally.failure.outcome.verdict is Verdict.ERROR:
+        return tally.failure
     if tally.failure is not None:
         own = f"The script fails too:\n{ending.last_lines}" if ending.error else "The script itself does not notice."
         return tally.failure.with_notes(own)

@@ -14,6 +14,7 @@ from pypto.runtime import RunConfig
 torch.testing.assert_close(ir.compile(Layer)(x, config=RunConfig(enable_dep_gen=True)), 2 * x)"""
 SMOKE_TEST = "assert y.isfinite().all() and y.abs().max() < 99 and y.std() < 9"
 ONE_OF_TWO = "x = torch.randn(8, 32)\ny, double = ir.compile(Layer)(x)\nassert torch.equal(double, 2 * x)"
+BREAKS_FUZZGEN = "import fuzzgen.handwritten.comparing as module\nmodule.meaning_of = lambda launch: 1 / 0\n"
 NARROW = "z = pl.mul(pl.cast(pl.cast(pl.exp(t), pl.BF16), pl.FP32), 3.0)"
 HALF_WRITTEN = f"""\
 import pypto.language as pl
@@ -128,6 +129,9 @@ def check(tmp_path):
         (rows("N // 8"), [], 1, "32 elements of y get no value"),
         (rows(left="8"), [], 1, "The source itself is at fault"),
         (rows(left="8"), ["--dim", "N=16,40"], 0, "Sizes: N=16,40."),
+        (rows(), ["--dim", "N=16000000"], 2, "the limit is 500,000,000"),
+        (BREAKS_FUZZGEN + script(), [], 3, "error: ZeroDivisionError"),
+        (BREAKS_FUZZGEN.replace("1 / 0", "bytes(1 << 60)") + script(), [], 0, "more memory than there is"),
         (rows(), ["--dim", "n=16"], 2, "Its dynamic dimensions are N."),
         (program(rest="def near(x): return {'y': 2.01 * x}"), ["--golden", "near"], 1, "source and the golden differ"),
         (program(rest="def near(x): return 2.01 * x"), ["--golden", "near", "--rtol", "0.01"], 0, "pass"),
