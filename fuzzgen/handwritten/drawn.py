@@ -158,7 +158,7 @@ def _rounding(launch: Launch) -> dict[str, Any]:
     """Returns how far each output may be from a golden, where the meaning of the source can tell."""
     try:
         with doing(INTERPRETER):
-            expectation = meaning_of(launch).for_a_golden()
+            expectation = meaning_of(launch).golden_expectation()
     except NoMeaning:
         return {}
     # Where the source leaves a value undefined and the golden wants one, the source is wrong.

@@ -9,15 +9,13 @@ import numpy as np
 import torch
 
 from fuzzgen.errors import InputError
-from fuzzgen.handwritten.tolerances import Expectation, differs, distance, finite_sizes, tolerance_of
+from fuzzgen.handwritten.tolerances import Expectation, differs, distance, finite_sizes, for_a_golden
 from fuzzgen.runner.reference import Mask, Reference, anything_goes
 from fuzzgen.targets.pl.interpreter.values import Array, is_float
 from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, as_torch, copied, tensors_of
 
 _LEAST_RTOL = 1e-5
 """A kernel and its golden may write a constant such as log2(e) to different numbers of digits."""
-_MARGIN = 2
-"""The golden's own rounding counts this many times."""
 # By the narrowest float type that the program names.
 _USUAL_ERRORS = {"pl.BF16": 2e-2, "pl.FP16": 5e-3, "": 1e-4}
 
@@ -103,7 +101,7 @@ class Golden:
 
 
 def _own_error(values: Array, precise: Array) -> Array:
-    return tolerance_of(values, np.nan_to_num(distance(values, precise), posinf=0), _MARGIN)
+    return for_a_golden(values, np.nan_to_num(distance(values, precise), posinf=0))
 
 
 def _usual_error(values: Array, changed: Mask, source: str) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fuzzgen.handwritten.tolerances import Expectation, Spread
+from fuzzgen.handwritten.tolerances import Expectation, Spread, for_a_compiler, for_a_golden
 from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.pl.interpreter.statements import Interpreter
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, NoMeaning
@@ -15,10 +15,6 @@ from fuzzgen.targets.tensors import Arguments, Tensors, tensors_of
 CPU_SECONDS = 6.0
 """For each run."""
 _MOVED_RUNS = [(seed, sign) for seed in (1, 2) for sign in (1, -1)]
-_MARGIN = 8
-"""The tolerance, in multiples of the furthest that an element moved."""
-_MARGIN_FOR_A_GOLDEN = 2
-"""Casts are moved too, each by several times its true error, so less is needed."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Meaning:
     def expectations(self) -> Iterator[Expectation]:
         """Yields wider tolerances after more runs. Results that an early one accepts need no later one."""
         before, spread = tensors_of(self.arguments), Spread(*self._run(Arithmetic()))
-        exact = spread.expectation(before, _MARGIN)
+        exact = spread.expectation(before, for_a_compiler)
         # One run cannot tell an unwritten element from one that was computed from an undefined value.
         if all(name in exact.written and exact.written[name].all() for name in self.undefined):
             yield exact
@@ -43,14 +39,14 @@ class Meaning:
         for count, (seed, sign) in enumerate(_MOVED_RUNS, 1):
             spread.add(*self._moved_run(Arithmetic(seed, sign)))
             if count in (1, len(_MOVED_RUNS)):
-                yield spread.expectation(before, _MARGIN)
+                yield spread.expectation(before, for_a_compiler)
 
-    def for_a_golden(self) -> Expectation:
+    def golden_expectation(self) -> Expectation:
         """Its tolerances also cover a computation that does not round to narrow types where the source does."""
         spread = Spread(*self._run(Arithmetic()))
         for seed, sign in _MOVED_RUNS:
             spread.add(*self._moved_run(Arithmetic(seed, sign, moves_casts=True)))
-        return spread.expectation(tensors_of(self.arguments), _MARGIN_FOR_A_GOLDEN)
+        return spread.expectation(tensors_of(self.arguments), for_a_golden)
 
     def _run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:
         """Returns the tensors that the source may write to, before and after."""

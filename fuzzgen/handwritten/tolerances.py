@@ -1,6 +1,6 @@
 """Derives tolerances from how far results move when their rounding does, and tells when they check too little."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,12 @@ from fuzzgen.runner.reference import Mask, Reference
 from fuzzgen.targets.pl.interpreter.values import Array, epsilon, is_float
 from fuzzgen.targets.tensors import Tensors
 
+_MARGIN = 8
+"""The tolerance, in multiples of the furthest that an element moved."""
+_MARGIN_FOR_A_GOLDEN = 2
+"""A cast is moved by several times its true error, so less is needed."""
+_MORE_WITNESSES = 32
+"""The next larger elements count as well, because the very smallest have too few like them."""
 _LOOSE = 0.1
 """An element whose tolerance is more than this share of its tensor's largest value checks next to nothing."""
 _MOST_LOOSE = 0.1
@@ -64,14 +70,14 @@ class Spread:
                 furthest = self._furthest.setdefault(name, np.zeros(exact.shape))
                 furthest[where] = np.maximum(furthest[where], distance(exact[where], moved[name][where]))
 
-    def expectation(self, before: Tensors, margin: float) -> Expectation:
-        """An element may be off by `margin` times the furthest that it moved. Unwritten ones must stay as `before`."""
+    def expectation(self, before: Tensors, tolerance: Callable[[Array, Array], Array]) -> Expectation:
+        """`tolerance` is given the written elements and how far they moved. The others must stay as `before`."""
         written = {name: mask.copy() for name, mask in self._written.items() if mask.any()}
         expected = {name: np.where(mask, self._exact[name], before[name]) for name, mask in written.items()}
         tolerances = {name: np.zeros(mask.shape) for name, mask in written.items()}
         for name, furthest in self._furthest.items():
             mask = written[name]
-            tolerances[name][mask] = tolerance_of(expected[name][mask], furthest[mask], margin)
+            tolerances[name][mask] = tolerance(expected[name][mask], furthest[mask])
         return Expectation(Reference(expected, tolerances), written)
 
 
@@ -93,12 +99,33 @@ def finite_sizes(values: Array) -> Array:
     return np.asarray(np.nan_to_num(np.abs(values.astype(np.float64)), posinf=0))
 
 
-def tolerance_of(values: Array, furthest: Array, margin: float) -> Array:
+def for_a_compiler(values: Array, furthest: Array) -> Array:
+    """Returns the tolerance of each element, from the furthest that it moved."""
+    return np.asarray(_MARGIN * np.maximum(furthest, _usual(furthest)) + _last_place(values))
+
+
+def for_a_golden(values: Array, furthest: Array) -> Array:
+    """As `for_a_compiler`, for runs that move the casts too.
+
+    A last cast moves each element in proportion to its size, which says nothing of the small ones. So what is usual
+    counts only as far as some element of up to twice the size has moved.
+    """
+    sizes = finite_sizes(values)
+    order = np.argsort(sizes, axis=None)
+    so_far = np.maximum.accumulate(np.nan_to_num(furthest, posinf=0).ravel()[order])
+    last_alike = np.searchsorted(sizes.ravel()[order], 2 * sizes, side="right") + _MORE_WITNESSES
+    usual = np.minimum(_usual(furthest), so_far.take(last_alike, mode="clip"))
+    return np.asarray(_MARGIN_FOR_A_GOLDEN * np.maximum(furthest, usual) + _last_place(values))
+
+
+def _usual(furthest: Array) -> float:
+    """By chance an element may move little in every run, so none gets less than most of its tensor."""
     finite = furthest[np.isfinite(furthest)]
-    # By chance an element may move little in every run, so none gets less than most of its tensor.
-    usual = np.quantile(finite, 0.9) if finite.size else 0
-    last_place = epsilon(values.dtype) * finite_sizes(values) if is_float(values.dtype) else 0
-    return np.asarray(margin * np.maximum(furthest, usual) + last_place)
+    return float(np.quantile(finite, 0.9)) if finite.size else 0.0
+
+
+def _last_place(values: Array) -> Array | float:
+    return epsilon(values.dtype) * finite_sizes(values) if is_float(values.dtype) else 0.0
 
 
 def _loose_share(sizes: Array, tolerances: Array) -> float:
