@@ -93,7 +93,8 @@ def _mistakes(outputs: Mapping[str, tuple[torch.Tensor, Mask]]) -> Iterator[tupl
         halves = np.array_split(np.flatnonzero(counted), 2)
         for half, positions in zip(("first", "second"), halves, strict=True):
             if positions.size:
-                yield f"the {half} half of {name}", partial(_spoil, tensor, positions)
+                share = f"{positions.size} of its {tensor.numel()} elements"
+                yield f"the {half} half of {name}'s new values ({share})", partial(_spoil, tensor, positions)
 
 
 def _spoil(tensor: torch.Tensor, positions: NDArray[np.intp]) -> None:

@@ -83,7 +83,7 @@ def check(tmp_path):
         (script(ending="print(y)"), [], 0, "reference: the meaning of the source"),
         (script(NO_MEANING, ending="print(y)"), [], 3, "no reference: it uses tile.part_add"),
         (script(NO_MEANING, ending="print(y)"), ["--trust-script"], 0, "reference: the script's own checks"),
-        (script(NO_MEANING, ending=SMOKE_TEST), [], 3, "if the first half of y is wrong"),
+        (script(NO_MEANING, ending=SMOKE_TEST), [], 3, "if the first half of y's new values"),
         (script(NO_MEANING, ending="assert torch.equal(y[:4], 2 * x[:4])"), [], 3, "the second half of y"),
         (two_outputs(NO_MEANING, ONE_OF_TWO.replace("equal(double", "equal(y")), [], 3, "half of double"),
         (script("z = pl.sub(t, t)", ending="print(y)"), [], 3, "zeros would pass for y"),

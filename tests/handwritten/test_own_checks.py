@@ -11,6 +11,7 @@ from fuzzgen.handwritten.own_checks import OwnChecks
 from fuzzgen.runner.isolate import isolated
 
 RIGHT = torch.softmax(torch.linspace(0, 99, 128).sin().reshape(8, 16), -1)
+FIRST_HALF = "the first half of y's new values (64 of its 128 elements)"
 
 
 def unnoticed_by(rest_of_script, right=RIGHT):
@@ -40,10 +41,10 @@ def asserting(condition):
     [
         (lambda y: torch.allclose(y, RIGHT, rtol=0.02, atol=0), None),
         (lambda y: (~torch.isclose(y, RIGHT)).float().mean() < 0.05, None),
-        (lambda y: y.isfinite().all() and 0 < y.min() < y.max() < 1, "the first half of y"),
-        (lambda y: torch.allclose(y.sum(-1), torch.ones(8)), "the first half of y"),
-        (lambda y: torch.allclose(y, RIGHT, atol=0.5), "the first half of y"),
-        (lambda y: torch.equal(y[:2], RIGHT[:2]), "the second half of y"),
+        (lambda y: y.isfinite().all() and 0 < y.min() < y.max() < 1, FIRST_HALF),
+        (lambda y: torch.allclose(y.sum(-1), torch.ones(8)), FIRST_HALF),
+        (lambda y: torch.allclose(y, RIGHT, atol=0.5), FIRST_HALF),
+        (lambda y: torch.equal(y[:2], RIGHT[:2]), FIRST_HALF.replace("first", "second")),
     ],
     ids=["close", "mostly close", "range", "row sums", "wide tolerance", "first rows"],
 )
@@ -81,7 +82,7 @@ def test_a_copy_changes_no_file(tmp_path, change):
         change(tmp_path / "result", y)
         assert not was_there
 
-    assert unnoticed_by(rest) == "the first half of y"
+    assert unnoticed_by(rest) == FIRST_HALF
     assert (tmp_path / "result").exists()
 
 
