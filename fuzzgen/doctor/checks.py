@@ -7,15 +7,16 @@ from functools import partial
 from pathlib import Path
 
 from fuzzgen.campaign.rechecking import every_check
-from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.lacking import functions_called
-from fuzzgen.doctor.ops import OpProbe, op_probes
+from fuzzgen.doctor.samples import Probe, all_probes, is_unread
 from fuzzgen.errors import InputError
 from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries, reproducer_of
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.runner.workers import in_order
+from fuzzgen.targets.dialect.drift import is_drift
+from fuzzgen.targets.dialect.losses import losses_of
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target
 
@@ -25,6 +26,7 @@ class State(Enum):
 
     TAKEN = "Ops and features that pass"
     DRIFTED = "Drift: ops and features that the compiler no longer takes"
+    OFF = "Ops and features that are turned off for this compiler"
     FAILING = "Ops and features that fail in another way"
     EXPLAINED = "Ops and features whose failure a known-bugs entry explains"
     UNCHECKED = "Ops and features that could not be checked"
@@ -48,7 +50,7 @@ Check = Callable[[], Result]
 
 def plan(target: Target, timeout: float) -> list[Check]:
     known = load_known(target.name)
-    probes: list[OpProbe | FeatureProbe] = [*op_probes(target), *feature_probes(target, known.avoid)]
+    probes = all_probes(target, known)
     entries = [(entry, file) for file in known_files() for entry in read_entries(file) if entry.target == target.name]
     return [
         *(partial(check_probe, probe, target.name, known, timeout) for probe in probes),
@@ -64,8 +66,11 @@ def _result(check: Check) -> Result:
     return check()
 
 
-def check_probe(probe: OpProbe | FeatureProbe, target: str, known: Known, timeout: float) -> Result:
+def check_probe(probe: Probe, target: str, known: Known, timeout: float) -> Result:
     runner = runner_for(target)
+    if lacking := losses_of(runner.target, runner.dialect).of(probe.off(runner.target)):
+        is_accepted = any(each in runner.dialect.changes.off for each in lacking)
+        return Result(str(probe), State.OFF if is_accepted else State.DRIFTED, f"it needs {', '.join(lacking)}")
     program = probe.program(runner.target)
     if program is None:
         return Result(str(probe), State.UNCHECKED, "no small program has it")
@@ -81,7 +86,7 @@ def _sorted(outcome: Outcome) -> tuple[State, str]:
         return State.TAKEN, ""
     if outcome.known:
         return State.EXPLAINED, outcome.known
-    if outcome.verdict is Verdict.REJECTED:
+    if outcome.verdict is Verdict.REJECTED or is_drift(outcome.symptom) or is_unread(outcome):
         return State.DRIFTED, outcome.message
     return State.FAILING if outcome.verdict in FAILING else State.UNCHECKED, outcome.failure
 

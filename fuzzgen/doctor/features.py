@@ -25,6 +25,9 @@ class FeatureProbe:
     def __str__(self) -> str:
         return f"feature {self.feature}"
 
+    def off(self, target: Target) -> str:
+        return str(self)
+
     def program(self, target: Target) -> Program | None:
         """With no other feature if it can show alone, and clear of known bugs unless it is itself their trigger."""
         for avoid in dict.fromkeys((self.avoid, ())):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from importlib import metadata
 
 from fuzzgen import __version__
-from fuzzgen.targets.registry import installed_version
+from fuzzgen.settings import settings_file
+from fuzzgen.targets.registry import installed_version, package_folders
 from fuzzgen.targets.target import Observation, Target
 
 _ABSENT = "not installed"
@@ -16,6 +17,8 @@ def observe(target: Target | None) -> Iterator[Observation]:
     torch = _version("torch")
     yield Observation("torch", torch or f"{_ABSENT}: no case can run without it", blocks=not torch)
     yield Observation("compiler", _compiler(target))
+    if file := settings_file(package_folders()):
+        yield Observation("settings", str(file))
     if target and torch:
         yield from target.observe_machine()
     yield Observation("dask", _version("distributed") or f"{_ABSENT}: `fuzz --scheduler` needs the `cluster` extra")

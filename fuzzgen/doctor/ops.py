@@ -27,6 +27,9 @@ class OpProbe:
     def __str__(self) -> str:
         return f"op {self.op} ({', '.join(filter(None, (self.style, self.backend)))})"
 
+    def off(self, target: Target) -> str:
+        return f"op {target.language.row_key(self.op, self.style)}"
+
     def program(self, target: Target) -> Program | None:
         """The op between loads and a store. One that needs special operands gets them from the generator."""
         where = (self.op, target, self.backend, self.style)

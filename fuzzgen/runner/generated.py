@@ -25,19 +25,27 @@ _FLOAT64_NOISE = 1e-9
 def program_job(program: Program) -> Job:
     """Compared with the oracle's values directly, which saves writing and running a golden."""
     arguments, reference = Given(oracle_arguments(program)), Given(oracle_reference(program))
-    return Job(program.name, bare_text(program), arguments, reference, program.case.full_checks, shares_process=True)
+    return Job(
+        program.name,
+        bare_text(program),
+        arguments,
+        reference,
+        program.case.full_checks,
+        shares_process=True,
+        program=program,
+    )
 
 
 def module_job(name: str, text: str, program: Program) -> Job:
     """For a module that still says what its case says: its golden, with the oracle's tolerances."""
     reference = partial(checked_golden, program)
-    return Job(name, text, module_arguments, reference, program.case.full_checks, shares_process=True)
+    return Job(name, text, module_arguments, reference, program.case.full_checks, shares_process=True, program=program)
 
 
 def golden_job(program: Program) -> Job:
     """Only its reference can be made. It has no program, which the compiler might refuse."""
     context = module_context(program, "") | {"imports": "", "settings": "", "program": ""}
-    return module_job(program.name, template("module.py.j2").render(context), program)
+    return replace(module_job(program.name, template("module.py.j2").render(context), program), program=None)
 
 
 def edited_module_job(name: str, text: str) -> Job:

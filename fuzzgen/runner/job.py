@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Generic, TypeVar
 
+from fuzzgen.program import Program
 from fuzzgen.runner.reference import Reference
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Subject
@@ -37,6 +38,8 @@ class Job:
     """It always gets the full checks, and not only when it is in the sample."""
     shares_process: bool = False
     """The source only defines a program, so it cannot disturb the jobs that run after it in one process."""
+    program: Program | None = None
+    """What the source was written from. A runner whose compiler has another dialect writes it again."""
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,16 @@ import sys
 import threading
 import time
 import zlib
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Protocol, TypeVar
 
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.runner import devices, steps
 from fuzzgen.runner.children import Children, Request, Step
+from fuzzgen.runner.fitting import drift_behind, fitted
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.job import Job
 from fuzzgen.runner.machine import blaming_the_machine
@@ -22,7 +24,10 @@ from fuzzgen.runner.outcome import AFTER_OTHER_CASES, FAILING, Check, Measuremen
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.runner.reference import Reference
 from fuzzgen.runner.workers import multiply_in_one_thread
-from fuzzgen.targets.driver import Code, Failure, Location, Verdict
+from fuzzgen.targets.dialect.dialect import Dialect
+from fuzzgen.targets.dialect.drift import WAY_OUT, drift_failure, is_drift
+from fuzzgen.targets.dialect.installed import dialect_of, use_dialect
+from fuzzgen.targets.driver import VALUES, Code, Failure, Location, Verdict
 from fuzzgen.targets.identity import installed_compiler
 from fuzzgen.targets.registry import TARGETS, installed_version, require_installed
 
@@ -46,6 +51,8 @@ class Options:
 
 
 _SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False)
+_SELF_TEST_OPS = (("add", "sub"), ("mul", "maximum"), ("minimum", "div"))
+"""A right op and a wrong one. The first pair that the compiler's dialect lets fuzzgen check is used."""
 _TRUST_SECONDS = 30.0
 
 
@@ -72,21 +79,43 @@ class Runner:
         if installed_version() != self.target.tested:
             tested = f"fuzzgen was tested on {self.target.tested}"
             print(f"warning: pypto {installed_version()} is an untested version: {tested}.", file=sys.stderr)
+        if lacking := self.dialect.lacking(self.target.language.api):
+            raise NothingMeasured(f"this compiler has no {', '.join(lacking)}, which every case needs. {WAY_OUT}")
         self._driver = self.target.driver()
         with blaming_the_machine():
             self._driver.prepare()
+        self._lost: Mapping[str, str] = getattr(self._driver, "lost", {})
+        """What the driver cannot do on this compiler, in words that follow "cannot", each with the reason."""
+        for ability, reason in self._lost.items():
+            print(f"warning: on this compiler fuzzgen cannot {ability}: {reason}", file=sys.stderr)
         multiply_in_one_thread()
         self._children = Children(self._driver)
-        self._probe = program_job(elementwise_probe(self.target, "add"))
         self._may_be_broken = may_be_broken
         self._trusted_until = {Check.VALUES: math.inf}
         # A collection in a child would touch, and so copy, every page of the imports.
         gc.freeze()
-        right = self.check(self._probe, _SELF_TEST)
+        right, wrong = self._self_test()
         self.compiler = replace(installed_compiler(), passes=tuple(right.passes))
-        self.self_test_problem = _problem(right, Verdict.PASS)
-        self._finish_self_test()
+        wanted = (Verdict.INCONCLUSIVE,) * 2 if VALUES in self._lost else (Verdict.PASS, Verdict.MISMATCH)
+        self.self_test_problem = _problem(right, wanted[0]) or _problem(wrong, wanted[1])
+        if self.self_test_problem and not may_be_broken:
+            raise NothingMeasured(self.self_test_problem)
         self._trust(Check.VALUES)
+
+    @property
+    def dialect(self) -> Dialect:
+        return dialect_of(self.target.name)
+
+    @property
+    def lost_abilities(self) -> dict[str, str]:
+        """What fuzzgen cannot do on this compiler, each with the reason."""
+        of_dialect = {ability: f"it has no {name}" for ability, name in self.dialect.lost_abilities.items()}
+        return of_dialect | dict(self._lost)
+
+    def try_dialect(self, dialect: Dialect) -> None:
+        """From now on, jobs are written and read in this one."""
+        use_dialect(self.target.name, dialect)
+        self._children.drop_shared_child()
 
     def check(self, job: Job, options: Options) -> Outcome:
         if options.platform and options.platform not in self.target.platforms:
@@ -136,13 +165,24 @@ class Runner:
         except Failure:
             return None
 
-    def _finish_self_test(self) -> None:
-        """A right program has run. Now a wrong one must fail."""
-        wrong = replace(self._probe, source=program_job(elementwise_probe(self.target, "sub")).source)
-        outcome = self.check(wrong, replace(_SELF_TEST, confirm=False))
-        self.self_test_problem = self.self_test_problem or _problem(outcome, Verdict.MISMATCH)
-        if self.self_test_problem and not self._may_be_broken:
-            raise NothingMeasured(self.self_test_problem)
+    def refusal(self, job: Job, options: Options) -> str:
+        """The compiler's own message. Empty if the job does not fail."""
+        try:
+            self._run(steps.check_values, job, options)
+        except Failure as failure:
+            return failure.message
+        return ""
+
+    def _self_test(self) -> tuple[Outcome, Outcome]:
+        """The outcomes of a right program, and of a wrong one that has the same golden."""
+        for right_op, wrong_op in _SELF_TEST_OPS:
+            self._probe, other = (program_job(elementwise_probe(self.target, op)) for op in (right_op, wrong_op))
+            right = self.check(self._probe, _SELF_TEST)
+            wrong_job = replace(self._probe, source=other.source, program=other.program)
+            wrong = self.check(wrong_job, replace(_SELF_TEST, confirm=False))
+            if VALUES in self._lost or Verdict.INCONCLUSIVE not in (right.verdict, wrong.verdict):
+                break
+        return right, wrong
 
     def _require_working(self, check: Check) -> None:
         """A failure counts only if the smallest program has lately passed that check. Tools and caches can break."""
@@ -173,16 +213,31 @@ class Runner:
     def _attempt(self, job: Job, options: Options) -> Outcome:
         check = Check.VALUES
         try:
-            outcome = self._run(steps.check_values, job, options)
-            if outcome.verdict is not Verdict.PASS:
+            job = fitted(job, self.target)
+            outcome = self._values(job, options)
+            if outcome.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
                 return outcome
             check = Check.FULL
             if self._gets_full_checks(job, options):
-                self._run(steps.run_full_checks, job, options)
+                self._in_child(steps.run_full_checks, job, options)
             check = Check.LATENCY
-            return self._with_latency(job, options, outcome) if options.latency else outcome
+            measured = self._with_latency(job, options, outcome) if options.latency else outcome
+            # The latency of code whose values nobody has checked would be compared like any other.
+            return measured if outcome.verdict is Verdict.PASS else outcome
         except Failure as failure:
             return replace(Outcome.of(failure), check=check)
+
+    def _values(self, job: Job, options: Options) -> Outcome:
+        """An inconclusive outcome is of a job that compiles, so the checks that need no values can follow."""
+        try:
+            return self._in_child(steps.check_values, job, options)
+        except Failure as failure:
+            if failure.verdict is Verdict.INCONCLUSIVE and not options.platform and not is_drift(failure.symptom):
+                return Outcome.of(failure)
+            is_refusal, again = failure.verdict is Verdict.REJECTED, partial(self.refusal, options=options)
+            if is_refusal and (lacking := drift_behind(failure.message, job, self.target, again)):
+                raise drift_failure(lacking) from None
+            raise
 
     def _gets_full_checks(self, job: Job, options: Options) -> bool:
         if options.full_checks is not None:
@@ -193,7 +248,7 @@ class Runner:
         measured: tuple[Measurement, ...] = ()
         try:
             if options.platform or self.target.measures:
-                measured = self._run(steps.measure, job, options)
+                measured = self._in_child(steps.measure, job, options)
         except Failure as failure:
             if failure.verdict is not Verdict.INCONCLUSIVE:
                 raise
@@ -206,6 +261,10 @@ class Runner:
         return replace(outcome, latency=latency, others=tuple(others))
 
     def _run(self, step: Step[T], job: Job, options: Options) -> T:
+        return self._in_child(step, fitted(job, self.target), options)
+
+    def _in_child(self, step: Step[T], job: Job, options: Options) -> T:
+        job = replace(job, program=None)
         if self._children.can_share(job, options.platform):
             return self._children.in_shared_child(Request(step, job), options.timeout)
         on_device = options.platform in self._driver.devices
@@ -219,6 +278,8 @@ def _problem(outcome: Outcome, wanted: Verdict) -> str | None:
     return (
         f"the self-test failed on pypto {installed_version()}, so no verdict can be trusted: "
         f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
+        + f"\n{WAY_OUT}"
+        * (outcome.verdict is Verdict.INCONCLUSIVE and not is_drift(outcome.symptom))
     )
 
 

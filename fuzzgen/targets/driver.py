@@ -84,6 +84,8 @@ class Metric:
 
 
 COMPILE_TIME = Metric("compile_time", "s", deterministic=False)
+VALUES = "compare values"
+"""A driver that has lost this ability gives `inconclusive` for each program that compiles."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,8 @@ class Code:
     decides_values: bool
     """Equal digests mean equal values and metrics, so that running one of the two is enough."""
     passes: Mapping[str, bool] = field(default_factory=dict)
+    text: str = ""
+    """Empty if fuzzgen does not read this compiler's code."""
 
 
 @dataclass(frozen=True)

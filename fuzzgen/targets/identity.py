@@ -68,9 +68,14 @@ def git(folder: Path, *arguments: str) -> str | None:
         return None
 
 
-def _checkout_commit(package: Path) -> str | None:
+def checkout_of(package: Path) -> Path | None:
     """Only if the checkout tracks the package: a virtual environment often lies inside some other project."""
-    return git(package, "rev-parse", "HEAD") if git(package, "ls-files", "__init__.py") else None
+    top = git(package, "ls-files", "__init__.py") and git(package, "rev-parse", "--show-toplevel")
+    return Path(top) if top else None
+
+
+def _checkout_commit(package: Path) -> str | None:
+    return git(package, "rev-parse", "HEAD") if checkout_of(package) else None
 
 
 def _recorded_commit() -> str | None:

@@ -8,6 +8,7 @@ from fuzzgen.analysis.facts import Facts
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.limits import Limits
 from fuzzgen.ir.types import Shape, Type
+from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.driver import Driver
 from fuzzgen.writing.code import Listing
 
@@ -45,7 +46,9 @@ class Target:
     planners: tuple[str, ...]
     objection: Callable[[Shape, bool], str | None]
     """Why it cannot take a config's shape, given whether tiles may have tails. It names shapes that it can take."""
-    write: Callable[[Case, Mapping[str, Type]], Listing]
+    write: Callable[[Case, Mapping[str, Type], Mapping[str, str]], Listing]
+    """In the words of the reference. It also takes the rows that a dialect spells in another way."""
+    language: Language
     syntax: Syntax
     known_bugs: Path
     """A folder of known-bugs files."""

@@ -66,7 +66,7 @@ def _add_op(op: Op) -> None:
         raise ValueError(f"{op.name!r:.50} is not a name of small letters, digits and `_`")
     if op.name in OPS:
         raise ValueError(f"there is an op {op.name} already. Choose another name.")
-    _check_placeholders(op.name, op.torch)
+    check_placeholders(op.name, op.torch)
     OPS[op.name], FORMS[op.name] = op, op.form
 
 
@@ -75,10 +75,10 @@ def _check_row(op_name: str, row: object) -> None:
         raise ValueError(f"ROWS names the op {op_name!r:.50}, which neither OPS nor fuzzgen defines")
     if not isinstance(row, Row):
         raise ValueError(f"the row of {op_name} is not a `Row`")
-    _check_placeholders(op_name, row.text)
+    check_placeholders(op_name, row.text)
 
 
-def _check_placeholders(op_name: str, text: str) -> None:
+def check_placeholders(op_name: str, text: str) -> None:
     for _, field, _, _ in Formatter().parse(text):
         if field is not None and field.partition("[")[0] not in PLACEHOLDERS:
             raise ValueError(f"{op_name}: there is no placeholder {{{field}}}. See docs/extending.md.")

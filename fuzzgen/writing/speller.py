@@ -17,8 +17,9 @@ class Speller(ABC):
     namespace: ClassVar[str] = ""
     """It goes before `min` and `max`."""
 
-    def __init__(self, types: Mapping[str, Type]) -> None:
-        self.types = types
+    def __init__(self, types: Mapping[str, Type], respelt: Mapping[str, str] | None = None) -> None:
+        """`respelt` has the texts that a dialect puts in the place of rows, by `Language.row_key`."""
+        self.types, self.respelt = types, respelt or {}
         self._temporaries = count(1)
 
     @abstractmethod

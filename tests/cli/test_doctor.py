@@ -15,8 +15,10 @@ from fuzzgen.known.entries import KnownBug, add_entry
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.targets.cann import build
+from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS, installed
+from tests.dialects import dialect
 
 PL = TARGETS["pl"]
 OUTCOMES = {
@@ -34,15 +36,16 @@ def mock_compiler(tmp_path, monkeypatch):
         op = job.name.rpartition("_")[0]
         return Outcome(Verdict.CRASH, "round trip") if op == "minimum" and options.full_checks else OUTCOMES[op]
 
+    runner = SimpleNamespace(target=PL, check=check, dialect=Dialect(PL.language), lost_abilities={})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(doctor, "installed", lambda: PL)
     for module in (doctor, checks):
-        monkeypatch.setattr(module, "runner_for", lambda _: SimpleNamespace(target=PL, check=check))
+        monkeypatch.setattr(module, "runner_for", lambda _: runner)
     # It would import the installed compiler, which is not the one that these tests pretend to have.
     monkeypatch.setattr(doctor, "lacking_ops", lambda *_: [])
-    monkeypatch.setattr(checks, "feature_probes", lambda *_: [])
-    monkeypatch.setattr(checks, "op_probes", lambda _: [])
+    monkeypatch.setattr(checks, "all_probes", lambda *_: [])
     monkeypatch.setattr(checks, "known_files", list)
+    return runner
 
 
 def run(*arguments):
@@ -85,13 +88,22 @@ def test_the_assembler_and_devices_are_found(tmp_path, monkeypatch):
 
 
 def test_only_an_unexplained_refusal_is_drift(monkeypatch):
-    monkeypatch.setattr(checks, "op_probes", lambda _: [OpProbe(op, "a5", "function") for op in OUTCOMES])
+    monkeypatch.setattr(checks, "all_probes", lambda *_: [OpProbe(op, "a5", "function") for op in OUTCOMES])
     result = run()
     assert result.exit_code == 1
     assert listed(result, checks.State.DRIFTED) == ["op sub (function, a5): there is no sub"]
     assert listed(result, checks.State.FAILING) == ["op mul (function, a5): crash: died"]
     assert listed(result, checks.State.EXPLAINED) == ["op div (function, a5): old-div"]
     assert listed(result, checks.State.UNCHECKED) == ["op maximum (function, a5): inconclusive: not modelled"]
+
+
+@pytest.mark.parametrize(("off", "state", "status"), [([], "DRIFTED", 1), (["pl.concat"], "OFF", 0)])
+def test_a_name_that_is_gone_fails_the_command_until_it_is_turned_off(mock_compiler, monkeypatch, off, state, status):
+    mock_compiler.dialect = dialect(moved={"pl.concat": None}, off=off)
+    monkeypatch.setattr(checks, "all_probes", lambda *_: [OpProbe("concat", "a5", "function")])
+    result = run()
+    assert listed(result, checks.State[state]) == ["op concat (function, a5): it needs pl.concat"]
+    assert result.exit_code == status
 
 
 def test_an_entry_is_fixed_only_if_its_reproducer_passes_every_check(monkeypatch):
@@ -113,14 +125,15 @@ DRIFTING = """
 from dataclasses import replace
 from fuzzgen.cli import main
 from fuzzgen.doctor import checks
+from fuzzgen.doctor.ops import op_probes
 from fuzzgen.targets.registry import installed
 
 for limits in installed().limits.values():
     for rows in (kernel.ops for kernel in limits.kernels.values()):
         rows["exp"] = replace(rows["exp"], text=rows["exp"].text.replace(".exp(", ".gone("))
-every = checks.op_probes(installed())
-checks.op_probes = lambda _: [each for each in every if each.op in ("exp", "abs") and each.style == "function"]
-checks.feature_probes = checks.known_files = lambda *_: []
+every = op_probes(installed())
+checks.all_probes = lambda *_: [each for each in every if each.op in ("exp", "abs") and each.style == "function"]
+checks.known_files = lambda *_: []
 main(["doctor", "-j1"])
 """
 

@@ -19,6 +19,7 @@ from fuzzgen.targets.registry import TARGETS
 OPTIONS = Options(latency=False, locate=False, full_checks=False)
 SPOIL = "import builtins; builtins.spoiled = True"
 SENSITIVE = "import builtins; value = 2 if hasattr(builtins, 'spoiled') else 1"
+PROBES = {"add": "", "sub": "value = 0", "mul": "", "maximum": "value = 0"}
 
 
 class MockDriver:
@@ -32,6 +33,8 @@ class MockDriver:
         pass
 
     def execute(self, subject):
+        if hasattr(subject.load(), "unknown"):
+            raise Failure(Verdict.INCONCLUSIVE, "unsupported in pto.tnew", "")
         facts = {Metric("process", "", True): (os.getpid(),), Metric("device", "", True): (subject.device,)}
         return Execution({"out": np.full(1, getattr(subject.load(), "value", 1))}, facts)
 
@@ -51,7 +54,7 @@ def make_runner(monkeypatch):
     monkeypatch.setattr(runner_module, "require_installed", lambda _: None)
     monkeypatch.setattr(runner_module, "installed_version", lambda: "1")
     monkeypatch.setattr(runner_module, "installed_compiler", lambda: Compiler("1"))
-    monkeypatch.setattr(runner_module, "elementwise_probe", lambda _, op: {"add": "", "sub": "value = 0"}[op])
+    monkeypatch.setattr(runner_module, "elementwise_probe", lambda _, op: PROBES[op])
     monkeypatch.setattr(runner_module, "program_job", job)
     return lambda **options: Runner("mock", **options)
 
@@ -94,6 +97,21 @@ def test_full_checks_that_fail_on_the_smallest_program_blame_the_installation(ma
     with pytest.raises(NothingMeasured, match="even the smallest program fails in the full checks"):
         make_runner().check(job(), full)
     assert make_runner(may_be_broken=True).check(job(), full).verdict is Verdict.CRASH
+
+
+def test_a_case_whose_values_are_unknown_still_gets_the_full_checks_and_keeps_its_reason(make_runner):
+    runner, full = make_runner(), replace(OPTIONS, full_checks=True)
+    assert runner.check(job("unknown = True"), full).failure == "inconclusive: unsupported in pto.tnew"
+    assert runner.check(job("unknown = unverifiable = True"), full).failure == "crash: full checks"
+
+
+def test_the_self_test_takes_other_ops_if_the_first_are_unknown(make_runner, monkeypatch):
+    monkeypatch.setitem(PROBES, "add", "unknown = True")
+    assert make_runner().self_test_problem is None
+    for op in ("mul", "minimum", "div"):
+        monkeypatch.setitem(PROBES, op, "unknown = True")
+    with pytest.raises(NothingMeasured, match="doctor --adapt"):
+        make_runner()
 
 
 def test_an_installation_that_breaks_during_a_run_is_noticed(make_runner, monkeypatch, tmp_path):

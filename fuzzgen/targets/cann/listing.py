@@ -12,8 +12,8 @@ from fuzzgen.writing.code import Function, Listing, assign, call
 _ENTRY_DECORATOR = '@pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.SIM})'
 
 
-def write(case: Case, types: Mapping[str, Type]) -> Listing:
-    speller = CannSpeller(types)
+def write(case: Case, types: Mapping[str, Type], respelt: Mapping[str, str]) -> Listing:
+    speller = CannSpeller(types, respelt)
     functions = [*(_kernel(case, kernel, speller) for kernel in case.kernels), _entry(case, speller)]
     return Listing("import pypto", "", template("functions.py.j2").render(functions=functions).strip())
 

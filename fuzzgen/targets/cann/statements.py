@@ -134,6 +134,7 @@ class BodyWriter:
     def _apply(self, node: Apply) -> Code:
         speller, code = self._speller, list[Line | Suite]()
         text = synonym(node, speller) if self._wants_synonyms else ROWS[node.op].text
+        text = speller.respelt.get(node.op, text)
         if FORMS[node.op].family in ("matmul", "matmul_acc"):
             code += self._tilings.for_product(min(map(speller.tile, node.args), key=lambda tile: tile.dtype.size))
         if text != "{x}":

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fuzzgen.targets.cann.dialect.language import LANGUAGE
 from fuzzgen.targets.cann.features import FEATURES
 from fuzzgen.targets.cann.limits import LIMITS
 from fuzzgen.targets.cann.listing import write
@@ -25,6 +26,7 @@ CANN = Target(
     features=FEATURES,
     objection=lambda shape, tails: None,
     write=write,
+    language=LANGUAGE,
     syntax=Syntax(
         keywords={
             "pypto.view": ("input", "shape", "offsets"),

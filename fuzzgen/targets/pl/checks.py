@@ -9,6 +9,8 @@ from pypto.pypto_core import passes
 
 from fuzzgen.targets.driver import Failure, Harm
 from fuzzgen.targets.pl.compiler import Source, Trace, build
+from fuzzgen.targets.pl.dialect import api
+from fuzzgen.targets.pl.dialect.language import FULL_CHECKS, ROUND_TRIP
 from fuzzgen.targets.pl.failures import PARSE, round_trip_failure, verifier_failure
 
 
@@ -34,7 +36,8 @@ def check_each_pass(source: Source) -> None:
         history = versions(source, trace)
         for version in history:
             _verify(version)
-    check_round_trips(history)
+    if api.can(ROUND_TRIP):
+        check_round_trips(history)
 
 
 def lasting_complaint(history: list[Version]) -> Failure | None:
@@ -70,7 +73,8 @@ def check_round_trips(history: list[Version]) -> None:
 
 def versions(source: Source, trace: Trace) -> list[Version]:
     """Most passes have nothing to do in a given program, and checking it again would tell nothing new."""
-    structural = passes.get_structural_properties()
+    verifies = api.can(FULL_CHECKS)
+    structural = passes.get_structural_properties() if verifies else None
     found = [Version(PARSE, source.program, [(PARSE, structural)])]
     for snapshot in trace.snapshots:
         found[-1].claims.append((found[-1].stage, snapshot.required))
@@ -79,11 +83,13 @@ def versions(source: Source, trace: Trace) -> list[Version]:
         else:
             found.append(Version(snapshot.stage, snapshot.program, [(snapshot.stage, structural)]))
         found[-1].claims.append((snapshot.stage, snapshot.produced))
-    return found
+    return found if verifies else [replace(version, claims=[]) for version in found]
 
 
 def _verify(version: Version) -> None:
     """What `VerificationInstrument` demands before and after each pass, each property once."""
+    if not version.claims:
+        return
     verified = passes.IRPropertySet()
     for stage, properties in version.claims:
         if complaint := _complaint(version.program, stage, properties.difference(verified)):

@@ -8,20 +8,21 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
 
 import ml_dtypes
-from pypto import backend, ir
-from pypto.pypto_core import passes
-from pypto.runtime import RunConfig
 
+from fuzzgen.emulator.program import orchestration_files
 from fuzzgen.errors import InputError
 from fuzzgen.targets.activity import Activity, begin
+from fuzzgen.targets.dialect.drift import drift_failure
 from fuzzgen.targets.driver import Subject
+from fuzzgen.targets.pl.dialect import api
+from fuzzgen.targets.pl.dialect.language import FULL_CHECKS, WITHOUT_A_PASS, settings_use
 from fuzzgen.targets.pl.failures import CODEGEN, ENTRY, codegen_failure, front_end_failure, pass_failure
 from fuzzgen.targets.pl.limits import BACKENDS
 from fuzzgen.targets.pl.options import COMPILE_OPTIONS, CONTEXT_OPTIONS, MEMORY_PLANNERS, OPTIONS
@@ -54,8 +55,8 @@ class Snapshot:
     stage: str
     program: Any
     changed: bool
-    required: Any
-    produced: Any
+    required: Any = None
+    produced: Any = None
 
 
 @dataclass
@@ -70,18 +71,18 @@ class Trace:
 
     def before(self, step: Any, program: Any) -> None:
         if self._depth == 0:
-            self.stage = step.get_name()
+            self.stage = _name_of(step)
             self._input = program
-            begin(Activity(step.get_name()))
+            begin(Activity(self.stage))
         self._depth += 1
 
     def after(self, step: Any, program: Any) -> None:
         self._depth -= 1
         if self._depth == 0:
-            required, produced = step.get_required_properties(), step.get_produced_properties()
-            changed = not _equal(self._input, program)
-            self.snapshots.append(Snapshot(step.get_name(), program, changed, required, produced))
-            begin(Activity(CODEGEN if step.get_name() == _last_pass() else ""))
+            name, changed = _name_of(step), not _equal(self._input, program)
+            declared = (step.get_required_properties(), step.get_produced_properties()) if api.can(FULL_CHECKS) else ()
+            self.snapshots.append(Snapshot(name, program, changed, *declared))
+            begin(Activity(CODEGEN if name == _last_pass() else ""))
 
     @property
     def unfinished(self) -> str | None:
@@ -94,10 +95,14 @@ class Trace:
         return {each.stage: each.stage in changed for each in self.snapshots}
 
 
+def _name_of(step: Any) -> str:
+    return str(api.call("passes.Pass.get_name", step))
+
+
 def _equal(old: Any, new: Any) -> bool:
     """Apart from names."""
     try:
-        return old is new or bool(ir.structural_equal(old, new))
+        return old is new or bool(api.call("ir.structural_equal", old, new))
     except Exception:
         # The comparison throws on some broken programs. The full checks judge those.
         return False
@@ -110,10 +115,10 @@ class Build:
     seconds: float
     """CPU time of the passes and of code generation."""
     passes: Mapping[str, bool]
-    writable: tuple[str, ...]
+    source: Source
 
     def emitted(self) -> str:
-        files = [*sorted(self.folder.glob("**/*.pto")), *sorted(self.folder.glob("orchestration/*.cpp"))]
+        files = [*sorted(self.folder.glob("**/*.pto")), *orchestration_files(self.folder)]
         return "\n".join(
             f"// file: {file.relative_to(self.folder).as_posix()}\n{file.read_text(encoding='utf-8')}" for file in files
         )
@@ -133,7 +138,7 @@ def parse(subject: Subject) -> Source:
         options, writable = _options(module), tuple(getattr(module, "WRITABLE", ()))
         if hasattr(module, "Program"):
             return Source(module.Program, target, planner, options, writable)
-        if not hasattr(getattr(module, ENTRY, None), "lower"):
+        if not hasattr(getattr(module, ENTRY, None), "compile"):
             if hasattr(module, "make_program"):
                 return Source(module.make_program(), target, planner, options)
             raise InputError(f"{module.__file__}: neither a `Program` class nor a @pl.jit function `{ENTRY}`")
@@ -147,16 +152,20 @@ def parse(subject: Subject) -> Source:
 
 def build(source: Source, trace: Trace | None = None, platform: str | None = None) -> Build:
     """Compile into a new folder under the working one. Only a `platform` needs the assembler."""
+    if lacking := api.dialect().lacking(settings_use(source.planner, source.options)):
+        raise drift_failure(lacking)
     trace = trace or Trace()
     folder = Path(tempfile.mkdtemp(prefix="build-", dir=Path.cwd()))
-    instrument = passes.CallbackInstrument(before_pass=trace.before, after_pass=trace.after)
+    instrument = api.call("passes.CallbackInstrument", before_pass=trace.before, after_pass=trace.after)
     # The back end is global to the process and can be set only once.
-    backend.reset_for_testing()
-    planner = passes.MemoryPlanner[source.planner]
+    api.call("backend.reset_for_testing")
+    planner = f"passes.MemoryPlanner.{source.planner}"
+    settings = source.switches(CONTEXT_OPTIONS) | ({"memory_planner": api.get(planner)} if api.has(planner) else {})
+    context, compile = api.call("passes.PassContext", [instrument], **settings), partial(api.call, "ir.compile")
     start = time.process_time()
     try:
-        with passes.PassContext([instrument], memory_planner=planner, **source.switches(CONTEXT_OPTIONS)):
-            compiled = ir.compile(
+        with context:
+            compiled = compile(
                 source.program,
                 output_dir=str(folder),
                 platform=platform or source.backend,
@@ -174,24 +183,31 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
             text = report.read_text(encoding="utf-8") if report.exists() else str(error)
             raise codegen_failure(text) from None
         raise (pass_failure(error, trace.stage) if trace.stage else front_end_failure(error)) from None
-    return Build(folder, compiled, time.process_time() - start, trace.passes(), source.writable)
+    return Build(folder, compiled, time.process_time() - start, trace.passes(), source)
 
 
 @contextmanager
 def without_pass(name: str) -> Iterator[None]:
-    """`ir.compile` has no public way to leave a pass out."""
-    all_factories = ir.PassManager._get_pass_factories
+    """`ir.compile` has no public way to leave a pass out. Without the private one, the pass stays in."""
+    if not api.can(WITHOUT_A_PASS):
+        yield
+        return
+    manager = api.get("ir.PassManager")
+    all_factories = manager._get_pass_factories
 
     def factories(*arguments: Any, **keywords: Any) -> list[Any]:
-        return [make for make in all_factories(*arguments, **keywords) if make().get_name() != name]
+        return [make for make in all_factories(*arguments, **keywords) if _name_of(make()) != name]
 
-    with mock.patch.object(ir.PassManager, "_get_pass_factories", staticmethod(factories)):
+    with mock.patch.object(manager, "_get_pass_factories", staticmethod(factories)):
         yield
 
 
 @cache
 def _last_pass() -> str:
-    return str(ir.PassManager.get_strategy().get_pass_names()[-1])
+    """It only tells a death in the code generator from one between two passes."""
+    with suppress(AttributeError):
+        return str(api.get("ir.PassManager").get_strategy().get_pass_names()[-1])
+    return ""
 
 
 class _Specialised(Exception):
@@ -212,9 +228,10 @@ def _specialise(entry: Any, arguments: Arguments, target: str) -> Any:
         samples, numbers = [], {name: value for name, value in arguments.items() if name not in tensors}
     else:
         samples, numbers = [as_torch(value) for value in arguments.values()], {}
-    backend.reset_for_testing()
-    with suppress(_Specialised), passes.PassContext([passes.CallbackInstrument(before_pass=stop)]):
-        entry.lower(*samples, **numbers, config=RunConfig(platform=target))
+    api.call("backend.reset_for_testing")
+    instrument = api.call("passes.CallbackInstrument", before_pass=stop)
+    with suppress(_Specialised), api.call("passes.PassContext", [instrument]):
+        entry.compile(*samples, **numbers, config=api.call("runtime.RunConfig", platform=target))
     return programs[0]
 
 

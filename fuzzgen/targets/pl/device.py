@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pypto import runtime
-from pypto.backend._ptoas_locate import find_ptoas_binary
 
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
 from fuzzgen.targets.pl.compiler import Build, Source, build, parse
+from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.emulation import emulate
 from fuzzgen.targets.pl.failures import failure
 from fuzzgen.targets.pl.limits import BACKENDS, PLATFORMS
+from fuzzgen.targets.pl.machine import find_assembler
 from fuzzgen.targets.pl.probe import probe
 from fuzzgen.targets.pl.simulator_differences import wrong_instructions
 from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
@@ -82,7 +83,7 @@ def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T
 
     def attempt(source: Source, arguments: Arguments) -> tuple[Build, T]:
         built = build(source, platform=platform)
-        config = runtime.RunConfig(platform=platform, device_id=subject.device)
+        config = api.call("runtime.RunConfig", platform=platform, device_id=subject.device)
         try:
             return built, launch(built.compiled, [as_torch(value) for value in arguments.values()], config)
         except Exception as error:
@@ -104,7 +105,7 @@ def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T
 
 def _require_tools(platform: str) -> None:
     way_out = "Without a platform, cases run on the emulator."
-    if find_ptoas_binary() is None:
+    if find_assembler() is None:
         raise NothingMeasured(
             f"platform {platform} needs the assembler ptoas: put it on PATH, or set PTOAS_ROOT to the folder "
             f"that holds it. {way_out}"

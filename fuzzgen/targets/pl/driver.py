@@ -10,6 +10,7 @@ from typing import Any
 
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.activity import Activity
+from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.driver import Code, CompileTest, Execution, Location, Metric, Subject
 from fuzzgen.targets.pl.limits import BACKENDS
 from fuzzgen.targets.pl.options import COMPILE_OPTIONS, CONTEXT_OPTIONS
@@ -75,15 +76,18 @@ class PlDriver:
         from fuzzgen.targets.pl import compiler
 
         built = compiler.build(compiler.parse(subject))
-        return Code(built.digest(), decides_values=True, passes=built.passes)
+        return Code(built.digest(), decides_values=True, passes=built.passes, text=built.emitted())
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
         """The program is made inside the test, so that an error of the parser fails the test and not its import."""
+        from fuzzgen.targets.pl.dialect import api
+
         macros: Any = template("report/pl_compile_test.py.j2").module
         of_context = [name for name in CONTEXT_OPTIONS if name in settings]
         of_compile = [name for name in COMPILE_OPTIONS if name in settings]
-        wrapped = macros.program(program, is_jit="@pl.program" not in program)
-        return CompileTest(wrapped.strip(), macros.test(full_checks, of_context, of_compile))
+        wrapped = macros.program(program, is_jit="class Program" not in program)
+        test = macros.test(full_checks, api.has("passes.MemoryPlanner"), of_context, of_compile)
+        return CompileTest(wrapped.strip(), translate(test, api.dialect()))
 
     def last_activity(self, scratch: Path) -> Activity | None:
         return None
@@ -96,9 +100,8 @@ class PlDriver:
 
 def _warm_up() -> None:
     """Pay once for the imports and tables of a first compile, which each child would pay for again."""
-    from pypto import backend
-
     from fuzzgen.targets.pl import compiler, device, emulation, locating, probe  # noqa: F401
+    from fuzzgen.targets.pl.dialect import api
 
     home = Path.cwd()
     # If the compiler cannot take even this program, the cases report that, each with its stage.
@@ -109,7 +112,7 @@ def _warm_up() -> None:
             emulation.emulate(compiler.build(source), arguments)
         finally:
             os.chdir(home)
-    backend.reset_for_testing()
+    api.call("backend.reset_for_testing")
     # The first C++ exception loads the library's symbols for its traceback, which outlasts several compiles.
-    with suppress(ValueError):
-        backend.get_backend_type()
+    with suppress(ValueError, AttributeError):
+        api.call("backend.get_backend_type")

@@ -6,6 +6,7 @@ from fuzzgen.oracle.tasks import waits_of
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import COMPILE_TIME, Execution, Metric
 from fuzzgen.targets.pl.compiler import Build
+from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
 from fuzzgen.targets.pl.failures import emulator_failure
 from fuzzgen.targets.tensors import Arguments, tensors_of
 
@@ -18,7 +19,11 @@ def emulate(build: Build, arguments: Arguments) -> Execution:
     """Raises `Failure`, whose cause is the emulator's own exception."""
     try:
         with doing(EMULATOR):
-            run = execute(build.folder, list(arguments.values()), build.writable)
+            signature = signature_of(build.source.program, build.folder, build.source.backend)
+            words = words_of(build.source.program)
+            run = execute(
+                build.folder, list(arguments.values()), build.source.writable, signature=signature, words=words
+            )
     except (emulator.Fault, emulator.Unsupported, emulator.Malformed) as error:
         raise emulator_failure(error) from error
     metrics = {EMULATOR_COST: run.cost.total, PEAK_MEMORY: run.cost.peak_memory, COMPILE_TIME: build.seconds}

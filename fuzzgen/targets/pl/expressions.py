@@ -26,8 +26,8 @@ def valid_symbol(tensor: Tensor) -> str:
 class PlSpeller(Speller):
     namespace = "pl."
 
-    def __init__(self, case: Case, types: Mapping[str, Type]) -> None:
-        super().__init__(types)
+    def __init__(self, case: Case, types: Mapping[str, Type], respelt: Mapping[str, str]) -> None:
+        super().__init__(types, respelt)
         # The compiler takes a variable of type INDEX to be non-negative, so what is read stays INT32 until used.
         read = (each.name for body in case.bodies for each in find(body, Read) if types[each.name] is Number.INDEX)
         self._as_indices = {name: f"pl.cast({name}, pl.INDEX)" for name in read}

@@ -33,8 +33,8 @@ _IN_CORE = _Kind("InCore", "@pl.jit.incore")
 _INLINE = _Kind("Inline", "@pl.jit.inline")
 
 
-def write(case: Case, types: Mapping[str, Type]) -> Listing:
-    writer = _FunctionWriter(case, PlSpeller(case, types), ReturnedTensors(case, types))
+def write(case: Case, types: Mapping[str, Type], respelt: Mapping[str, str]) -> Listing:
+    writer = _FunctionWriter(case, PlSpeller(case, types, respelt), ReturnedTensors(case, types))
     functions = []
     for kernel in (each for each in case.kernels if not is_written_in_place(each, case)):
         functions += writer.pair(kernel) if kernel.pair else [writer.kernel(kernel)]

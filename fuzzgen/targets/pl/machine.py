@@ -13,10 +13,14 @@ _ASSEMBLERS = ("ptoas", "ptoas.sh", "bin/ptoas")
 _DEVICES = Path("/dev")
 
 
-def observe_machine() -> Iterator[Observation]:
+def find_assembler() -> str | None:
     root = os.environ.get("PTOAS_ROOT")
     places = [str(Path(root, name)) for name in _ASSEMBLERS] if root else ["ptoas"]
-    assembler = next(filter(None, map(shutil.which, places)), None)
+    return next(filter(None, map(shutil.which, places)), None)
+
+
+def observe_machine() -> Iterator[Observation]:
+    root, assembler = os.environ.get("PTOAS_ROOT"), find_assembler()
     looked = f"in PTOAS_ROOT ({root})" if root else "on PATH"
     yield Observation("assembler", assembler or f"no ptoas {looked}")
 

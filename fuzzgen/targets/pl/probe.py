@@ -1,9 +1,10 @@
 """A small correct program, used to warm up a worker and to test a platform."""
 
 import numpy as np
-import pypto.language as pl
 
+from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.pl.compiler import Source
+from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.options import MEMORY_PLANNERS
 from fuzzgen.targets.tensors import Arguments
 
@@ -26,4 +27,5 @@ class Probe:
 
 def probe(backend: str) -> tuple[Source, Arguments]:
     arguments: Arguments = {"a": np.ones((8, 8), np.float32), "out": np.zeros((8, 8), np.float32)}
-    return Source(pl.parse_program(_TEXT), backend, MEMORY_PLANNERS[0]), arguments
+    program = api.call("pl.parse_program", translate(_TEXT, api.dialect()))
+    return Source(program, backend, MEMORY_PLANNERS[0]), arguments

@@ -18,9 +18,6 @@ CPU_SECONDS = 0.5
 _LOOK_SECONDS = 0.2
 _IDLE_SHARE = 0.005
 
-# In its package, the module is hidden by a function of the same name.
-_codegen = import_module("pypto.debug.torch_codegen")
-
 
 def interpret_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
     """With fuzzgen's own interpreter, which knows blocks and rounding modes. None if it lacks something."""
@@ -35,8 +32,10 @@ def run_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
     """With PyPTO's `torch_codegen`. None if that cannot run the program, which is common and says nothing about it."""
     namespace: dict[str, Any] = {}
     try:
-        with mock.patch.object(_codegen.TorchCodegen, "visit_yield_stmt", _yield_at_once):
-            code = _codegen.torch_codegen(program)
+        # In its package, the module is hidden by a function of the same name.
+        codegen = import_module("pypto.debug.torch_codegen")
+        with mock.patch.object(codegen.TorchCodegen, "visit_yield_stmt", _yield_at_once):
+            code = codegen.torch_codegen(program)
         with _cpu_limit(CPU_SECONDS):
             exec(code, namespace)
             namespace[ENTRY](*map(as_torch, arguments.values()))

@@ -6,13 +6,14 @@ from functools import partial
 from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
-from fuzzgen.ir.case import Case, Kernel
+from fuzzgen.ir.case import Case, Kernel, Style
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.nodes import Apply, Block, Load, Statement, Store
 from fuzzgen.ir.types import Number, Space
 from fuzzgen.ir.walk import find, rename
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.pl.control import ControlWriter, rebinds
+from fuzzgen.targets.pl.dialect.language import row_key
 from fuzzgen.targets.pl.entry import EntryWriter
 from fuzzgen.targets.pl.expressions import SCALAR_TYPES, PlSpeller
 from fuzzgen.targets.pl.lanes import lanes_region
@@ -42,6 +43,7 @@ class BodyWriter:
             if self._made.get(each.name) == "assembled"
         ]
         self._rows = {**LIMITS[case.backend].kernels[kernel.style].ops, **(more_rows or {})} if kernel else {}
+        self._style: Style = kernel.style if kernel else "function"
         self._on_tensors = kernel is not None and kernel.style != "function"
         self._control = ControlWriter(speller, case, self._block)
         self._entry = EntryWriter(case, speller, returned, partial(self._block, carried=()), self._kernel)
@@ -105,7 +107,7 @@ class BodyWriter:
                 assert_never(statement)
 
     def _row(self, node: Apply) -> str:
-        row = self._rows[node.op].text
+        row = self._speller.respelt.get(row_key(node.op, self._style), self._rows[node.op].text)
         if (
             self._on_tensors
             and FORMS[node.op].family in ("matmul", "matmul_acc")

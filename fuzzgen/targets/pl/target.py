@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fuzzgen.targets.driver import Driver
+from fuzzgen.targets.pl.dialect.language import LANGUAGE
 from fuzzgen.targets.pl.features import FEATURES
 from fuzzgen.targets.pl.limits import LIMITS, PLATFORMS, objection
 from fuzzgen.targets.pl.listing import write
@@ -26,6 +27,7 @@ PL = Target(
     features=FEATURES,
     objection=objection,
     write=write,
+    language=LANGUAGE,
     syntax=Syntax(
         keywords={
             "pl.load": ("tensor", "offsets", "shapes"),

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 
 import ml_dtypes
 import numpy as np
@@ -106,10 +107,11 @@ def test_without_the_compiler_nothing_can_be_measured(tmp_path):
     assert b"NothingMeasured: the pl compiler is not installed" in result.stderr
 
 
-def test_preparing_is_silent_and_leaves_no_file_thread_or_back_end(driver, tmp_path):
+def test_preparing_is_silent_and_leaves_no_file_but_its_cache_and_no_thread_or_back_end(driver, tmp_path):
     after = "import os, pypto; print(len(os.listdir('/proc/self/task')), pypto.backend.is_backend_configured())"
     result = run_python(f"{PREPARE}; {after}", tmp_path)
-    assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == (b"1 False\n", b"", [])
+    left = [path for path in tmp_path.iterdir() if path.name != ".cache"]
+    assert (result.stdout, result.stderr, left) == (b"1 False\n", b"", [])
 
 
 @pytest.mark.parametrize("jit", [False, True])
@@ -293,14 +295,14 @@ def test_a_death_after_the_last_pass_is_in_codegen(driver, monkeypatch, tmp_path
 def test_snapshots_that_cannot_run_widen_the_answer(only_torch_codegen, stage_of, add_pass, monkeypatch, tmp_path):
     add_pass("First", respell("tile.sub(", "tile.mul("))
     add_pass("Second", respell("tile.mul(", "tile.add("))
-    monkeypatch.delitem(sys.modules["pypto.debug.torch_codegen"]._OP_MAP, "tile.mul")
+    monkeypatch.delitem(import_module("pypto.debug.torch_codegen")._OP_MAP, "tile.mul")
     assert stage_of(subject(tmp_path, module())) == "First to Second"
 
 
 def test_an_endless_snapshot_is_given_up(driver, forked, monkeypatch, tmp_path):
     from fuzzgen.targets.pl.snapshots import run_snapshot
 
-    monkeypatch.setattr(sys.modules["pypto.debug.torch_codegen"], "torch_codegen", lambda _: "while 1: pass")
+    monkeypatch.setattr(import_module("pypto.debug.torch_codegen"), "torch_codegen", lambda _: "while 1: pass")
     assert forked(run_snapshot, None, arguments()) is None
 
 
@@ -327,7 +329,7 @@ def test_a_gap_in_torch_codegen_blames_no_pass(
     only_torch_codegen, stage_of, add_pass, edit_emitted, monkeypatch, tmp_path
 ):
     add_pass("Innocent", respell("tile.maximum(", "tile.minimum("))
-    operations = sys.modules["pypto.debug.torch_codegen"]._OP_MAP
+    operations = import_module("pypto.debug.torch_codegen")._OP_MAP
     monkeypatch.setitem(operations, "tile.minimum", operations["tile.mul"])
     edit_emitted("pto.tsub", "pto.tadd")
     assert stage_of(subject(tmp_path, module("z = pl.sub(pl.maximum(x, x), y)"))) == "Innocent to codegen"

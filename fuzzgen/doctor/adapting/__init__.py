@@ -1,0 +1,1 @@
+"""`doctor --adapt`: works out how the installed compiler differs from the reference."""

@@ -1,0 +1,35 @@
+"""The forms that other versions of a compiler are known to have: the rows of a target's forms.toml."""
+
+from functools import cache
+
+from pydantic import BaseModel, ConfigDict
+
+from fuzzgen.settings import Changes, read_toml
+from fuzzgen.targets.dialect.language import Language
+
+
+class Form(BaseModel):
+    """It holds for a build that passes each test that it names. Its rows of `names` and `order` test themselves."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    changes: Changes
+    probe: str = ""
+    """Statements that the reference compiles."""
+    refusal: str = ""
+    """A part of the error that the build gives for them."""
+    without: str = ""
+    """A word that the build's native code does not hold."""
+    naming: str = ""
+    """One that it does hold."""
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    forms: dict[str, Form] = {}
+
+
+@cache
+def forms_of(language: Language) -> dict[str, Form]:
+    return read_toml(language.forms_file, _File).forms
