@@ -18,6 +18,8 @@ from fuzzgen.runner.runner import Options
 from fuzzgen.runner.workers import cores
 from fuzzgen.suite.batch import find_modules, run_locally
 from fuzzgen.suite.results import Results
+from fuzzgen.targets.dialect.installed import dialect_of
+from fuzzgen.targets.dialect.losses import loss_report
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Build, installed_build
 from fuzzgen.targets.registry import installed_version, require_installed
@@ -64,6 +66,8 @@ def command(
     build: Build | None
     if host is None:
         require_installed(target)
+        for line in loss_report(target, dialect_of(target.name)):
+            click.echo(line, err=True)
         running = run_locally(files, settings, known, jobs or cores())
         compiler, build = installed_version(), installed_build()
     else:

@@ -18,6 +18,9 @@ from fuzzgen.generate.wishes import Wish, matching, wish_for
 from fuzzgen.ir.case import Case
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.program import Program
+from fuzzgen.targets.dialect.dialect import Dialect
+from fuzzgen.targets.dialect.installed import dialect_of
+from fuzzgen.targets.dialect.losses import lacking_in, losses_of
 from fuzzgen.targets.target import Target
 from fuzzgen.triggers.trigger import Trigger
 
@@ -38,29 +41,38 @@ def generate(
     avoid: Sequence[Trigger] = (),
     focus: Sequence[str] = (),
     tally: Tally | None = None,
+    dialect: Dialect | None = None,
 ) -> Program:
     """The case depends on nothing but the arguments. It has no trigger of `avoid`, unless the entry forces one.
 
     `focus` has the features to lean towards, or one op. `tally` is told how each attempt of each generator ended.
+    The case has nothing that `dialect` lacks, which by default is that of the installed compiler.
     """
     rng = Random(f"{entry.seed}/{entry.name}/{instance}")
     tally = tally or Tally()
-    due = _due_features(entry, instance, target, avoid)
+    dialect = dialect or dialect_of(target.name)
+    lost = losses_of(target, dialect)
+    due = [name for name in _due_features(entry, instance, target, avoid) if name not in lost.features]
     features = [name for name in focus if name in FEATURES]
-    wish = wish_for(entry, instance, target, favoured_op=next((name for name in focus if name not in FEATURES), None))
+    favoured_op = next((name for name in focus if name not in FEATURES), None)
+    wish = wish_for(entry, instance, target, favoured_op, lost.whole_ops)
     patience = _PATIENCE_FOR_AN_OP if wish.op else 1
     for attempt in range(_TRIES * patience):
         is_focused = attempt < _FOCUSED_TRIES * patience
         strict = attempt < _STRICT_TRIES * patience
-        options = _draw_options(rng, entry, target, wish)
+        options = _draw_options(rng, entry, target, wish, lost.planners)
         own_focus = (*features, *due) if is_focused else ()
         policy = draw_policy(rng, entry, target, [*own_focus, *wish.features])
         avoided = _all_but_the_wished(avoid, wish) if strict else ()
-        settings = settings_of(entry, wish, broken_ops=[trigger.op for trigger in avoided if trigger.op])
+        policy.disable([FEATURES[name] for name in lost.features])
+        broken_ops = [*(trigger.op for trigger in avoided if trigger.op), *lost.whole_ops]
+        settings = settings_of(entry, wish, broken_ops)
         b = Builder(rng, target.limits[options.backend], policy, settings)
         try:
             with np.errstate(all="ignore"):
                 program = _try_once(b, entry, options, avoided, strict)
+            lacking = lacking_in(program.case, program.types, target, dialect)
+            require_telling(not lacking, f"this compiler has no {', '.join(lacking)}")
             require_telling(wish.is_granted_by(program), "no generator could use the op with these shapes and keys")
             if is_focused:
                 require_telling(all(map(program.has_feature, due)), "it lacks a feature that the config names")
@@ -102,8 +114,9 @@ def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger],
     return program
 
 
-def _draw_options(rng: Random, entry: Entry, target: Target, wish: Wish) -> Case:
+def _draw_options(rng: Random, entry: Entry, target: Target, wish: Wish, lost_planners: Sequence[str]) -> Case:
     """A case without tensors, kernels or statements."""
+    planners = matching(entry.planner, target.planners)
     return Case(
         label=entry.name,
         target=target.name,
@@ -111,7 +124,7 @@ def _draw_options(rng: Random, entry: Entry, target: Target, wish: Wish) -> Case
         kernels=(),
         main=(),
         backend=rng.choice(wish.backends),
-        planner=rng.choice(matching(entry.planner, target.planners)),
+        planner=rng.choice([each for each in planners if each not in lost_planners] or planners),
         description=entry.description,
         atol=entry.atol,
         rtol=entry.rtol,

@@ -10,6 +10,8 @@ from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
 from fuzzgen.generate.policy import available
 from fuzzgen.known.entries import Known
+from fuzzgen.targets.dialect.installed import dialect_of
+from fuzzgen.targets.dialect.losses import loss_report, losses_of
 from fuzzgen.targets.target import Target
 from fuzzgen.triggers.trigger import Trigger
 
@@ -20,18 +22,22 @@ _LARGE = 1 << 16
 
 
 def withheld_features(entries: Sequence[Entry], target: Target, known: Known) -> list[str]:
-    """A sentence for each feature that is on, and that no case will have.
+    """What the compiler has lost of the grammar, and a sentence for each feature that is on but that no case will have.
 
     Raises `InputError` if an entry names a feature that its other keys leave no room for.
     """
     reasons = {name: reason for entry in entries for name, reason in _withheld(entry, target, known).items()}
-    return [f"No case has {name}: {reason}." for name, reason in reasons.items()]
+    sentences = [f"No case has {name}: {reason}." for name, reason in reasons.items()]
+    return [*loss_report(target, dialect_of(target.name)), *sentences]
 
 
 def _withheld(entry: Entry, target: Target, known: Known) -> dict[str, str]:
     reasons = {name: f"{target.name} does not have it" for name in entry.named_features if name not in target.features}
+    lost = losses_of(target, dialect_of(target.name)).features
     for name in available(entry, target):
-        if bugs := _bugs_of(name, known):
+        if name in lost:
+            reasons |= {name: f"this compiler has no {lost[name][0]}"} if name in entry.named_features else {}
+        elif bugs := _bugs_of(name, known):
             reasons[name] = f"it always meets the known bug {bugs[0]}. --no-known allows it"
         elif name in entry.named_features and not _is_made(name, entry, target, known.avoid, Tally()):
             _require_made_without_known_bugs(name, entry, target)

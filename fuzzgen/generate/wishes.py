@@ -55,10 +55,13 @@ class Wish:
         return " and ".join(filter(None, parts))
 
 
-def wish_for(entry: Entry, instance: int, target: Target, favoured_op: str | None) -> Wish:
-    """The listed ops take turns, and after each round of them the dtypes do. Raises `InputError`."""
+def wish_for(entry: Entry, instance: int, target: Target, favoured_op: str | None, lost: Collection[str] = ()) -> Wish:
+    """The listed ops take turns, and after each round of them the dtypes do. Raises `InputError`.
+
+    An op that the installed compiler has `lost` gets no turn, unless all are lost.
+    """
     _refuse_what_the_target_lacks(entry, target)
-    ops, dtypes = entry.ops.wanted, entry.dtypes.wanted
+    ops, dtypes = [op for op in entry.ops.wanted if op not in lost] or entry.ops.wanted, entry.dtypes.wanted
     backends = matching(entry.backend, target.limits)
     op = ops[instance % len(ops)] if ops else None
     dtype = DType(dtypes[instance // max(len(ops), 1) % len(dtypes)].upper()) if dtypes else None

@@ -20,9 +20,11 @@ from fuzzgen.runner.plugin import PROPERTY, STOP_PROPERTY
 from fuzzgen.runner.runner import Options, Runner, runner_for
 from fuzzgen.suite.modules import check_module
 from fuzzgen.suite.results import Results
+from fuzzgen.targets.dialect.installed import dialect_of
+from fuzzgen.targets.dialect.losses import loss_report
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import installed_build
-from fuzzgen.targets.registry import installed, installed_version, require_installed
+from fuzzgen.targets.registry import TARGETS, installed, installed_version, require_installed
 from fuzzgen.targets.target import Target
 
 _known = cache(load_known)
@@ -133,4 +135,4 @@ def save(
         session.exitstatus = error.exit_status
         return [f"fuzzgen: {error}"]
     session.exitstatus = INTERRUPTED if interrupted else session.exitstatus or results.exit_status
-    return [*passes, f"fuzzgen: {last_line}"]
+    return [*passes, *loss_report(TARGETS[target], dialect_of(target)), f"fuzzgen: {last_line}"]
