@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from fuzzgen.settings import Changes
+from fuzzgen.settings import Changes, read_settings
 from fuzzgen.targets.dialect.checking import check_changes
 from fuzzgen.targets.dialect.forms import forms_of
 from fuzzgen.targets.dialect.translating import translate
@@ -93,3 +95,11 @@ def test_the_shipped_forms_name_what_exists(target):
     for form in forms_of(target.language).values():
         check_changes(form.changes, target)
         assert bool(form.probe) == bool(form.refusal)
+
+
+def test_the_example_in_the_manual_is_a_good_file(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/dialects.md").read_text(encoding="utf-8")
+    (tmp_path / "example").write_text(page.partition("```toml\n")[2].partition("```")[0])
+    changes = read_settings(tmp_path / "example").dialect
+    check_changes(changes, TARGETS["pl"])
+    assert all(rows for _, rows in changes)
