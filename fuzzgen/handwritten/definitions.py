@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from pypto import ir
-from pypto.jit.decorator import JITFunction
 
 from fuzzgen.emulator.arguments import Parameter
 from fuzzgen.errors import InputError, did_you_mean
+from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.dimensions import parameter_shapes
 from fuzzgen.targets.pl.interpreter.values import Array, is_float
 from fuzzgen.targets.pl.mock.simpler import TaskArgs
@@ -51,16 +51,18 @@ def find_entry(path: Path, names: Mapping[str, Any], name: str | None) -> Any:
 
 
 def _is_entry(value: object) -> bool:
-    return isinstance(value, ir.Program) or (isinstance(value, JITFunction) and value._func_type == "orchestration")
+    """Without the private field, every @pl.jit function counts, and `--entry` chooses."""
+    is_jit = isinstance(value, api.get("pl.JITFunction"))
+    return isinstance(value, ir.Program) or (
+        is_jit and getattr(value, "_func_type", "orchestration") == "orchestration"
+    )
 
 
 def compile_entry(entry: Any, platform: str) -> Path:
     """The output folder."""
-    from pypto.runtime import RunConfig
-
     if isinstance(entry, ir.Program):
-        return Path(ir.compile(entry, platform=platform, dump_passes=False).output_dir)
-    return Path(entry.compile(config=RunConfig(platform=platform)).output_dir)
+        return Path(api.call("ir.compile", entry, platform=platform, dump_passes=False).output_dir)
+    return Path(entry.compile(config=api.call("runtime.RunConfig", platform=platform)).output_dir)
 
 
 def draw_arguments(

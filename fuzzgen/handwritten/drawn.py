@@ -9,7 +9,6 @@ import numpy as np
 from pypto import ir
 
 from fuzzgen.emulator import Malformed
-from fuzzgen.emulator.arguments import read_signature
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.handwritten.captured import INTERPRETER
 from fuzzgen.handwritten.comparing import (
@@ -30,7 +29,7 @@ from fuzzgen.targets.activity import doing
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.dimensions import dynamic_names, tile_sizes
 from fuzzgen.targets.pl.interpreter.values import NoMeaning
-from fuzzgen.targets.pl.mock.device import Launch, MockDevice, entry_of
+from fuzzgen.targets.pl.mock.device import Launch, MockDevice, entry_of, signature_in
 from fuzzgen.targets.pl.mock.install import load
 
 _DIM_HINT = "If the kernel takes only some sizes, name them with --dim NAME=SIZES."
@@ -57,12 +56,12 @@ class DrawnCheck:
         """`folder` has the compiled program. `on_launch` is given the launch that decides each size."""
         self._request, self._device, self._folder, self._golden = request, device, folder, golden
         self._on_launch = on_launch
-        try:
-            self._parameters = read_signature(folder).parameters
-        except Malformed:
-            raise InputError(f"{request.path}: the program has no single entry. Call it from a script.") from None
         compilation = device.compilation_of(folder)
         assert compilation is not None
+        try:
+            self._parameters = signature_in(folder, compilation).parameters
+        except Malformed:
+            raise InputError(f"{request.path}: the program has no single entry. Call it from a script.") from None
         self._program = compilation.program
         self._function = self._program.get_function(entry_of(folder))
 

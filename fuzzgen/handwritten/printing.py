@@ -45,9 +45,8 @@ def module_text(compilation: Compilation, entry: str, writable: set[str]) -> str
     if any(f"{name}(" in text for name in _KEYWORD_OPERANDS):
         text = cst.parse_module(text).visit(_NameOperands()).code
     options = compilation.options
-    is_a5 = options["platform"].startswith("a5") if options["platform"] else options["backend_type"].name == "Ascend950"
     settings = {
-        "BACKEND": "a5" if is_a5 else "a2a3",
+        "BACKEND": compilation.backend,
         "PLANNER": getattr(options["memory_planner"], "name", "PYPTO"),
         "OPTIONS": tuple(name for name in OPTIONS if options.get(name)),
         "WRITABLE": tuple(sorted(writable)),

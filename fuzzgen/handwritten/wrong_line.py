@@ -10,9 +10,10 @@ import numpy as np
 from fuzzgen.emulator.errors import EmulatorError, Place
 from fuzzgen.emulator.program import execute
 from fuzzgen.handwritten.reference import CPU_SECONDS
+from fuzzgen.targets.pl.dialect.entry import words_of
 from fuzzgen.targets.pl.interpreter.statements import Interpreter
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, NoMeaning, Value
-from fuzzgen.targets.pl.mock.device import Launch
+from fuzzgen.targets.pl.mock.device import Launch, signature_in
 from fuzzgen.targets.tensors import copied
 
 # Far above rounding. A smaller error is found at a later line, or not at all.
@@ -47,7 +48,9 @@ def first_wrong_line(launch: Launch) -> str | None:
             raise NoMeaning
 
     with suppress(EmulatorError, NoMeaning), np.errstate(all="ignore"):
-        execute(launch.folder, list(copied(launch.before).values()), launch.writable, watch=note)
+        signature, words = signature_in(launch.folder, launch.compilation), words_of(launch.compilation.program)
+        arguments = list(copied(launch.before).values())
+        execute(launch.folder, arguments, launch.writable, watch=note, signature=signature, words=words)
         interpreter = Interpreter(launch.compilation.program, Arithmetic(), time.process_time() + CPU_SECONDS, compare)
         interpreter.run(launch.entry, list(copied(launch.before).values()))
     return wrong[0] if wrong else None

@@ -13,6 +13,8 @@ FULL_CHECKS = "run PyPTO's verifiers round each pass"
 ROUND_TRIP = "check that the IR is the same after printing and parsing"
 WITHOUT_A_PASS = "leave out a pass to see whether it is to blame"
 TORCH_CODEGEN = "run the IR between passes with PyPTO's torch_codegen"
+DIRECTIONS = "copy a script's tensors in and out as the runtime would"
+LAUNCHES = "run the launches of a script or a test"
 
 _PASSES = "pypto.pypto_core.passes"
 _TORCH_CODEGEN = "pypto.debug.torch_codegen:TorchCodegen"
@@ -74,6 +76,7 @@ LANGUAGE = Language(
         ),
         ROUND_TRIP: (f"{_PASSES}:run_verifier", f"{_PASSES}:IRPropertySet", "pypto.ir:make_roundtrip_instrument"),
         WITHOUT_A_PASS: ("pypto.ir:PassManager._get_pass_factories",),
+        DIRECTIONS: ("pypto.backend.pto_backend:_run_ptoas",),
         TORCH_CODEGEN: tuple(f"{_TORCH_CODEGEN}.{name}" for name in ("visit_yield_stmt", "_visit_expr_str", "_emit")),
     },
     row_key=row_key,

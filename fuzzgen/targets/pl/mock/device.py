@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from fuzzgen import emulator
-from fuzzgen.emulator.arguments import read_signature
+from fuzzgen.emulator.arguments import Signature, read_signature
+from fuzzgen.emulator.program import execute, orchestration_files
 from fuzzgen.targets.activity import doing
+from fuzzgen.targets.pl.dialect import api
+from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
 from fuzzgen.targets.pl.emulation import EMULATOR
 from fuzzgen.targets.pl.mock.simpler import ChipCallable, TaskArgs
 from fuzzgen.targets.pl.mock.staging import Staged, stage
@@ -22,6 +25,11 @@ class Compilation:
     """The program before any pass."""
     options: Mapping[str, Any]
     """The keywords of `ir.compile` that change the emitted code."""
+
+    @property
+    def backend(self) -> str:
+        platform, backend_type = self.options["platform"], getattr(self.options["backend_type"], "name", "")
+        return "a5" if (platform.startswith("a5") if platform else backend_type == "Ascend950") else "a2a3"
 
 
 @dataclass(frozen=True)
@@ -66,8 +74,8 @@ class MockDevice:
         self._ignores_profiling = ignores_profiling
         self._compilations: dict[Path, Compilation] = {}
 
-    def compiling(self, folder: Path, compilation: Compilation) -> None:
-        self._compilations[folder.resolve()] = self.unfinished = compilation
+    def compiled(self, folder: Path, compilation: Compilation) -> None:
+        self._compilations[folder.resolve()], self.unfinished = compilation, None
 
     def compilation_of(self, folder: Path) -> Compilation | None:
         """None if another process compiled the folder. Each of several entries has its own under next_levels/."""
@@ -91,7 +99,8 @@ class MockDevice:
 
     def _run(self, program: ChipCallable, given: TaskArgs) -> Launch:
         folder, compilation = program.folder, self.compilation_of(program.folder)
-        parameters = read_signature(folder).parameters
+        signature = signature_in(folder, compilation)
+        parameters, words = signature.parameters, words_of(compilation.program) if compilation else api.emitted_words()
         staged = stage(parameters, program.directions, given)
         writable = {parameter.name for parameter in parameters if parameter.shape is not None}
         if compilation is not None:
@@ -102,14 +111,22 @@ class MockDevice:
         faults, start = [], time.process_time()
         try:
             with doing(EMULATOR):
-                emulator.run(folder, *staged.arguments.values(), writable=writable, keep_going=True)
+                arguments = list(staged.arguments.values())
+                execute(folder, arguments, writable, keep_going=True, signature=signature, words=words)
         except emulator.Fault as fault:
             faults = [fault, *fault.later_faults]
         return Launch(folder, compilation, staged, writable, before, faults, time.process_time() - start)
 
 
 def entry_of(folder: Path) -> str:
-    return next(folder.glob("orchestration/*.cpp")).stem
+    return orchestration_files(folder)[0].stem
+
+
+def signature_in(folder: Path, compilation: Compilation | None) -> Signature:
+    """Raises `Malformed` for a folder that has no single entry."""
+    if compilation is None or len(orchestration_files(folder)) != 1:
+        return read_signature(folder)
+    return signature_of(compilation.program, folder, compilation.backend)
 
 
 def _starting_values(staged: Staged, may_change: set[str]) -> Arguments | None:
