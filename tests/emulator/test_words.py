@@ -11,7 +11,7 @@ from fuzzgen.emulator.arguments import read_signature
 from fuzzgen.emulator.program import execute
 from fuzzgen.emulator.words import Words
 from tests.emulator.recorded import RECORDINGS, arguments
-from tests.emulator.snippets import Kernel, counting
+from tests.emulator.snippets import Kernel, counting, run_entry
 
 
 def edited(tmp_path, name, *edits):
@@ -109,6 +109,12 @@ def test_a_fault_in_the_text_is_found_beside_an_unknown_word(tmp_path, unknown):
     folder = edited(tmp_path, "ragged", unknown, (r"tmuls ins\(%t__tmp_v1", "tmuls ins(%nothing"))
     with pytest.raises(Fault, match="%nothing is not defined"):
         execute(folder, arguments("ragged"))
+
+
+def test_arguments_of_an_unknown_type_need_no_member_to_be_submitted(tmp_path):
+    run_entry(tmp_path, "Arguments empty; rt_submit_dummy_task(empty);", counting())
+    with pytest.raises(Unsupported, match="the type Number"):
+        run_entry(tmp_path, "Number unset; int64_t n = unset + 1;", counting())
 
 
 def test_files_are_found_in_other_folders_and_the_signature_can_be_given(tmp_path):

@@ -54,7 +54,10 @@ def _keywords_for(word: Word, dialect: Dialect) -> list[str]:
     def score(keyword: str) -> float:
         return (theirs.names.index(keyword) == place) + likeness(keyword, word.keyword)
 
-    return sorted((keyword for keyword in theirs.names if keyword not in ours.names), key=score, reverse=True)
+    # A required parameter with a new name stands for the required one that was in its place.
+    is_required = word.keyword in ours.required
+    new = (each for each in theirs.names if each not in ours.names and (is_required or each not in theirs.required))
+    return sorted(new, key=score, reverse=True)
 
 
 def _names_for(name: str, dialect: Dialect) -> list[str]:
@@ -77,6 +80,8 @@ def _names_for(name: str, dialect: Dialect) -> list[str]:
         shared_members = len(members & _members(candidate, theirs)) / len(members) if members else 0
         alike = shared_members if members and _kind(form) != "function" else likeness(other_form, form)
         takes_its_place = candidate not in taken and other_owner == owner and alike > _ALIKE
+        if not (takes_its_place or is_alias or other_last == last or _kind(form) == "function"):
+            continue
         scores[candidate] = 3 * takes_its_place + is_alias + 1.5 * (alike + likeness(other_last, last))
     return sorted((each for each in scores if scores[each] > _LEAST_SCORE), key=lambda each: (-scores[each], each))
 

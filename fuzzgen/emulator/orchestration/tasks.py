@@ -19,6 +19,7 @@ from fuzzgen.emulator.numeric import from_bits, item, to_bits, wrap
 from fuzzgen.emulator.orchestration.values import (
     MAX_RANK,
     CreateInfo,
+    OfUnknownType,
     Outputs,
     Predicate,
     TaskArguments,
@@ -119,6 +120,9 @@ def allocate(state: State, *infos: object) -> Outputs:
 
 def submit(name: str | None, kernels: dict[int, Kernel], state: State, arguments: object) -> Outputs:
     """Run a task now, with a kernel for each lane. A dummy task has none, and only passes its dependencies on."""
+    if isinstance(arguments, OfUnknownType):
+        # No member of it was used, so only this shows its class.
+        arguments = TaskArguments()
     given, machine = expect(arguments, TaskArguments), state.machine
     _check_limits(given, list(kernels), machine.arch)
     declared, existing, created = [], [], []

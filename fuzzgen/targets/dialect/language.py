@@ -55,6 +55,8 @@ class Language:
     """What fuzzgen can do only if these attributes, some of them private, exist. Each is `module:attribute`."""
     row_key: Callable[[str, Style], str] = lambda op, style: op
     """The name in `fuzzgen.toml` of an op's row, for a style of kernel."""
+    overload: Callable[[str, str], tuple[str, str] | None] = lambda key, name: None
+    """For a function in a row, the name of the overload that the row needs, and that of the other one."""
     implied: Callable[[Case], Iterable[Use]] = lambda case: ()
     """What the settings of a case make the driver use."""
     refusal: Callable[[str], str] = lambda statements: ""

@@ -7,7 +7,7 @@ from functools import cache
 
 from fuzzgen.analysis.facts import facts_of
 from fuzzgen.features.registry import FEATURES
-from fuzzgen.ir.case import Case, Style
+from fuzzgen.ir.case import Case
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.types import Type
@@ -54,10 +54,7 @@ def losses_of(target: Target, dialect: Dialect) -> Losses:
         return [text] if text in off else []
 
     rows = {key: dialect.changes.ops.get(key, row.text) for key, row in rows_by_key(target).items()}
-    of_ops = {
-        key: turned_off(f"op {key}") or dialect.lacking(uses_in_row(text, target.language.roots))
-        for key, text in rows.items()
-    }
+    of_ops = {key: turned_off(f"op {key}") or _lacking_in_row(key, text, dialect) for key, text in rows.items()}
     of_features = {
         name: turned_off(f"feature {name}") or gone(reference.features.get(name, []))
         for name in sorted(target.features)
@@ -71,6 +68,20 @@ def losses_of(target: Target, dialect: Dialect) -> Losses:
     return Losses(gone(reference.written), ops, features, whole_ops, planners)
 
 
+def _lacking_in_row(key: str, text: str, dialect: Dialect) -> list[str]:
+    language = dialect.language
+    uses = uses_in_row(text, language.roots)
+    ours, theirs = language.reference.names, dialect.survey.names if dialect.survey else {}
+    lacking = dialect.lacking(uses)
+    for name in (use.name for use in uses):
+        needed, other = language.overload(key, name) or ("", "")
+        # A function that served both kinds of operand is now just the overload for the other kind.
+        was_same, is_same = (names.get(other, "").endswith(f" = {name}") for names in (ours, theirs))
+        if needed in ours and is_same and not was_same:
+            lacking.append(f"{name} in the sense of {needed}")
+    return lacking
+
+
 def lacking_in(case: Case, types: Mapping[str, Type], target: Target, dialect: Dialect) -> list[str]:
     """What the case needs and the compiler does not have. Empty if the case can be written for it."""
     if dialect.is_whole:
@@ -78,8 +89,9 @@ def lacking_in(case: Case, types: Mapping[str, Type], target: Target, dialect: D
     language, off = target.language, dialect.changes.off
     source = "\n".join(target.write(case, types, dialect.changes.ops))
     lacking = dialect.lacking([*uses_in(source, language.roots), *language.implied(case)])
-    bodies: list[tuple[Style, Apply]] = [(each.style, node) for each in case.kernels for node in find(each.body, Apply)]
-    lacking += sorted({f"op {language.row_key(node.op, style)}" for style, node in bodies}.intersection(off))
+    keys = {language.row_key(node.op, each.style) for each in case.kernels for node in find(each.body, Apply)}
+    lost_ops = losses_of(target, dialect).ops
+    lacking += sorted({each for key in keys for each in lost_ops.get(key, ())}.difference(lacking))
     if features := [text.removeprefix("feature ") for text in off if text.startswith("feature ")]:
         kernels = facts_of(case, types, case.kernels)
         lacking += [

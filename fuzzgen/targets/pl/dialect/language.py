@@ -33,6 +33,14 @@ def row_key(op: str, style: Style) -> str:
     return f"{'tile' if style == 'function' else 'tensor'}.{op}"
 
 
+def _overload(key: str, name: str) -> tuple[str, str] | None:
+    """`pl.add` calls `pl.tile.add` or `pl.tensor.add`."""
+    if name.count(".") != 1:
+        return None
+    on_tiles, on_tensors = name.replace(".", ".tile."), name.replace(".", ".tensor.")
+    return (on_tiles, on_tensors) if key.startswith("tile.") else (on_tensors, on_tiles)
+
+
 def _implied(case: Case) -> Iterator[Use]:
     return settings_use(case.planner, tuple(OPTION_OF_FEATURE[name] for name in case.options))
 
@@ -80,8 +88,9 @@ LANGUAGE = Language(
         TORCH_CODEGEN: tuple(f"{_TORCH_CODEGEN}.{name}" for name in ("visit_yield_stmt", "_visit_expr_str", "_emit")),
     },
     row_key=row_key,
+    overload=_overload,
     implied=_implied,
     refusal=_refusal,
     emitted_words=emitted_words,
-    instruction=rb"pto\.\w+",
+    instruction=rb"pto\.[a-z_\d]+\b",
 )
