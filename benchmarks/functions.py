@@ -13,8 +13,8 @@ from fuzzgen.config.load import load_config
 from fuzzgen.doctor.lacking import functions_called
 from fuzzgen.emit.module import program_text
 from fuzzgen.generate.case import generate
-from fuzzgen.known.entries import load_known
 from fuzzgen.targets.registry import installed
+from fuzzgen.triage.known.files import load_known
 
 
 def show(title, cells):

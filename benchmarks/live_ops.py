@@ -16,11 +16,11 @@ from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.types import INTEGERS
 from fuzzgen.ir.walk import find
-from fuzzgen.known.entries import load_known
 from fuzzgen.ops import FORMS
 from fuzzgen.oracle.compare import beyond
 from fuzzgen.runner.generated import oracle_arguments, oracle_reference
 from fuzzgen.targets.registry import choose
+from fuzzgen.triage.known.files import load_known
 from fuzzgen.writing.code import assign
 
 DIRECTIONS = (1, -1)

@@ -20,10 +20,10 @@ from itertools import groupby
 from pathlib import Path
 
 import click
+from fuzzgen.handwritten.fuzzing import Variants
 
 from fuzzgen.config.load import load_config
 from fuzzgen.generate.case import generate
-from fuzzgen.handwritten.fuzzing import Variants
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.job import OpenJob
 from fuzzgen.targets.driver import Failure

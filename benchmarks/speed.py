@@ -22,9 +22,6 @@ from unittest import mock
 
 import click
 
-from fuzzgen.campaign.attribution import Failing
-from fuzzgen.campaign.checking import Checker
-from fuzzgen.campaign.triage import triage
 from fuzzgen.campaign.worker import Request, run_case
 from fuzzgen.config.load import load_config
 from fuzzgen.config.model import Entry
@@ -32,12 +29,16 @@ from fuzzgen.emit.module import module_text
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.walk import walk
-from fuzzgen.known.entries import Known, load_known
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.isolate import close_children
 from fuzzgen.runner.outcome import FAILING
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.registry import TARGETS, installed
+from fuzzgen.triage.attribution import Failing
+from fuzzgen.triage.checking import Checker
+from fuzzgen.triage.known.entries import Known
+from fuzzgen.triage.known.files import load_known
+from fuzzgen.triage.triage import triage
 
 HERE = Path(__file__).parent
 INSIDE_THE_COMPILER = {

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import fuzzgen
 from fuzzgen.errors import InputError
 
 MEBIBYTE = 1 << 20
@@ -24,7 +25,7 @@ _ENCODINGS = ["utf-8", "gb18030", "cp1252"]
 
 def shipped(folder: str) -> Path:
     """`templates` or `configs`: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parent
+    package = Path(fuzzgen.__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 

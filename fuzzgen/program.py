@@ -28,6 +28,13 @@ class Program:
     outputs: Mapping[str, Bounded]
     order: tuple[Waits, ...]
     """What it tells each call to wait for. Empty if it names no task."""
+    stored_name: str = ""
+    broken_rule: str = ""
+    """A rule of its target that a stored case breaks. It may have been stored before the rule was known."""
+
+    def __getstate__(self) -> dict[str, object]:
+        """The facts are deeply linked, and quicker to work out again than to send."""
+        return {name: value for name, value in vars(self).items() if name != "facts"}
 
     @property
     def target(self) -> Target:
@@ -35,7 +42,7 @@ class Program:
 
     @cached_property
     def name(self) -> str:
-        return case_name(self.case)
+        return self.stored_name or case_name(self.case)
 
     @cached_property
     def facts(self) -> list[Facts]:
@@ -61,7 +68,7 @@ class Program:
         return sorted({op for facts in self.facts for op in facts.ops})
 
 
-def check_types(case: Case, stored: bool = False) -> dict[str, Type]:
+def check_types(case: Case, with_rules: bool = True) -> dict[str, Type]:
     """Verifies the case against its target, without running it. Raises `Invalid`."""
     require(case.target in TARGETS, f"there is no target {case.target!r:.40}")
     target = TARGETS[case.target]
@@ -73,24 +80,40 @@ def check_types(case: Case, stored: bool = False) -> dict[str, Type]:
     for name in case.options:
         require(name in target.features and FEATURES[name].is_option, f"{target.name} has no option {name!r:.40}")
     require(all(kernel.pattern in ("", *PATTERNS) for kernel in case.kernels), "there is no such pattern")
-    return verify(case, FORMS, target.limits[case.backend], stored)
+    limits = target.limits[case.backend]
+    return verify(case, FORMS, limits if with_rules else limits.without_rules)
 
 
-def validate(case: Case, stored: bool = False) -> Program:
-    """Raises `Invalid`. A `stored` case need only keep the rules of the oldest release."""
-    types = check_types(case, stored)
+def validate(case: Case) -> Program:
+    """Raises `Invalid`."""
+    types = check_types(case)
     return Program(case, types, *evaluate(case, types))
 
 
 def outputs_on_device(case: Case) -> dict[str, Bounded]:
     """With the wider bounds of a real device. Raises `Invalid` if its errors could flip a comparison or the like."""
     estimates = TARGETS[case.target].limits[case.backend].estimates
-    return evaluate(case, check_types(case, stored=True), estimates).outputs
+    return evaluate(case, check_types(case, with_rules=False), estimates).outputs
 
 
 def program_from_json(data: object, place: object) -> Program:
-    """For a case that came from outside. Raises `InputError`."""
+    """Reads a case that came from outside. Raises `InputError`."""
+    case = from_json(data, place)
     try:
-        return validate(from_json(data, place), stored=True)
+        types, broken_rule = _types_and_broken_rule(case)
+        return Program(case, types, *evaluate(case, types), case_name(case, data), broken_rule)
     except Invalid as error:
         raise InputError(f"{place}: not a valid case: {error}") from None
+
+
+def _types_and_broken_rule(case: Case) -> tuple[dict[str, Type], str]:
+    try:
+        return check_types(case), ""
+    except Invalid as broken:
+        types = check_types(case, with_rules=False)
+        try:
+            TARGETS[case.target].write(case, types, {})
+        except Exception:
+            # Some rules say what the target has no spelling for.
+            raise broken from None
+        return types, str(broken)

@@ -1,5 +1,6 @@
 """The manual against the product."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -13,15 +14,16 @@ from fuzzgen.config.model import Entry
 from fuzzgen.contracts import ContractError
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
-from fuzzgen.known.entries import KnownBug, known_files, read_entries
 from fuzzgen.ops import functions
 from fuzzgen.targets.cann import spelling
 from fuzzgen.targets.registry import TARGETS
-from fuzzgen.triggers.patterns import Pattern
-from fuzzgen.triggers.properties import OF_A_KERNEL
+from fuzzgen.triage.known.entries import KnownBug
+from fuzzgen.triage.known.files import all_entries, read_entries
+from fuzzgen.triage.patterns.trigger import Trigger
+from fuzzgen.triage.patterns.vocabulary import vocabulary_of
 from fuzzgen.writing.speller import PLACEHOLDERS
+from tests.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 READMES = (ROOT / "README.md", ROOT / "README.zh-CN.md")
 PAGES = {path: path.read_text(encoding="utf-8") for path in (*READMES, *sorted(ROOT.glob("docs/*.md")))}
 MANUAL = "\n".join(PAGES.values())
@@ -96,10 +98,16 @@ def test_every_file_that_the_walk_throughs_name_exists():
         assert any((place / path.replace("NAME", "pl")).exists() for place in places), path
 
 
-def test_every_property_and_key_of_a_trigger_is_described():
-    keys = (key for pattern in Pattern.__subclasses__() for key in pattern.model_fields)
-    page = PAGES[ROOT / "docs" / "known-bugs.md"]
-    assert [name for name in (*OF_A_KERNEL, *keys, *KnownBug.model_fields) if f"`{name}`" not in page] == []
+def test_every_key_of_an_entry_and_of_a_pattern_is_described():
+    assert [name for name in KnownBug.model_fields if f"`{name}`" not in PAGES[ROOT / "docs" / "known-bugs.md"]] == []
+    rows = re.findall(r"^\| `(\w+)` \| .* \| (.*?)(?: \(`\w+` only\))? \|$", PAGES[ROOT / "docs" / "patterns.md"], re.M)
+    tables = (keys for target in TARGETS.values() for keys in vocabulary_of(target).values())
+    assert set(rows) == {(name, key.meaning) for keys in tables for name, key in keys.items()}
+
+
+def test_the_example_patterns_mean_something():
+    triggers = [Trigger.of("pl", [json.loads(text)]) for text in examples("patterns.md", "json")]
+    assert triggers and all(trigger.check() is None for trigger in triggers)
 
 
 def test_every_placeholder_is_described():
@@ -111,6 +119,6 @@ def test_the_page_of_bugs_lists_every_shipped_entry():
     listed = set(
         re.findall(r"^\| \[[\w-]+\]\(\.\./fuzzgen/targets/([^)]+)\) \| ([^|]*) \| ([^|]*) \|", page, re.MULTILINE)
     )
-    entries = [entry for path in known_files() for entry in read_entries(path)]
-    assert all(entry.effect or entry.kind == "checker_limit" for entry in entries)
-    assert listed == {(f"{each.target}/bugs/{each.case}", EFFECTS[each.effect], each.title) for each in entries}
+    entries = [entry for target in TARGETS for entry in all_entries(target)]
+    assert all(entry.harm or entry.kind == "checker_limit" for entry in entries)
+    assert listed == {(f"{e.target}/bugs/cases/{Path(e.case).name}", EFFECTS[e.harm], e.title) for e in entries}

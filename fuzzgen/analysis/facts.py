@@ -4,12 +4,30 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from itertools import count
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from fuzzgen.ir.case import Case, Kernel
+from fuzzgen.ir.case import Case, Kernel, Tensor
 from fuzzgen.ir.index import Arith, subexpressions
 from fuzzgen.ir.limits import Family
-from fuzzgen.ir.nodes import Apply, Block, Call, If, Lanes, Load, Loop, Statement, Store
+from fuzzgen.ir.nodes import (
+    Apply,
+    Block,
+    Call,
+    If,
+    Jump,
+    Lanes,
+    Load,
+    Loop,
+    Read,
+    Retile,
+    RuntimeScope,
+    SetTask,
+    Statement,
+    Store,
+    View,
+    Write,
+)
 from fuzzgen.ir.types import Shape, TensorValue, Tile, Type
 from fuzzgen.ir.walk import use_counts
 from fuzzgen.ops import FORMS
@@ -23,6 +41,9 @@ Reader = Family | Literal["store", "init", "next", "yield"]
 Place = Literal["loop", "grid", "if"]
 """A loop that carries values, a loop that carries none, or a branch."""
 
+Span = tuple[float, float]
+"""Where something begins and ends in the text, as numbers of statements."""
+
 VIEWS: tuple[Family, ...] = ("slice", "reshape", "transpose")
 
 
@@ -35,6 +56,12 @@ class Placed(Generic[S]):
     position: int
     around: tuple[Statement, ...]
     """The statements that enclose it, the outermost first."""
+    number: int
+    """It counts the statements of the whole body, in the order of the text."""
+
+    @property
+    def span(self) -> Span:
+        return self.number, self.number + len(self.statement.inside)
 
     @property
     def before(self) -> Block:
@@ -51,7 +78,13 @@ class Placed(Generic[S]):
 
 @dataclass(frozen=True, eq=False)
 class Use:
+    value: "Value"
     read_by: Reader
+    position: int
+    """Which operand of an op it is, or which arm of a branch yields it."""
+    into: str
+    """The name of the op's result, or of the carry or merge that gets the value. It is empty for a store."""
+    span: Span
     statement: Statement
     around: tuple[Statement, ...]
     """A loop's next value and a branch's result are read inside it."""
@@ -69,7 +102,14 @@ class Value:
     statement: Statement
     around: tuple[Statement, ...]
     loops_begun: int
+    span: Span
+    inputs: list[Use]
+    """The reads that make it. A carry and a loop's result come from the initial and the next value."""
     uses: list[Use] = field(default_factory=list)
+
+    @property
+    def operands(self) -> list["Value"]:
+        return [read.value for read in self.inputs]
 
     @property
     def op(self) -> str | None:
@@ -87,6 +127,33 @@ class Value:
         return len(self.around) < len(use.around)
 
 
+STATEMENT_KINDS: dict[type, str] = {
+    Apply: "op",
+    Load: "load",
+    Store: "store",
+    Read: "scalar_read",
+    Write: "scalar_write",
+    Retile: "tiling",
+    Loop: "loop",
+    Jump: "jump",
+    If: "if",
+    Lanes: "lanes",
+    Call: "call",
+    SetTask: "set_task",
+    RuntimeScope: "scope",
+    View: "view",
+}
+
+
+def kinds_of(statement: Statement) -> tuple[str, ...]:
+    """A loop, a jump and a view also have the word for their own kind, such as `while`."""
+    if isinstance(statement, Loop | Jump | View):
+        return STATEMENT_KINDS[type(statement)], statement.kind
+    if isinstance(statement, RuntimeScope) and statement.manual:
+        return "scope", "manual_scope"
+    return (STATEMENT_KINDS.get(type(statement), "other"),)
+
+
 def place_of(statement: Statement) -> Place | None:
     if isinstance(statement, Loop):
         return "loop" if statement.carries else "grid"
@@ -97,11 +164,16 @@ def places_of(around: Sequence[Statement]) -> list[Place]:
     return [place for place in map(place_of, around) if place]
 
 
-def placed_statements(block: Block, around: tuple[Statement, ...] = ()) -> Iterator[Placed[Statement]]:
-    for position, statement in enumerate(block):
-        yield Placed(statement, block, position, around)
-        for inner in statement.blocks:
-            yield from placed_statements(inner, (*around, statement))
+def placed_statements(block: Block) -> Iterator[Placed[Statement]]:
+    numbers = count()
+
+    def visit(block: Block, around: tuple[Statement, ...]) -> Iterator[Placed[Statement]]:
+        for position, statement in enumerate(block):
+            yield Placed(statement, block, position, around, next(numbers))
+            for inner in statement.blocks:
+                yield from visit(inner, (*around, statement))
+
+    return visit(block, ())
 
 
 class Statements:
@@ -127,6 +199,8 @@ class Facts:
         self.values: dict[str, Value] = {}
         self._answers: dict[Callable[[Facts], object], bool] = {}
         self._loops_begun = 0
+        self._last_number = -1
+        self._reads_into: dict[str, list[Use]] = defaultdict(list)
         self._follow_values(kernel.body, ())
         self._by_maker: dict[Maker, list[Value]] = defaultdict(list)
         for value in self.values.values():
@@ -138,9 +212,26 @@ class Facts:
             self._answers[test] = bool(test(self))
         return self._answers[test]
 
-    def __getstate__(self) -> dict[str, object]:
-        """The tests are functions, which cannot go to another process."""
-        return vars(self) | {"_answers": {}}
+    def placed(self, statement: Statement) -> Placed[Statement]:
+        """Finds a statement of the kernel or of the orchestration function."""
+        return self._by_identity[id(statement)]
+
+    @cached_property
+    def _by_identity(self) -> dict[int, Placed[Statement]]:
+        return {id(each.statement): each for each in (*self.entry.all, *self.body.all)}
+
+    @cached_property
+    def parameters(self) -> dict[str, Tensor]:
+        return {tensor.name: tensor for tensor in self.kernel.tensors}
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """These are the words for what it has that are quick to find: its options, and the kinds of all its parts."""
+        case, values = self.case, self.values.values()
+        words = {*self.ops, case.backend, case.planner, *case.variants, *case.options, self.kernel.style}
+        words.update([value.made_by for value in values], [use.read_by for value in values for use in value.uses])
+        words.update(*[kinds_of(each.statement) for each in (*self.body.all, *self.entry.all)])
+        return frozenset(words)
 
     def made_by(self, *makers: Maker) -> list[Value]:
         return [value for maker in makers for value in self._by_maker[maker]]
@@ -184,55 +275,85 @@ class Facts:
 
     def _follow_values(self, block: Block, around: tuple[Statement, ...]) -> None:
         for statement in block:
+            self._last_number += 1
+            here = _Point(statement, around, self._last_number)
             if isinstance(statement, Apply):
                 family = FORMS[statement.op].family
-                for name in statement.args:
-                    self._read(name, family, statement, around)
-                self._made(statement.name, family, statement, around)
+                for position, name in enumerate(statement.args):
+                    self._read(name, family, statement.name, here, position)
+                self._made(statement.name, family, here)
             elif isinstance(statement, Load):
-                self._made(statement.name, "load", statement, around)
+                self._made(statement.name, "load", here)
             elif isinstance(statement, Store):
-                self._read(statement.value, "store", statement, around)
+                self._read(statement.value, "store", "", here)
                 if statement.read_back:
-                    self._made(statement.read_back, "load", statement, around)
-            elif statement.blocks:
-                self._follow_compound(statement, around)
+                    self._made(statement.read_back, "load", here)
+            elif isinstance(statement, Loop):
+                self._follow_loop(statement, here)
+            elif isinstance(statement, If):
+                self._follow_branch(statement, here)
+            elif isinstance(statement, Lanes):
+                self._follow_lanes(statement, here)
 
-    def _follow_compound(self, statement: Statement, around: tuple[Statement, ...]) -> None:
-        inside = (*around, statement)
-        carries = statement.carries if isinstance(statement, Loop) else ()
-        self._loops_begun += isinstance(statement, Loop)
-        for carry in carries:
-            self._read(carry.init, "init", statement, around)
-            self._made(carry.name, "carry", statement, inside)
-        for shard in statement.shards if isinstance(statement, Lanes) else ():
-            self._read(shard.value, "move", statement, inside)
-            self._made(shard.name, "move", statement, inside)
-        for block in statement.blocks:
-            self._follow_values(block, inside)
-        for rejoin in statement.rejoins if isinstance(statement, Lanes) else ():
-            self._read(rejoin.value, "move", statement, inside)
-            self._made(rejoin.name, "move", statement, around)
-        for carry in carries:
-            self._read(carry.next, "next", statement, inside)
-            self._made(carry.result, "result", statement, around)
-        for merge in statement.merges if isinstance(statement, If) else ():
-            self._read(merge.then, "yield", statement, inside)
-            self._read(merge.orelse, "yield", statement, inside)
-            self._made(merge.name, "merge", statement, around)
+    def _follow_loop(self, loop: Loop, start: "_Point") -> None:
+        self._loops_begun += 1
+        for carry in loop.carries:
+            self._read(carry.init, "init", carry.name, start)
+            self._made(carry.name, "carry", start.inside(start.at))
+        end = self._follow_block(loop.body, start)
+        for carry in loop.carries:
+            self._read(carry.next, "next", carry.name, end)
+            self._reads_into[carry.result] = self._reads_into[carry.name]
+            self._made(carry.result, "result", start._replace(at=end.at))
 
-    def _made(self, name: str, maker: Maker, statement: Statement, around: tuple[Statement, ...]) -> None:
+    def _follow_branch(self, branch: If, start: "_Point") -> None:
+        for arm, block in enumerate(branch.blocks):
+            end = self._follow_block(block, start)
+            for merge in branch.merges:
+                self._read(merge.operands[arm], "yield", merge.name, end, arm)
+        for merge in branch.merges:
+            self._made(merge.name, "merge", start._replace(at=end.at))
+
+    def _follow_lanes(self, lanes: Lanes, start: "_Point") -> None:
+        for shard in lanes.shards:
+            self._read(shard.value, "move", shard.name, start.inside(start.at))
+            self._made(shard.name, "move", start.inside(start.at))
+        end = self._follow_block(lanes.body, start)
+        for rejoin in lanes.rejoins:
+            self._read(rejoin.value, "move", rejoin.name, end)
+            self._made(rejoin.name, "move", start._replace(at=end.at))
+
+    def _follow_block(self, block: Block, start: "_Point") -> "_Point":
+        """Returns the end of the block, which lies between its last statement and the next one."""
+        self._follow_values(block, (*start.around, start.statement))
+        return start.inside(self._last_number + 0.5)
+
+    def _made(self, name: str, maker: Maker, point: "_Point") -> None:
         if isinstance(tile := self.types[name], Tile):
-            self.values[name] = Value(name, tile, maker, statement, around, self._loops_begun)
+            statement, around, at = point
+            inputs = self._reads_into[name]
+            self.values[name] = Value(name, tile, maker, statement, around, self._loops_begun, (at, at), inputs)
 
-    def _read(self, name: str, reader: Reader, statement: Statement, around: tuple[Statement, ...]) -> None:
-        if name in self.values:
-            self.values[name].uses.append(Use(reader, statement, around, self._loops_begun))
+    def _read(self, name: str, reader: Reader, into: str, point: "_Point", position: int = 0) -> None:
+        if value := self.values.get(name):
+            statement, around, at = point
+            use = Use(value, reader, position, into, (at, at), statement, around, self._loops_begun)
+            value.uses.append(use)
+            self._reads_into[into].append(use)
 
 
-def without_aliases(value: Value, facts: Facts) -> Value:
+class _Point(NamedTuple):
+    statement: Statement
+    around: tuple[Statement, ...]
+    at: float
+
+    def inside(self, at: float) -> "_Point":
+        return _Point(self.statement, (*self.around, self.statement), at)
+
+
+def without_aliases(value: Value) -> Value:
     while value.made_by == "alias":
-        (value,) = facts.operands_of(value)
+        (value,) = value.operands
     return value
 
 

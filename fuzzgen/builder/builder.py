@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from random import Random
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from fuzzgen.builder import blocks, kernels
 from fuzzgen.builder.cancellation import Terms
@@ -36,10 +36,18 @@ T = TypeVar("T")
 _RECENT = 8
 
 
+class Guard(Protocol):
+    """It keeps known bugs out of a case. Each method may raise `Avoided`."""
+
+    def check_statement(self, statement: Statement) -> None: ...
+    def repaired_kernel(self, kernel: Kernel) -> Kernel: ...
+
+
 class Builder:
     def __init__(self, rng: Random, limits: Limits, policy: Policy, settings: Settings) -> None:
         self.rng, self.limits, self.policy, self.settings = rng, limits, policy, settings
         self.tally = Tally()
+        self.guard: Guard | None = None
         self.tensors = Tensors(rng, settings, self.name)
         self.types: dict[str, Type] = {}
         self.kernels: dict[str, Kernel] = {}
@@ -132,6 +140,8 @@ class Builder:
         """Raises one of `REFUSALS`."""
         block = self.block
         check_statement(statement, block.scope, block.loop)
+        if self.guard:
+            self.guard.check_statement(statement)
         self.terms.add(statement)
         if block.scope.in_entry:
             block.samples = [

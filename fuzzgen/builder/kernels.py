@@ -92,9 +92,10 @@ def kernel(b: Builder, style: Style, pattern: str, blocks: Index | None) -> Iter
         b.name("kernel"), tensors, body, returns, parameters, style, pattern, exports=tuple(opened._exports)
     )
     check_kernel_limits(finished, scope)
-    b.kernels[finished.name] = finished
-    names, exports = tuple(tensor.name for tensor in tensors), tuple(opened._exports.values())
-    opened._call = Call(finished.name, names, tuple(scalars.values()), blocks, exports=exports)
+    b.kernels[finished.name] = finished = b.guard.repaired_kernel(finished) if b.guard else finished
+    names, exports = tuple(tensor.name for tensor in finished.tensors), tuple(opened._exports.values())
+    arguments = tuple(scalars[each.name] for each in finished.scalars)
+    opened._call = Call(finished.name, names, arguments, blocks, exports=exports)
 
 
 def _samples(entry: list[Sample], blocks: Index | None) -> list[Sample]:

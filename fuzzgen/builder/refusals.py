@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
 
 from fuzzgen.ir.types import Invalid
 
@@ -15,7 +16,7 @@ class Dull(Exception):
 class Avoided(Exception):
     """The program is legal, but it has the trigger of a known bug."""
 
-    def __init__(self, trigger: Hashable) -> None:
+    def __init__(self, trigger: Any) -> None:
         super().__init__(f"it has the trigger of a known bug: {trigger}")
         self.trigger = trigger
 
@@ -51,7 +52,7 @@ class Tally:
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By generator and message."""
     avoided: set[Hashable] = field(default_factory=set)
-    """The triggers for which something was refused."""
+    """The triggers for which something was repaired or refused."""
 
     def count(self, generator: str, refusal: Exception | None) -> None:
         if refusal is None:

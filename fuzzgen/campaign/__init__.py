@@ -1,1 +1,1 @@
-"""From many failures to a short list of bugs: the fuzz loop, the reducer, findings and their report."""
+"""Runs many programs in one loop: `fuzz` checks each on one compiler, and `diff` compares two."""

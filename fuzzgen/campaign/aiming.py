@@ -12,7 +12,7 @@ from fuzzgen.program import Program
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.target import Target
-from fuzzgen.triggers.trigger import Trigger
+from fuzzgen.triage.patterns.trigger import Trigger
 
 _CANDIDATES = 1000
 

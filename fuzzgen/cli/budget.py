@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
+from fuzzgen.campaign.budget import Budget
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -27,6 +29,10 @@ def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float 
 def time(default: str) -> Callable[[Command], Command]:
     text = f"Such as 90s, 10m or 2h.  [default: {default}]"
     return click.option("--time", "seconds", callback=_duration, metavar="T", help=text)
+
+
+def of(seconds: float | None, count: int | None, default_seconds: float) -> Budget:
+    return Budget(default_seconds if seconds is None and count is None else seconds, count)
 
 
 def programs(command: Command) -> Command:

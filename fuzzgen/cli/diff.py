@@ -1,20 +1,26 @@
 """`fuzzgen diff`: runs the same cases on two compiler builds and reports the differences."""
 
 import json
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
+from fuzzgen.campaign.diff.report import as_json, as_junit, as_markdown, as_text, unstarted_files
+from fuzzgen.campaign.diff.schedule import Diff
+from fuzzgen.campaign.diff.sides import Pythons, identify
+from fuzzgen.campaign.diff.summary import Summary
 from fuzzgen.campaign.focus import require_passes
-from fuzzgen.campaign.plan import Plan
+from fuzzgen.campaign.loop import Loop
+from fuzzgen.campaign.pools import WorkerPool
+from fuzzgen.campaign.sources import Generated, Source
 from fuzzgen.cli import budget, options
-from fuzzgen.config.load import load_config
-from fuzzgen.diff.loop import Diff, Work
-from fuzzgen.diff.report import as_json, as_junit, as_markdown, as_text
-from fuzzgen.diff.sides import Pythons, identify
-from fuzzgen.errors import NothingMeasured
-from fuzzgen.files import check_writable, write_json, write_text
-from fuzzgen.runner.stopping import sigterm_interrupts
+from fuzzgen.config.load import Config, load_config
+from fuzzgen.errors import FuzzgenError, NothingMeasured
+from fuzzgen.files import write_json, write_text
+from fuzzgen.runner.stopping import interrupts_postponed
 from fuzzgen.runner.workers import cores, reliable_workers
 from fuzzgen.targets.registry import TARGETS
 
@@ -55,38 +61,64 @@ def command(
 ) -> None:
     """Run the same cases on two compilers, and say what the change between them broke, fixed or made slower."""
     budget.check_programs(programs, paths)
-    pythons, jobs = Pythons(old, new), jobs or cores()
-    if seconds is None and count is None:
-        seconds = _DEFAULT_SECONDS
-    for path in filter(None, (out / "diff.json", junit)):
-        check_writable(path)
-    with sigterm_interrupts(), reliable_workers(jobs) as executor:
-        # One for each worker, so that they all import their compilers at the same time.
-        identity, *_ = executor.map(identify, [pythons] * jobs)
-        target = TARGETS[identity.target]
-        config = load_config(config_name, target).reseeded(seed).aimed_at(passes)
-        require_passes(config.passes, sorted({*identity.old.passes, *identity.new.passes}))
-        plan, work = Plan(config, target, seconds, count, timeout=timeout), Work()
-        if programs:
-            # LibCST is slow to import, and other runs may not need it.
-            from fuzzgen.handwritten import fuzzing
-
-            captured = executor.submit(fuzzing.capture_on_old_side, pythons, paths, out).result()
-            click.echo(captured.story(), err=True)
-            plan, work = fuzzing.VariantPlan(**vars(plan)), fuzzing.Variants(captured.folders).diff_work()
-        diff = Diff(plan, pythons, identity, executor, jobs, work)
-        with options.live_view(diff.progress) as show:
-            summary = diff.run(out, fail_fast, show)
-
-    write_json(out / "diff.json", as_json(summary))
-    write_text(out / "diff.md", as_markdown(summary, config.passes))
-    if junit:
-        write_text(junit, as_junit(summary))
-    if form == "json":
-        click.echo(json.dumps(as_json(summary), indent=1))
-    else:
-        click.echo((as_text if form == "text" else as_markdown)(summary, config.passes), nl=False)
+    pythons, jobs = Pythons(old, new, timeout), jobs or cores()
+    # Whatever ends this run, the report of an earlier one must not be taken for its own.
+    _write(out, junit, *unstarted_files("it has not ended"))
+    with reliable_workers(jobs) as executor:
+        try:
+            # One call goes to each worker, so that they all import their compilers at the same time.
+            identity, *_ = executor.map(identify, [pythons] * jobs)
+            click.echo(identity.warning, err=True, nl=bool(identity.warning))
+            config = load_config(config_name, TARGETS[identity.target]).reseeded(seed).aimed_at(passes)
+            require_passes(config.passes, sorted({*identity.old.passes, *identity.new.passes}))
+            source = (
+                _variants(executor, pythons, paths, out, config) if programs else Generated(config, identity.target)
+            )
+        except FuzzgenError as error:
+            _write(out, junit, *unstarted_files(_first_line(error)))
+            raise
+        summary = Summary(identity)
+        diff = Diff(source, pythons, budget.of(seconds, count, _DEFAULT_SECONDS), summary, out, fail_fast)
+        try:
+            with options.live_view(diff.progress) as diff.show:
+                Loop(diff).run(lambda: nullcontext(WorkerPool(executor, lambda: jobs)))
+            summary.stopped = None
+        except (FuzzgenError, KeyboardInterrupt) as error:
+            summary.stopped = _first_line(error) or "it was stopped"
+            raise
+        finally:
+            with interrupts_postponed():
+                diff.write_findings()
+                _report(summary, config.passes, out, junit, form)
     if summary.is_worse:
         raise SystemExit(1)
     if summary.is_mostly_unchecked:
         raise NothingMeasured("half of the cases or more could not be checked")
+
+
+def _variants(executor: Executor, pythons: Pythons, paths: Sequence[Path], out: Path, config: Config) -> Source:
+    # LibCST is slow to import, and other runs may not need it.
+    from fuzzgen.campaign import variants
+
+    captured = executor.submit(variants.capture_on_old_side, pythons, paths, out).result()
+    click.echo(captured.story(), err=True)
+    return variants.Variants.of(captured, config)
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0].rstrip(".")
+
+
+def _report(summary: Summary, passes: tuple[str, ...], out: Path, junit: Path | None, form: str) -> None:
+    _write(out, junit, as_json(summary), as_markdown(summary, passes), as_junit(summary))
+    if form == "json":
+        click.echo(json.dumps(as_json(summary), indent=1))
+    else:
+        click.echo((as_text if form == "text" else as_markdown)(summary, passes), nl=False)
+
+
+def _write(out: Path, junit: Path | None, document: object, markdown: str, xml: str) -> None:
+    write_json(out / "diff.json", document)
+    write_text(out / "diff.md", markdown)
+    if junit:
+        write_text(junit, xml)

@@ -17,10 +17,10 @@ from fuzzgen.doctor.installation import observe
 from fuzzgen.doctor.lacking import lacking_ops
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.files import check_writable
+from fuzzgen.generate.losses import losses_of
 from fuzzgen.runner.runner import runner_for
 from fuzzgen.runner.workers import cores
 from fuzzgen.settings import NAME, VARIABLE, Changes, add_changes, settings_file
-from fuzzgen.targets.dialect.losses import losses_of
 from fuzzgen.targets.identity import checkout_of
 from fuzzgen.targets.registry import TARGETS, installed, package_folders
 from fuzzgen.targets.target import Target

@@ -16,8 +16,8 @@ from fuzzgen.emit.folder import replace_modules
 from fuzzgen.emit.harness import harness_text
 from fuzzgen.emit.module import module_text
 from fuzzgen.generate.requested import withheld_features
-from fuzzgen.known.entries import LOCAL_FILE, load_known
 from fuzzgen.targets.registry import choose
+from fuzzgen.triage.known.files import LOCAL_FILE, load_known
 
 
 @click.command()
@@ -45,9 +45,9 @@ def command(
     if harness and not compiler.harness:
         raise click.UsageError(f"--harness is for the pl target, not {compiler.name}. Add --target pl.")
     known = load_known(compiler.name, bugs=not no_known)
-    for sentence in withheld_features(config.entries, compiler, known):
+    for sentence in withheld_features(config.entries, compiler, known.avoid):
         click.echo(sentence, err=True)
-    aim = Aim(compiler, known.avoid)
+    aim = Aim(compiler, list(known.avoid))
     total = count or config.count
     words = ["fuzzgen", "emit", "--config", config_name, "--target", compiler.name]
     words += ["--seed", str(seed)] * (seed is not None) + ["--harness"] * harness + ["--no-known"] * no_known
@@ -74,6 +74,6 @@ def command(
     for title, counts in (("ops", ops), ("features", features)):
         cells = " ".join(f"{name}:{number}" for name, number in sorted(counts.items())) or "none"
         click.echo(textwrap.fill(cells, 100, initial_indent=f"{title:10}", subsequent_indent=" " * 10))
-    if avoided := [entry.id for entry in known.entries if aim.tally.avoided.intersection(entry.all_triggers())]:
-        sentence = f"Parts of cases were drawn again to avoid these known bugs: {', '.join(avoided)}."
+    if avoided := dict.fromkeys(bug for trigger, bug in known.avoid.items() if trigger in aim.tally.avoided):
+        sentence = f"Parts of cases were repaired or drawn again to avoid these known bugs: {', '.join(avoided)}."
         click.echo(textwrap.fill(sentence, 100, break_on_hyphens=False))

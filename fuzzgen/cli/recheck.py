@@ -1,63 +1,76 @@
-"""`fuzzgen recheck`: runs findings again and reports which are fixed."""
+"""`fuzzgen recheck`: runs findings and known bugs again, and reports which are fixed."""
 
+import traceback
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import click
 
-from fuzzgen.campaign.finding import finding_folders, read_finding
-from fuzzgen.campaign.rechecking import Status, of_finding, reproduce, status_of
 from fuzzgen.cli import options
-from fuzzgen.errors import FuzzgenError, NothingMeasured
-from fuzzgen.runner.stopping import sigterm_interrupts
+from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured, did_you_mean
+from fuzzgen.runner.runner import Options
 from fuzzgen.runner.workers import cores, in_order
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import installed_compiler
-from fuzzgen.targets.registry import TARGETS, require_installed
+from fuzzgen.targets.registry import TARGETS, choose, require_installed
+from fuzzgen.triage.findings.finding import finding_folders, read_finding
+from fuzzgen.triage.known.files import all_entries
+from fuzzgen.triage.rechecking import Reproducer, Status, recheck_here, reproducers_in
 
 _SKIP_THIS_COMMIT = 125
 
 
 @click.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="PATH_OR_ID...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--bisect", is_flag=True, help="Exit as `git bisect run` wants: 0 good, 1 bad, 125 cannot tell.")
 @options.jobs
 @options.timeout
 def command(paths: tuple[Path, ...], bisect: bool, jobs: int | None, timeout: float) -> None:
-    """Run findings on the installed compiler, and say which are fixed. A PATH is a finding or a folder of them."""
+    """Say which bugs the installed compiler has fixed. Name a finding, a folder of them, or a known bug's id."""
     try:
-        with sigterm_interrupts():
-            counts = _recheck(paths, jobs or cores(), timeout)
-    except FuzzgenError as error:
-        if bisect:
-            # git would take any other status for a bad commit.
-            error.exit_status = _SKIP_THIS_COMMIT
-        raise
+        counts = _recheck(paths, jobs or cores(), timeout)
+    except (Exception, SystemExit) as error:
+        if not bisect:
+            raise
+        # git would take any other status for a bad commit, and a compiler may raise anything as it is imported.
+        click.echo(f"error: {error if isinstance(error, FuzzgenError) else traceback.format_exc()}", err=True)
+        raise SystemExit(_SKIP_THIS_COMMIT) from None
     if counts[Status.STILL_FAILING] or (counts[Status.FAILING_DIFFERENTLY] and not bisect):
         raise SystemExit(1)
     if counts[Status.FIXED] < counts.total():
         raise SystemExit(_SKIP_THIS_COMMIT if bisect else NothingMeasured.exit_status)
 
 
+def _reproducers(path: Path) -> Iterator[tuple[Path, Reproducer]]:
+    if path.exists() or len(path.parts) > 1:
+        for folder in finding_folders(path):
+            yield from reproducers_in(read_finding(folder), folder)
+        return
+    entries = {entry.id: entry for entry in all_entries(choose("auto").name)}
+    if path.name not in entries:
+        raise InputError(f"{path}: there is no such finding or known bug.{did_you_mean(path.name, entries)}")
+    yield path, Reproducer(entries[path.name])
+
+
 def _recheck(paths: Sequence[Path], jobs: int, timeout: float) -> Counter[Status]:
-    folders = list(dict.fromkeys(folder for path in paths for folder in finding_folders(path)))
-    if not folders:
+    reproducers = dict(each for path in paths for each in _reproducers(path))
+    if not reproducers:
         raise NothingMeasured(f"{paths[0]}: the campaign has no finding")
-    findings = [read_finding(folder) for folder in folders]
-    for finding in findings:
-        require_installed(TARGETS[finding.target])
-    reproducers = list(map(of_finding, findings, folders))
+    for target in {each.bug.target for each in reproducers.values()}:
+        require_installed(TARGETS[target])
     counts: Counter[Status] = Counter()
-    outcomes = in_order(partial(reproduce, timeout=timeout), reproducers, jobs)
-    for finding, folder, outcome in zip(findings, folders, outcomes, strict=True):
-        status = status_of(finding, outcome)
+    results = in_order(partial(recheck_here, options=Options(timeout)), list(reproducers.values()), jobs)
+    for (path, reproducer), result in zip(reproducers.items(), results, strict=True):
+        status, outcome = result.status, result.outcome
         counts[status] += 1
-        click.echo(f"{status.value}: {folder}: {finding.title}")
+        click.echo(f"{status.value}: {path}: {reproducer.bug.title}")
         if status is Status.CANNOT_TELL and outcome.verdict is Verdict.PASS:
-            click.echo("  It passes, but it also did when it was found.")
-        elif status in (Status.CANNOT_TELL, Status.FAILING_DIFFERENTLY):
+            click.echo("  It passes, but it did not always fail when it was found.")
+        elif status is Status.CANNOT_TELL:
+            click.echo(f"  now: {outcome.failure}: {outcome.message.partition(chr(10))[0]}")
+        elif status is not Status.STILL_FAILING and outcome.verdict is not Verdict.PASS:
             click.echo(f"  now: {outcome.failure}")
     totals = ", ".join(f"{counts[status]} {status.value}" for status in Status if counts[status])
     click.echo(f"{totals} on {installed_compiler()}")

@@ -4,24 +4,24 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.campaign.attribution import Failing
-from fuzzgen.campaign.checking import Checker
-from fuzzgen.campaign.evidence import Evidence
-from fuzzgen.campaign.finding import free_folder, read_case, write_finding
-from fuzzgen.campaign.rechecking import every_check
-from fuzzgen.campaign.triage import triage, with_resemblance
 from fuzzgen.cli import hand_written, options
 from fuzzgen.emit.module import HEADER, MAX_BYTES, read_module
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import read_text
 from fuzzgen.handwritten.request import CheckRequest
-from fuzzgen.ir.walk import statement_count
-from fuzzgen.known.entries import Known, load_known
 from fuzzgen.program import Program
-from fuzzgen.runner.generated import program_job
+from fuzzgen.runner.generated import by_the_rules, program_job
 from fuzzgen.runner.outcome import FAILING
-from fuzzgen.runner.runner import runner_for
+from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.runner.stopping import sigterm_interrupts
+from fuzzgen.targets.pl.failures import PARSE
+from fuzzgen.triage.checking import Checker, Failing
+from fuzzgen.triage.findings.evidence import Evidence
+from fuzzgen.triage.findings.finding import free_folder, write_finding
+from fuzzgen.triage.known.entries import Known
+from fuzzgen.triage.known.files import load_known
+from fuzzgen.triage.programs import read_case, statements_in, target_of
+from fuzzgen.triage.triage import triage
 
 _SECONDS = 1800.0
 
@@ -39,21 +39,31 @@ def _is_hand_written(path: Path) -> bool:
     return path.suffix.lower() == ".py" and not HEADER.search(read_text(path, MAX_BYTES))
 
 
-def _reduce_case(path: Path, timeout: float) -> tuple[Evidence, int]:
-    """With the number of statements that it had."""
+def _failing_case(path: Path, runner_options: Options) -> Failing:
     program = _read(path)
-    runner, settings = runner_for(program.case.target), every_check(timeout)
-    outcome = runner.check(program_job(program), settings)
+    outcome = by_the_rules(program, runner_for(program.case.target).check(program_job(program), runner_options))
     if outcome.verdict not in FAILING:
         why = f": {outcome.message}" if outcome.message else ""
         raise NothingMeasured(f"{path}: there is nothing to reduce: its verdict is {outcome.verdict.value}{why}")
-    checker = Checker.for_failure(runner, program, outcome, settings)
-    known = load_known(program.case.target)
-    # Its own bug is reduced even if it is known, but it must not slip into another one that fails alike.
-    others = Known(tuple(entry for entry in known.entries if not entry.present_in(program.facts)))
-    evidence = triage(program, Failing(program, outcome), checker, others, _SECONDS)
-    assert isinstance(evidence, Evidence)
-    return with_resemblance(evidence, known), statement_count(program.case)
+    return Failing(program, outcome)
+
+
+def _failing_file(request: CheckRequest, timeout: float) -> Failing:
+    # LibCST is slow to import, and other cases may not need it.
+    from fuzzgen.handwritten.check import pl_runner, run_check, value_options
+
+    checked = run_check(request, _SECONDS)
+    if checked.outcome.verdict not in FAILING:
+        raise NothingMeasured(f"{request.path}: there is nothing to reduce: {checked.story()}")
+    if checked.captured is None:
+        raise NothingMeasured(f"{request.path}: no program in it shows a compiler's fault: {checked.story()}")
+    outcome = pl_runner().check(checked.captured.job(), value_options(timeout))
+    if outcome.verdict is not checked.outcome.verdict or outcome.stage == PARSE:
+        raise NothingMeasured(
+            f"{request.path}: it fails with `{checked.outcome.failure}`, but fuzzgen reduces its printed IR, "
+            f"which gives: {outcome.story()}"
+        )
+    return Failing(checked.captured, outcome)
 
 
 @click.command()
@@ -62,20 +72,26 @@ def _reduce_case(path: Path, timeout: float) -> tuple[Evidence, int]:
 @options.timeout
 def command(request: CheckRequest, out: Path, timeout: float) -> None:
     """Shrink a failure into a finding. FILE is a case's JSON, a generated module, or a hand-written program."""
+    every_check = Options(timeout, latency=True, locate=False, full_checks=True)
     with sigterm_interrupts():
         if _is_hand_written(request.path):
-            # LibCST is slow to import, and other cases may not need it.
-            from fuzzgen.handwritten.evidence import reduce_file
-
-            evidence, statements = reduce_file(request, timeout, _SECONDS)
+            failing = _failing_file(request, timeout)
         elif request != CheckRequest(request.path):
             raise click.UsageError("FILE is a generated case, which takes only --out and --timeout.")
         else:
-            evidence, statements = _reduce_case(request.path, timeout)
+            failing = _failing_case(request.path, every_check)
+        runner = runner_for(target_of(failing.program))
+        # Its own bug is reduced even if it is known.
+        evidence = triage(
+            failing, Checker.of(failing, runner, every_check), Known(), load_known(runner.target.name), _SECONDS
+        )
+    assert isinstance(evidence, Evidence)
     folder = free_folder(out, evidence.id)
-    write_finding(folder, evidence, runner_for(evidence.target).compiler)
+    write_finding(folder, evidence, runner.compiler)
     click.echo(f"{evidence.source}\n{evidence.outcome.story()}\n")
-    if evidence.resembles:
-        click.echo(f"It looks like the known bug {evidence.resembles}.")
-    sizes = f"{statements} statements became {evidence.statements}"
-    click.echo(f"{'The failure did not repeat' if evidence.flaky else sizes}. Finding: {folder}")
+    if evidence.known_bug:
+        click.echo(f"Its cause is the known bug {evidence.known_bug}.")
+    sizes = f"{statements_in(failing.program)} statements became {evidence.statements}"
+    click.echo(
+        f"{'The failure did not repeat' if evidence.flaky and not evidence.is_reduced else sizes}. Finding: {folder}"
+    )

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.campaign.folder import Folder
-from fuzzgen.campaign.report import write_report
+from fuzzgen.campaign.fuzz.folder import Folder
+from fuzzgen.campaign.fuzz.report import write_report
 
 
 @click.command()

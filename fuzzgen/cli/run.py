@@ -1,6 +1,7 @@
 """`fuzzgen run`: runs generated modules on the compiler."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,7 +9,7 @@ import click
 from fuzzgen.cli import options
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import check_writable
-from fuzzgen.known.entries import load_known
+from fuzzgen.generate.losses import loss_report
 from fuzzgen.remote.client import Remote, refuse_edited
 from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
 from fuzzgen.rpc import Address
@@ -19,10 +20,11 @@ from fuzzgen.runner.workers import cores
 from fuzzgen.suite.batch import find_modules, run_locally
 from fuzzgen.suite.results import Results
 from fuzzgen.targets.dialect.installed import dialect_of
-from fuzzgen.targets.dialect.losses import loss_report
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Build, installed_build
 from fuzzgen.targets.registry import installed_version, require_installed
+from fuzzgen.triage.attribution import suppressed
+from fuzzgen.triage.known.files import load_known
 
 
 @click.command()
@@ -53,7 +55,7 @@ def command(
     files = list(modules.values())
     devices = parse_devices(device)
     settings = Options(timeout, not no_latency, platform=platform, devices=devices)
-    known = load_known(target.name, bugs=not no_known)
+    suppress = partial(suppressed, load_known(target.name, bugs=not no_known))
     if platform in target.driver().devices:
         jobs = jobs or len(devices)
         require_a_device_each(jobs, devices, "--device")
@@ -68,7 +70,7 @@ def command(
         require_installed(target)
         for line in loss_report(target, dialect_of(target.name)):
             click.echo(line, err=True)
-        running = run_locally(files, settings, known, jobs or cores())
+        running = run_locally(files, settings, suppress, jobs or cores())
         compiler, build = installed_version(), installed_build()
     else:
         if len(devices) > 1:
@@ -76,7 +78,7 @@ def command(
         address, token = Address.parse(host), read_token(token_file)
         refuse_edited(files)
         remote = Remote(address, token, target.name)
-        running = remote.run(files, settings, known, jobs or remote.server.jobs)
+        running = remote.run(files, settings, suppress, jobs or remote.server.jobs)
         compiler, build = remote.server.compiler, remote.server.compiler_build
     outcomes: dict[str, Outcome] = {}
     try:

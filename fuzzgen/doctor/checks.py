@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
-from pathlib import Path
 
-from fuzzgen.campaign.rechecking import every_check
 from fuzzgen.doctor.lacking import functions_called
 from fuzzgen.doctor.samples import Probe, all_probes, is_unread
-from fuzzgen.errors import InputError
-from fuzzgen.known.entries import Known, KnownBug, known_files, load_known, read_entries, reproducer_of
+from fuzzgen.generate.losses import losses_of
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.runner.workers import in_order
 from fuzzgen.targets.dialect.drift import is_drift
-from fuzzgen.targets.dialect.losses import losses_of
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target
+from fuzzgen.triage.attribution import suppressed
+from fuzzgen.triage.known.entries import Known, KnownBug
+from fuzzgen.triage.known.files import all_entries, load_known
+from fuzzgen.triage.rechecking import Reproducer, Status, recheck_here
 
 
 class State(Enum):
@@ -51,10 +51,9 @@ Check = Callable[[], Result]
 def plan(target: Target, timeout: float) -> list[Check]:
     known = load_known(target.name)
     probes = all_probes(target, known)
-    entries = [(entry, file) for file in known_files() for entry in read_entries(file) if entry.target == target.name]
     return [
         *(partial(check_probe, probe, target.name, known, timeout) for probe in probes),
-        *(partial(check_entry, entry, file, timeout) for entry, file in entries),
+        *(partial(check_entry, entry, timeout) for entry in all_entries(target.name)),
     ]
 
 
@@ -77,7 +76,7 @@ def check_probe(probe: Probe, target: str, known: Known, timeout: float) -> Resu
     options = Options(timeout, latency=False, locate=False, full_checks=False)
     job = program_job(program)
     outcome = runner.check(job, options)
-    state, detail = _sorted(outcome.excused(program.facts, known) or outcome)
+    state, detail = _sorted(suppressed(known, program, outcome, runner, options) or outcome)
     return Result(str(probe), state, detail, functions_called(job.source))
 
 
@@ -91,14 +90,14 @@ def _sorted(outcome: Outcome) -> tuple[State, str]:
     return State.FAILING if outcome.verdict in FAILING else State.UNCHECKED, outcome.failure
 
 
-def check_entry(entry: KnownBug, file: Path, timeout: float) -> Result:
-    try:
-        program = reproducer_of(entry, file.parent)
-    except InputError as error:
-        return Result(entry.id, State.UNTRIED, str(error))
-    outcome = runner_for(entry.target).check(program_job(program), every_check(timeout))
-    if outcome.verdict is Verdict.PASS:
-        return Result(entry.id, State.FIXED, f"{entry.title} (seen on {entry.compiler})")
-    if entry.causes(outcome.failure):
-        return Result(entry.id, State.PRESENT)
-    return Result(entry.id, State.CHANGED if outcome.verdict in FAILING else State.UNTRIED, outcome.failure)
+def check_entry(entry: KnownBug, timeout: float) -> Result:
+    rechecked = recheck_here(Reproducer(entry), Options(timeout))
+    outcome = rechecked.outcome
+    match rechecked.status:
+        case Status.FIXED:
+            return Result(entry.id, State.FIXED, f"{entry.title} (seen on {entry.compiler})")
+        case Status.STILL_FAILING:
+            return Result(entry.id, State.PRESENT)
+        case Status.FAILING_DIFFERENTLY:
+            return Result(entry.id, State.CHANGED, outcome.failure)
+    return Result(entry.id, State.UNTRIED, outcome.message if outcome.verdict is Verdict.ERROR else outcome.failure)

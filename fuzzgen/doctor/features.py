@@ -11,7 +11,7 @@ from fuzzgen.generate.case import generate
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.program import Program
 from fuzzgen.targets.target import Target
-from fuzzgen.triggers.trigger import Trigger
+from fuzzgen.triage.patterns.trigger import Trigger
 
 _DRAWS = 40
 _ENOUGH = 3

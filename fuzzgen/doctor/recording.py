@@ -11,16 +11,15 @@ from fuzzgen.doctor.samples import OPTIONS, Sample, all_probes, samples_of, uses
 from fuzzgen.errors import InputError
 from fuzzgen.files import write_text
 from fuzzgen.generate.case import generate
-from fuzzgen.known.entries import load_known
 from fuzzgen.runner.runner import Runner
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.installed import use_dialect
 from fuzzgen.targets.dialect.language import Emitted, Reference
-from fuzzgen.targets.dialect.losses import rows_by_key
 from fuzzgen.targets.dialect.surveying import instructions_in, native_code, public_names
 from fuzzgen.targets.dialect.words import Word, uses_in_row
 from fuzzgen.targets.registry import choose
 from fuzzgen.targets.target import Target
+from fuzzgen.triage.known.files import load_known
 
 _DRAWS = 24
 _ENOUGH = 10
@@ -37,7 +36,7 @@ def record(target: Target) -> Reference:
     probes = all_probes(target, known) if language.emitted_words else []
     samples = list(filter(None, samples_of(probes, runner, known, OPTIONS, jobs=1)))
     cases = _words_by_feature(target)
-    rows = (use for row in rows_by_key(target).values() for use in uses_in_row(row.text, language.roots))
+    rows = (use for row in target.rows_by_key.values() for use in uses_in_row(row.text, language.roots))
     written = {word for use in (*rows, *language.api) for word in use.words}
     written |= {Word(name, keyword) for name, keywords in target.syntax.keywords.items() for keyword in keywords[1:]}
     written = written.union(*(words for found in cases.values() for words in found))

@@ -7,7 +7,7 @@ from functools import partial
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.ops import OpProbe, op_probes
 from fuzzgen.emit.module import bare_text
-from fuzzgen.known.entries import Known
+from fuzzgen.generate.losses import losses_of
 from fuzzgen.program import Program
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.job import Job
@@ -17,10 +17,11 @@ from fuzzgen.runner.workers import in_order
 from fuzzgen.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.installed import dialect_of
-from fuzzgen.targets.dialect.losses import losses_of
 from fuzzgen.targets.dialect.words import Use, uses_in
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target
+from fuzzgen.triage.attribution import suppressed
+from fuzzgen.triage.known.entries import Known
 
 Probe = OpProbe | FeatureProbe
 OPTIONS = Options(latency=False, locate=False, full_checks=False, confirm=False)
@@ -48,7 +49,7 @@ def is_unread(outcome: Outcome) -> bool:
 
 
 def all_probes(target: Target, known: Known) -> list[Probe]:
-    return [*op_probes(target), *feature_probes(target, known.avoid)]
+    return [*op_probes(target), *feature_probes(target, list(known.avoid))]
 
 
 def uses_of(program: Program) -> list[Use]:
@@ -80,5 +81,5 @@ def sample_of(program: Program, name: str, off: str, runner: Runner, known: Know
     outcome = runner.check(job, options)
     code = runner.code(job, options) if read else None
     emitted = read(code.text) if read and code else {}
-    outcome = replace(outcome.excused(program.facts, known) or outcome, passes={})
+    outcome = replace(suppressed(known, program, outcome, runner, options) or outcome, passes={})
     return Sample(name, off, job, uses_of(program), outcome, emitted)

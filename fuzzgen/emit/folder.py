@@ -69,7 +69,8 @@ def _was_written_as(name: str, text: str, path: Path) -> bool:
     if f"\ndef test_{name}(" in text:
         return True
     try:
-        return case_name(from_json(embedded_json(text, path), path)) == name
+        stored = embedded_json(text, path)
+        return case_name(from_json(stored, path), stored) == name
     except InputError:
         return False
 

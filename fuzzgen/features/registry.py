@@ -11,7 +11,7 @@ from fuzzgen.features.rows import GATHER_ROWS, PAGED_CACHE, SCATTER_ROWS, SEGMEN
 
 def _find_records() -> dict[str, Feature]:
     found: dict[str, Feature] = {}
-    for file in pkgutil.iter_modules(features.__path__, f"{features.__name__}."):
+    for file in pkgutil.walk_packages(features.__path__, f"{features.__name__}."):
         if file.name != __name__:
             for record in vars(importlib.import_module(file.name)).values():
                 if isinstance(record, Feature) and found.setdefault(record.name, record) is not record:

@@ -1,11 +1,6 @@
 """Syntax variants: other ways to write the same IR. `fuzzgen.emit.variants` and the targets write them."""
 
 from fuzzgen.builder.feature import Feature, Group
-from fuzzgen.ir.case import Case
-
-
-def yields_explicitly(case: Case) -> bool:
-    return "explicit_yield" in case.variants or "nested_yields" in case.variants
 
 
 def _variant(name: str, description: str, group: Group = Group.SYNTAX) -> Feature:
@@ -17,7 +12,7 @@ EXPLICIT_YIELD = Feature(
     "explicit_yield",
     Group.SYNTAX,
     "`pl.yield_` instead of rebinding a name",
-    lambda facts: yields_explicitly(facts.case),
+    lambda facts: facts.case.yields_explicitly,
     is_variant=True,
 )
 SUBSCRIPTS = _variant("subscripts", "`x[0:8, 16:32]` instead of a call")

@@ -6,22 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from fuzzgen.analysis.facts import Facts, facts_of
+from fuzzgen.analysis.facts import facts_of
 from fuzzgen.builder.builder import Builder
 from fuzzgen.builder.feature import CaseEditor, KernelGenerator, Request
-from fuzzgen.builder.refusals import Avoided, require_telling
+from fuzzgen.builder.refusals import Ending, require_telling
 from fuzzgen.config.model import Entry
 from fuzzgen.config.size import most_ops
-from fuzzgen.features.loops import FOR_LOOP
 from fuzzgen.features.vector_kernels import VECTOR_KERNEL
 from fuzzgen.generate.graph import draw_graph
+from fuzzgen.generate.guard import Guard
 from fuzzgen.generate.inputs import Inputs
+from fuzzgen.generate.steering import Unwanted
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import find, use_counts
-from fuzzgen.oracle.evaluate import expected_of
+from fuzzgen.oracle.evaluate import evaluate, expected_of
 from fuzzgen.program import Program, check_types, validate
-from fuzzgen.triggers.trigger import Trigger
 
 _TRIES_FOR_A_NODE = 5
 _FEATURE_WEIGHT = 3.0
@@ -29,9 +29,11 @@ _FEATURE_WEIGHT = 3.0
 
 
 class Assembly:
-    def __init__(self, b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger]) -> None:
+    def __init__(self, b: Builder, entry: Entry, options: Case, avoid: Sequence[Unwanted]) -> None:
         """`options` is the case so far, without tensors, kernels or statements."""
-        self._builder, self._entry, self._options, self._avoid = b, entry, options, avoid
+        self._builder, self._entry, self._guard = b, entry, Guard(b, entry, options, avoid)
+        self._avoids = bool(avoid)
+        b.guard = self._guard if avoid else None
 
     def program(self) -> Program:
         """Raises one of `REFUSALS`."""
@@ -65,6 +67,9 @@ class Assembly:
             (generator,) = b.rng.choices(generators, [self._weight(each) for each in generators])
             if result := b.attempt(generator.name, partial(self._build, generator, request)):
                 return result
+            if b.tally.endings[VECTOR_KERNEL.name][Ending.AVOIDED]:
+                # The inputs themselves probably lead to the trigger, so one more try must do.
+                break
         return self._build(VECTOR_KERNEL, request)
 
     def _weight(self, generator: KernelGenerator) -> float:
@@ -79,31 +84,26 @@ class Assembly:
         b = self._builder
         before = len(b.block.statements)
         result = generator.build(b, request)
-        if self._avoid:
+        if self._avoids:
             called = {call.kernel for call in find(tuple(b.block.statements[before:]), Call)}
-            self._refuse_triggers(facts_of(self._case(), b.types, [b.kernels[name] for name in sorted(called)]))
+            self._guard.repair_called_kernels(self._case(), sorted(called))
         return result
 
-    def _refuse_triggers(self, facts: Sequence[Facts]) -> None:
-        b = self._builder
-        for trigger in self._avoid:
-            if trigger.matches(facts):
-                # Drawing again from the same features would mostly give the same trigger. Disabling `for_loop`
-                # does not help, since other features make loops too, and variants and options are already fixed.
-                drawn = [each for each in trigger.features if b.has(each) and each is not FOR_LOOP]
-                causes = [each for each in drawn if not each.is_variant and not each.is_option]
-                b.policy.disable(b.rng.sample(causes, min(len(causes), 1)))
-                raise Avoided(trigger)
-
     def _finished(self) -> Program:
-        b, case = self._builder, self._case()
-        program = Program(case, check_types(case), *expected_of(case, b.block.samples[0].memory))
+        b = self._builder
+        if self._avoids:
+            # A later call or another option can complete a trigger in an earlier kernel.
+            self._guard.repair_called_kernels(
+                case := self._case(), [kernel.name for kernel in case.kernels], is_last=True
+            )
+        case = self._case()
+        if self._guard.has_changed_a_called_kernel:
+            program = validate(case)
+        else:
+            program = Program(case, check_types(case), *expected_of(case, b.block.samples[0].memory))
         for output in program.outputs.values():
             require_telling(b.settings.constant_inputs or np.ptp(output.value), "an output is constant")
             require_telling(not b.settings.exact or not np.any(output.slack), "an output is not exact")
-        if self._avoid:
-            # A later call can complete a trigger in an earlier kernel.
-            self._refuse_triggers(program.facts)
         editors = [each for each in b.policy.generators if isinstance(each, CaseEditor)]
         for editor in sorted(editors, key=lambda each: each.turn):
             program = b.attempt(editor.name, partial(self._edited, editor, program)) or program
@@ -112,9 +112,10 @@ class Assembly:
     def _edited(self, editor: CaseEditor, program: Program) -> Program:
         case = editor.build(self._builder, program.case)
         require_telling(case != program.case, "there is nothing to change")
-        edited = validate(case)
-        self._refuse_triggers(edited.facts)
-        return edited
+        types = check_types(case)
+        if self._avoids:
+            self._guard.refuse_triggers(facts_of(case, types, case.kernels))
+        return Program(case, types, *evaluate(case, types))
 
     def _case(self) -> Case:
         b = self._builder
@@ -122,7 +123,7 @@ class Assembly:
         used = use_counts(main)
         tensors = [tensor for name, tensor in b.tensors.by_name.items() if name in used]
         return replace(
-            self._options,
+            self._guard.options,
             tensors=tuple(sorted(tensors, key=lambda tensor: tensor.role is not Role.INPUT)),
             kernels=tuple(kernel for name, kernel in b.kernels.items() if name in used),
             main=main,

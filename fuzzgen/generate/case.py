@@ -13,16 +13,16 @@ from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.assembly import Assembly
+from fuzzgen.generate.losses import lacking_in, losses_of
 from fuzzgen.generate.policy import draw_policy, settings_of
+from fuzzgen.generate.steering import Unwanted
 from fuzzgen.generate.wishes import Wish, matching, wish_for
 from fuzzgen.ir.case import Case
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.program import Program
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.installed import dialect_of
-from fuzzgen.targets.dialect.losses import lacking_in, losses_of
 from fuzzgen.targets.target import Target
-from fuzzgen.triggers.trigger import Trigger
 
 _FOCUSED_TRIES = 10
 """After so many tries, a case no longer keeps to its focus, or to the feature whose turn it is."""
@@ -38,7 +38,7 @@ def generate(
     entry: Entry,
     instance: int,
     target: Target,
-    avoid: Sequence[Trigger] = (),
+    avoid: Sequence[Unwanted] = (),
     focus: Sequence[str] = (),
     tally: Tally | None = None,
     dialect: Dialect | None = None,
@@ -65,7 +65,7 @@ def generate(
         policy = draw_policy(rng, entry, target, [*own_focus, *wish.features])
         avoided = _all_but_the_wished(avoid, wish) if strict else ()
         policy.disable([FEATURES[name] for name in lost.features])
-        broken_ops = [*(trigger.op for trigger in avoided if trigger.op), *lost.whole_ops]
+        broken_ops = [*(trigger.only_op for trigger in avoided if trigger.only_op), *lost.whole_ops]
         settings = settings_of(entry, wish, broken_ops)
         b = Builder(rng, target.limits[options.backend], policy, settings)
         try:
@@ -88,22 +88,22 @@ def generate(
     raise InputError(f"{entry.name}: no {wanted} in {_TRIES * patience} tries. The last one failed because {reason}.")
 
 
-def _all_but_the_wished(avoid: Sequence[Trigger], wish: Wish) -> Sequence[Trigger]:
-    return [trigger for trigger in avoid if trigger.op != wish.op] if wish.op else avoid
+def _all_but_the_wished(avoid: Sequence[Unwanted], wish: Wish) -> Sequence[Unwanted]:
+    return [trigger for trigger in avoid if trigger.only_op != wish.op] if wish.op else avoid
 
 
-def _due_features(entry: Entry, instance: int, target: Target, avoid: Sequence[Trigger]) -> list[str]:
+def _due_features(entry: Entry, instance: int, target: Target, avoid: Sequence[Unwanted]) -> list[str]:
     """The features that an entry names take turns, so that each is made."""
     never = {feature.name for feature in _always_avoided(avoid)}
     named = [name for name in entry.named_features if name in target.features and name not in never]
     return [named[instance % len(named)]] if named else []
 
 
-def _always_avoided(avoid: Sequence[Trigger]) -> list[Feature]:
-    return [feature for trigger in avoid if len(trigger.conditions) == 1 for feature in trigger.features]
+def _always_avoided(avoid: Sequence[Unwanted]) -> list[Feature]:
+    return [FEATURES[trigger.only_feature] for trigger in avoid if trigger.only_feature]
 
 
-def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Trigger], strict: bool) -> Program:
+def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Unwanted], strict: bool) -> Program:
     b.policy.disable(_always_avoided(avoid))
     variants = tuple(feature.name for feature in b.policy.weights if feature.is_variant)
     switches = tuple(feature.name for feature in b.policy.weights if feature.is_option)

@@ -1,6 +1,7 @@
 """Finds out whether the features that a config names can be made, and if not, why."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from fuzzgen.builder.refusals import Ending, Tally
 from fuzzgen.config.model import Entry
@@ -8,12 +9,13 @@ from fuzzgen.config.size import largest_input
 from fuzzgen.errors import InputError
 from fuzzgen.features.registry import FEATURES
 from fuzzgen.generate.case import generate
+from fuzzgen.generate.losses import loss_report, losses_of
 from fuzzgen.generate.policy import available
-from fuzzgen.known.entries import Known
+from fuzzgen.generate.steering import Unwanted
 from fuzzgen.targets.dialect.installed import dialect_of
-from fuzzgen.targets.dialect.losses import loss_report, losses_of
 from fuzzgen.targets.target import Target
-from fuzzgen.triggers.trigger import Trigger
+
+U = TypeVar("U", bound=Unwanted)
 
 _CASES = 8
 """Each of them is drawn several times, until it has the feature."""
@@ -21,36 +23,32 @@ _LARGE = 1 << 16
 """Elements of an input. Such a case takes so long that one must do."""
 
 
-def withheld_features(entries: Sequence[Entry], target: Target, known: Known) -> list[str]:
+def withheld_features(entries: Sequence[Entry], target: Target, avoid: Mapping[U, str]) -> list[str]:
     """What the compiler has lost of the grammar, and a sentence for each feature that is on but that no case will have.
 
+    `avoid` has each trigger with the id of its bug.
     Raises `InputError` if an entry names a feature that its other keys leave no room for.
     """
-    reasons = {name: reason for entry in entries for name, reason in _withheld(entry, target, known).items()}
+    reasons = {name: reason for entry in entries for name, reason in _withheld(entry, target, avoid).items()}
     sentences = [f"No case has {name}: {reason}." for name, reason in reasons.items()]
     return [*loss_report(target, dialect_of(target.name)), *sentences]
 
 
-def _withheld(entry: Entry, target: Target, known: Known) -> dict[str, str]:
+def _withheld(entry: Entry, target: Target, avoid: Mapping[U, str]) -> dict[str, str]:
     reasons = {name: f"{target.name} does not have it" for name in entry.named_features if name not in target.features}
     lost = losses_of(target, dialect_of(target.name)).features
     for name in available(entry, target):
         if name in lost:
             reasons |= {name: f"this compiler has no {lost[name][0]}"} if name in entry.named_features else {}
-        elif bugs := _bugs_of(name, known):
+        elif bugs := [bug for trigger, bug in avoid.items() if trigger.only_feature == name]:
             reasons[name] = f"it always meets the known bug {bugs[0]}. --no-known allows it"
-        elif name in entry.named_features and not _is_made(name, entry, target, known.avoid, Tally()):
+        elif name in entry.named_features and not _is_made(name, entry, target, list(avoid), Tally()):
             _require_made_without_known_bugs(name, entry, target)
             reasons[name] = f"in the entry {entry.name} it always meets a known bug. --no-known allows it"
     return reasons
 
 
-def _bugs_of(feature: str, known: Known) -> list[str]:
-    """The avoided bugs whose whole trigger it is."""
-    return [entry.id for entry in known.entries if entry.steer and (feature,) in entry.triggers]
-
-
-def _is_made(feature: str, entry: Entry, target: Target, avoid: Sequence[Trigger], tally: Tally) -> bool:
+def _is_made(feature: str, entry: Entry, target: Target, avoid: Sequence[Unwanted], tally: Tally) -> bool:
     alone, cases = entry.naming(feature), 1 if largest_input(entry) > _LARGE else _CASES
     return any(generate(alone, number, target, avoid, tally=tally).has_feature(feature) for number in range(cases))
 

@@ -1,4 +1,4 @@
-"""Checks a hand-written file in an isolated child, and then traces a failure to a pass and to known bugs."""
+"""Checks a hand-written file in an isolated child, and then traces a failure to a pass."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,7 +6,6 @@ from functools import partial
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.handwritten.captured import TARGET, Captured
 from fuzzgen.handwritten.request import Checked, CheckRequest
-from fuzzgen.handwritten.resemblance import similar_bugs
 from fuzzgen.runner.isolate import isolated
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Options, Runner, runner_for
@@ -41,7 +40,7 @@ def _judge_file(request: CheckRequest) -> Checked | InputError:
 
 
 def run_check(request: CheckRequest, timeout: float) -> Checked:
-    """Without the stage and the known bugs."""
+    """It does not look for the stage."""
     pl_runner()
     try:
         checked = isolated(partial(_judge_file, replace(request, path=request.path.resolve())), timeout, memory=None)
@@ -56,9 +55,7 @@ def check(request: CheckRequest, timeout: float) -> Checked:
     checked = run_check(request, timeout)
     if checked.captured is None or checked.outcome.verdict not in FAILING:
         return checked
-    outcome = _located(checked.outcome, checked.captured, value_options(timeout))
-    similar = similar_bugs(outcome, checked.captured.source, pl_runner())
-    return replace(checked, outcome=outcome, resembles=tuple(f"{bug.id}: {bug.title}" for bug in similar))
+    return replace(checked, outcome=_located(checked.outcome, checked.captured, value_options(timeout)))
 
 
 def _located(outcome: Outcome, captured: Captured, options: Options) -> Outcome:

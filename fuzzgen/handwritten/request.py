@@ -37,8 +37,6 @@ class Checked:
     """The `file:line` of the user's source at which it goes wrong."""
     captured: Captured | None = None
     """The program that fails, where the compiler may be to blame."""
-    resembles: tuple[str, ...] = ()
-    """The id and title of each known bug that it is like."""
 
     @classmethod
     def inconclusive(cls, symptom: str, message: str) -> "Checked":
@@ -53,5 +51,4 @@ class Checked:
         lines = [outcome.failure if outcome.symptom else outcome.verdict.value, outcome.message]
         labelled = {"reference": self.reference, "source line": self.line, "first bad stage": outcome.stage}
         lines += [f"{label}: {text}" for label, text in labelled.items() if text]
-        lines += [f"resembles the known bug {bug}" for bug in self.resembles]
         return "\n".join(filter(None, lines))

@@ -10,7 +10,6 @@ from random import Random
 import libcst as cst
 
 from fuzzgen.handwritten import syntax
-from fuzzgen.handwritten.captured import Captured
 from fuzzgen.handwritten.syntax import Block, Edit, Statement, assignment, binds, code, reads
 
 ONE = "fuzz_one"
@@ -226,13 +225,13 @@ def draw_changes(source: str, random: Random) -> list[Change]:
     return changes
 
 
-def variant(original: Captured, changes: Sequence[Change]) -> Captured:
-    module, _ = _parsed(original.source)
+def changed_source(source: str, changes: Sequence[Change]) -> tuple[str, dict[str, int]]:
+    """Returns the new source, and the arguments that it takes before its old ones."""
+    module, _ = _parsed(source)
     text = syntax.edited(module, {line: new for change in changes for line, new in change.edit.items()}).code
     for name, value in [change.setting for change in changes if change.setting is not None]:
         text = re.sub(rf"^{name} = .*$", f"{name} = {value}", text, flags=re.MULTILINE)
     if ONE not in text:
-        return Captured(original.name, text, original.arguments, original.reference)
+        return text, {}
     text = re.sub(r"(def \w+\((?:self, )?)", rf"\1{ONE}: pl.Scalar[pl.INDEX], ", text)
-    text = re.sub(r"(self\.\w+\(|submit\(self\.\w+, )", rf"\1{ONE}, ", text)
-    return Captured(original.name, text, {ONE: 1, **original.arguments}, original.reference)
+    return re.sub(r"(self\.\w+\(|submit\(self\.\w+, )", rf"\1{ONE}, ", text), {ONE: 1}

@@ -1,14 +1,11 @@
 """A whole case: its tensors, its kernels, and the entry that calls them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Literal
 
 from fuzzgen.ir.nodes import Axis, Block
 from fuzzgen.ir.types import DType, Number, Shape
-
-STORED_AS = "stored as"
-"""In a field's metadata: its key in stored cases, if that is not its name."""
 
 
 class Role(str, Enum):
@@ -118,12 +115,12 @@ class Case:
     arguments: tuple[Argument, ...] = ()
     backend: str = ""
     planner: str = ""
-    variants: tuple[str, ...] = field(default=(), metadata={STORED_AS: "respellings"})
+    variants: tuple[str, ...] = ()
     """The names of its syntax variants."""
     description: str = ""
     atol: float | None = None
     rtol: float | None = None
-    full_checks: bool = field(default=False, metadata={STORED_AS: "thorough"})
+    full_checks: bool = False
     """It always gets the full checks, which other cases get only as a sample."""
     options: tuple[str, ...] = ()
     """The names of the compiler's switches that are on."""
@@ -141,6 +138,10 @@ class Case:
     def bodies(self) -> tuple[Block, ...]:
         """Of the kernels, and last of the entry."""
         return (*(kernel.body for kernel in self.kernels), self.main)
+
+    @property
+    def yields_explicitly(self) -> bool:
+        return "explicit_yield" in self.variants or "nested_yields" in self.variants
 
     def kernel(self, name: str) -> Kernel:
         return next(kernel for kernel in self.kernels if kernel.name == name)

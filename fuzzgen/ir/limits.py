@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Style
@@ -95,8 +96,6 @@ class Row:
     """Its scalar need not be a constant."""
     whole_rows: bool = False
     """A compiler that tiles by itself must not split the last axis."""
-    stored_dtypes: frozenset[DType] = frozenset()
-    """More dtypes, which a stored case may have but a new one may not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,3 +143,12 @@ class Limits:
     """The target's own rules. Each raises `Invalid`."""
     kernel_rules: Sequence[KernelRule] = ()
     case_rules: Sequence[CaseRule] = ()
+
+    @cached_property
+    def without_rules(self) -> Limits:
+        """These limits take every case that has a meaning and a spelling, whether or not the target allows it."""
+        kernels = {
+            style: KernelLimits({op: replace(row, dtypes=frozenset(DType)) for op, row in each.ops.items()}, {})
+            for style, each in self.kernels.items()
+        }
+        return replace(self, kernels=kernels, statement_rules=(), kernel_rules=(), case_rules=())

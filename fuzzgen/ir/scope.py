@@ -35,8 +35,6 @@ class Scope:
     """Of every value that the case has defined so far."""
     style: Style | None = None
     """That of the kernel. None in the entry."""
-    stored: bool = False
-    """The case was read from a file, so rules that are newer than the oldest release do not apply."""
     manual: bool = False
     """Inside a manual scope of the runtime."""
     visible: set[str] = field(default_factory=set)

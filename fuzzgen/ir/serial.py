@@ -12,9 +12,9 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from fuzzgen.errors import InputError
-from fuzzgen.ir.case import STORED_AS, Case
+from fuzzgen.ir.case import Case
+from fuzzgen.store.formats import CASE, earlier_digest
 
-FORMAT = 1
 MAX_BYTES = 4 << 20
 _MAX_DEPTH = 60
 _MAX_INTEGER = 1 << 32
@@ -22,7 +22,7 @@ _MAX_INTEGER = 1 << 32
 
 @cache
 def _fields_by_key(node: type) -> dict[str, Field[Any]]:
-    return {field.metadata.get(STORED_AS, field.name): field for field in fields(node)}
+    return {field.name: field for field in fields(node)}
 
 
 _hints = cache(get_type_hints)
@@ -39,24 +39,23 @@ def _members(node: Any) -> dict[str, Any]:
 
 
 def to_json(case: Case) -> str:
-    return json.dumps({"format": FORMAT, **_members(case)}, default=_members, separators=(",", ":"))
+    return json.dumps({"format": CASE.number, **_members(case)}, default=_members, separators=(",", ":"))
 
 
-def case_name(case: Case) -> str:
-    """A safe identifier that ends in a hash of the program, so that equal names mean equal programs."""
-    program = to_json(replace(case, label="", description=""))
+def case_name(case: Case, stored: object = None) -> str:
+    """Returns a safe identifier that ends in a hash of the program, so that equal names mean equal programs.
+
+    `stored` is the parsed JSON that the case was read from, if it was.
+    """
+    digest = earlier_digest(stored)
+    digest = digest or hashlib.sha256(to_json(replace(case, label="", description="")).encode()).hexdigest()
     stem = re.sub(r"[^A-Za-z0-9]+", "_", case.label).strip("_")[:60] or "case"
-    return f"{stem}_{hashlib.sha256(program.encode()).hexdigest()[:10]}"
+    return f"{stem}_{digest[:10]}"
 
 
 def from_json(data: object, place: object) -> Case:
-    """The case in parsed JSON. This checks its form; the verifier checks its meaning."""
-    if not isinstance(data, dict) or "format" not in data:
-        raise InputError(f"{place}: not a fuzzgen case: it has no format number")
-    if data["format"] != FORMAT:
-        raise InputError(f"{place}: case format {reprlib.repr(data['format']):.20} is not {FORMAT}. Upgrade fuzzgen.")
-    members = {key: value for key, value in data.items() if key != "format"}
-    case: Case = _decode(members, Case, f"{place}: case", 0)
+    """Returns the case in parsed JSON. This checks its form, and the verifier checks its meaning."""
+    case: Case = _decode(CASE.upgraded(data, place), Case, f"{place}: case", 0)
     return case
 
 

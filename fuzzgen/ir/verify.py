@@ -19,17 +19,17 @@ MAX_STATEMENTS = 20_000
 MAX_CASE_ELEMENTS = 16 * MAX_ELEMENTS
 
 
-def verify(case: Case, forms: Mapping[str, Form], limits: Limits, stored: bool = False) -> dict[str, Type]:
-    """The type of every value. Raises `Invalid`. A `stored` case need only keep the rules of the oldest release."""
+def verify(case: Case, forms: Mapping[str, Form], limits: Limits) -> dict[str, Type]:
+    """Returns the type of every value. Raises `Invalid`."""
     require(statement_count(case) <= MAX_STATEMENTS, f"a case has at most {MAX_STATEMENTS} statements")
     require(all(limit is None or limit >= 0 for limit in (case.atol, case.rtol)), "a tolerance is negative")
     _check_tensors(case)
     _check_names(case)
     kernels = {kernel.name: kernel for kernel in case.kernels}
-    entry = Scope(forms, limits, _by_name(case.tensors), kernels, {}, stored=stored)
+    entry = Scope(forms, limits, _by_name(case.tensors), kernels, {})
     for kernel in case.kernels:
         try:
-            _check_kernel(kernel, entry)
+            check_kernel(kernel, entry)
         except Invalid as error:
             raise Invalid(f"{kernel.name}: {error}") from None
     for argument in case.arguments:
@@ -82,7 +82,7 @@ def _check_names(case: Case) -> None:
             require(tensor.name not in own, f"{tensor.name} is defined twice")
 
 
-def _check_kernel(kernel: Kernel, entry: Scope) -> None:
+def check_kernel(kernel: Kernel, entry: Scope) -> None:
     scope = entry.for_kernel(kernel.style, _by_name(kernel.tensors))
     for scalar in kernel.scalars:
         scope.define(scalar.name, scalar.type)

@@ -39,7 +39,9 @@ def plain_op(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
         return _multiply(x, y, transposes)
 
     rounding = summed(multiply, lambda x, y: _depth(x, transposes) + 1)
-    return Op(name, forms.plain(rule), multiply, _torch("{x}", "{y}", transposes), product, rounding)
+    return Op(
+        name, forms.plain(rule), multiply, _torch("{x}", "{y}", transposes), product, rounding, transposes=transposes
+    )
 
 
 def accumulating_op(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
@@ -48,7 +50,13 @@ def accumulating_op(name: str, rule: Product, transposes: Transposes = PLAIN) ->
 
     rounding = summed(accumulate, lambda total, x, y: _depth(x, transposes) + 1)
     return Op(
-        name, forms.accumulating(rule), accumulate, "{x} + " + _torch("{y}", "{z}", transposes), product, rounding
+        name,
+        forms.accumulating(rule),
+        accumulate,
+        "{x} + " + _torch("{y}", "{z}", transposes),
+        product,
+        rounding,
+        transposes=transposes,
     )
 
 
@@ -129,4 +137,4 @@ OPS = [
     # It has no value, and the target's rules see to it that none is read. Zero stands in.
     replace(_ZEROS, name="empty_accumulator"),
 ]
-TRANSPOSING = frozenset(op.name for op in OPS if op.name.endswith(("_at", "_bt", "_abt", "transpose_view")))
+TRANSPOSING = frozenset(op.name for op in OPS if any(op.transposes)) | {"transpose_view"}

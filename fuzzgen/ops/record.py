@@ -59,6 +59,8 @@ class Op:
     category: Category = "basic"
     sited: bool = False
     """`evaluate` takes a `Site` first."""
+    transposes: tuple[bool, bool] = (False, False)
+    """Whether a matmul reads its left and its right operand transposed."""
 
     def apply(self, operands: Sequence[Bounded], dtype: DType, shape: Shape, offsets: Shape = ()) -> Bounded:
         """The result with its bound. Raises `Invalid` outside the op's domain."""

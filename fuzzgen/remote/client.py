@@ -11,22 +11,20 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from fuzzgen import __version__
-from fuzzgen.campaign.attribution import Failing
-from fuzzgen.campaign.reproducer import is_reproducer
-from fuzzgen.emit.module import is_sealed, read_module
+from fuzzgen.emit.module import is_reproducer, is_sealed, read_module
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.files import parse_json
 from fuzzgen.ir.serial import MAX_BYTES, to_json
 from fuzzgen.json_models import describe
-from fuzzgen.known.entries import Known
 from fuzzgen.program import Program, program_from_json
 from fuzzgen.remote.protocol import Code, Greeting, Request
 from fuzzgen.remote.worker import VERIFY_SECONDS
 from fuzzgen.rpc import Address, CallFailed, Client, RemoteError
-from fuzzgen.runner.outcome import FAILING, Check, Outcome
-from fuzzgen.runner.runner import Options
-from fuzzgen.suite.excusing import excused
-from fuzzgen.targets.driver import Verdict
+from fuzzgen.runner.job import Job
+from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.runner import AnyRunner, Options
+from fuzzgen.suite.modules import Suppress
+from fuzzgen.targets.driver import Location, Verdict
 from fuzzgen.text import printable
 
 _HELLO_SECONDS = 30.0
@@ -53,7 +51,7 @@ def refuse_edited(paths: Sequence[Path]) -> None:
     )
 
 
-class Remote:
+class Remote(AnyRunner):
     """A `fuzzgen serve`. Raises `NothingMeasured` unless it answers and has the compiler of `target`."""
 
     def __init__(self, address: Address, token: str | None, target: str) -> None:
@@ -73,25 +71,19 @@ class Remote:
                 "Emit them again with that --target."
             )
 
-    def run(self, paths: Sequence[Path], options: Options, known: Known, jobs: int) -> Generator[Outcome, None, None]:
+    def run(
+        self, paths: Sequence[Path], options: Options, suppress: Suppress, jobs: int
+    ) -> Generator[Outcome, None, None]:
         """The outcomes, in the order of `paths`."""
         # With a ThreadPoolExecutor, Ctrl-C would wait for the replies that are on their way.
         with ThreadPool(min(jobs, self.server.jobs, len(paths))) as threads:
-            yield from threads.imap(partial(self._check, options=options, known=known), map(_read, paths))
+            yield from threads.imap(partial(self._check, options=options, suppress=suppress), map(_read, paths))
 
-    def _check(self, case: "_Case | Outcome", options: Options, known: Known) -> Outcome:
+    def _check(self, case: "_Case | Outcome", options: Options, suppress: Suppress) -> Outcome:
         if isinstance(case, Outcome):
             return case
-        request = Request(
-            case=case.text,
-            name=case.name,
-            timeout=options.timeout,
-            latency=options.latency,
-            platform=options.platform,
-            device=options.devices[0],
-        )
         try:
-            return self._check_and_locate(request, case, known)
+            return self._check_and_locate(case, options, suppress)
         except RemoteError as error:
             message = printable(error.message[:_MESSAGE_SHOWN])
             if error.code == Code.BAD_OPTIONS:
@@ -102,31 +94,32 @@ class Remote:
         except CallFailed as error:
             raise NothingMeasured(str(error)) from None
 
-    def _check_and_locate(self, request: Request, case: "_Case", known: Known) -> Outcome:
+    def _check_and_locate(self, case: "_Case", options: Options, suppress: Suppress) -> Outcome:
+        request = _request(case.text, case.name, options)
         outcome = self._outcome(request)
         if outcome.verdict not in FAILING:
             return outcome
-        if case.may_be_known and (excuse := self._excused(request, outcome, known)):
-            return excuse
-        if outcome.can_be_located:
-            return replace(outcome, stage=self._validated(self._call("locate", request), _STAGE, "a stage"))
-        return outcome
+        program = program_from_json(parse_json(case.text, case.name), case.name)
+        if case.may_be_known and (as_known := suppress(program, outcome, self, options)):
+            return as_known
+        return replace(outcome, stage=self._stage(request)) if outcome.can_be_located else outcome
+
+    def check(self, job: Job, options: Options) -> Outcome:
+        if job.program is None:
+            return Outcome(Verdict.INCONCLUSIVE, "not run by the server", "A server takes only generated cases.")
+        return self._outcome(_request_for(job.program, options))
+
+    def location(self, job: Job, options: Options) -> Location | None:
+        stage = job.program and self._stage(_request_for(job.program, options))
+        return Location(stage) if stage else None
+
+    def _stage(self, request: Request) -> str | None:
+        return self._validated(self._call("locate", request), _STAGE, "a stage")
 
     def _outcome(self, request: Request) -> Outcome:
         outcome = self._validated(self._call("check", request), _OUTCOME, "an outcome")
         self._require_usable_samples(outcome)
         return outcome
-
-    def _excused(self, request: Request, outcome: Outcome, known: Known) -> Outcome | None:
-        def check(program: Program, every_check: bool = False) -> Outcome:
-            case = replace(program.case, full_checks=every_check or outcome.check is Check.FULL)
-            latency = every_check or outcome.check is Check.LATENCY
-            platform = None if every_check else request.platform
-            changes = {"case": to_json(case), "latency": latency, "platform": platform}
-            return self._outcome(request.model_copy(update=changes))
-
-        program = program_from_json(parse_json(request.case, request.name), request.name)
-        return excused(Failing(program, outcome), known, check, partial(check, every_check=True))
 
     def _validated(self, result: Any, expected: TypeAdapter[_T], what: str) -> _T:
         try:
@@ -158,6 +151,21 @@ class Remote:
     def _call_once(self, method: str, params: list[object], seconds: float) -> Any:
         with Client(self._address, seconds, self._token, pings=True) as client:
             return client.with_reconnect(lambda: client.call(method, params))
+
+
+def _request(case: str, name: str, options: Options) -> Request:
+    return Request(
+        case=case,
+        name=name,
+        timeout=options.timeout,
+        latency=options.latency,
+        platform=options.platform,
+        device=options.devices[0],
+    )
+
+
+def _request_for(program: Program, options: Options) -> Request:
+    return _request(to_json(replace(program.case, full_checks=bool(options.full_checks))), "", options)
 
 
 @dataclass(frozen=True)

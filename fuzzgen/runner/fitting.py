@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fuzzgen.emit.module import HEADER, bare_text, dialect_in, module_text
+from fuzzgen.generate.losses import lacking_in
 from fuzzgen.runner.job import Job
 from fuzzgen.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.drift import drift_failure
 from fuzzgen.targets.dialect.installed import dialect_of
-from fuzzgen.targets.dialect.losses import lacking_in
 from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.dialect.words import Word, uses_in
 from fuzzgen.targets.target import Target

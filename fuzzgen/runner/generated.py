@@ -14,6 +14,7 @@ from fuzzgen.oracle.evaluate import plain_tolerance, tolerance
 from fuzzgen.oracle.inputs import INTEGER_POISON, NUMPY_DTYPES, draw
 from fuzzgen.program import Program, outputs_on_device
 from fuzzgen.runner.job import Given, Job, Load
+from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.reference import Reference, Tolerance
 from fuzzgen.targets.driver import Failure, Verdict
 from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, as_torch, tensors_of
@@ -51,6 +52,14 @@ def golden_job(program: Program) -> Job:
 def edited_module_job(name: str, text: str) -> Job:
     """Its golden, with its own ATOL and RTOL."""
     return Job(name, text, module_arguments, _golden_with_own_tolerances)
+
+
+def by_the_rules(program: object, outcome: Outcome) -> Outcome:
+    """The compiler is not to blame for a stored case that breaks one of its rules."""
+    if not (isinstance(program, Program) and program.broken_rule and outcome.verdict in FAILING):
+        return outcome
+    message = f"The case breaks a rule of its target: {program.broken_rule}.\n{outcome.story()}"
+    return Outcome(Verdict.INCONCLUSIVE, "the case breaks a rule", message)
 
 
 def oracle_arguments(program: Program) -> Arguments:

@@ -9,6 +9,8 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
@@ -31,6 +33,9 @@ T = TypeVar("T")
 
 _GREETING = b"fuzzgen runner "
 _LOG_TAIL = 1500
+_START_STEPS = 15
+_LEAST_START_SECONDS = 60.0
+"""The first start on cann builds its tools."""
 _EXIT_SECONDS = 35.0
 """Long enough for a device to be reset."""
 
@@ -42,10 +47,14 @@ class OtherPython:
         self,
         python: str,
         target: str | None = None,
-        may_be_broken: bool = False,
+        under_review: float | None = None,
         extra: Mapping[str, str] | None = None,
     ) -> None:
-        """Without a target, it takes the one that is installed there. `extra` adds to the environment."""
+        """Without a target, it takes the one that is installed there. `extra` adds to the environment.
+
+        `under_review` is that of `Runner`. With it, the process may take only so long to start.
+        """
+        self._start_limit = under_review and max(_START_STEPS * under_review, _LEAST_START_SECONDS)
         self._python = python
         self._greeted = False
         with blaming_the_machine():
@@ -63,13 +72,13 @@ class OtherPython:
         except OSError as error:
             raise InputError(f"{python}: cannot run it: {error.strerror}") from None
         with suppress(BrokenPipeError):
-            _send(self._process.stdin, (target, may_be_broken))
+            _send(self._process.stdin, (target, under_review))
 
     def call(self, function: Callable[Concatenate[Runner, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Calls the function there, with that process's runner. What it raises for the user is raised here."""
         try:
             if not self._greeted:
-                self._await_greeting()
+                self._await_start()
             _send(self._process.stdin, (function, args, kwargs))
             result: T = self._receive()
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
@@ -83,10 +92,7 @@ class OtherPython:
     def check(self, job: Job, options: Options) -> Outcome:
         return self.call(Runner.check, job, options)
 
-    def check_reference(self, job: Job, options: Options) -> Outcome:
-        return self.call(Runner.check_reference, job, options)
-
-    def reference(self, job: Job, options: Options) -> Reference | None:
+    def reference(self, job: Job, options: Options) -> Reference | Outcome:
         return self.call(Runner.reference, job, options)
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
@@ -107,6 +113,24 @@ class OtherPython:
                 break
         self._log.close()
 
+    def _await_start(self) -> None:
+        """A process that hangs is killed, which ends the wait for its output."""
+        watchdog = threading.Timer(
+            self._start_limit or threading.TIMEOUT_MAX, os.killpg, (self._process.pid, signal.SIGKILL)
+        )
+        start = time.monotonic()
+        watchdog.start()
+        try:
+            self._await_greeting()
+        except (EOFError, pickle.UnpicklingError):
+            if self._start_limit and time.monotonic() - start >= self._start_limit:
+                late = f"{self._python} did not start in {self._start_limit:g} s. If it is only slow, raise --timeout."
+                raise NothingMeasured(f"{late}\n{self._said()}".strip()) from None
+            raise
+        finally:
+            watchdog.cancel()
+            watchdog.join()
+
     def _await_greeting(self) -> None:
         """A script may print other lines first."""
         assert self._process.stdout
@@ -126,11 +150,13 @@ class OtherPython:
             raise type(error)(f"{self._python}: {error}")
         return result
 
-    def _ended(self) -> NothingMeasured:
+    def _said(self) -> str:
         self._log.seek(0)
-        said = self._log.read()[-_LOG_TAIL:].decode(errors="replace").strip()
+        return self._log.read()[-_LOG_TAIL:].decode(errors="replace").strip()
+
+    def _ended(self) -> NothingMeasured:
         what = "stopped" if self._greeted else f"must run Python with fuzzgen {__version__} and a compiler, but stopped"
-        return NothingMeasured(f"{self._python} {what}.\n{said}".strip())
+        return NothingMeasured(f"{self._python} {what}.\n{self._said()}".strip())
 
 
 def _compiler(runner: Runner) -> Compiler:
@@ -166,9 +192,9 @@ def serve() -> None:
                 _send(replies, (None, error))
 
 
-def _start(target: str | None, may_be_broken: bool) -> Runner:
+def _start(target: str | None, under_review: float | None) -> Runner:
     present = installed()
     name = target or (present and present.name)
     if not name:
         raise NothingMeasured("no compiler is installed there")
-    return Runner(name, may_be_broken)
+    return Runner(name, under_review)

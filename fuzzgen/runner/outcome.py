@@ -1,12 +1,10 @@
 """What running one case gave, as data and as the story that a failing test tells."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from enum import Enum
 from typing import Any
 
-from fuzzgen.analysis.facts import Facts
-from fuzzgen.known.entries import Known
 from fuzzgen.targets.driver import Failure, Harm, Verdict
 
 FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
@@ -72,13 +70,14 @@ class Outcome:
         """Equal for two cases that fail in the same way."""
         return f"{self.verdict.value}: {self.symptom}"
 
-    def excused(self, kernels: Sequence[Facts], known: Known) -> "Outcome | None":
-        """As `known` or `inconclusive`, if an entry explains it in a case with these kernels."""
-        entry = next(known.suspects(kernels, self.failure), None)
-        if entry is None:
-            return None
-        verdict = Verdict.KNOWN if entry.kind == "bug" else Verdict.INCONCLUSIVE
-        return replace(self, verdict=verdict, known=entry.id, message=f"{entry.title}\n{self.message}")
+    def is_worse_than(self, other: "Outcome") -> bool:
+        """Failures are ordered by their harm. A case that could not be checked is worse than any that could.
+
+        But a failure is still worse than that, since it is all that is known of the case.
+        """
+        if self.harm:
+            return other.harm is None or self.harm.rank < other.harm.rank
+        return self.verdict is not Verdict.PASS and (other.verdict is Verdict.PASS or other.harm is not None)
 
     @property
     def can_be_located(self) -> bool:

@@ -57,23 +57,28 @@ _TRUST_SECONDS = 30.0
 
 
 class AnyRunner(Protocol):
-    """A `Runner`, or one in another process."""
+    """A `Runner`, or one in another process or on a server."""
 
     def check(self, job: Job, options: Options) -> Outcome: ...
-    def check_reference(self, job: Job, options: Options) -> Outcome: ...
-    def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome: ...
     def location(self, job: Job, options: Options) -> Location | None: ...
-    def reference(self, job: Job, options: Options) -> Reference | None: ...
+
+    def reference(self, job: Job, options: Options) -> Reference | Outcome:
+        """Makes the job's reference and nothing else. The outcome says why there is none."""
+        return Outcome(Verdict.INCONCLUSIVE, "no reference", "This runner only gives verdicts.")
+
+    def code(self, job: Job, options: Options) -> Code | None:
+        """None if there is none to be had."""
+        return None
 
 
 class Runner:
     """Holds an imported compiler. Get one from `runner_for`.
 
-    If even the smallest program fails, the installation is taken to be broken, and nothing is measured. With
-    `may_be_broken`, as for a change under review, that is a verdict like any other.
+    If even the smallest program fails, the installation is taken to be broken, and nothing is measured. For a
+    compiler `under_review`, that is a verdict like any other, and the number is the self-test's time limit.
     """
 
-    def __init__(self, target: str, may_be_broken: bool = False) -> None:
+    def __init__(self, target: str, under_review: float | None = None) -> None:
         self.target = TARGETS[target]
         require_installed(self.target)
         if installed_version() != self.target.tested:
@@ -90,7 +95,7 @@ class Runner:
             print(f"warning: on this compiler fuzzgen cannot {ability}: {reason}", file=sys.stderr)
         multiply_in_one_thread()
         self._children = Children(self._driver)
-        self._may_be_broken = may_be_broken
+        self._under_review = under_review
         self._trusted_until = {Check.VALUES: math.inf}
         # A collection in a child would touch, and so copy, every page of the imports.
         gc.freeze()
@@ -98,7 +103,7 @@ class Runner:
         self.compiler = replace(installed_compiler(), passes=tuple(right.passes))
         wanted = (Verdict.INCONCLUSIVE,) * 2 if VALUES in self._lost else (Verdict.PASS, Verdict.MISMATCH)
         self.self_test_problem = _problem(right, wanted[0]) or _problem(wrong, wanted[1])
-        if self.self_test_problem and not may_be_broken:
+        if self.self_test_problem and not under_review:
             raise NothingMeasured(self.self_test_problem)
         self._trust(Check.VALUES)
 
@@ -131,19 +136,11 @@ class Runner:
         self._require_working(outcome.check)
         return self.located(job, options, outcome) if options.locate else outcome
 
-    def check_reference(self, job: Job, options: Options) -> Outcome:
-        """Makes the job's reference, and nothing else."""
-        try:
-            self._run(steps.make_reference, job, options)
-        except Failure as failure:
-            return Outcome.of(failure)
-        return Outcome(Verdict.PASS)
-
-    def reference(self, job: Job, options: Options) -> Reference | None:
+    def reference(self, job: Job, options: Options) -> Reference | Outcome:
         try:
             return self._run(steps.make_reference, job, options)
-        except Failure:
-            return None
+        except Failure as failure:
+            return Outcome.of(failure)
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
         """With the first stage that went wrong, where that can be found."""
@@ -175,18 +172,21 @@ class Runner:
 
     def _self_test(self) -> tuple[Outcome, Outcome]:
         """The outcomes of a right program, and of a wrong one that has the same golden."""
+        options = replace(_SELF_TEST, timeout=self._under_review or _SELF_TEST.timeout)
         for right_op, wrong_op in _SELF_TEST_OPS:
             self._probe, other = (program_job(elementwise_probe(self.target, op)) for op in (right_op, wrong_op))
-            right = self.check(self._probe, _SELF_TEST)
+            right = self.check(self._probe, options)
+            if right.verdict is Verdict.TIMEOUT:
+                return right, right
             wrong_job = replace(self._probe, source=other.source, program=other.program)
-            wrong = self.check(wrong_job, replace(_SELF_TEST, confirm=False))
+            wrong = self.check(wrong_job, replace(options, confirm=False))
             if VALUES in self._lost or Verdict.INCONCLUSIVE not in (right.verdict, wrong.verdict):
                 break
         return right, wrong
 
     def _require_working(self, check: Check) -> None:
         """A failure counts only if the smallest program has lately passed that check. Tools and caches can break."""
-        if self._may_be_broken or time.monotonic() < self._trusted_until.get(check, 0):
+        if self._under_review or time.monotonic() < self._trusted_until.get(check, 0):
             return
         self._children.drop_shared_child()
         options = replace(_SELF_TEST, full_checks=check is Check.FULL, latency=check is Check.LATENCY)

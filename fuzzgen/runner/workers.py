@@ -52,13 +52,14 @@ class _Pool(ProcessPoolExecutor):
 
     def submit(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         future = super().submit(fn, *args, **kwargs)
-        vars(future)["set_exception"] = partial(_fail_unless_cancelled, weakref.proxy(future))
+        vars(future)["set_exception"] = partial(_fail_unless_cancelled, weakref.ref(future))
         return future
 
 
-def _fail_unless_cancelled(future: Future[R], error: BaseException) -> None:
-    with suppress(InvalidStateError):
-        Future.set_exception(future, error)
+def _fail_unless_cancelled(reference: weakref.ref[Future[R]], error: BaseException) -> None:
+    if future := reference():
+        with suppress(InvalidStateError):
+            Future.set_exception(future, error)
 
 
 @contextmanager

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from fuzzgen.emit.module import read_module
 from fuzzgen.errors import InputError
-from fuzzgen.known.entries import Known
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.plugin import is_generated
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.runner.workers import in_order
-from fuzzgen.suite.modules import check_module
+from fuzzgen.suite.modules import Suppress, check_module
 from fuzzgen.targets.target import Target
 
 
@@ -33,10 +32,12 @@ def find_modules(paths: Sequence[Path]) -> tuple[dict[str, Path], Target]:
     return found, next(iter(targets.values()))
 
 
-def run_locally(paths: Sequence[Path], options: Options, known: Known, jobs: int) -> Generator[Outcome, None, None]:
-    return in_order(partial(_check_path, options=options, known=known), paths, jobs)
+def run_locally(
+    paths: Sequence[Path], options: Options, suppress: Suppress, jobs: int
+) -> Generator[Outcome, None, None]:
+    return in_order(partial(_check_path, options=options, suppress=suppress), paths, jobs)
 
 
-def _check_path(path: Path, options: Options, known: Known) -> Outcome:
+def _check_path(path: Path, options: Options, suppress: Suppress) -> Outcome:
     module = read_module(path)
-    return check_module(runner_for(module.target.name), module, options, known)
+    return check_module(runner_for(module.target.name), module, options, suppress)

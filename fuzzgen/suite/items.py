@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,21 @@ import pytest
 
 from fuzzgen.emit.module import Module, read_module
 from fuzzgen.errors import INTERRUPTED, FuzzgenError, InputError
-from fuzzgen.known.entries import Known, load_known
+from fuzzgen.generate.losses import loss_report
 from fuzzgen.runner.devices import parse_devices, require_a_device_each
 from fuzzgen.runner.other_python import OtherPython
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.plugin import PROPERTY, STOP_PROPERTY
 from fuzzgen.runner.runner import Options, Runner, runner_for
-from fuzzgen.suite.modules import check_module
+from fuzzgen.suite.modules import Suppress, check_module
 from fuzzgen.suite.results import Results
 from fuzzgen.targets.dialect.installed import dialect_of
-from fuzzgen.targets.dialect.losses import loss_report
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import installed_build
 from fuzzgen.targets.registry import TARGETS, installed, installed_version, require_installed
 from fuzzgen.targets.target import Target
+from fuzzgen.triage.attribution import suppressed
+from fuzzgen.triage.known.files import load_known
 
 _known = cache(load_known)
 _RUNNERS = pytest.StashKey[dict[str, Runner | OtherPython]]()
@@ -62,10 +63,10 @@ class GeneratedTest(pytest.Item):
         # The first use may build for a minute or warn, and the user should see that as it happens.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
             runner = self._runner(module.target)
-        known = _known(module.target.name, not given.fuzz_no_known)
+        suppress = partial(suppressed, _known(module.target.name, not given.fuzz_no_known))
         if isinstance(runner, OtherPython):
-            return runner.call(_check_file, self.path, options, known)
-        return check_module(runner, module, options, known)
+            return runner.call(_check_file, self.path, options, suppress)
+        return check_module(runner, module, options, suppress)
 
     def _runner(self, target: Target) -> Runner | OtherPython:
         runners = self.config.stash.setdefault(_RUNNERS, {})
@@ -106,8 +107,8 @@ class GeneratedTest(pytest.Item):
         return self.path, 0, self.name
 
 
-def _check_file(runner: Runner, path: Path, options: Options, known: Known) -> Outcome:
-    return check_module(runner, read_module(path), options, known)
+def _check_file(runner: Runner, path: Path, options: Options, suppress: Suppress) -> Outcome:
+    return check_module(runner, read_module(path), options, suppress)
 
 
 def check_devices(config: pytest.Config) -> None:
@@ -121,14 +122,14 @@ def check_devices(config: pytest.Config) -> None:
 
 
 def save(
-    session: pytest.Session, records: Mapping[str, tuple[str, str, dict[str, Any]]], partial: bool, interrupted: bool
+    session: pytest.Session, records: Mapping[str, tuple[str, str, dict[str, Any]]], is_partial: bool, interrupted: bool
 ) -> list[str]:
     """Takes each test's case name, target and outcome. Writes the results file, and gives the run's last lines."""
     outcomes: dict[str, Outcome] = {}
     for test, (name, _, outcome) in sorted(records.items()):
         outcomes[test.partition("::")[0] if name in outcomes else name] = Outcome.from_json(outcome)
     _, target, _ = next(iter(records.values()))
-    results = Results(outcomes, target, installed_version(), installed_build(), partial)
+    results = Results(outcomes, target, installed_version(), installed_build(), is_partial)
     try:
         *passes, last_line = results.save(session.config.option.fuzz_results)
     except InputError as error:

@@ -2,23 +2,22 @@
 
 import ast
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
 
-from fuzzgen.campaign.attribution import Failing
-from fuzzgen.campaign.checking import Checker
-from fuzzgen.campaign.rechecking import every_check
-from fuzzgen.campaign.reproducer import TEST_NAME, is_reproducer
-from fuzzgen.emit.module import Module
+from fuzzgen.emit.module import REPRODUCER_TEST, Module, is_reproducer
 from fuzzgen.errors import InputError
-from fuzzgen.known.entries import Known
-from fuzzgen.runner.generated import edited_module_job, module_job, program_job
+from fuzzgen.program import Program
+from fuzzgen.runner.generated import by_the_rules, edited_module_job, module_job
 from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.runner import Options, Runner
-from fuzzgen.suite.excusing import excused
+from fuzzgen.runner.runner import AnyRunner, Options, Runner
 from fuzzgen.targets.driver import Verdict
 
+Suppress = Callable[[Program, Outcome, AnyRunner, Options], Outcome | None]
+"""It gives the verdict on a failure whose cause is a known bug, and None for any other."""
 
-def check_module(runner: Runner, module: Module, options: Options, known: Known) -> Outcome:
+
+def check_module(runner: Runner, module: Module, options: Options, suppress: Suppress) -> Outcome:
     try:
         program = module.unedited()
     except InputError as error:
@@ -26,23 +25,14 @@ def check_module(runner: Runner, module: Module, options: Options, known: Known)
     if program is None:
         return _check_edited(runner, module, options)
     job = module_job(module.name, module.text, program)
-    outcome = runner.check(job, replace(options, locate=False))
+    outcome = by_the_rules(program, runner.check(job, replace(options, locate=False)))
     if outcome.verdict not in FAILING:
         return outcome
     # A reproducer is there to be red while its bug exists.
-    if not is_reproducer(module.text) and (excuse := _excused(runner, Failing(program, outcome), options, known)):
-        return excuse
+    if not is_reproducer(module.text) and (as_known := suppress(program, outcome, runner, options)):
+        return as_known
     advice = f"to shrink it: fuzzgen reduce {shlex.quote(str(module.path))}"
     return replace(runner.located(job, options, outcome), advice=advice)
-
-
-def _excused(runner: Runner, failing: Failing, options: Options, known: Known) -> Outcome | None:
-    if not failing.suspects(known):
-        return None
-    checker = Checker.for_failure(runner, failing.program, failing.outcome, options)
-    # Entries are about what the CPU shows, so their reproducers need no platform.
-    every = every_check(options.timeout)
-    return excused(failing, known, checker.quickly, lambda program: runner.check(program_job(program), every))
 
 
 def _check_edited(runner: Runner, module: Module, options: Options) -> Outcome:
@@ -62,4 +52,6 @@ def _added_test(text: str) -> str | None:
     except (SyntaxError, ValueError, RecursionError):
         return None  # Running it reports that.
     names = (node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef))
-    return next((name for name in names if name.startswith(("test", "Test", "runTest")) and name != TEST_NAME), None)
+    return next(
+        (name for name in names if name.startswith(("test", "Test", "runTest")) and name != REPRODUCER_TEST), None
+    )

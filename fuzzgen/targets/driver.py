@@ -129,6 +129,10 @@ class Code:
     """Empty if fuzzgen does not read this compiler's code."""
 
 
+UP_TO, EITHER = " to ", " or "
+"""They join the names of stages that the evidence cannot tell apart."""
+
+
 @dataclass(frozen=True)
 class Location:
     """The first stage that goes wrong."""
@@ -136,6 +140,11 @@ class Location:
     stage: str
     ir_before: str = ""
     ir_after: str = ""
+
+    @property
+    def is_exact(self) -> bool:
+        """It is false if the evidence only narrows it down to several stages."""
+        return UP_TO not in self.stage and EITHER not in self.stage
 
 
 @dataclass(frozen=True)

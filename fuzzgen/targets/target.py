@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from fuzzgen.analysis.facts import Facts
+from fuzzgen.analysis.keys import Vocabulary
 from fuzzgen.ir.case import Case
-from fuzzgen.ir.limits import Limits
+from fuzzgen.ir.limits import Limits, Row
 from fuzzgen.ir.types import Shape, Type
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.driver import Driver
@@ -52,8 +52,8 @@ class Target:
     syntax: Syntax
     known_bugs: Path
     """A folder of known-bugs files."""
-    triggers: Mapping[str, Callable[[Facts], object]]
-    """Conditions that its known-bugs entries can name, beside those that all targets have."""
+    pattern_keys: Vocabulary
+    """Facts on how it treats a program, which a trigger can ask for beside those that all targets have."""
     driver: Callable[[], Driver]
     marker: str
     """A subpackage of its `pypto` package that the other compilers do not have."""
@@ -80,3 +80,9 @@ class Target:
     @property
     def default_planner(self) -> str:
         return self.planners[0]
+
+    @property
+    def rows_by_key(self) -> dict[str, Row]:
+        """These are the rows of all its spelling tables, by the keys that `fuzzgen.toml` uses."""
+        tables = (table for limits in self.limits.values() for table in limits.kernels.items())
+        return {self.language.row_key(op, style): row for style, kernel in tables for op, row in kernel.ops.items()}

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from fuzzgen.cli import main
 from fuzzgen.emit.module import read_module
 from fuzzgen.targets.driver import Code
-from tests.campaign.compilers import COMPILER
+from tests.compilers import COMPILER
 
 
 @pytest.fixture

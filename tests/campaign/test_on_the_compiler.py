@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from fuzzgen.campaign.finding import read_finding
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.findings.finding import read_finding
 from tests.runner.projects import COMPILER, needs_compiler
 
 pytestmark = needs_compiler

@@ -11,13 +11,15 @@ from fuzzgen.cli import doctor, main
 from fuzzgen.doctor import checks, installation
 from fuzzgen.doctor.ops import OpProbe
 from fuzzgen.ir.serial import to_json
-from fuzzgen.known.entries import KnownBug, add_entry
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.targets.cann import build
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS, installed
+from fuzzgen.triage import rechecking
+from fuzzgen.triage.known.entries import KnownBug
+from fuzzgen.triage.known.files import LOCAL_FILE, local_entries, read_entries
 from tests.dialects import dialect
 
 PL = TARGETS["pl"]
@@ -39,12 +41,12 @@ def mock_compiler(tmp_path, monkeypatch):
     runner = SimpleNamespace(target=PL, check=check, dialect=Dialect(PL.language), lost_abilities={})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(doctor, "installed", lambda: PL)
-    for module in (doctor, checks):
+    for module in (doctor, checks, rechecking):
         monkeypatch.setattr(module, "runner_for", lambda _: runner)
     # It would import the installed compiler, which is not the one that these tests pretend to have.
     monkeypatch.setattr(doctor, "lacking_ops", lambda *_: [])
     monkeypatch.setattr(checks, "all_probes", lambda *_: [])
-    monkeypatch.setattr(checks, "known_files", list)
+    monkeypatch.setattr(checks, "all_entries", lambda _: [])
     return runner
 
 
@@ -107,13 +109,13 @@ def test_a_name_that_is_gone_fails_the_command_until_it_is_turned_off(mock_compi
 
 
 def test_an_entry_is_fixed_only_if_its_reproducer_passes_every_check(monkeypatch):
-    file = Path("known/bugs.json")
-    monkeypatch.setattr(checks, "known_files", lambda: [file])
+    monkeypatch.setattr(checks, "all_entries", lambda _: read_entries(LOCAL_FILE))
     cases = {op: json.loads(to_json(elementwise_probe(PL, op).case)) for op in ("add", "sub", "mul", "minimum")}
     for name, case in {**cases, "beside": "add.json", "lost": "lost.json", "bare": None}.items():
         fields = {"title": "T", "compiler": "0.0", "triggers": [["slice"]], "failures": ["crash"]}
-        add_entry(file, KnownBug(id=name, target="pl", case=case, **fields))
-    Path("known/add.json").write_text(json.dumps(cases["add"]))
+        with local_entries() as entries:
+            entries["pl", name] = KnownBug(id=name, target="pl", case=case, **fields)
+    Path("add.json").write_text(json.dumps(cases["add"]))
     result = run()
     assert result.exit_code == 0 and f"{checks.State.PRESENT.value}: 2" in result.output
     assert listed(result, checks.State.FIXED) == ["add: T (seen on 0.0)", "beside: T (seen on 0.0)"]

@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from fuzzgen.campaign.reduce.cleanup import first_values
 from fuzzgen.cli import main
 from fuzzgen.emit.module import module_text
-from fuzzgen.known.entries import LOCAL_FILE, KnownBug, add_entry
 from fuzzgen.program import validate
 from fuzzgen.remote.protocol import TOKEN_VARIABLE
 from fuzzgen.runner.probes import elementwise_probe
 from fuzzgen.targets.registry import installed
+from fuzzgen.triage.known.entries import KnownBug
+from fuzzgen.triage.known.files import local_entries
+from fuzzgen.triage.reduce.cases.cleanup import first_values
 
 FUZZGEN = [sys.executable, "-m", "fuzzgen"]
 
@@ -48,8 +49,9 @@ def test_a_run_on_a_server_gives_the_results_of_a_local_run():
             case = replace(case, tensors=tuple(tensors))
         program = validate(case)
         Path(f"test_{op}.py").write_text(module_text(program, ""))
-    bug = {"id": "ours", "title": "", "compiler": "", "triggers": [["op:div"]], "failures": ["mismatch"]}
-    add_entry(LOCAL_FILE, KnownBug(target=target.name, **bug))
+    bug = {"id": "ours", "title": "", "compiler": "", "triggers": [[{"tile": {"op": "div"}}]], "failures": ["mismatch"]}
+    with local_entries() as entries:
+        entries[target.name, "ours"] = KnownBug(target=target.name, **bug)
     command = [*FUZZGEN, "serve", "--bind", "127.0.0.1:0", "-j1"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

@@ -11,8 +11,9 @@ from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
 from fuzzgen.features.registry import GROUPS
 from fuzzgen.targets.registry import TARGETS
+from tests.paths import ROOT
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "config.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

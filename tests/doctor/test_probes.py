@@ -8,7 +8,7 @@ from fuzzgen.doctor.operands import by_type_rule
 from fuzzgen.doctor.ops import op_probes
 from fuzzgen.ir.limits import KernelLimits
 from fuzzgen.targets.registry import TARGETS
-from fuzzgen.triggers.trigger import Trigger
+from fuzzgen.triage.patterns.trigger import Trigger
 
 PL = TARGETS["pl"]
 
@@ -46,5 +46,5 @@ def test_every_feature_has_a_program_that_shows_it(target):
 
 def test_a_feature_is_probed_clear_of_known_bugs_unless_it_is_their_trigger():
     for planner in PL.planners:
-        assert FeatureProbe("slice", (Trigger("pl", (f"planner:{planner}",)),)).program(PL).case.planner != planner
-    assert "slice" in FeatureProbe("slice", (Trigger("pl", ("slice",)),)).program(PL).features
+        assert FeatureProbe("slice", (Trigger.of("pl", [{"planner": planner}]),)).program(PL).case.planner != planner
+    assert "slice" in FeatureProbe("slice", (Trigger.of("pl", ["slice"]),)).program(PL).features

@@ -2,7 +2,6 @@
 
 import re
 from itertools import product
-from pathlib import Path
 
 import pytest
 
@@ -15,8 +14,9 @@ from fuzzgen.ir.walk import walk
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import doubling
+from tests.paths import ROOT
 
-PAGE = (Path(__file__).parents[2] / "docs" / "features.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
 SUPPORTED = [(target.name, name) for target in TARGETS.values() for name in sorted(target.features)]
 
 

@@ -12,10 +12,10 @@ from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.types import Invalid
 from fuzzgen.ir.walk import rewrite
-from fuzzgen.known.entries import load_known
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.known.files import load_known
 
 
 def test_cases_are_drawn_so_that_a_correct_compiler_meets_the_configs_tolerance():

@@ -8,8 +8,8 @@ from fuzzgen.config.size import most_ops
 from fuzzgen.errors import InputError
 from fuzzgen.generate.case import generate
 from fuzzgen.generate.requested import withheld_features
-from fuzzgen.known.entries import Known, load_known
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.known.files import load_known
 
 PL = TARGETS["pl"]
 
@@ -25,20 +25,18 @@ def test_named_features_take_turns_so_that_each_is_made():
 
 def test_a_feature_that_the_shape_leaves_no_room_for_is_refused_with_the_reason():
     with pytest.raises(InputError, match="t: features: no case can have matmul, because"):
-        withheld_features([asking_for("matmul", shape=(256,))], PL, Known())
+        withheld_features([asking_for("matmul", shape=(256,))], PL, {})
 
 
 def test_a_member_of_a_group_need_not_suit_the_shape():
-    assert withheld_features([asking_for("advanced_ops", shape=(256,))], PL, Known()) == []
+    assert withheld_features([asking_for("advanced_ops", shape=(256,))], PL, {}) == []
 
 
 def test_what_a_known_bug_or_the_target_withholds_is_said():
-    (sentence,) = withheld_features([asking_for("exported_scalars")], PL, load_known("pl"))
+    (sentence,) = withheld_features([asking_for("exported_scalars")], PL, load_known("pl").avoid)
     assert sentence.startswith("No case has exported_scalars: it always meets the known bug scalar-leaves-scope")
-    assert withheld_features([asking_for("exported_scalars")], PL, Known()) == []
-    assert withheld_features([asking_for("spmd")], TARGETS["cann"], Known()) == [
-        "No case has spmd: cann does not have it."
-    ]
+    assert withheld_features([asking_for("exported_scalars")], PL, {}) == []
+    assert withheld_features([asking_for("spmd")], TARGETS["cann"], {}) == ["No case has spmd: cann does not have it."]
 
 
 @pytest.mark.parametrize(

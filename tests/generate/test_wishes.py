@@ -7,8 +7,8 @@ from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.types import DType
-from fuzzgen.known.entries import load_known
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.known.files import load_known
 
 
 def programs(count, target="pl", avoid=(), **keys):

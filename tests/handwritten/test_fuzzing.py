@@ -38,7 +38,7 @@ def fuzzgen(tmp_path):
 def test_reduce_writes_a_finding_that_pytest_and_recheck_run(tmp_path, fuzzgen):
     (tmp_path / "model.py").write_text(program(RUNNING_MAXIMUM))
     status, output = fuzzgen("reduce", "model.py")
-    assert status == 0 and "second-name-of-carry" in output, output
+    assert status == 0 and "first bad stage" in output, output
     (folder,) = (tmp_path / "findings").iterdir()
     assert json.loads((folder / "finding.json").read_text())["statements"] <= 10
     command = [sys.executable, "-m", "pytest", folder / "test_repro.py"]

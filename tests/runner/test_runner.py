@@ -96,7 +96,7 @@ def test_full_checks_that_fail_on_the_smallest_program_blame_the_installation(ma
     monkeypatch.setattr(MockDriver, "damage", tmp_path)
     with pytest.raises(NothingMeasured, match="even the smallest program fails in the full checks"):
         make_runner().check(job(), full)
-    assert make_runner(may_be_broken=True).check(job(), full).verdict is Verdict.CRASH
+    assert make_runner(under_review=60).check(job(), full).verdict is Verdict.CRASH
 
 
 def test_a_case_whose_values_are_unknown_still_gets_the_full_checks_and_keeps_its_reason(make_runner):

@@ -4,7 +4,6 @@ from click.testing import CliRunner
 from fuzzgen.cli import main
 from fuzzgen.emit.module import read_module
 from fuzzgen.errors import InputError
-from fuzzgen.known.entries import Known
 from fuzzgen.runner.runner import Options
 from fuzzgen.suite.batch import find_modules
 from fuzzgen.suite.modules import check_module
@@ -39,7 +38,7 @@ def test_a_module_that_lost_both_ends_is_known_by_its_name(tmp_path, text):
 )
 def test_a_test_added_to_a_module_is_an_error_since_it_would_never_run(tmp_path, test):
     (path := tmp_path / "test_a.py").write_text(text_of(doubling()) + test)
-    assert check_module(None, read_module(path), Options(), Known()).symptom == "added test"
+    assert check_module(None, read_module(path), Options(), None).symptom == "added test"
 
 
 def test_more_jobs_than_devices_are_refused(tmp_path):

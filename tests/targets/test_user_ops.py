@@ -3,16 +3,15 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from fuzzgen.errors import InputError
 from fuzzgen.targets import user_ops
 from fuzzgen.targets.registry import TARGETS
+from tests.paths import ROOT
 from tests.test_docs import examples
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = next(text for text in examples("extending.md", "python") if "ROWS" in text)
 
 

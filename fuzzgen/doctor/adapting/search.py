@@ -12,16 +12,16 @@ from fuzzgen.doctor.adapting.names import likeness, name_guesses, new_orders
 from fuzzgen.doctor.samples import OPTIONS, Sample, all_probes, is_unread, sample_of, samples_of, uses_of
 from fuzzgen.errors import InputError
 from fuzzgen.generate.case import generate
-from fuzzgen.known.entries import load_known
+from fuzzgen.generate.losses import losses_of
 from fuzzgen.runner.outcome import FAILING, Outcome
 from fuzzgen.runner.runner import Runner
 from fuzzgen.settings import Changes
 from fuzzgen.targets.dialect.drift import is_drift
 from fuzzgen.targets.dialect.installed import dialect_of, use_dialect
-from fuzzgen.targets.dialect.losses import losses_of
 from fuzzgen.targets.dialect.words import Use, Word
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target
+from fuzzgen.triage.known.files import load_known
 
 Progress = Callable[[Iterator[Sample | None], int], Iterator[Sample | None]]
 
@@ -62,7 +62,7 @@ class Search:
         guessed = self._accepted.with_changes(*self._rows)
         self._rows += [Changes(order={name: order}) for name, order in new_orders(guessed).items()]
         use_dialect(target.name, self._accepted.with_changes(*self._rows))
-        self._runner = Runner(target.name, may_be_broken=True)
+        self._runner = Runner(target.name, under_review=timeout)
         self._samples: list[Sample] = []
 
     def run(self) -> Findings:
@@ -94,7 +94,7 @@ class Search:
             if not wanted:
                 return
             with suppress(InputError):
-                program = generate(entry, instance, self._target, self._known.avoid)
+                program = generate(entry, instance, self._target, list(self._known.avoid))
                 uses = uses_of(program)
                 if any(_is_used(row, uses) for row in wanted):
                     self._samples.append(

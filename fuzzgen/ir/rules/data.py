@@ -95,8 +95,7 @@ def check_apply(node: Apply, scope: Scope) -> None:
     result = form.rule(node, tiles)
 
     first = tiles[0] if tiles else result
-    takes_dtype = first.dtype in row.dtypes or (scope.stored and first.dtype in row.stored_dtypes)
-    require(takes_dtype and len(first.shape) in row.ranks, "an op does not take this type")
+    require(first.dtype in row.dtypes and len(first.shape) in row.ranks, "an op does not take this type")
     require(row.tails or all(tile.valid is None for tile in tiles), "an op does not take a tail")
     _check_scalar_operand(node, row, first.dtype, scope)
 

@@ -49,7 +49,7 @@ def _op_takes_these_operands(node: Statement, scope: Scope) -> None:
         require(max(tile.shape[0] for tile in tiles) <= _MOST_ROWS_ADDED, "the rows of index_add do not fit on chip")
     if ROWS[node.op].whole_rows or scope.forms[node.op].family == "sort" or node.op.startswith("arange"):
         widest = max(*(tile.shape[-1] for tile in tiles), *node.shape[-1:], 0)
-        require(scope.stored or widest <= TILE_ELEMENTS, "a whole row does not fit on chip")
+        require(widest <= TILE_ELEMENTS, "a whole row does not fit on chip")
 
 
 def _view_is_a_window(statement: Statement, _: Scope) -> None:

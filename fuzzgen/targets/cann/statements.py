@@ -5,7 +5,6 @@ from itertools import takewhile
 
 from typing_extensions import assert_never
 
-from fuzzgen.features.synonyms import SYNONYMS
 from fuzzgen.ir.case import Case, Tensor
 from fuzzgen.ir.index import Condition
 from fuzzgen.ir.nodes import (
@@ -74,7 +73,7 @@ class BodyWriter:
         """The front end parses the entry and inline functions. It traces plain functions as they run."""
         self._body, self._speller, self._parsed = body, speller, parsed
         self._tensors = {tensor.name: tensor for tensor in tensors}
-        self._subscripts, self._wants_synonyms = Subscripts(speller, case.variants), SYNONYMS.name in case.variants
+        self._subscripts, self._wants_synonyms = Subscripts(speller, case.variants), "synonyms" in case.variants
         self._updated = tensors_read(body) & tensors_written(body)
         self._uses = use_counts(body)
         self._tilings = Tilings()

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from fuzzgen.features.syntax import OPEN_STARTS, OPEN_STOPS
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.nodes import Load
@@ -18,7 +17,7 @@ class Subscripts:
 
     @property
     def are_wanted(self) -> bool:
-        return OPEN_STARTS.name in self.variants or OPEN_STOPS.name in self.variants
+        return "open_starts" in self.variants or "open_stops" in self.variants
 
     def of_load(self, load: Load, tensor: Tensor) -> str | None:
         """None if it needs a call: a subscript has no valid shape, and its size must be plain to see."""
@@ -29,18 +28,18 @@ class Subscripts:
 
     def of_store(self, offsets: tuple[Index, ...], shape: Shape) -> str:
         """A store takes its size from the value, so any stop may be left out."""
-        may_omit = OPEN_STOPS.name in self.variants
+        may_omit = "open_stops" in self.variants
         axes = zip(offsets, shape, strict=True)
         return _key(self._slice(start, None if may_omit else arith("+", start, length)) for start, length in axes)
 
     def _of_axis(self, start: int, length: int, whole: int) -> str:
-        if OPEN_STOPS.name in self.variants and start + length == whole:
+        if "open_stops" in self.variants and start + length == whole:
             # A short last part is counted from the end.
             return self._slice(-length if length < start else start, None)
         return self._slice(start, start + length)
 
     def _slice(self, start: Index, stop: Index | None) -> str:
-        first = "" if start == 0 and OPEN_STARTS.name in self.variants else self.speller.index(start)
+        first = "" if start == 0 and "open_starts" in self.variants else self.speller.index(start)
         return f"{first}:{'' if stop is None else self.speller.index(stop)}"
 
 

@@ -8,7 +8,7 @@ from fuzzgen.targets.cann.limits import LIMITS
 from fuzzgen.targets.cann.listing import write
 from fuzzgen.targets.cann.machine import observe_machine
 from fuzzgen.targets.cann.offered import offered_ops
-from fuzzgen.targets.cann.triggers import TRIGGERS
+from fuzzgen.targets.cann.pattern_keys import PATTERN_KEYS
 from fuzzgen.targets.driver import Driver
 from fuzzgen.targets.target import Syntax, Target
 
@@ -39,7 +39,7 @@ CANN = Target(
         annotation="pypto.Tensor",
     ),
     known_bugs=Path(__file__).with_name("bugs"),
-    triggers=TRIGGERS,
+    pattern_keys=PATTERN_KEYS,
     offered_ops=offered_ops,
     observe_machine=observe_machine,
     driver=_driver,

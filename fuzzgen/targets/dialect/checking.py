@@ -6,7 +6,6 @@ from collections.abc import Collection
 
 from fuzzgen.errors import did_you_mean
 from fuzzgen.settings import Changes
-from fuzzgen.targets.dialect.losses import rows_by_key
 from fuzzgen.targets.dialect.words import Word, without_placeholders
 from fuzzgen.targets.target import Target
 from fuzzgen.targets.user_ops import check_placeholders
@@ -18,7 +17,7 @@ def check_changes(changes: Changes, target: Target) -> None:
     """Raises `ValueError`."""
     if not changes:
         return
-    reference, ops = target.language.reference, rows_by_key(target)
+    reference, ops = target.language.reference, target.rows_by_key
     for text, new in changes.names.items():
         word = _word("names", text, target)
         if not (word.value or (new.isidentifier() if word.keyword else _DOTTED.fullmatch(new))):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fuzzgen.features.syntax import yields_explicitly
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.nodes import Block, Call, If, Jump, Loop
 from fuzzgen.ir.types import Number
@@ -14,7 +13,7 @@ from fuzzgen.writing.code import Code, Line, Suite, assign, call, suite
 
 def rebinds(statement: Loop | If, case: Case) -> bool:
     """Whether it hands values on by assigning to a name, rather than with `pl.yield_`."""
-    explicit_yield = yields_explicitly(case)
+    explicit_yield = case.yields_explicitly
     if not statement.links:
         return True
     if isinstance(statement, If):

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,17 +9,17 @@ import numpy as np
 from pypto import ir
 
 from fuzzgen.emulator import Fault, FaultKind
-from fuzzgen.targets.driver import Failure, Location, Subject, Verdict
+from fuzzgen.targets.driver import EITHER, UP_TO, Failure, Location, Subject, Verdict
 from fuzzgen.targets.pl.buffers import find_losses
 from fuzzgen.targets.pl.checks import Version, check_each_pass, lasting_complaint, versions
 from fuzzgen.targets.pl.compiler import Source, Trace, build, parse, without_pass
 from fuzzgen.targets.pl.emulation import emulate
-from fuzzgen.targets.pl.failures import ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
+from fuzzgen.targets.pl.failures import CODEGEN, ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
 from fuzzgen.targets.pl.options import MEMORY_PLANNERS
 from fuzzgen.targets.pl.snapshots import interpret_snapshot, run_snapshot
 from fuzzgen.targets.tensors import Tensors, tensors_of
 
-EITHER_CODEGEN = "kernel or orchestration codegen"
+EITHER_CODEGEN = f"kernel{EITHER}orchestration codegen"
 BELOW_THE_COMPILER = "assembler or runtime"
 
 _GIVES_BUFFERS = "InitMemRef"
@@ -99,7 +98,7 @@ def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _Wr
     right, wrong = _turning_point(subject, history, run)
     if right is not None and wrong is not None:
         first, last = history[right + 1].stage, history[wrong].stage
-        return first if wrong == right + 1 else f"{first} to {last}"
+        return first if wrong == right + 1 else first + UP_TO + last
     if fault and fault.file.endswith(".cpp") and fault.kind is not FaultKind.RACE:
         return ORCHESTRATION_CODEGEN
     never_ends = fault is not None and fault.kind is FaultKind.ENDLESS_LOOP
@@ -121,7 +120,7 @@ def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _Wr
         return ORCHESTRATION_CODEGEN
     if is_right_to_the_end:
         return KERNEL_CODEGEN if _entry_only_calls(history[-1].program) else EITHER_CODEGEN
-    return None if right is None else f"{history[right + 1].stage} to codegen"
+    return None if right is None else history[right + 1].stage + UP_TO + CODEGEN
 
 
 def _turning_point(subject: Subject, history: list[Version], run: _WrongRun) -> tuple[int | None, int | None]:
@@ -202,17 +201,17 @@ def _with_ir(stage: str, source: Source, trace: Trace) -> Location:
     programs = [source.program, *(snapshot.program for snapshot in trace.snapshots)]
     runs = [index for index, snapshot in enumerate(trace.snapshots) if snapshot.stage == stage]
     if stage == trace.unfinished or stage in (KERNEL_CODEGEN, ORCHESTRATION_CODEGEN, EITHER_CODEGEN):
-        return Location(stage, *_printed(programs[-1:]))
+        return Location(stage, _printed(programs[-1]))
     if not runs:
         return Location(stage)
     # A pass may run twice.
     index = next((index for index in runs if trace.snapshots[index].changed), runs[0])
-    return Location(stage, *_printed(programs[index : index + 2]))
+    return Location(stage, _printed(programs[index]), _printed(programs[index + 1]))
 
 
-def _printed(programs: Sequence[Any]) -> list[str]:
+def _printed(program: Any) -> str:
     try:
-        return [str(ir.python_print(program, format=False)) for program in programs]
+        return str(ir.python_print(program, format=False))
     except Exception:
         # A broken program may not print.
-        return []
+        return ""

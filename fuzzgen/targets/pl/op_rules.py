@@ -40,14 +40,14 @@ def _no_cast_between(pairs: set[tuple[DType, DType]]) -> StatementRule:
 
 def _assembles_whole_rows(statement: Statement, scope: Scope) -> None:
     """A copy into part of each row, or of the only column, is a `tmov` that PTO.cpp:7929 refuses."""
-    if isinstance(statement, Apply) and statement.op in ("assemble", "stack") and not scope.stored:
+    if isinstance(statement, Apply) and statement.op in ("assemble", "stack"):
         first, second = _operands(statement, scope)
         require(first.shape[-1] == second.shape[-1] > 1, "this back end assembles only whole rows")
 
 
 def _has_rows_to_move(statement: Statement, scope: Scope) -> None:
     """These rows name an instruction that takes only row-major tiles (PTO.cpp:6580 and 12163)."""
-    if isinstance(statement, Apply) and statement.op in ("extract", "scatter_flat") and not scope.stored:
+    if isinstance(statement, Apply) and statement.op in ("extract", "scatter_flat"):
         require(scope.tile(statement.name).shape[-1] > 1, "this op takes no single column")
 
 

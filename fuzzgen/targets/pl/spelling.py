@@ -137,8 +137,6 @@ TENSOR = {
 }
 
 _BF16_ON_A5 = ("add", "minimum", "adds", "subs", "muls", "maxs", "mins", "neg")
-_ONCE_WRITTEN_IN_BF16 = ("sub", "mul", "maximum")
-"""The assembler refuses these, but stored cases have them."""
 
 
 def on_a5(rows: dict[str, Row]) -> dict[str, Row]:
@@ -146,6 +144,5 @@ def on_a5(rows: dict[str, Row]) -> dict[str, Row]:
     return {
         **rows,
         **{op: replace(rows[op], dtypes=VECTOR | FLOATS) for op in _BF16_ON_A5},
-        **{op: replace(rows[op], stored_dtypes=FLOATS) for op in _ONCE_WRITTEN_IN_BF16},
         **{op: replace(rows[op], dtypes=WORDS) for op in ("ands", "ors", "xors")},
     }

@@ -10,7 +10,7 @@ from fuzzgen.targets.pl.listing import write
 from fuzzgen.targets.pl.machine import observe_machine
 from fuzzgen.targets.pl.offered import offered_ops
 from fuzzgen.targets.pl.options import MEMORY_PLANNERS
-from fuzzgen.targets.pl.triggers import TRIGGERS
+from fuzzgen.targets.pl.pattern_keys import PATTERN_KEYS
 from fuzzgen.targets.target import Syntax, Target
 
 
@@ -42,7 +42,7 @@ PL = Target(
         annotation="pl.Tile[{shape}, pl.{dtype}]",
     ),
     known_bugs=Path(__file__).with_name("bugs"),
-    triggers=TRIGGERS,
+    pattern_keys=PATTERN_KEYS,
     offered_ops=offered_ops,
     observe_machine=observe_machine,
     driver=_driver,

@@ -21,6 +21,7 @@ from fuzzgen.targets.cann import build
 from fuzzgen.targets.cann.cycles import MODELLED_CYCLES
 from fuzzgen.targets.cann.driver import CannDriver
 from fuzzgen.targets.driver import COMPILE_TIME, Failure, Subject, Verdict
+from tests.paths import ROOT
 
 
 def wheel_is_installed():
@@ -367,7 +368,7 @@ def test_nothing_is_left_in_the_home_working_or_temporary_folder(prepared, tmp_p
         "HOME": str(home),
         "TMPDIR": str(temporary),
         "PATH": os.environ["PATH"],
-        "PYTHONPATH": str(Path(__file__).parents[3]),
+        "PYTHONPATH": str(ROOT),
         "FUZZGEN_CACHE": str(build.status().cache.parent),
     }
     done = subprocess.run(

@@ -4,12 +4,12 @@ import math
 
 import pytest
 
+from fuzzgen.analysis.keys import Axis
 from fuzzgen.config.model import Entry
 from fuzzgen.emit.module import bare_text
 from fuzzgen.generate.case import generate
 from fuzzgen.ir.nodes import Apply, Load, Retile, Store
 from fuzzgen.ir.types import DType, Invalid
-from fuzzgen.targets.cann.cuts import axes_of
 from fuzzgen.targets.registry import TARGETS
 from tests.targets.cann.kernels import program_of
 
@@ -58,4 +58,5 @@ def test_a_value_of_a_large_tensor_has_few_tiles():
     entry = Entry(name="large", shape=(1024, 1024), num_kernels=1, num_ops_range=1)
     (facts,) = generate(entry, 0, TARGETS["cann"]).facts
     for value in facts.values.values():
-        assert math.prod(math.ceil(axis.side / axis.tile) for axis in axes_of(value, facts)) <= 16
+        tiling = (TARGETS["cann"].pattern_keys["axis"]["tiling"].get(Axis(value, each), facts) for each in (-2, -1))
+        assert math.prod(math.ceil(side / tile) for side, tile in zip(value.tile.shape, tiling, strict=True)) <= 16

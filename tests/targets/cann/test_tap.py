@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from fuzzgen.campaign.finding import read_case
 from fuzzgen.runner.generated import program_job
 from fuzzgen.runner.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict
+from fuzzgen.triage.programs import read_case
 from tests.runner.projects import needs_wheel
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.json"))

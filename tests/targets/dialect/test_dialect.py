@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from fuzzgen.settings import Changes, read_settings
@@ -9,6 +7,7 @@ from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.dialect.words import uses_in
 from fuzzgen.targets.registry import TARGETS
 from tests.dialects import dialect
+from tests.paths import ROOT
 
 LOAD = "v = pl.load(x, [0, 0], [8, pl.min(n, 8)], valid_shape=[1, 2], target_memory=pl.Mem.Mat)  # 注\n"
 SWAPPED = {"pl.load": "(tensor, shapes, offsets, valid_shape=, target_memory=)"}
@@ -98,7 +97,7 @@ def test_the_shipped_forms_name_what_exists(target):
 
 
 def test_the_example_in_the_manual_is_a_good_file(tmp_path):
-    page = (Path(__file__).parents[3] / "docs/dialects.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/dialects.md").read_text(encoding="utf-8")
     (tmp_path / "example").write_text(page.partition("```toml\n")[2].partition("```")[0])
     changes = read_settings(tmp_path / "example").dialect
     check_changes(changes, TARGETS["pl"])

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-from fuzzgen.campaign.reproducer import reproducer_text
 from fuzzgen.config.model import Entry
 from fuzzgen.emit.harness import harness_text
 from fuzzgen.emit.module import module_text
@@ -11,6 +10,7 @@ from fuzzgen.generate.case import generate
 from fuzzgen.runner.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.findings.reproducer import reproducer_text
 
 
 def mx_program(*features):

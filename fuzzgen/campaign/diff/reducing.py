@@ -1,0 +1,62 @@
+"""Reduces a program on which the two compilers differ, for as long as they do. This runs on a worker."""
+
+from dataclasses import replace
+
+from fuzzgen.campaign.diff.comparing import Change, Comparison, deterministic_metrics
+from fuzzgen.campaign.diff.sides import Pythons, sides_of
+from fuzzgen.campaign.worker import Packed, concluded
+from fuzzgen.emit.module import module_text
+from fuzzgen.judge.rules import THRESHOLD
+from fuzzgen.judge.run import Metric
+from fuzzgen.program import Program
+from fuzzgen.runner.generated import program_job
+from fuzzgen.runner.job import Given, Job
+from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.reference import anything_goes
+from fuzzgen.runner.runner import Options
+from fuzzgen.triage.checking import INTERMITTENT_TRIES, Checker, Failing
+from fuzzgen.triage.findings.evidence import Evidence
+from fuzzgen.triage.known.entries import Known
+from fuzzgen.triage.programs import AnyProgram
+from fuzzgen.triage.reduce.cases.shrinker import CaseShrinker
+from fuzzgen.triage.reduce.engine import reduce
+
+_REDUCTION_SECONDS = 30.0
+
+
+def reduce_difference(packed: Packed[Comparison], pythons: Pythons, comparison: Comparison) -> Evidence:
+    assert comparison.program and comparison.outcome
+    sides, failing = sides_of(pythons), Failing(comparison.program, comparison.outcome)
+    worse, better = (sides.old, sides.new) if comparison.change is Change.FIXED else (sides.new, sides.old)
+    checker = Checker.of(failing, worse, Options(pythons.timeout), baseline=better)
+    checker = replace(checker, tries=INTERMITTENT_TRIES) if any(comparison.times_worse) else checker
+    evidence = concluded(failing, checker, Known(), packed.setup().known, _REDUCTION_SECONDS)
+    assert isinstance(evidence, Evidence)
+    return evidence
+
+
+def reduce_worse_case(pythons: Pythons, program: AnyProgram, metric: Metric) -> str:
+    """Returns the text of a module that is still worse in this metric."""
+    sides, options = sides_of(pythons), Options(pythons.timeout, locate=False, full_checks=False, confirm=False)
+
+    def worsening(job: Job) -> str:
+        values = deterministic_metrics(sides.old.check(job, options), sides.new.check(job, options))
+        before, after = values.get(metric, (0.0, 0.0))
+        return f"The change takes {metric.name} from {before:g} to {after:g}." if 0 < before < THRESHOLD * after else ""
+
+    if isinstance(program, Program):
+        case = reduce(program, CaseShrinker(), lambda each: bool(worsening(program_job(each))), _REDUCTION_SECONDS)
+        return module_text(case.program, worsening(program_job(case.program)))
+
+    from fuzzgen.triage.reduce.source import Parsed, SourceShrinker
+
+    def of_source(parsed: Parsed) -> str:
+        """An edit changes the values, so any will do as long as the source still has a meaning."""
+        job = parsed.captured.job()
+        change = worsening(replace(job, reference=Given(anything_goes(parsed.captured.arguments))))
+        return change if change and not isinstance(sides.old.reference(job, options), Outcome) else ""
+
+    smallest = reduce(
+        Parsed.of(program), SourceShrinker(), lambda each: bool(of_source(each)), _REDUCTION_SECONDS
+    ).program
+    return f"# {of_source(smallest)}\n{smallest.captured.source}"

@@ -1,0 +1,81 @@
+"""The two compilers, as each worker holds them."""
+
+import os
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.runner.other_python import OtherPython
+from fuzzgen.runner.runner import Runner
+from fuzzgen.targets.identity import Compiler
+from fuzzgen.targets.registry import package_folders
+
+
+@dataclass(frozen=True)
+class Pythons:
+    old: str
+    new: str
+    timeout: float
+    """It is the number of seconds for each step of a case."""
+
+
+@dataclass(frozen=True)
+class Sides:
+    old: OtherPython
+    new: OtherPython
+
+
+@dataclass(frozen=True)
+class Identity:
+    target: str
+    old: Compiler
+    new: Compiler
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class _Side:
+    target: str
+    compiler: Compiler
+    self_test_problem: str | None
+    environment: str
+    folders: tuple[Path, ...]
+    """The compiler is imported from these."""
+
+
+@cache
+def sides_of(pythons: Pythons) -> Sides:
+    """They end with the worker. Either may fail on every program: that is what a change can do, or undo."""
+    return Sides(*(OtherPython(each, under_review=pythons.timeout) for each in (pythons.old, pythons.new)))
+
+
+def identify(pythons: Pythons) -> Identity:
+    sides = sides_of(pythons)
+    old, new = sides.old.call(_describe), sides.new.call(_describe)
+    if old.target != new.target:
+        raise InputError(f"--old has the {old.target} compiler and --new has {new.target}. Both must have the same.")
+    if old.self_test_problem and new.self_test_problem:
+        raise NothingMeasured(f"on both sides, {old.self_test_problem}")
+    if pythons.old != pythons.new:
+        _require_two_builds(old, new)
+    warning = f"On the new side, {new.self_test_problem}" if new.self_test_problem else ""
+    return Identity(old.target, old.compiler, new.compiler, warning)
+
+
+def _require_two_builds(old: _Side, new: _Side) -> None:
+    """Two scripts that enter one environment may well mean to. Two environments that load one build never do."""
+    if not old.folders or (old.folders, old.compiler) != (new.folders, new.compiler):
+        return
+    exported = {Path(each).resolve() for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each}
+    both = f"--old and --new both load the compiler in {old.folders[0]}, so there is nothing to compare"
+    if any(folder.parent in exported for folder in old.folders):
+        raise InputError(f"{both}. PYTHONPATH leads there. Unset it, or set it in a script for each side.")
+    if old.environment != new.environment:
+        raise InputError(f"{both}. Install each build in its own environment, from a checkout of its own.")
+
+
+def _describe(runner: Runner) -> _Side:
+    folders = tuple(folder.resolve() for folder in package_folders())
+    return _Side(runner.target.name, runner.compiler, runner.self_test_problem, sys.prefix, folders)

@@ -1,0 +1,98 @@
+"""The check of `fuzz`, as its workers carry it out on their one compiler."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from fuzzgen.campaign.sources import Drawn, NotGenerated
+from fuzzgen.campaign.worker import Copy, Packed, concluded
+from fuzzgen.runner.generated import by_the_rules
+from fuzzgen.runner.outcome import FAILING, Outcome
+from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.identity import Compiler
+from fuzzgen.triage.attribution import REDUCTION_SECONDS, without_known_bugs
+from fuzzgen.triage.checking import INTERMITTENT_TRIES, Checker, Failing, up_to_the_check_of
+from fuzzgen.triage.findings.evidence import Evidence
+from fuzzgen.triage.known.entries import Known, KnownBug
+from fuzzgen.triage.programs import job_of, kernels_of
+from fuzzgen.triage.rechecking import Rechecked, Reproducer
+from fuzzgen.triage.triage import unreduced
+
+
+@dataclass(frozen=True)
+class Checked:
+    compiler: Compiler
+    verdict: Verdict
+    symptom: str = ""
+    passes: Mapping[str, bool] = field(default_factory=dict)
+    conclusion: Copy | Failing | None = None
+    """A failure is either a copy, or it waits for triage."""
+    harmless: tuple[str, ...] = ()
+    """These are the ids of the watched findings whose trigger a passing case has."""
+
+
+@dataclass(frozen=True)
+class OneCompiler:
+    target: str
+    options: Options
+    watched: frozenset[str] = frozenset()
+    """These are the ids of the findings for which it is counted how many cases pass in spite of the trigger."""
+
+    def identify(self) -> Compiler:
+        return runner_for(self.target).compiler
+
+    def recheck(self, reproducer: Reproducer) -> Rechecked:
+        return reproducer.recheck(runner_for(self.target), self.options)
+
+    def examine(self, drawn: Drawn, known: Known) -> Checked | NotGenerated:
+        runner = runner_for(self.target)
+        first = runner.check(job_of(drawn.program), self.options)
+        failing: Failing | NotGenerated = Failing(drawn.program, first)
+        if drawn.narrow and first.verdict in FAILING:
+            failing = drawn.narrow(first, Checker.of(Failing(drawn.program, first), runner, self.options))
+        if isinstance(failing, NotGenerated):
+            return failing
+        checked = Checked(runner.compiler, failing.outcome.verdict, failing.outcome.symptom, first.passes)
+        if checked.verdict is Verdict.PASS:
+            watched, kernels = (each for each in known.entries if each.id in self.watched), kernels_of(drawn.program)
+            return replace(checked, harmless=tuple(each.id for each in watched if each.present_in(kernels)))
+        if checked.verdict is Verdict.INCONCLUSIVE:
+            return checked
+        return replace(checked, conclusion=self._attributed(failing, known))
+
+    def _attributed(self, failing: Failing, known: Known) -> Copy | Failing:
+        """It only tries what is cheap. Every run of a hang is slow, so that is left to triage."""
+        runner, outcome = runner_for(self.target), failing.outcome
+        if outcome.verdict in (Verdict.ERROR, Verdict.TIMEOUT):
+            return failing
+        cause = without_known_bugs(failing, Checker.of(failing, runner, self.options), known)
+        if isinstance(cause, KnownBug):
+            return Copy(cause.id)
+        options = up_to_the_check_of(outcome, self.options)
+        return Failing(failing.program, runner.located(job_of(failing.program), options, outcome))
+
+
+def triage_waiting(packed: Packed[Checked], waiting: Failing, is_fresh: bool) -> Copy | Evidence | None:
+    """Returns None for a failure that has waited, and that the compiler no longer has."""
+    setup, program = packed.setup(), waiting.program
+    check = setup.check
+    assert isinstance(check, OneCompiler)
+    runner, outcome = runner_for(check.target), waiting.outcome
+    if not is_fresh:
+        checker = Checker(
+            runner, up_to_the_check_of(outcome, check.options), check.options.timeout, tries=INTERMITTENT_TRIES
+        )
+        outcome = by_the_rules(program, checker.surely(job_of(program)))
+    if outcome.verdict is Verdict.PASS:
+        return None
+    failing = Failing(program, _as_raised(outcome))
+    if outcome.verdict not in FAILING:
+        return unreduced(failing)
+    return concluded(
+        failing, Checker.of(failing, runner, check.options), setup.known, setup.only_named, REDUCTION_SECONDS
+    )
+
+
+def _as_raised(outcome: Outcome) -> Outcome:
+    """The stage of wrong code was found for the whole case, and triage finds that of the reduced one."""
+    return replace(outcome, stage=None) if outcome.verdict is Verdict.MISMATCH else outcome

@@ -1,0 +1,86 @@
+"""Where a campaign's programs come from. This file has the protocol, and the source that generates them."""
+
+import hashlib
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Protocol
+
+from fuzzgen.campaign.focus import Coverage, Offer
+from fuzzgen.config.load import Config
+from fuzzgen.errors import InputError
+from fuzzgen.generate.case import generate
+from fuzzgen.runner.outcome import Outcome
+from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.checking import Checker, Failing
+from fuzzgen.triage.patterns.trigger import Trigger
+from fuzzgen.triage.programs import AnyProgram
+
+Focus = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NotGenerated:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Drawn:
+    program: AnyProgram
+    features: Sequence[str]
+    ops: Sequence[str] = ()
+    narrow: Callable[[Outcome, Checker], Failing | NotGenerated] | None = None
+    """If the program fails, this finds the part of it that is to blame. It may find that the program is not valid."""
+
+
+class Source(Protocol):
+    @property
+    def digest(self) -> str:
+        """Another digest means other programs, so a campaign starts a new run."""
+
+    @property
+    def wanted_passes(self) -> Sequence[str]: ...
+
+    def focus(self, number: int, coverage: Coverage, passes: Sequence[str] = ()) -> Focus:
+        """Chooses what a program is biased to. It aims at `passes`, unless it has passes of its own."""
+
+    def draw(self, number: int, focus: Focus, avoid: Sequence[Trigger]) -> Drawn | NotGenerated:
+        """The program depends on nothing but the arguments. This runs on a worker."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    config: Config
+    target: str
+
+    @property
+    def digest(self) -> str:
+        entries = [
+            (sorted(each.features), each.model_dump(exclude={"features"}, exclude_defaults=True))
+            for each in self.config.entries
+        ]
+        return hashlib.sha256(repr(entries).encode()).hexdigest()[:16]
+
+    @property
+    def wanted_passes(self) -> Sequence[str]:
+        return self.config.passes
+
+    def focus(self, number: int, coverage: Coverage, passes: Sequence[str] = ()) -> Focus:
+        entry, _ = self.config.place(number)
+        offer = Offer.of(entry, TARGETS[self.target])
+        return coverage.choose_focus(Random(f"{entry.seed}/{number}"), offer, entry.passes or passes)
+
+    def draw(self, number: int, focus: Focus, avoid: Sequence[Trigger]) -> Drawn | NotGenerated:
+        """If an entry's first case cannot be made, the config is at fault. A later one must not end the campaign."""
+        entry, instance = self.config.place(number)
+        try:
+            program = generate(entry, instance, TARGETS[self.target], avoid, focus)
+        except InputError as error:
+            if instance == 0:
+                raise
+            return NotGenerated(str(error))
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            return NotGenerated(f"an error of fuzzgen's own in {place.name}: {error!r}")
+        return Drawn(program, program.features, program.ops)

@@ -1,0 +1,113 @@
+"""The source of `--programs`: captured programs, first as they are and then with changes that keep their meaning."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from random import Random
+
+from fuzzgen.campaign.diff.sides import Pythons, sides_of
+from fuzzgen.campaign.focus import Coverage
+from fuzzgen.campaign.sources import Drawn, Focus, NotGenerated
+from fuzzgen.config.load import Config
+from fuzzgen.handwritten.captured import Captured, read_captured
+from fuzzgen.handwritten.capturing import Programs, capture
+from fuzzgen.handwritten.check import pl_runner, require_pl
+from fuzzgen.handwritten.variants import Change, changed_source, draw_changes
+from fuzzgen.runner.outcome import Outcome
+from fuzzgen.runner.workers import reliable_workers
+from fuzzgen.targets.driver import Verdict
+from fuzzgen.triage.checking import Checker, Failing, fails_alike
+from fuzzgen.triage.patterns.trigger import Trigger
+
+_STORE = "programs"
+_DOES_NOT_FIT = re.compile(r"exceeds? (the )?(platform|capacity|limit)|no feasible|capacity", re.IGNORECASE)
+
+_read = lru_cache(maxsize=8)(read_captured)
+
+
+def capture_in_a_worker(target: str, paths: Sequence[Path], out: Path) -> Programs:
+    """This process must load no compiler, since the campaign's workers are forked from it."""
+    require_pl(target)
+    with reliable_workers(1) as workers:
+        return workers.submit(_capture_here, paths, out).result()
+
+
+def _capture_here(paths: Sequence[Path], out: Path) -> Programs:
+    return capture(pl_runner(), paths, out / _STORE)
+
+
+def capture_on_old_side(pythons: Pythons, paths: Sequence[Path], out: Path) -> Programs:
+    return sides_of(pythons).old.call(capture, [path.resolve() for path in paths], out.resolve() / _STORE)
+
+
+def failing_as_they_are(programs: Programs) -> list[Failing]:
+    """Returns the programs of the files that fail without any change, where the compiler may be to blame."""
+    return [
+        Failing(replace(read_captured(each.folder), name=f"{each.path.name} {each.test}".strip()), each.outcome)
+        for each in programs.failed
+        if each.folder
+    ]
+
+
+@dataclass(frozen=True)
+class Variants:
+    """The programs take turns."""
+
+    folders: Sequence[Path]
+    contents: str
+    """It is a hash of the programs and their data."""
+    seed: int
+    wanted_passes = ()
+
+    @classmethod
+    def of(cls, programs: Programs, config: Config) -> "Variants":
+        """The config gives only the seed."""
+        return cls(programs.folders, programs.digest, config.entries[0].seed)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(f"variants {self.seed} {self.contents}".encode()).hexdigest()[:16]
+
+    def focus(self, number: int, coverage: Coverage, passes: Sequence[str] = ()) -> Focus:
+        return ()
+
+    def draw(self, number: int, focus: Focus, avoid: Sequence[Trigger]) -> Drawn | NotGenerated:
+        if not self.folders:
+            return NotGenerated("every file fails as it is")
+        original = _read(self.folders[number % len(self.folders)])
+        if number < len(self.folders):
+            return Drawn(original, ())
+        changes = draw_changes(original.source, Random(f"{self.seed}/{number}"))
+        program = replace(variant(original, changes), name=f"{original.name}, variant {number}")
+        return Drawn(program, _kinds(changes), narrow=partial(_narrowed, original, changes))
+
+
+def variant(original: Captured, changes: Sequence[Change]) -> Captured:
+    source, more = changed_source(original.source, changes)
+    return replace(original, source=source, arguments={**more, **original.arguments})
+
+
+def _kinds(changes: Sequence[Change]) -> list[str]:
+    return sorted({change.kind for change in changes})
+
+
+def _narrowed(original: Captured, changes: list[Change], outcome: Outcome, checker: Checker) -> Failing | NotGenerated:
+    """The result is named after the changes that it needs, since undoing those is what cures it."""
+    if outcome.verdict is Verdict.REJECTED:
+        # A change keeps a program's meaning, but it may break a rule of the language or need too much memory.
+        return NotGenerated(f"the compiler refuses the variant: {outcome.symptom}")
+    if outcome.verdict is Verdict.CRASH and _DOES_NOT_FIT.search(outcome.message):
+        return NotGenerated("the variant does not fit in on-chip memory")
+    for change in list(changes):
+        rest = [other for other in changes if other is not change]
+        if rest and fails_alike(checker.quickly(variant(original, rest).job()), outcome):
+            changes = rest
+    failing = replace(variant(original, changes), name=f"{original.name} with {', '.join(_kinds(changes))}")
+    # Values that are off have a picture. If they are what the variant means, the original's are wrong or rounded.
+    if outcome.picture and checker.quickly(replace(failing, reference=None).job()).verdict is Verdict.PASS:
+        failing = replace(original, reference=None)
+        return Failing(failing, checker.surely(failing.job()))
+    return Failing(failing, outcome)

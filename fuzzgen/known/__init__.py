@@ -1,1 +1,0 @@
-"""Known bugs and checker limits, as data."""

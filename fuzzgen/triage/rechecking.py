@@ -1,0 +1,104 @@
+"""The one rule for "is it fixed?": a bug is fixed when its reproducer gets past the check in which it failed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+from pathlib import Path
+
+from fuzzgen.errors import InputError
+from fuzzgen.handwritten.captured import Captured
+from fuzzgen.runner.generated import by_the_rules
+from fuzzgen.runner.outcome import AFTER_OTHER_CASES, FAILING, Check, Outcome
+from fuzzgen.runner.reference import anything_goes
+from fuzzgen.runner.runner import AnyRunner, Options, runner_for
+from fuzzgen.targets.driver import Harm, Verdict
+from fuzzgen.triage.checking import INTERMITTENT_TRIES
+from fuzzgen.triage.findings.finding import Finding, program_path
+from fuzzgen.triage.known.entries import KnownBug
+from fuzzgen.triage.programs import AnyProgram, job_of
+
+
+class Status(Enum):
+    FIXED = "fixed"
+    STILL_FAILING = "still failing"
+    FAILING_DIFFERENTLY = "failing differently"
+    CANNOT_TELL = "cannot tell"
+
+    @property
+    def is_gone(self) -> bool:
+        """The bug's own failure is gone, so it must no longer be avoided or suppress anything."""
+        return self in (Status.FIXED, Status.FAILING_DIFFERENTLY)
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    status: Status
+    outcome: Outcome
+    program: AnyProgram | None = None
+    """It is the reproducer, if that fails differently. The new failure needs a triage of its own."""
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    bug: KnownBug
+    check: Check | None = None
+    """It is the check in which the bug showed. An entry does not say, so its harm decides."""
+    is_flaky: bool = False
+
+    @classmethod
+    def of_finding(cls, finding: Finding, folder: Path) -> "Reproducer":
+        outcome = finding.outcome
+        is_flaky = finding.flaky or outcome.symptom.startswith(AFTER_OTHER_CASES)
+        return cls(finding.as_known(str(program_path(folder).absolute())), outcome.check, is_flaky)
+
+    def recheck(self, runner: AnyRunner, options: Options) -> Rechecked:
+        try:
+            program = self.bug.reproducer()
+        except InputError as error:
+            return Rechecked(Status.CANNOT_TELL, Outcome(Verdict.ERROR, "no reproducer", str(error)))
+        for _ in range(INTERMITTENT_TRIES if self.is_flaky else 1):
+            outcome = self._run(program, runner, options)
+            if outcome.verdict is not Verdict.PASS:
+                break
+        status = self._status(outcome)
+        return Rechecked(status, outcome, program if status is Status.FAILING_DIFFERENTLY else None)
+
+    def _run(self, program: AnyProgram, runner: AnyRunner, options: Options) -> Outcome:
+        # Wrong code shows in the check of values. A crash may show in any check.
+        is_early = self.bug.harm is Harm.WRONG_CODE if self.check is None else self.check is Check.VALUES
+        latency = self.check is Check.LATENCY or (self.check is None and self.bug.harm in (None, Harm.REFUSAL_OR_CRASH))
+        options = replace(options, full_checks=False, latency=False, locate=False)
+        if isinstance(program, Captured):
+            if not program.arguments and runner.code(program.job(), options):
+                # The compiler had failed before a script could give the program its arguments.
+                return Outcome(Verdict.PASS)
+            program = replace(program, reference=program.reference or anything_goes(program.arguments))
+        outcome = runner.check(job_of(program), replace(options, full_checks=not is_early, latency=latency))
+        return by_the_rules(program, outcome)
+
+    def _status(self, outcome: Outcome) -> Status:
+        if self.bug.causes(outcome.failure):
+            return Status.STILL_FAILING
+        lies_behind = outcome.harm is Harm.OPTIONAL_CHECK and self.bug.harm not in (None, Harm.OPTIONAL_CHECK)
+        if outcome.verdict in FAILING and not lies_behind:
+            return Status.FAILING_DIFFERENTLY
+        # A few passes say nothing of a failure that did not always repeat.
+        is_gone = outcome.verdict is Verdict.PASS or lies_behind
+        return Status.FIXED if is_gone and not self.is_flaky else Status.CANNOT_TELL
+
+
+def recheck_here(reproducer: Reproducer, options: Options) -> Rechecked:
+    return reproducer.recheck(runner_for(reproducer.bug.target), options)
+
+
+def reproducers_in(finding: Finding, folder: Path) -> Iterator[tuple[Path, Reproducer]]:
+    """Yields the finding's own, and one for each case that is kept under variants/, which may fail in any way."""
+    own = Reproducer.of_finding(finding, folder)
+    yield folder, own
+    for path in sorted(folder.glob("variants/*.json")):
+        bug = own.bug.changed(case=str(path.absolute()), failures=[_ANY_FAILURE], harm=None)
+        yield path, Reproducer(bug)
+
+
+_ANY_FAILURE = re.compile(f"^({'|'.join(sorted(each.value for each in FAILING))}): ")

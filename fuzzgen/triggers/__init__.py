@@ -1,1 +1,0 @@
-"""Triggers: conditions on a kernel, by which a known bug is recognised and avoided."""
