@@ -11,9 +11,9 @@ from itertools import combinations
 import click
 
 from fuzzgen.cli.options import progress
-from fuzzgen.config.load import load_config
-from fuzzgen.emit.module import program_text
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.module import program_text
 from fuzzgen.targets.registry import TARGETS
 
 SHARE_CASES = 1000

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.handwritten.check import pl_runner
-from fuzzgen.runner.isolate import isolated
+from fuzzgen.run.isolate import isolated
+from fuzzgen.run.scripts.check import pl_runner
 
 SECONDS_FOR_A_SCRIPT = 1800
 TIMER = """
@@ -37,8 +37,8 @@ class Saved(BaseException):
 
 
 def save_first_launch(script, saved):
-    from fuzzgen.handwritten.scripts import enter, run_file
-    from fuzzgen.targets.pl.mock.device import MockDevice
+    from fuzzgen.run.scripts.running import enter, run_file
+    from fuzzgen.targets.pl.capturing.device import MockDevice
 
     def save(launch):
         shutil.copytree(launch.folder, saved, dirs_exist_ok=True)

@@ -9,10 +9,10 @@ from collections import Counter
 import click
 
 from fuzzgen.cli.options import progress
-from fuzzgen.config.load import load_config
 from fuzzgen.doctor.lacking import functions_called
-from fuzzgen.emit.module import program_text
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.module import program_text
 from fuzzgen.targets.registry import installed
 from fuzzgen.triage.known.files import load_known
 

@@ -10,18 +10,18 @@ import numpy as np
 import torch
 
 from fuzzgen.cli import options
-from fuzzgen.config.load import load_config
-from fuzzgen.emit.golden import GoldenWriter, golden_text
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.golden import GoldenWriter, golden_text
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.types import INTEGERS
 from fuzzgen.ir.walk import find
 from fuzzgen.ops import FORMS
 from fuzzgen.oracle.compare import beyond
-from fuzzgen.runner.generated import oracle_arguments, oracle_reference
+from fuzzgen.run.generated import oracle_arguments, oracle_reference
 from fuzzgen.targets.registry import choose
+from fuzzgen.targets.writing.code import assign
 from fuzzgen.triage.known.files import load_known
-from fuzzgen.writing.code import assign
 
 DIRECTIONS = (1, -1)
 RAREST = 12

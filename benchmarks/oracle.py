@@ -13,9 +13,10 @@ import numpy as np
 import torch
 
 from fuzzgen.cli import options
-from fuzzgen.config.load import load_config
-from fuzzgen.emit.golden import TORCH_DTYPES, GoldenWriter, golden_text
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.golden import TORCH_DTYPES, GoldenWriter, golden_text
+from fuzzgen.generate.program import check_types
 from fuzzgen.ir.nodes import Apply, Load
 from fuzzgen.ir.types import INTEGERS, DType, Invalid, Tile
 from fuzzgen.ir.walk import rewrite, walk
@@ -24,10 +25,9 @@ from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.compare import beyond
 from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.memory import Memory
-from fuzzgen.program import check_types
-from fuzzgen.runner.generated import oracle_arguments, oracle_reference
+from fuzzgen.run.generated import oracle_arguments, oracle_reference
 from fuzzgen.targets.registry import choose
-from fuzzgen.writing.code import assign
+from fuzzgen.targets.writing.code import assign
 
 DTYPES = {**TORCH_DTYPES, DType.MASK: "torch.bool", DType.PAIRS: "torch.float32", DType.FP8: "torch.float32"}
 """An FP8 operand is held with its scales applied, which FP8 itself could not hold."""

@@ -13,8 +13,8 @@ from pathlib import Path
 import click
 
 from fuzzgen.errors import InputError
-from fuzzgen.handwritten.check import run_check
-from fuzzgen.handwritten.request import CheckRequest
+from fuzzgen.run.scripts.check import run_check
+from fuzzgen.run.scripts.request import CheckRequest
 
 SEVERAL_DEVICES = re.compile(r"^# ci: devices=|pypto\.language\.distributed", re.MULTILINE)
 RUNS_A_KERNEL = re.compile(r'__main__.*"--platform"', re.DOTALL)

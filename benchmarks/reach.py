@@ -20,12 +20,12 @@ from itertools import groupby
 from pathlib import Path
 
 import click
-from fuzzgen.handwritten.fuzzing import Variants
+from fuzzgen.run.scripts.fuzzing import Variants
 
-from fuzzgen.config.load import load_config
-from fuzzgen.generate.case import generate
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.job import OpenJob
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.job import OpenJob
 from fuzzgen.targets.driver import Failure
 from fuzzgen.targets.registry import TARGETS
 
@@ -47,7 +47,7 @@ def variant_job(variants, seed, number):
 
 def compile_cases(job_of, numbers, log):
     """Writes a line for each case that compiles: whether each pass changed it."""
-    from fuzzgen.targets.pl import compiler
+    from fuzzgen.targets.pl.running import compiler
 
     for number in numbers:
         job = job_of(number)

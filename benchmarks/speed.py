@@ -23,16 +23,16 @@ from unittest import mock
 import click
 
 from fuzzgen.campaign.worker import Request, run_case
-from fuzzgen.config.load import load_config
-from fuzzgen.config.model import Entry
-from fuzzgen.emit.module import module_text
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.module import module_text
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.walk import walk
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.isolate import close_children
-from fuzzgen.runner.outcome import FAILING
-from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.isolate import close_children
+from fuzzgen.run.outcome import FAILING
+from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.targets.registry import TARGETS, installed
 from fuzzgen.triage.attribution import Failing
 from fuzzgen.triage.checking import Checker
@@ -42,7 +42,7 @@ from fuzzgen.triage.triage import triage
 
 HERE = Path(__file__).parent
 INSIDE_THE_COMPILER = {
-    "cann": ["fuzzgen.targets.cann.wheel.Wheel.compile"],
+    "cann": ["fuzzgen.targets.cann.running.wheel.Wheel.compile"],
     "pl": [f"fuzzgen.targets.pl.{name}" for name in ("compiler.parse", "compiler.build", "checks.check_each_pass")],
 }
 
@@ -130,7 +130,7 @@ def share(folder, _):
     places = [(entry, number) for number in range(200)]
     total, compiler = campaign_seconds(target, places)
     yield f"{target.name}, straight-line: {total * 1e3:.0f} ms a case, {total / compiler:.2f} times the compiler's part"
-    with mock.patch("fuzzgen.runner.runner.in_sample", return_value=False):
+    with mock.patch("fuzzgen.run.runner.in_sample", return_value=False):
         _, alone = campaign_seconds(target, places)
     yield f"{target.name}, straight-line: {total / alone:.2f} times one compile, without the sampled full checks"
 

@@ -7,10 +7,11 @@ import argparse
 import time
 from collections import Counter
 
-from fuzzgen.builder.builder import Builder
-from fuzzgen.builder.refusals import Avoided
-from fuzzgen.config.load import load_config
-from fuzzgen.generate import assembly, case, guard
+from fuzzgen.generate.builder.builder import Builder
+from fuzzgen.generate.builder.refusals import Avoided
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing import assembly, case
+from fuzzgen.generate.steering import guard
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known
 

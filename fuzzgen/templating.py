@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, select_autoescape
 
-from fuzzgen.files import shipped
+from fuzzgen.store.files import shipped
 
 
 @cache

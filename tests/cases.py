@@ -5,9 +5,9 @@ from functools import cache
 
 import torch
 
-from fuzzgen.config.load import load_config
-from fuzzgen.features.registry import FEATURES
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Tensor
 from fuzzgen.ir.nodes import Apply, Call, Carry, Load, Loop, Store
 from fuzzgen.ir.types import DType

@@ -10,14 +10,14 @@ from unittest import mock
 
 from fuzzgen.campaign.fuzz import check
 from fuzzgen.campaign.sources import Generated
-from fuzzgen.config.model import Entry
-from fuzzgen.features.registry import FEATURES
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.features.registry import FEATURES
+from fuzzgen.generate.program import program_from_json
 from fuzzgen.ir.serial import to_json
-from fuzzgen.program import program_from_json
-from fuzzgen.runner import generated
-from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.runner import Options
+from fuzzgen.run import generated
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.runner import Options
 from fuzzgen.targets.driver import Location, Verdict
 from fuzzgen.targets.identity import Build, Compiler
 from fuzzgen.targets.registry import TARGETS

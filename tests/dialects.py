@@ -1,6 +1,6 @@
 """Dialects of compilers that nobody has built: the reference, with some names changed."""
 
-from fuzzgen.settings import Changes
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect, Survey
 from fuzzgen.targets.registry import TARGETS
 

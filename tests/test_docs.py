@@ -9,19 +9,19 @@ import click
 import pytest
 
 from fuzzgen.cli import main
-from fuzzgen.config.load import load_config
-from fuzzgen.config.model import Entry
 from fuzzgen.contracts import ContractError
-from fuzzgen.features.registry import FEATURES
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.ops import functions
-from fuzzgen.targets.cann import spelling
+from fuzzgen.targets.cann.writing import spelling
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.targets.writing.speller import PLACEHOLDERS
 from fuzzgen.triage.known.entries import KnownBug
 from fuzzgen.triage.known.files import all_entries, read_entries
 from fuzzgen.triage.patterns.trigger import Trigger
 from fuzzgen.triage.patterns.vocabulary import vocabulary_of
-from fuzzgen.writing.speller import PLACEHOLDERS
 from tests.paths import ROOT
 
 READMES = (ROOT / "README.md", ROOT / "README.zh-CN.md")

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from random import Random
 
-from fuzzgen.builder.refusals import Tally
 from fuzzgen.campaign.focus import Coverage, Offer, require_passes
-from fuzzgen.config.model import MAX_CASES, Entry
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
-from fuzzgen.program import Program
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.generate.builder.refusals import Tally
+from fuzzgen.generate.config.model import MAX_CASES, Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.program import Program
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.targets.target import Target
 from fuzzgen.triage.patterns.trigger import Trigger
 

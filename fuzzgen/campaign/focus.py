@@ -8,11 +8,11 @@ from random import Random
 
 from pydantic import BaseModel, Field
 
-from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError, did_you_mean
-from fuzzgen.generate.policy import available
-from fuzzgen.generate.wishes import available_ops
-from fuzzgen.runner.passes import count_changes
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.policy import available
+from fuzzgen.generate.drawing.wishes import available_ops
+from fuzzgen.run.passes import count_changes
 from fuzzgen.targets.target import Target
 
 _PAIRS_CONSIDERED = 6

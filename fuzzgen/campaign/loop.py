@@ -12,7 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from fuzzgen.campaign.budget import Budget
 from fuzzgen.campaign.pools import WorkerPool
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.runner.workers import finished_soon
+from fuzzgen.run.workers import finished_soon
 
 T = TypeVar("T")
 

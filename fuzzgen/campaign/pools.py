@@ -8,7 +8,7 @@ from typing import Any
 
 from fuzzgen import __version__
 from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured
-from fuzzgen.runner.workers import local_workers
+from fuzzgen.run.workers import local_workers
 
 _CONNECT_SECONDS = 15
 

@@ -8,10 +8,10 @@ from random import Random
 from typing import Protocol
 
 from fuzzgen.campaign.focus import Coverage, Offer
-from fuzzgen.config.load import Config
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.generate.config.load import Config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.checking import Checker, Failing
 from fuzzgen.triage.patterns.trigger import Trigger

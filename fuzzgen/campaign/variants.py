@@ -11,13 +11,13 @@ from random import Random
 from fuzzgen.campaign.diff.sides import Pythons, sides_of
 from fuzzgen.campaign.focus import Coverage
 from fuzzgen.campaign.sources import Drawn, Focus, NotGenerated
-from fuzzgen.config.load import Config
-from fuzzgen.handwritten.captured import Captured, read_captured
-from fuzzgen.handwritten.capturing import Programs, capture
-from fuzzgen.handwritten.check import pl_runner, require_pl
-from fuzzgen.handwritten.variants import Change, changed_source, draw_changes
-from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.workers import reliable_workers
+from fuzzgen.generate.config.load import Config
+from fuzzgen.generate.rewrites.equivalents import Change, changed_source, draw_changes
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.scripts.captured import Captured, read_captured
+from fuzzgen.run.scripts.capturing import Programs, capture
+from fuzzgen.run.scripts.check import pl_runner, require_pl
+from fuzzgen.run.workers import reliable_workers
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.checking import Checker, Failing, fails_alike
 from fuzzgen.triage.patterns.trigger import Trigger

@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeVar
 
 from fuzzgen.campaign.sources import Drawn, Focus, NotGenerated, Source
 from fuzzgen.errors import FuzzgenError
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.checking import Checker, Failing
 from fuzzgen.triage.findings.evidence import Evidence

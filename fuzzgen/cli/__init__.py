@@ -9,7 +9,7 @@ import click
 from fuzzgen import __version__
 from fuzzgen.cli.streams import ignore_closed_pipes
 from fuzzgen.errors import INTERRUPTED, FuzzgenError, NothingMeasured
-from fuzzgen.runner.stopping import sigterm_interrupts
+from fuzzgen.run.stopping import sigterm_interrupts
 
 _COMMANDS = {
     "emit": "Generate cases and write them as pytest modules.",

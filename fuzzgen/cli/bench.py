@@ -7,12 +7,12 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from fuzzgen.bench.models import find_variants
-from fuzzgen.bench.profile import DEFAULT, load_profile
-from fuzzgen.bench.table import Table
-from fuzzgen.bench.timing import time_all
+from fuzzgen.board.bench.models import find_variants
+from fuzzgen.board.bench.profile import DEFAULT, load_profile
+from fuzzgen.board.bench.table import Table
+from fuzzgen.board.bench.timing import time_all
 from fuzzgen.errors import InputError
-from fuzzgen.rpc import Address, Client
+from fuzzgen.run.remote.rpc import Address, Client
 from fuzzgen.text import printable
 
 _DAY = 86_400

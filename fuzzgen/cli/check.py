@@ -4,9 +4,9 @@ import click
 
 from fuzzgen.cli import hand_written, options
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.handwritten.check import check
-from fuzzgen.handwritten.request import CheckRequest
-from fuzzgen.runner.outcome import FAILING
+from fuzzgen.run.outcome import FAILING
+from fuzzgen.run.scripts.check import check
+from fuzzgen.run.scripts.request import CheckRequest
 from fuzzgen.targets.driver import Verdict
 
 

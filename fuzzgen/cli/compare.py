@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.dumps.compare import compare_dumps
+from fuzzgen.board.dumps.compare import compare_dumps
 from fuzzgen.errors import InputError
-from fuzzgen.files import is_stream, write_json, writing
+from fuzzgen.store.files import is_stream, write_json, writing
 
 _PATH = click.Path(path_type=Path)
 

@@ -17,11 +17,11 @@ from fuzzgen.campaign.loop import Loop
 from fuzzgen.campaign.pools import WorkerPool
 from fuzzgen.campaign.sources import Generated, Source
 from fuzzgen.cli import budget, options
-from fuzzgen.config.load import Config, load_config
 from fuzzgen.errors import FuzzgenError, NothingMeasured
-from fuzzgen.files import write_json, write_text
-from fuzzgen.runner.stopping import interrupts_postponed
-from fuzzgen.runner.workers import cores, reliable_workers
+from fuzzgen.generate.config.load import Config, load_config
+from fuzzgen.run.stopping import interrupts_postponed
+from fuzzgen.run.workers import cores, reliable_workers
+from fuzzgen.store.files import write_json, write_text
 from fuzzgen.targets.registry import TARGETS
 
 _DEFAULT_SECONDS = 120.0

@@ -16,11 +16,11 @@ from fuzzgen.doctor.checks import State, plan, run_checks
 from fuzzgen.doctor.installation import observe
 from fuzzgen.doctor.lacking import lacking_ops
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.files import check_writable
 from fuzzgen.generate.losses import losses_of
-from fuzzgen.runner.runner import runner_for
-from fuzzgen.runner.workers import cores
-from fuzzgen.settings import NAME, VARIABLE, Changes, add_changes, settings_file
+from fuzzgen.run.runner import runner_for
+from fuzzgen.run.workers import cores
+from fuzzgen.store.files import check_writable
+from fuzzgen.store.settings import NAME, VARIABLE, Changes, add_changes, settings_file
 from fuzzgen.targets.identity import checkout_of
 from fuzzgen.targets.registry import TARGETS, installed, package_folders
 from fuzzgen.targets.target import Target

@@ -15,11 +15,11 @@ from fuzzgen.campaign.loop import Loop
 from fuzzgen.campaign.pools import on_cluster, on_this_machine
 from fuzzgen.campaign.sources import Generated, Source
 from fuzzgen.cli import budget, options
-from fuzzgen.config.load import load_config
 from fuzzgen.errors import INTERRUPTED, NothingMeasured
-from fuzzgen.generate.requested import withheld_features
-from fuzzgen.runner.runner import Options
-from fuzzgen.runner.workers import cores
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.requested import withheld_features
+from fuzzgen.run.runner import Options
+from fuzzgen.run.workers import cores
 from fuzzgen.targets.registry import choose, require_installed
 from fuzzgen.triage.checking import Failing
 from fuzzgen.triage.known.files import load_known

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from fuzzgen.cli.options import a_number
-from fuzzgen.handwritten.request import CheckRequest
-from fuzzgen.targets.pl.limits import BACKENDS
+from fuzzgen.run.scripts.request import CheckRequest
+from fuzzgen.targets.pl.rules.limits import BACKENDS
 
 _LARGEST_SIZE = 1 << 24
 _DIM = re.compile(r"(\w+)=([0-9]{1,9}(?:,[0-9]{1,9})*)")

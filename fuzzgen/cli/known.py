@@ -9,11 +9,11 @@ import click
 
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.handwritten.captured import write_captured
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.serial import to_json
-from fuzzgen.program import Program
-from fuzzgen.runner.runner import Options
-from fuzzgen.runner.workers import cores, in_order
+from fuzzgen.run.runner import Options
+from fuzzgen.run.scripts.captured import write_captured
+from fuzzgen.run.workers import cores, in_order
 from fuzzgen.targets.registry import installed
 from fuzzgen.triage.findings.finding import finding_folders, program_path, read_finding
 from fuzzgen.triage.known.entries import KnownBug

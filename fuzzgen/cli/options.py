@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import click
 
-from fuzzgen.config.model import MAX_SEED
+from fuzzgen.generate.config.model import MAX_SEED
 from fuzzgen.targets.registry import DEFAULT, TARGETS
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ import click
 
 from fuzzgen.cli import options
 from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured, did_you_mean
-from fuzzgen.runner.runner import Options
-from fuzzgen.runner.workers import cores, in_order
+from fuzzgen.run.runner import Options
+from fuzzgen.run.workers import cores, in_order
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import installed_compiler
 from fuzzgen.targets.registry import TARGETS, choose, require_installed

@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 
 from fuzzgen.cli import hand_written, options
-from fuzzgen.emit.module import HEADER, MAX_BYTES, read_module
 from fuzzgen.errors import InputError, NothingMeasured
-from fuzzgen.files import read_text
-from fuzzgen.handwritten.request import CheckRequest
-from fuzzgen.program import Program
-from fuzzgen.runner.generated import by_the_rules, program_job
-from fuzzgen.runner.outcome import FAILING
-from fuzzgen.runner.runner import Options, runner_for
-from fuzzgen.runner.stopping import sigterm_interrupts
-from fuzzgen.targets.pl.failures import PARSE
+from fuzzgen.generate.emit.module import HEADER, MAX_BYTES, read_module
+from fuzzgen.generate.program import Program
+from fuzzgen.run.generated import by_the_rules, program_job
+from fuzzgen.run.outcome import FAILING
+from fuzzgen.run.runner import Options, runner_for
+from fuzzgen.run.scripts.request import CheckRequest
+from fuzzgen.run.stopping import sigterm_interrupts
+from fuzzgen.store.files import read_text
+from fuzzgen.targets.pl.running.failures import PARSE
 from fuzzgen.triage.checking import Checker, Failing
 from fuzzgen.triage.findings.evidence import Evidence
 from fuzzgen.triage.findings.finding import free_folder, write_finding
@@ -50,7 +50,7 @@ def _failing_case(path: Path, runner_options: Options) -> Failing:
 
 def _failing_file(request: CheckRequest, timeout: float) -> Failing:
     # LibCST is slow to import, and other cases may not need it.
-    from fuzzgen.handwritten.check import pl_runner, run_check, value_options
+    from fuzzgen.run.scripts.check import pl_runner, run_check, value_options
 
     checked = run_check(request, _SECONDS)
     if checked.outcome.verdict not in FAILING:

@@ -8,17 +8,17 @@ import click
 
 from fuzzgen.cli import options
 from fuzzgen.errors import InputError, NothingMeasured
-from fuzzgen.files import check_writable
 from fuzzgen.generate.losses import loss_report
-from fuzzgen.remote.client import Remote, refuse_edited
-from fuzzgen.remote.protocol import TOKEN_VARIABLE, read_token
-from fuzzgen.rpc import Address
-from fuzzgen.runner.devices import parse_devices, require_a_device_each
-from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.runner import Options
-from fuzzgen.runner.workers import cores
-from fuzzgen.suite.batch import find_modules, run_locally
-from fuzzgen.suite.results import Results
+from fuzzgen.run.devices import parse_devices, require_a_device_each
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.remote.client import Remote, refuse_edited
+from fuzzgen.run.remote.protocol import TOKEN_VARIABLE, read_token
+from fuzzgen.run.remote.rpc import Address
+from fuzzgen.run.runner import Options
+from fuzzgen.run.suite.batch import find_modules, run_locally
+from fuzzgen.run.suite.results import Results
+from fuzzgen.run.workers import cores
+from fuzzgen.store.files import check_writable
 from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Build, installed_build

@@ -7,10 +7,10 @@ import click
 
 from fuzzgen.cli import options
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.remote.protocol import MAX_QUEUE, TOKEN_VARIABLE, read_token
-from fuzzgen.remote.server import Settings, serve
-from fuzzgen.rpc import Address
-from fuzzgen.runner.workers import cores
+from fuzzgen.run.remote.protocol import MAX_QUEUE, TOKEN_VARIABLE, read_token
+from fuzzgen.run.remote.rpc import Address
+from fuzzgen.run.remote.server import Settings, serve
+from fuzzgen.run.workers import cores
 from fuzzgen.targets.registry import installed, installed_version
 
 

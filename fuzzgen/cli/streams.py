@@ -4,7 +4,7 @@ import io
 import sys
 from typing import TextIO
 
-from fuzzgen.files import own_stream
+from fuzzgen.store.files import own_stream
 
 
 def ignore_closed_pipes() -> None:

@@ -8,10 +8,10 @@ from functools import partial
 from fuzzgen.doctor.lacking import functions_called
 from fuzzgen.doctor.samples import Probe, all_probes, is_unread
 from fuzzgen.generate.losses import losses_of
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.runner import Options, runner_for
-from fuzzgen.runner.workers import in_order
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.outcome import FAILING, Outcome
+from fuzzgen.run.runner import Options, runner_for
+from fuzzgen.run.workers import in_order
 from fuzzgen.targets.dialect.drift import is_drift
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
+from fuzzgen.generate.program import Program, validate
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Style, Tensor
 from fuzzgen.ir.nodes import Apply, Call, Carry, Load, Loop, Statement, Store
 from fuzzgen.ir.shapes import origin
 from fuzzgen.ir.types import DType, Shape, Space
-from fuzzgen.program import Program, validate
 from fuzzgen.targets.target import Target
 
 _SQUARE = (32, 32)

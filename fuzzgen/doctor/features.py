@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
-from fuzzgen.features.registry import FEATURES
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.features.registry import FEATURES
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.walk import statement_count
-from fuzzgen.program import Program
 from fuzzgen.targets.target import Target
 from fuzzgen.triage.patterns.trigger import Trigger
 

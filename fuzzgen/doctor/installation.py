@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import metadata
 
 from fuzzgen import __version__
-from fuzzgen.settings import settings_file
+from fuzzgen.store.settings import settings_file
 from fuzzgen.targets.registry import installed_version, package_folders
 from fuzzgen.targets.target import Observation, Target
 

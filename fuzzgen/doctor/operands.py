@@ -8,6 +8,7 @@ from itertools import islice, product
 from typing import Any
 
 from fuzzgen.contracts import Injection, Permutation
+from fuzzgen.generate.program import Program, validate
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Style, Tensor
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.nodes import Apply, Call, Load, Statement, Store
@@ -15,7 +16,6 @@ from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import INTEGERS, STORABLE, DType, Invalid, Shape, Space, Tile
 from fuzzgen.ops import FORMS
 from fuzzgen.oracle.inputs import contract_fill
-from fuzzgen.program import Program, validate
 from fuzzgen.targets.target import Target
 
 _SIDE = 32

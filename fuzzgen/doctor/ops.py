@@ -3,15 +3,15 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fuzzgen.config.model import Entry
 from fuzzgen.doctor.cube_ops import cube_program
 from fuzzgen.doctor.operands import by_type_rule
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Style
 from fuzzgen.ir.limits import KernelLimits, Row
 from fuzzgen.ir.walk import statement_count
-from fuzzgen.program import Program
 from fuzzgen.targets.target import Target
 
 _DRAWS = 12

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
-from fuzzgen.config.model import Entry
 from fuzzgen.doctor.samples import OPTIONS, Sample, all_probes, samples_of, uses_of
 from fuzzgen.errors import InputError
-from fuzzgen.files import write_text
-from fuzzgen.generate.case import generate
-from fuzzgen.runner.runner import Runner
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.run.runner import Runner
+from fuzzgen.store.files import write_text
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.installed import use_dialect
 from fuzzgen.targets.dialect.language import Emitted, Reference

@@ -6,15 +6,15 @@ from functools import partial
 
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.ops import OpProbe, op_probes
-from fuzzgen.emit.module import bare_text
+from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.losses import losses_of
-from fuzzgen.program import Program
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.job import Job
-from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.runner import Options, Runner
-from fuzzgen.runner.workers import in_order
-from fuzzgen.settings import Changes
+from fuzzgen.generate.program import Program
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.job import Job
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.runner import Options, Runner
+from fuzzgen.run.workers import in_order
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.dialect.words import Use, uses_in

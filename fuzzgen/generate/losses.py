@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from fuzzgen.analysis.facts import facts_of
-from fuzzgen.features.registry import FEATURES
+from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.types import Type

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fuzzgen.errors import InputError
-from fuzzgen.files import reading
 from fuzzgen.judge.results import read_run
 from fuzzgen.judge.run import MetricMissing, Run
 from fuzzgen.judge.side import Side, gather
+from fuzzgen.store.files import reading
 
 RUNS = Path("runs")
 RUN_LIMIT = 1000

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from fuzzgen.errors import InputError
-from fuzzgen.files import write_bytes
 from fuzzgen.judge.report import headline
 from fuzzgen.judge.rules import Judgement
+from fuzzgen.store.files import write_bytes
 from fuzzgen.text import printable
 
 _KINDS = ("png", "svg", "pdf")

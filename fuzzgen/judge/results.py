@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE, parse_json, read_text
 from fuzzgen.judge.forms import google_benchmark, pytest_benchmark, results_json, tilelang
 from fuzzgen.judge.run import Run
 from fuzzgen.judge.table.layout import TITLE_ROWS, TableOptions, find_layout
 from fuzzgen.judge.table.reader import read_table
+from fuzzgen.store.files import MEBIBYTE, parse_json, read_text
 
 SIZE_LIMIT = 256 * MEBIBYTE
 _FORMS = f"""The judge reads:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE, read_json
-from fuzzgen.json_models import describe
+from fuzzgen.store.files import MEBIBYTE, read_json
+from fuzzgen.store.json_models import describe
 from fuzzgen.store.migrations import steps
 
 M = TypeVar("M", bound=BaseModel)

@@ -10,7 +10,7 @@ from fuzzgen.ir.limits import Limits, Row
 from fuzzgen.ir.types import Shape, Type
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.driver import Driver
-from fuzzgen.writing.code import Listing
+from fuzzgen.targets.writing.code import Listing
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from fuzzgen.ir.limits import Row
 from fuzzgen.ops import FORMS, OPS
 from fuzzgen.ops.record import Op
 from fuzzgen.targets.target import Target
-from fuzzgen.writing.speller import PLACEHOLDERS
+from fuzzgen.targets.writing.speller import PLACEHOLDERS
 
 VARIABLE = "FUZZGEN_OPS"
 """It lists the files. Worker processes inherit it, so all of them know the same ops."""

@@ -10,14 +10,14 @@ A bug is the cause of a failure only if all of this holds:
 from contextlib import suppress
 from dataclasses import replace
 
-from fuzzgen.builder.refusals import Avoided
 from fuzzgen.errors import InputError
-from fuzzgen.generate.steering import Steering
+from fuzzgen.generate.builder.refusals import Avoided
+from fuzzgen.generate.program import Program, validate
+from fuzzgen.generate.steering.repairing import Steering
 from fuzzgen.ir.types import Invalid
-from fuzzgen.program import Program, validate
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.runner import AnyRunner, Options
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.outcome import FAILING, Outcome
+from fuzzgen.run.runner import AnyRunner, Options
 from fuzzgen.targets.driver import Location, Verdict
 from fuzzgen.triage.checking import Checker, Failing
 from fuzzgen.triage.known.entries import Known, KnownBug

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from fuzzgen.runner.job import Job
-from fuzzgen.runner.outcome import Check, Outcome
-from fuzzgen.runner.runner import AnyRunner, Options
+from fuzzgen.run.job import Job
+from fuzzgen.run.outcome import Check, Outcome
+from fuzzgen.run.runner import AnyRunner, Options
 from fuzzgen.targets.driver import Location, Verdict
 from fuzzgen.triage.programs import AnyProgram, job_of
 

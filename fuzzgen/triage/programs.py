@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TypeAlias
 
 from fuzzgen.analysis.facts import Facts
-from fuzzgen.emit.module import bare_text
-from fuzzgen.files import read_json
-from fuzzgen.handwritten.captured import TARGET, Captured, read_captured
+from fuzzgen.generate.emit.module import bare_text
+from fuzzgen.generate.program import Program, program_from_json
 from fuzzgen.ir.serial import MAX_BYTES
 from fuzzgen.ir.walk import statement_count
-from fuzzgen.program import Program, program_from_json
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.job import Job
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.job import Job
+from fuzzgen.run.scripts.captured import TARGET, Captured, read_captured
+from fuzzgen.store.files import read_json
 
 AnyProgram: TypeAlias = Program | Captured
 

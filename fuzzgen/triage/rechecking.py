@@ -7,11 +7,11 @@ from enum import Enum
 from pathlib import Path
 
 from fuzzgen.errors import InputError
-from fuzzgen.handwritten.captured import Captured
-from fuzzgen.runner.generated import by_the_rules
-from fuzzgen.runner.outcome import AFTER_OTHER_CASES, FAILING, Check, Outcome
-from fuzzgen.runner.reference import anything_goes
-from fuzzgen.runner.runner import AnyRunner, Options, runner_for
+from fuzzgen.run.generated import by_the_rules
+from fuzzgen.run.outcome import AFTER_OTHER_CASES, FAILING, Check, Outcome
+from fuzzgen.run.reference import anything_goes
+from fuzzgen.run.runner import AnyRunner, Options, runner_for
+from fuzzgen.run.scripts.captured import Captured
 from fuzzgen.targets.driver import Harm, Verdict
 from fuzzgen.triage.checking import INTERMITTENT_TRIES
 from fuzzgen.triage.findings.finding import Finding, program_path

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from fuzzgen.handwritten.captured import Captured
-from fuzzgen.program import Program
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.generate.program import Program
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.scripts.captured import Captured
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.checking import Checker, Failing, fails_alike
 from fuzzgen.triage.patterns.trigger import Trigger

@@ -4,14 +4,14 @@ import time
 from dataclasses import replace
 from typing import TypeGuard
 
-from fuzzgen.emit.module import bare_text
-from fuzzgen.handwritten.captured import Captured
+from fuzzgen.generate.emit.module import bare_text
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.serial import to_json
-from fuzzgen.program import Program
-from fuzzgen.runner.generated import golden_job, program_job
-from fuzzgen.runner.outcome import Check, Outcome
-from fuzzgen.runner.reference import Reference
-from fuzzgen.runner.stored_job import DATA_FILE, packed
+from fuzzgen.run.generated import golden_job, program_job
+from fuzzgen.run.outcome import Check, Outcome
+from fuzzgen.run.reference import Reference
+from fuzzgen.run.scripts.captured import Captured
+from fuzzgen.run.stored_job import DATA_FILE, packed
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.templating import template
 from fuzzgen.triage.attribution import REDUCTION_SECONDS, cause_of_reduced, reduced_apart_from, without_known_bugs

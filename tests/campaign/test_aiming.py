@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from fuzzgen.emit.module import read_module
+from fuzzgen.generate.emit.module import read_module
 from fuzzgen.targets.driver import Code
 from tests.compilers import COMPILER
 

@@ -3,9 +3,9 @@ from random import Random
 import pytest
 
 from fuzzgen.campaign.focus import Coverage, Offer, require_passes
-from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
 from fuzzgen.targets.registry import TARGETS
 
 FEATURES = [f"feature{number}" for number in range(40)]

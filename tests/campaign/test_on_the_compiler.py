@@ -10,7 +10,7 @@ import psutil
 
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.findings.finding import read_finding
-from tests.runner.projects import COMPILER, needs_compiler
+from tests.run.projects import COMPILER, needs_compiler
 
 pytestmark = needs_compiler
 FUZZGEN = [sys.executable, "-m", "fuzzgen"]

@@ -11,9 +11,9 @@ from fuzzgen.cli import doctor, main
 from fuzzgen.doctor import checks, installation
 from fuzzgen.doctor.ops import OpProbe
 from fuzzgen.ir.serial import to_json
-from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.probes import elementwise_probe
-from fuzzgen.targets.cann import build
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.probes import elementwise_probe
+from fuzzgen.targets.cann.running import build
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS, installed
@@ -81,7 +81,7 @@ def test_a_missing_tool_means_that_nothing_can_run(monkeypatch):
 
 def test_the_assembler_and_devices_are_found(tmp_path, monkeypatch):
     monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
-    monkeypatch.setattr("fuzzgen.targets.pl.machine._DEVICES", tmp_path)
+    monkeypatch.setattr("fuzzgen.targets.pl.running.machine._DEVICES", tmp_path)
     assert "no ptoas in PTOAS_ROOT" in run("--quick").output
     for name in ("ptoas.sh", "davinci3", "davinci_manager"):
         Path(name).touch(0o755)

@@ -12,9 +12,9 @@ import pytest
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from fuzzgen.emit.folder import replace_modules
-from fuzzgen.emit.module import read_module
 from fuzzgen.errors import InputError
+from fuzzgen.generate.emit.folder import replace_modules
+from fuzzgen.generate.emit.module import read_module
 
 
 @pytest.fixture(autouse=True)

@@ -9,13 +9,13 @@ import time
 import psutil
 import pytest
 
-from tests.handwritten.programs import needs_pl
+from tests.run.scripts.programs import needs_pl
 
 COMMAND = """
 import sys, types, click
 from pathlib import Path
 from fuzzgen import cli
-from fuzzgen.files import write_text
+from fuzzgen.store.files import write_text
 
 @click.command()
 def command():
@@ -42,7 +42,7 @@ pathlib.Path({file!r} + "~").rename({file!r})
 time.sleep({seconds})
 """
 ISOLATES = """\
-    from fuzzgen.runner.isolate import isolated
+    from fuzzgen.run.isolate import isolated
     text = Path("model.py").read_text()
     isolated(lambda: exec(text, {{}}), {timeout})"""
 

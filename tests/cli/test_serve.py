@@ -11,10 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from fuzzgen.emit.module import module_text
-from fuzzgen.program import validate
-from fuzzgen.remote.protocol import TOKEN_VARIABLE
-from fuzzgen.runner.probes import elementwise_probe
+from fuzzgen.generate.emit.module import module_text
+from fuzzgen.generate.program import validate
+from fuzzgen.run.probes import elementwise_probe
+from fuzzgen.run.remote.protocol import TOKEN_VARIABLE
 from fuzzgen.targets.registry import installed
 from fuzzgen.triage.known.entries import KnownBug
 from fuzzgen.triage.known.files import local_entries

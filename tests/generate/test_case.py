@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from fuzzgen.analysis.calls import loops_around_calls
-from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.types import Invalid
 from fuzzgen.ir.walk import rewrite
 from fuzzgen.oracle.evaluate import tolerance
-from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known
 

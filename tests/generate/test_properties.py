@@ -8,15 +8,15 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from fuzzgen.emit.module import module_text, program_text
+from fuzzgen.generate.emit.module import module_text, program_text
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.nodes import If, Jump, Loop, Store
 from fuzzgen.ir.serial import from_json, to_json
 from fuzzgen.ir.types import Tile
 from fuzzgen.ir.walk import walk
 from fuzzgen.oracle.evaluate import covering_tolerances, plain_tolerance
-from fuzzgen.program import validate
-from fuzzgen.runner.generated import checked_golden, module_arguments, oracle_arguments, oracle_reference
+from fuzzgen.run.generated import checked_golden, module_arguments, oracle_arguments, oracle_reference
 from tests.cases import sample
 
 

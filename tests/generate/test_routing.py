@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from fuzzgen.config.model import Entry
 from fuzzgen.contracts.moe_finalize_routing import moe_finalize_routing
 from fuzzgen.contracts.moe_re_routing import moe_re_routing
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
 from fuzzgen.oracle.inputs import draw
 from fuzzgen.targets.registry import TARGETS
 

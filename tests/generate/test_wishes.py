@@ -3,9 +3,9 @@
 import pytest
 from pydantic import ValidationError
 
-from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
 from fuzzgen.ir.types import DType
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known

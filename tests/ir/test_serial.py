@@ -8,10 +8,10 @@ from random import Random
 
 import pytest
 
-from fuzzgen.emit.module import module_text
 from fuzzgen.errors import InputError
+from fuzzgen.generate.emit.module import module_text
+from fuzzgen.generate.program import program_from_json
 from fuzzgen.ir.serial import case_name, from_json, to_json
-from fuzzgen.program import program_from_json
 from tests.cases import doubling, sample
 
 CODE = "x0\n__import__('marker')#\"'''{0}{{x}}"

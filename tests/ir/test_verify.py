@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from fuzzgen.generate.program import check_types
 from fuzzgen.ir.case import Argument, Role, ScalarParameter
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, Call, Carry, If, Jump, Load, Loop, Merge, Read, Retile, Rows, Store, Write
 from fuzzgen.ir.types import DType, Invalid, Number, Space
-from fuzzgen.program import check_types
 from tests.cases import LOAD, OUT, SHAPE, X, case_of, doubling, store
 
 GOOD = doubling()

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks.oracle import run_golden
-from fuzzgen.config.model import Entry
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.nodes import Apply, Load, Store
 from fuzzgen.ir.types import DType, Invalid, Space, Tile
@@ -16,7 +16,7 @@ from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.inputs import NUMPY_DTYPES
 from fuzzgen.oracle.memory import Memory
-from fuzzgen.runner.generated import oracle_arguments
+from fuzzgen.run.generated import oracle_arguments
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import case_of
 

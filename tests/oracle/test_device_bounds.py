@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fuzzgen.emit.harness import harness_text
+from fuzzgen.generate.emit.harness import harness_text
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Fill, Role, Tensor
 from fuzzgen.ir.nodes import Apply, Load, Store
 from fuzzgen.ir.types import DType
-from fuzzgen.program import validate
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.job import OpenJob
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.job import OpenJob
 from fuzzgen.targets.driver import Failure, Verdict
 from tests.cases import case_of
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Fill, Role
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Load, Loop, Store, Write
@@ -12,7 +13,6 @@ from fuzzgen.ir.types import DType, Invalid
 from fuzzgen.oracle import work
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.oracle.inputs import draw
-from fuzzgen.program import validate
 from tests.cases import LOAD, OUT, SHAPE, X, case_of, doubling, store
 
 INOUT = replace(X, name="out0", role=Role.INOUT)

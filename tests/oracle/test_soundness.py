@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks.oracle import effect, false_alarm, with_node
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ops.numbers import Bounded
-from fuzzgen.program import validate
 from tests.cases import LOAD, case_of, sample, store
 
 SCALE = Apply("v2", "muls", ("v1",), 1.7)

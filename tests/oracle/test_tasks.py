@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Fill, Role
 from fuzzgen.ir.index import Arith
 from fuzzgen.ir.nodes import Barrier, Call, Carry, HandOut, Loop, NoTasks, RuntimeScope, SetTask, View
@@ -12,7 +13,6 @@ from fuzzgen.ir.types import Invalid
 from fuzzgen.oracle.inputs import draw
 from fuzzgen.oracle.memory import Memory
 from fuzzgen.oracle.tasks import Waits
-from fuzzgen.program import validate
 from tests.cases import LOAD, OUT, SHAPE, X, store
 from tests.entries import KERNEL, OTHER_OUT, SCRATCH, double, entry, on_blocks
 

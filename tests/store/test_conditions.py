@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fuzzgen.program import program_from_json
+from fuzzgen.generate.program import program_from_json
 from fuzzgen.store.migrations.conditions import _table, triggers_as_patterns
 from fuzzgen.triage.patterns.trigger import Trigger
 from tests.triage.patterns.test_language import PROGRAM

@@ -11,15 +11,15 @@ from click.testing import CliRunner
 from fuzzgen.campaign.fuzz.folder import Folder
 from fuzzgen.campaign.sources import Generated
 from fuzzgen.cli import main
-from fuzzgen.config.load import Config
-from fuzzgen.config.model import Entry
-from fuzzgen.emit.module import read_module
-from fuzzgen.program import program_from_json
+from fuzzgen.generate.config.load import Config
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.emit.module import read_module
+from fuzzgen.generate.program import program_from_json
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import read_entries
 from fuzzgen.triage.programs import read_case
 from tests.compilers import PASS, mock_compiler
-from tests.runner.projects import Project, needs_wheel
+from tests.run.projects import Project, needs_wheel
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
 RELEASES = sorted(STORED.parent.glob("[0-9]*"))

@@ -3,9 +3,9 @@ from itertools import count
 
 import pytest
 
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.nodes import Apply, Carry, Loop
-from fuzzgen.program import validate
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.attribution import without_known_bugs
 from fuzzgen.triage.findings.evidence import Evidence

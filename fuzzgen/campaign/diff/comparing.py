@@ -9,9 +9,9 @@ from math import comb
 from fuzzgen.campaign.diff.sides import Pythons, Sides, sides_of
 from fuzzgen.campaign.sources import Drawn
 from fuzzgen.judge.run import Metric
-from fuzzgen.runner.job import Job
-from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.runner import Options, in_sample
+from fuzzgen.run.job import Job
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.runner import Options, in_sample
 from fuzzgen.targets.driver import Code, Verdict
 from fuzzgen.triage.checking import INTERMITTENT_TRIES
 from fuzzgen.triage.known.entries import Known

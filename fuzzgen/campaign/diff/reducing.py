@@ -5,15 +5,15 @@ from dataclasses import replace
 from fuzzgen.campaign.diff.comparing import Change, Comparison, deterministic_metrics
 from fuzzgen.campaign.diff.sides import Pythons, sides_of
 from fuzzgen.campaign.worker import Packed, concluded
-from fuzzgen.emit.module import module_text
+from fuzzgen.generate.emit.module import module_text
+from fuzzgen.generate.program import Program
 from fuzzgen.judge.rules import THRESHOLD
 from fuzzgen.judge.run import Metric
-from fuzzgen.program import Program
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.job import Given, Job
-from fuzzgen.runner.outcome import Outcome
-from fuzzgen.runner.reference import anything_goes
-from fuzzgen.runner.runner import Options
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.job import Given, Job
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.reference import anything_goes
+from fuzzgen.run.runner import Options
 from fuzzgen.triage.checking import INTERMITTENT_TRIES, Checker, Failing
 from fuzzgen.triage.findings.evidence import Evidence
 from fuzzgen.triage.known.entries import Known

@@ -6,7 +6,7 @@ from fuzzgen import __version__
 from fuzzgen.campaign.diff.comparing import Change
 from fuzzgen.campaign.diff.summary import Group, Summary
 from fuzzgen.judge.rules import Judgement
-from fuzzgen.runner.passes import describe_changes
+from fuzzgen.run.passes import describe_changes
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.templating import template
 from fuzzgen.triage.findings.issue import fenced, plain

@@ -16,9 +16,9 @@ from fuzzgen.campaign.diff.summary import Group, Summary
 from fuzzgen.campaign.loop import Task, Wait
 from fuzzgen.campaign.sources import NotGenerated, Source
 from fuzzgen.campaign.worker import Result, Setup, run_case
-from fuzzgen.files import write_text
 from fuzzgen.judge.run import Metric
-from fuzzgen.runner.runner import in_sample
+from fuzzgen.run.runner import in_sample
+from fuzzgen.store.files import write_text
 from fuzzgen.triage.findings.finding import free_folder, write_finding
 from fuzzgen.triage.known.files import load_known
 from fuzzgen.triage.programs import AnyProgram

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from fuzzgen.errors import InputError, NothingMeasured
-from fuzzgen.runner.other_python import OtherPython
-from fuzzgen.runner.runner import Runner
+from fuzzgen.run.other_python import OtherPython
+from fuzzgen.run.runner import Runner
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.targets.registry import package_folders
 

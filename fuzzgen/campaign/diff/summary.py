@@ -8,7 +8,7 @@ from fuzzgen.campaign.diff.comparing import Change, Comparison, is_beyond_chance
 from fuzzgen.campaign.diff.sides import Identity
 from fuzzgen.judge.rules import Judgement, judge
 from fuzzgen.judge.run import Metric, Run
-from fuzzgen.runner.passes import count_changes
+from fuzzgen.run.passes import count_changes
 from fuzzgen.targets.driver import Harm
 from fuzzgen.triage.checking import Failing
 from fuzzgen.triage.findings.evidence import Evidence

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from fuzzgen.campaign.sources import Drawn, NotGenerated
 from fuzzgen.campaign.worker import Copy, Packed, concluded
-from fuzzgen.runner.generated import by_the_rules
-from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.run.generated import by_the_rules
+from fuzzgen.run.outcome import FAILING, Outcome
+from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.triage.attribution import REDUCTION_SECONDS, without_known_bugs

@@ -11,11 +11,11 @@ from filelock import FileLock, Timeout
 
 from fuzzgen.campaign.fuzz.state import Settings, State
 from fuzzgen.errors import InputError
-from fuzzgen.files import MEBIBYTE, read_text, write_text, writing
-from fuzzgen.handwritten.captured import write_captured
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.serial import to_json
-from fuzzgen.program import Program
-from fuzzgen.runner.outcome import Check, Outcome
+from fuzzgen.run.outcome import Check, Outcome
+from fuzzgen.run.scripts.captured import write_captured
+from fuzzgen.store.files import MEBIBYTE, read_text, write_text, writing
 from fuzzgen.store.formats import CAMPAIGN
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.checking import Failing

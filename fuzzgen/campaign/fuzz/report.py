@@ -7,13 +7,13 @@ from pathlib import Path
 from fuzzgen import __version__
 from fuzzgen.campaign.fuzz.folder import Folder
 from fuzzgen.campaign.fuzz.status import labels
-from fuzzgen.emit.module import MAX_BYTES, bare_text
-from fuzzgen.features.registry import GROUPS
-from fuzzgen.files import read_text, write_text
+from fuzzgen.generate.emit.module import MAX_BYTES, bare_text
+from fuzzgen.generate.features.registry import GROUPS
 from fuzzgen.ir.case import Case, Role
 from fuzzgen.ir.nodes import Call, View
 from fuzzgen.ir.walk import find
-from fuzzgen.runner.stored_job import PROGRAM_FILE
+from fuzzgen.run.stored_job import PROGRAM_FILE
+from fuzzgen.store.files import read_text, write_text
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.templating import template
 from fuzzgen.triage.findings.finding import ORIGINAL_CASE, REDUCED_CASE, Finding

@@ -4,7 +4,7 @@ from collections import Counter
 
 from fuzzgen.campaign.fuzz.folder import Folder
 from fuzzgen.campaign.fuzz.state import State
-from fuzzgen.runner.passes import describe_changes
+from fuzzgen.run.passes import describe_changes
 from fuzzgen.triage.findings.finding import Finding
 from fuzzgen.triage.findings.groups import grouped
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from fuzzgen.doctor.adapting.names import MOST_GUESSES, likeness
 from fuzzgen.doctor.samples import Sample
-from fuzzgen.settings import Changes
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 
-from fuzzgen.settings import Changes
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.signatures import signature_in
 from fuzzgen.targets.dialect.words import Word

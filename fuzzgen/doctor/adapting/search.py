@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from fuzzgen.config.model import Entry
 from fuzzgen.doctor.adapting.emitted import EmittedWords
 from fuzzgen.doctor.adapting.names import likeness, name_guesses, new_orders
 from fuzzgen.doctor.samples import OPTIONS, Sample, all_probes, is_unread, sample_of, samples_of, uses_of
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.losses import losses_of
-from fuzzgen.runner.outcome import FAILING, Outcome
-from fuzzgen.runner.runner import Runner
-from fuzzgen.settings import Changes
+from fuzzgen.run.outcome import FAILING, Outcome
+from fuzzgen.run.runner import Runner
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.drift import is_drift
 from fuzzgen.targets.dialect.installed import dialect_of, use_dialect
 from fuzzgen.targets.dialect.words import Use, Word

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fuzzgen.errors import InputError
-from fuzzgen.files import parse_json
 from fuzzgen.judge.forms.values import as_number, text_member
 from fuzzgen.judge.run import MetricMissing, Run
+from fuzzgen.store.files import parse_json
 from fuzzgen.text import without_colours
 
 MARKER = "__TILELANG_PERF_RESULTS_JSON__="

@@ -3,18 +3,18 @@
 from pathlib import Path
 
 from fuzzgen.targets.cann.dialect.language import LANGUAGE
-from fuzzgen.targets.cann.features import FEATURES
-from fuzzgen.targets.cann.limits import LIMITS
-from fuzzgen.targets.cann.listing import write
-from fuzzgen.targets.cann.machine import observe_machine
-from fuzzgen.targets.cann.offered import offered_ops
-from fuzzgen.targets.cann.pattern_keys import PATTERN_KEYS
+from fuzzgen.targets.cann.rules.features import FEATURES
+from fuzzgen.targets.cann.rules.limits import LIMITS
+from fuzzgen.targets.cann.rules.pattern_keys import PATTERN_KEYS
+from fuzzgen.targets.cann.running.machine import observe_machine
+from fuzzgen.targets.cann.running.offered import offered_ops
+from fuzzgen.targets.cann.writing.listing import write
 from fuzzgen.targets.driver import Driver
 from fuzzgen.targets.target import Syntax, Target
 
 
 def _driver() -> Driver:
-    from fuzzgen.targets.cann.driver import CannDriver
+    from fuzzgen.targets.cann.running.driver import CannDriver
 
     return CannDriver()
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from fuzzgen.errors import did_you_mean
-from fuzzgen.settings import Changes
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.words import Word, without_placeholders
 from fuzzgen.targets.target import Target
 from fuzzgen.targets.user_ops import check_placeholders

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
 
-from fuzzgen.settings import Changes
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.dialect.signatures import Signature, signature_in
 from fuzzgen.targets.dialect.words import Use, Word

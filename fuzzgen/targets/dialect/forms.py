@@ -4,7 +4,7 @@ from functools import cache
 
 from pydantic import BaseModel, ConfigDict
 
-from fuzzgen.settings import Changes, read_toml
+from fuzzgen.store.settings import Changes, read_toml
 from fuzzgen.targets.dialect.language import Language
 
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from fuzzgen.errors import InputError
-from fuzzgen.files import write_bytes
-from fuzzgen.settings import Changes, read_settings, settings_file
+from fuzzgen.store.files import write_bytes
+from fuzzgen.store.settings import Changes, read_settings, settings_file
 from fuzzgen.targets.cache import cache_folder
 from fuzzgen.targets.dialect.checking import check_changes
 from fuzzgen.targets.dialect.dialect import Dialect, Survey

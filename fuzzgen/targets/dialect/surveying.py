@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from types import ModuleType
 
-from fuzzgen.settings import Changes
+from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect, Survey
 from fuzzgen.targets.dialect.forms import Form, forms_of
 from fuzzgen.targets.dialect.language import Language

@@ -4,18 +4,18 @@ from pathlib import Path
 
 from fuzzgen.targets.driver import Driver
 from fuzzgen.targets.pl.dialect.language import LANGUAGE
-from fuzzgen.targets.pl.features import FEATURES
-from fuzzgen.targets.pl.limits import LIMITS, PLATFORMS, objection
-from fuzzgen.targets.pl.listing import write
-from fuzzgen.targets.pl.machine import observe_machine
-from fuzzgen.targets.pl.offered import offered_ops
-from fuzzgen.targets.pl.options import MEMORY_PLANNERS
-from fuzzgen.targets.pl.pattern_keys import PATTERN_KEYS
+from fuzzgen.targets.pl.rules.features import FEATURES
+from fuzzgen.targets.pl.rules.limits import LIMITS, PLATFORMS, objection
+from fuzzgen.targets.pl.rules.pattern_keys import PATTERN_KEYS
+from fuzzgen.targets.pl.running.machine import observe_machine
+from fuzzgen.targets.pl.running.offered import offered_ops
+from fuzzgen.targets.pl.writing.listing import write
+from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.target import Syntax, Target
 
 
 def _driver() -> Driver:
-    from fuzzgen.targets.pl.driver import PlDriver
+    from fuzzgen.targets.pl.running.driver import PlDriver
 
     return PlDriver()
 

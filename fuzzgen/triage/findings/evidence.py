@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Location
 from fuzzgen.triage.patterns.trigger import Pattern
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, model_validator
 
 from fuzzgen.errors import InputError
-from fuzzgen.files import write_bytes, write_json, writing
-from fuzzgen.runner.outcome import Check, Outcome
-from fuzzgen.runner.stored_job import PROGRAM_FILE
+from fuzzgen.run.outcome import Check, Outcome
+from fuzzgen.run.stored_job import PROGRAM_FILE
+from fuzzgen.store.files import write_bytes, write_json, writing
 from fuzzgen.store.formats import FINDING
 from fuzzgen.targets.driver import Harm
 from fuzzgen.targets.identity import Build, Compiler

@@ -1,9 +1,9 @@
 """Writes test_repro.py: a generated module that is an ordinary pytest test too."""
 
-from fuzzgen.emit.module import module_context, seal
+from fuzzgen.generate.emit.module import module_context, seal
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.serial import to_json
-from fuzzgen.program import Program
-from fuzzgen.runner.outcome import Check, Outcome
+from fuzzgen.run.outcome import Check, Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.templating import template
 

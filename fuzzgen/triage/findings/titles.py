@@ -1,8 +1,8 @@
 """A finding's title and workaround: the compiler's own message, or a sentence on what goes wrong and when."""
 
 from fuzzgen.analysis.facts import Use, Value
-from fuzzgen.runner.mismatch import WRONG_VALUES
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.run.mismatch import WRONG_VALUES
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.findings.groups import rare_features
 from fuzzgen.triage.needs import Flow, Needs

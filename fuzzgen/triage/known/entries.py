@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.errors import InputError, did_you_mean
-from fuzzgen.program import Program, program_from_json
+from fuzzgen.generate.program import Program, program_from_json
 from fuzzgen.targets.driver import Harm
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns.trigger import Pattern, Trigger

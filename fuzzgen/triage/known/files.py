@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel
 
-from fuzzgen.files import write_json, writing
+from fuzzgen.store.files import write_json, writing
 from fuzzgen.store.formats import KNOWN_BUGS
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.entries import Known, KnownBug

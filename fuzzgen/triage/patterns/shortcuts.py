@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fuzzgen.builder.feature import Group
-from fuzzgen.features.registry import FEATURES
+from fuzzgen.generate.builder.feature import Group
+from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.triage.patterns.language import COMPARISONS
 
 _CONNECTIVES = ("not", "any", "all")

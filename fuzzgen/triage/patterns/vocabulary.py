@@ -7,7 +7,7 @@ from typing import get_args
 from fuzzgen.analysis.calls import reorders_its_returns
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.analysis.keys import Key, Vocabulary
-from fuzzgen.features.registry import FEATURES, PATTERNS
+from fuzzgen.generate.features.registry import FEATURES, PATTERNS
 from fuzzgen.ir.case import Style
 from fuzzgen.targets.target import Target
 from fuzzgen.triage.patterns.statements import INDEX, STATEMENT, TENSOR, Passed

@@ -7,9 +7,9 @@ from functools import partial
 
 import libcst as cst
 
-from fuzzgen.handwritten import syntax
-from fuzzgen.handwritten.captured import Captured
-from fuzzgen.targets.pl.failures import ENTRY
+from fuzzgen.generate.rewrites import syntax
+from fuzzgen.run.scripts.captured import Captured
+from fuzzgen.targets.pl.running.failures import ENTRY
 from fuzzgen.triage.reduce import source_passes
 
 _COMMENT_LINES = re.compile(r"^\s*#.*\n", re.MULTILINE)

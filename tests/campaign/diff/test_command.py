@@ -13,11 +13,11 @@ from click.testing import CliRunner
 from fuzzgen.campaign.diff.comparing import Change, compare
 from fuzzgen.campaign.diff.sides import Sides
 from fuzzgen.cli import main
-from fuzzgen.emit.module import read_module
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.program import validate
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.outcome import Measurement, Outcome
+from fuzzgen.generate.emit.module import read_module
+from fuzzgen.generate.program import validate
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.outcome import Measurement, Outcome
 from fuzzgen.targets.driver import Code, Verdict
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.programs import read_case
@@ -260,7 +260,7 @@ def test_a_side_that_cannot_run_is_named(tmp_path, script, status):
 
 
 def test_a_side_that_hangs_as_it_starts_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("fuzzgen.runner.other_python._LEAST_START_SECONDS", 0)
+    monkeypatch.setattr("fuzzgen.run.other_python._LEAST_START_SECONDS", 0)
     python = tmp_path / "python"
     python.write_text("#!/bin/sh\nsleep 600\n")
     python.chmod(0o755)

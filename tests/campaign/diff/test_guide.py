@@ -2,8 +2,8 @@ from fuzzgen.campaign.diff.comparing import Change, Comparison
 from fuzzgen.campaign.diff.guide import LAG, Guide
 from fuzzgen.campaign.sources import Generated
 from fuzzgen.campaign.worker import Result
-from fuzzgen.config.load import Config
-from fuzzgen.config.model import Entry
+from fuzzgen.generate.config.load import Config
+from fuzzgen.generate.config.model import Entry
 
 SOURCE = Generated(Config((Entry(name="t", features="all"),)), "pl")
 

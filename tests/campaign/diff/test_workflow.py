@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from tests.runner.projects import COMPILER, needs_compiler
+from tests.run.projects import COMPILER, needs_compiler
 from tests.test_docs import ROOT, examples
 
 INSTALL = """#!/bin/sh

@@ -16,12 +16,12 @@ from fuzzgen.campaign.fuzz.state import Settings
 from fuzzgen.campaign.loop import Loop
 from fuzzgen.campaign.pools import on_cluster, on_this_machine
 from fuzzgen.cli import main
-from fuzzgen.config.load import Config
-from fuzzgen.config.model import Entry
-from fuzzgen.emit.module import read_module
 from fuzzgen.errors import InputError, NothingMeasured
-from fuzzgen.runner.outcome import Check, Outcome
-from fuzzgen.runner.runner import Options
+from fuzzgen.generate.config.load import Config
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.emit.module import read_module
+from fuzzgen.run.outcome import Check, Outcome
+from fuzzgen.run.runner import Options
 from fuzzgen.targets.driver import Harm, Verdict
 from fuzzgen.targets.identity import Build, Compiler
 from fuzzgen.targets.registry import TARGETS

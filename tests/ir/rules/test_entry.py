@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from fuzzgen.generate.program import check_types, validate
 from fuzzgen.ir.case import Fill, Role
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import (
@@ -23,7 +24,6 @@ from fuzzgen.ir.nodes import (
     Write,
 )
 from fuzzgen.ir.types import DType, Invalid
-from fuzzgen.program import check_types, validate
 from tests.cases import OUT, SHAPE, X, doubling
 from tests.entries import KERNEL, double, entry, on_blocks
 

@@ -1,8 +1,8 @@
 """Small cann programs for tests."""
 
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Fill, Role, Tensor
 from fuzzgen.ir.types import DType
-from fuzzgen.program import validate
 from tests.cases import case_of
 
 SIDES = (64, 64)

@@ -1,6 +1,6 @@
 import pytest
 
-from fuzzgen.targets.cann.device_code import digest_of
+from fuzzgen.targets.cann.running.device_code import digest_of
 
 FIRST = b"int sym_7_dim_0 = 4; // /tmp/a/case.py:3\nint sym_9_dim_0 = 8;\nuse(sym_7_dim_0);\n"
 SECOND = b"wait();\n"

@@ -17,9 +17,9 @@ import numpy as np
 import pytest
 
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.targets.cann import build
-from fuzzgen.targets.cann.cycles import MODELLED_CYCLES
-from fuzzgen.targets.cann.driver import CannDriver
+from fuzzgen.targets.cann.running import build
+from fuzzgen.targets.cann.running.cycles import MODELLED_CYCLES
+from fuzzgen.targets.cann.running.driver import CannDriver
 from fuzzgen.targets.driver import COMPILE_TIME, Failure, Subject, Verdict
 from tests.paths import ROOT
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fuzzgen.targets.cann.failures import of_interpreter
+from fuzzgen.targets.cann.running.failures import of_interpreter
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import math
 import pytest
 
 from fuzzgen.analysis.keys import Axis
-from fuzzgen.config.model import Entry
-from fuzzgen.emit.module import bare_text
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.ir.nodes import Apply, Load, Retile, Store
 from fuzzgen.ir.types import DType, Invalid
 from fuzzgen.targets.registry import TARGETS

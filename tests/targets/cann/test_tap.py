@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from fuzzgen.runner.generated import program_job
-from fuzzgen.runner.runner import Options, runner_for
+from fuzzgen.run.generated import program_job
+from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.programs import read_case
-from tests.runner.projects import needs_wheel
+from tests.run.projects import needs_wheel
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.json"))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fuzzgen.settings import Changes, read_settings
+from fuzzgen.store.settings import Changes, read_settings
 from fuzzgen.targets.dialect.checking import check_changes
 from fuzzgen.targets.dialect.forms import forms_of
 from fuzzgen.targets.dialect.translating import translate

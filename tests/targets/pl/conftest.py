@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from fuzzgen.targets.pl.driver import PlDriver
+from fuzzgen.targets.pl.running.driver import PlDriver
 
 # A child finds its step here, because a closure survives a fork but not a pipe.
 _steps = []

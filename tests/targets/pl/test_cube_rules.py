@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from benchmarks.oracle import run_golden
-from fuzzgen.emit.module import bare_text
+from fuzzgen.generate.emit.module import bare_text
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Fill, Role, Tensor
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, Carry, If, Lanes, Load, Loop, Merge, Rejoin, Shard, Store
 from fuzzgen.ir.types import DType, Invalid, Space
 from fuzzgen.ir.walk import find
 from fuzzgen.oracle.inputs import draw
-from fuzzgen.program import validate
 from tests.cases import case_of
 
 TILE = (32, 32)

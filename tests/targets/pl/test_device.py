@@ -87,8 +87,8 @@ def test_on_a_working_platform_a_failure_is_the_cases(driver, forked, runtime, t
 
 def test_poison_reaches_the_device_and_a_changed_input_comes_back(driver, forked, assembler, tmp_path):
     def execute(case):
-        from fuzzgen.targets.pl.mock.device import MockDevice
-        from fuzzgen.targets.pl.mock.install import install
+        from fuzzgen.targets.pl.capturing.device import MockDevice
+        from fuzzgen.targets.pl.capturing.install import install
 
         class Device(MockDevice):
             def run(self, folder, tensors):

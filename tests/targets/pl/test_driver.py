@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fuzzgen.errors import InputError
-from fuzzgen.runner.isolate import isolated
+from fuzzgen.run.isolate import isolated
 from fuzzgen.targets.driver import Failure, Verdict
 from tests.targets.pl.programs import SUBTRACT, SWAP, arguments, module, subject
 
@@ -99,7 +99,7 @@ def run_python(code, folder):
     return subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True)
 
 
-PREPARE = "from fuzzgen.targets.pl.driver import PlDriver; PlDriver().prepare()"
+PREPARE = "from fuzzgen.targets.pl.running.driver import PlDriver; PlDriver().prepare()"
 
 
 def test_without_the_compiler_nothing_can_be_measured(tmp_path):
@@ -270,18 +270,18 @@ def test_a_pass_that_changes_the_values_is_located(driver, stage_of, forked, add
 
 @pytest.fixture
 def only_torch_codegen(driver, monkeypatch):
-    monkeypatch.setattr("fuzzgen.targets.pl.locating.interpret_snapshot", lambda *_: None)
+    monkeypatch.setattr("fuzzgen.targets.pl.locating.stages.interpret_snapshot", lambda *_: None)
 
 
 def test_the_interpreter_covers_a_gap_in_torch_codegen(stage_of, add_pass, monkeypatch, tmp_path):
     add_pass("Faulty", respell("tile.sub(", "tile.add("))
-    monkeypatch.setattr("fuzzgen.targets.pl.locating.run_snapshot", lambda *_: None)
+    monkeypatch.setattr("fuzzgen.targets.pl.locating.stages.run_snapshot", lambda *_: None)
     assert stage_of(subject(tmp_path, module())) == "Faulty"
 
 
 def test_a_pass_is_blamed_if_the_program_is_right_without_it(stage_of, add_pass, monkeypatch, tmp_path):
     add_pass("Faulty", respell("tile.sub(", "tile.add("))
-    monkeypatch.setattr("fuzzgen.targets.pl.locating._turning_point", lambda *_: (0, None))
+    monkeypatch.setattr("fuzzgen.targets.pl.locating.stages._turning_point", lambda *_: (0, None))
     assert stage_of(subject(tmp_path, module())) == "Faulty"
 
 
@@ -300,7 +300,7 @@ def test_snapshots_that_cannot_run_widen_the_answer(only_torch_codegen, stage_of
 
 
 def test_an_endless_snapshot_is_given_up(driver, forked, monkeypatch, tmp_path):
-    from fuzzgen.targets.pl.snapshots import run_snapshot
+    from fuzzgen.targets.pl.locating.snapshots import run_snapshot
 
     monkeypatch.setattr(import_module("pypto.debug.torch_codegen"), "torch_codegen", lambda _: "while 1: pass")
     assert forked(run_snapshot, None, arguments()) is None
@@ -342,7 +342,7 @@ def test_a_location_holds_the_ir_before_and_after_the_pass(driver, forked, add_p
 
 
 def test_a_module_may_set_options_from_the_table(driver, forked, tmp_path):
-    from fuzzgen.targets.pl.options import OPTIONS
+    from fuzzgen.targets.pl.writing.options import OPTIONS
 
     case = subject(tmp_path, f"{module()}OPTIONS = {OPTIONS}")
     assert case.agrees(forked(driver.execute, case).tensors)

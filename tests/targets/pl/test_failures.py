@@ -4,7 +4,7 @@ import pytest
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place, Source, Unsupported
 from fuzzgen.targets.driver import Verdict
-from fuzzgen.targets.pl import failures
+from fuzzgen.targets.pl.running import failures
 
 PLACE = Place(Source("kernels/aiv/k.pto", ["pto.tsort32 ins(%x)"]), 1, "pto.tsort32")
 

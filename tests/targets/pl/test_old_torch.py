@@ -3,11 +3,11 @@
 import subprocess
 import sys
 
-from fuzzgen.config.model import Entry
-from fuzzgen.emit.harness import harness_text
-from fuzzgen.emit.module import module_text
-from fuzzgen.generate.case import generate
-from fuzzgen.runner.outcome import Outcome
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.harness import harness_text
+from fuzzgen.generate.emit.module import module_text
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.findings.reproducer import reproducer_text

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from fuzzgen.config.model import Entry
 from fuzzgen.errors import InputError
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.nodes import Apply
-from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.entries import Known, KnownBug
 from fuzzgen.triage.known.files import LOCAL_FILE, all_entries, load_known, local_entries, read_entries

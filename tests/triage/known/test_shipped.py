@@ -3,7 +3,7 @@ import pytest
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known
 from fuzzgen.triage.reduce.cases.shrinker import one_edit_away
-from tests.runner.projects import COMPILER, Project, needs_compiler, text_of
+from tests.run.projects import COMPILER, Project, needs_compiler, text_of
 
 
 @pytest.mark.parametrize("entry", [e for name in TARGETS for e in load_known(name).entries], ids=lambda e: e.id)

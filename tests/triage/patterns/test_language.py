@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.nodes import Apply, Carry, Loop
-from fuzzgen.program import validate
 from fuzzgen.triage.known.files import load_known
 from fuzzgen.triage.patterns.trigger import Trigger
 from tests.cases import LOAD, SHAPE, case_of, sample, store

@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from fuzzgen.builder.feature import Group
-from fuzzgen.config.load import load_config
-from fuzzgen.features.registry import FEATURES
-from fuzzgen.generate.case import generate
+from fuzzgen.generate.builder.feature import Group
+from fuzzgen.generate.config.load import load_config
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.features.registry import FEATURES
+from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Argument
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, Call, If, Load, Loop, Store
 from fuzzgen.ir.walk import find, statement_count, use_counts
-from fuzzgen.program import validate
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.reduce.cases import details, shapes, tasks
 from fuzzgen.triage.reduce.cases.cleanup import cleaned, if_valid, renumbered

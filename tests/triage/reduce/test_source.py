@@ -1,9 +1,9 @@
 """Shrinking printed IR, with a test of its text in the compiler's place."""
 
-from fuzzgen.handwritten.captured import Captured
+from fuzzgen.run.scripts.captured import Captured
 from fuzzgen.triage.reduce.engine import reduce
 from fuzzgen.triage.reduce.source import Parsed, SourceShrinker
-from tests.handwritten.programs import PRINTED
+from tests.run.scripts.programs import PRINTED
 
 ORIGINAL = Captured("printed", PRINTED, {"x": 0, "y": 0})
 

@@ -12,7 +12,7 @@ from fuzzgen.emulator.numeric import FP4_PAIR
 from fuzzgen.emulator.program import orchestration_files
 from fuzzgen.emulator.words import Words
 from fuzzgen.targets.pl.dialect import api
-from fuzzgen.targets.pl.failures import ENTRY
+from fuzzgen.targets.pl.running.failures import ENTRY
 
 
 def signature_of(program: Any, folder: Path, backend: str) -> Signature:

@@ -7,7 +7,7 @@ from fuzzgen.ir.case import Case, Style
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.dialect.words import Use
 from fuzzgen.targets.pl.dialect.emitted import emitted_words
-from fuzzgen.targets.pl.options import CONTEXT_OPTIONS, MEMORY_PLANNERS, OPTION_OF_FEATURE
+from fuzzgen.targets.pl.writing.options import CONTEXT_OPTIONS, MEMORY_PLANNERS, OPTION_OF_FEATURE
 
 FULL_CHECKS = "run PyPTO's verifiers round each pass"
 ROUND_TRIP = "check that the IR is the same after printing and parsing"

@@ -3,10 +3,10 @@
 import textwrap
 
 from fuzzgen.targets.dialect.translating import translate
-from fuzzgen.targets.pl.compiler import Source, build
 from fuzzgen.targets.pl.dialect import api
-from fuzzgen.targets.pl.limits import BACKENDS
-from fuzzgen.targets.pl.options import MEMORY_PLANNERS
+from fuzzgen.targets.pl.rules.limits import BACKENDS
+from fuzzgen.targets.pl.running.compiler import Source, build
+from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 
 _PROGRAM = """
 @pl.program

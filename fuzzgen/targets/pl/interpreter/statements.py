@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 from pypto import ir
 
-from fuzzgen.targets.pl.interpreter import computing, moving  # noqa: F401 (they fill OPS)
+from fuzzgen.targets.pl.interpreter import (
+    computing,  # noqa: F401 (they fill OPS)
+    moving,  # noqa: F401 (they fill OPS)
+)
 from fuzzgen.targets.pl.interpreter.table import OPS, Call
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, InvalidProgram, NoMeaning, Value, dtype_of, wide
 

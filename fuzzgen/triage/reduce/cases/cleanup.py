@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from zlib import crc32
 
+from fuzzgen.generate.program import Program, validate
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Tensor
 from fuzzgen.ir.dataflow import Traffic, tensor_traffic
 from fuzzgen.ir.edits import rewrite_case
@@ -14,7 +15,6 @@ from fuzzgen.ir.nodes import Block, Call, Statement
 from fuzzgen.ir.types import Invalid
 from fuzzgen.ir.walk import defined_names, rename, rewrite, tensors_written
 from fuzzgen.oracle.evaluate import PartlyWritten
-from fuzzgen.program import Program, validate
 
 Prune = Callable[[Block, set[str]], Block]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.edits import Site, rewrite_case, sites, with_kernel
 from fuzzgen.ir.index import Arith, Condition, Index, Scalar, arith, variables
@@ -10,7 +11,6 @@ from fuzzgen.ir.nodes import Apply, Block, Load, Loop, Rows, Statement
 from fuzzgen.ir.types import DType, Number, Shape
 from fuzzgen.ir.walk import find, rename, rewrite
 from fuzzgen.ops import FORMS
-from fuzzgen.program import Program
 from fuzzgen.triage.reduce.cases.order import PLAIN_OPS
 from fuzzgen.triage.reduce.cases.shapes import tensors_read_by_element
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.edits import rewrite_case, sites
 from fuzzgen.ir.index import Arith, Index, arith
@@ -12,7 +13,6 @@ from fuzzgen.ir.nodes import Apply, Load, Read, Statement, Store, View
 from fuzzgen.ir.shapes import origin
 from fuzzgen.ir.types import Tile
 from fuzzgen.ir.walk import find
-from fuzzgen.program import Program
 
 _Axes = tuple[Any, ...]
 """A shape, or a list of offsets."""

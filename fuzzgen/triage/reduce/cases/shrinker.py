@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.liveness import with_dead_code
 from fuzzgen.ir.serial import to_json
 from fuzzgen.ir.walk import statement_count
-from fuzzgen.program import Program
 from fuzzgen.triage.reduce.cases import details, shapes, structure, tasks
 from fuzzgen.triage.reduce.cases.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.triage.reduce.cases.order import Size, size

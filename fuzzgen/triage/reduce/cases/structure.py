@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.edits import Site, sites, unused_name, with_kernel
 from fuzzgen.ir.index import arith
@@ -10,7 +11,6 @@ from fuzzgen.ir.nodes import Apply, Call, Compound, Jump, Load, Loop, Statement,
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import STORABLE, Space, Tile
 from fuzzgen.ir.walk import find, rewrite
-from fuzzgen.program import Program
 from fuzzgen.triage.reduce.cases.cleanup import first_values
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.edits import rewrite_case, sites, with_kernel
 from fuzzgen.ir.nodes import Barrier, BlockNumber, Call, Launch, RuntimeScope, SetTask, Statement, Store, View
 from fuzzgen.ir.types import TensorValue
 from fuzzgen.ir.walk import find, rename, rewrite, use_counts
-from fuzzgen.program import Program
 
 
 def order_by_tensors(program: Program) -> Iterator[Case]:

@@ -3,12 +3,12 @@
 from itertools import product
 
 from fuzzgen.analysis.facts import Placed, placed_statements
+from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import value_of, variables
 from fuzzgen.ir.nodes import Load, Loop, Statement, Store
 from fuzzgen.ir.shapes import check_window
 from fuzzgen.ir.types import Invalid, Tile
-from fuzzgen.program import Program
 
 
 def has_a_stray_window(program: Program) -> bool:

@@ -1,0 +1,1 @@
+"""Features for loops, branches and the scalars that steer them."""

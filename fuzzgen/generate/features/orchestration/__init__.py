@@ -1,0 +1,1 @@
+"""Features for the orchestration function: calls, tasks and views of tensors."""

@@ -1,0 +1,116 @@
+"""Kernels that run on several blocks at once (SPMD), and atomic adds."""
+
+from dataclasses import replace
+
+from fuzzgen.analysis.facts import Facts
+from fuzzgen.contracts import InRange
+from fuzzgen.generate.builder.builder import Builder
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.kernels import OpenKernel
+from fuzzgen.generate.builder.values import combine, fresh
+from fuzzgen.generate.features.kernels.grids import Band, each_tile
+from fuzzgen.generate.features.kernels.vector_kernels import chain, new_vector_kernel, tile_for, vector_call
+from fuzzgen.generate.features.orchestration.bands import Bands, draw_bands
+from fuzzgen.generate.features.orchestration.calls import with_half_the_ops
+from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.index import Arith, Condition, Index, arith
+from fuzzgen.ir.nodes import Launch, Store
+from fuzzgen.ir.types import require
+
+
+def _count_of_blocks(b: Builder, count: int) -> Index:
+    """A constant, or an expression that the compiler cannot work out."""
+    if not b.maybe(COMPUTED_BLOCKS, 0.8):
+        return count
+    if b.chance(0.5):
+        return arith("//", arith("+", b.argument(count * 8 - b.rng.randint(0, 7)), 7), 8)
+    return Arith("+", b.read(b.tensors.indices((8,), InRange(count - 1, count)), b.rng.randrange(8)), 1)
+
+
+def _add_call(b: Builder, kernel: OpenKernel) -> None:
+    b.add(replace(kernel.call, launch=Launch(sync_start=b.chance(0.2))))
+
+
+def _write_band(b: Builder, request: Request, output: Tensor, bands: Bands, number: Index) -> None:
+    with each_tile(b, output, bands.tile, Band(arith("*", number, bands.rows), bands.rows)) as cell:
+        b.store(chain(b, request, output, cell), output, cell.offsets)
+
+
+def band_for_each_block(b: Builder, request: Request) -> Tensor:
+    output = request.result(b)
+    bands = draw_bands(b, request, output.shape)
+    with new_vector_kernel(b, bands.tile, blocks=_count_of_blocks(b, bands.count)) as kernel:
+        block = kernel.block_number()
+        kernel.counts_calls(block, bands.count)
+        _write_band(b, request, output, bands, block)
+    _add_call(b, kernel)
+    return output
+
+
+def bands_dealt_to_blocks(b: Builder, request: Request) -> Tensor:
+    """The blocks take turns. If their number does not divide that of the bands, some have one turn less."""
+    output = request.result(b)
+    bands = draw_bands(b, request, output.shape)
+    count = b.rng.randint(2, 5)
+    with new_vector_kernel(b, bands.tile, blocks=_count_of_blocks(b, count)) as kernel:
+        block = kernel.block_number()
+        blocks = kernel.block_number("count") if b.chance(0.6) else count
+        with b.loop(-(-bands.count // count)) as turn:
+            number = arith("+", arith("*", turn.index, blocks), block)
+            with b.branch(Condition("<", number, bands.count), guard=True):
+                _write_band(b, request, output, bands, number)
+    _add_call(b, kernel)
+    return output
+
+
+def _add_atomically(b: Builder, request: Request, total: Tensor) -> None:
+    """Each block adds a term of its own to every element. Without blocks, there is one term."""
+    require(total.dtype in b.limits.atomic_dtypes, "there is no such atomic add")
+    count, tile = b.rng.randint(2, 3), tile_for(b, request, total.shape)
+    on_blocks = b.chance(0.8)
+    with new_vector_kernel(b, tile, blocks=_count_of_blocks(b, count) if on_blocks else None) as kernel:
+        if on_blocks:
+            kernel.counts_calls(kernel.block_number(), count)
+        with each_tile(b, total, tile) as cell:
+            term = chain(b, request, total, cell)
+            if on_blocks:
+                term = combine(b, term, fresh(b, b.tile(term), differs=True))
+            b.store(term, total, cell.offsets, atomic=True)
+    b.add(kernel.call)
+
+
+def atomic_sum(b: Builder, request: Request) -> Tensor:
+    """Onto an output's first values, onto a value that the runtime fills in, or onto an earlier kernel's result."""
+    shape, dtype = request.shape, request.main.dtype
+    if request.final:
+        total = b.tensors.output(shape, dtype, Role.INOUT)
+    elif b.chance(0.6):
+        total = b.tensors.filled_scratch(shape, dtype, b.rng.choice((0, 0, 1, -2)))
+    else:
+        total = b.tensors.output(shape, dtype, Role.SCRATCH)
+        b.add(vector_call(b, with_half_the_ops(request), total))
+    _add_atomically(b, request, total)
+    return total
+
+
+def _block_counts(facts: Facts) -> list[Index]:
+    return [call.statement.block_count for call in facts.calls if call.statement.block_count is not None]
+
+
+_ON_BLOCKS = (KernelGenerator(band_for_each_block), KernelGenerator(bands_dealt_to_blocks, weight=0.4))
+
+SPMD = Feature("spmd", Group.TASKS, "A kernel that runs on several blocks", _block_counts, _ON_BLOCKS)
+COMPUTED_BLOCKS = Feature(
+    "computed_blocks",
+    Group.TASKS,
+    "A number of blocks that is known only at run time",
+    lambda facts: any(not isinstance(count, int) for count in _block_counts(facts)),
+    _ON_BLOCKS,
+)
+ATOMIC_ADD = Feature(
+    "atomic_add",
+    Group.TASKS,
+    "Stores that add to what is there, also in a tensor that the runtime fills first",
+    lambda facts: any(store.atomic for store in facts.body.of(Store)),
+    (KernelGenerator(atomic_sum),),
+)

@@ -1,0 +1,1 @@
+"""Features for the shapes of tiles: views, tails and more axes."""

@@ -1,0 +1,1 @@
+"""Features that change how a case is written or compiled, and not what it computes."""

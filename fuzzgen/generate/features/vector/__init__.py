@@ -1,0 +1,1 @@
+"""Features for the ops of the vector unit."""

@@ -1,0 +1,1 @@
+"""Rewrites a program's source and keeps its meaning."""

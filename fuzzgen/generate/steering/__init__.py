@@ -1,0 +1,1 @@
+"""Keeps the triggers of known bugs out of the cases that are drawn."""

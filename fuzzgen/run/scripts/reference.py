@@ -1,0 +1,82 @@
+"""Computes expected outputs and tolerances by interpreting the program's IR before any pass."""
+
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from fuzzgen.run.reference import Reference
+from fuzzgen.run.scripts.tolerances import Expectation, Spread, for_a_compiler, for_a_golden
+from fuzzgen.targets.pl.capturing.writes import written_parameters
+from fuzzgen.targets.pl.interpreter.statements import Interpreter
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, NoMeaning
+from fuzzgen.targets.tensors import Arguments, Tensors, tensors_of
+
+CPU_SECONDS = 6.0
+"""For each run."""
+_MOVED_RUNS = [(seed, sign) for seed in (1, 2) for sign in (1, -1)]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a source computes from some arguments. Each method may raise `NoMeaning`."""
+
+    program: Any
+    entry: str
+    arguments: Arguments
+    undefined: Collection[str] = ()
+    """The tensors whose starting values the program may not count on."""
+    seconds: float = CPU_SECONDS
+
+    def expectations(self) -> Iterator[Expectation]:
+        """Yields wider tolerances after more runs. Results that an early one accepts need no later one."""
+        before, spread = tensors_of(self.arguments), Spread(*self._run(Arithmetic()))
+        exact = spread.expectation(before, for_a_compiler)
+        # One run cannot tell an unwritten element from one that was computed from an undefined value.
+        if all(name in exact.written and exact.written[name].all() for name in self.undefined):
+            yield exact
+        del exact
+        for count, (seed, sign) in enumerate(_MOVED_RUNS, 1):
+            spread.add(*self._moved_run(Arithmetic(seed, sign)))
+            if count in (1, len(_MOVED_RUNS)):
+                yield spread.expectation(before, for_a_compiler)
+
+    def golden_expectation(self) -> Expectation:
+        """Its tolerances also cover a computation that does not round to narrow types where the source does."""
+        spread = Spread(*self._run(Arithmetic()))
+        for seed, sign in _MOVED_RUNS:
+            spread.add(*self._moved_run(Arithmetic(seed, sign, moves_casts=True)))
+        return spread.expectation(tensors_of(self.arguments), for_a_golden)
+
+    def _run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:
+        """Returns the tensors that the source may write to, before and after."""
+        positions = written_parameters(self.program, self.entry)
+        start = tensors_of({name: value for n, (name, value) in enumerate(self.arguments.items()) if n in positions})
+        start = {
+            name: arithmetic.undefined(values.shape, values.dtype) if name in self.undefined else values
+            for name, values in start.items()
+        }
+        inputs = {name: values.view() for name, values in tensors_of(self.arguments).items()}
+        for values in inputs.values():
+            values.flags.writeable = False
+        results = {name: values.copy() for name, values in start.items()}
+        interpreter = Interpreter(self.program, arithmetic, time.process_time() + self.seconds)
+        interpreter.run(self.entry, list((self.arguments | inputs | results).values()))
+        return start, results
+
+    def _moved_run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:
+        try:
+            return self._run(arithmetic)
+        except NoMeaning as error:
+            # Not `InvalidProgram`: the source is not at fault for what happens with values that were moved.
+            raise NoMeaning(str(error)) from None
+
+
+def reference_from_meaning(program: Any, entry: str, arguments: Arguments, strict: bool = False) -> Reference:
+    """Raises `NoMeaning`. With `strict`, it does so for a single loose element."""
+    *_, widest = Meaning(program, entry, arguments).expectations()
+    if not widest.written:
+        raise NoMeaning("it changes none of its tensors")
+    for reason in widest.loose(strict).values():
+        raise NoMeaning(reason)
+    return widest.reference

@@ -1,0 +1,1 @@
+"""What cann allows, and how it treats a program."""

@@ -1,0 +1,138 @@
+"""The `Driver` of the cann target. docs/cann.md says how it checks values and what it cannot see."""
+
+import ctypes
+import os
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fuzzgen.targets.activity import Activity
+from fuzzgen.targets.cann.running import failures
+from fuzzgen.targets.cann.running.cycles import read_cycles
+from fuzzgen.targets.cann.running.device_code import digest_of
+from fuzzgen.targets.cann.running.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
+from fuzzgen.targets.cann.running.wheel import OUTPUT, Goal, Wheel
+from fuzzgen.targets.driver import (
+    COMPILE_TIME,
+    Code,
+    CompileTest,
+    Execution,
+    Failure,
+    Location,
+    Metric,
+    Subject,
+    Verdict,
+)
+from fuzzgen.targets.tensors import tensors_of
+from fuzzgen.templating import template
+
+_INTERPRETER = Activity("PyPTO's interpreter", is_compiler=False, dies_of_wrong_code=True)
+_PR_SET_PDEATHSIG = 1
+_REFUSED = 42
+"""An exit status that the wheel does not use."""
+
+
+class CannDriver:
+    # After one failure in a pass, every later compile in the process fails.
+    compiles_many = False
+    devices: tuple[str, ...] = ()
+    _wheel: Wheel
+
+    def prepare(self) -> None:
+        self._wheel = Wheel()
+
+    def execute(self, subject: Subject) -> Execution:
+        arguments = subject.arguments()
+        start = time.perf_counter()
+        self._wheel.compile(subject, arguments, Goal.VALUES)
+        seconds = time.perf_counter() - start
+        journal = read_journal()
+        if not journal.replays:
+            raise Failure(Verdict.ERROR, "no values", "The compile ended, but the interpreter never ran.")
+        final = journal.replays[-1]
+        if final.error is not None:
+            raise failures.of_interpreter(final.error)
+        tensors = final.tensors(tensors_of(arguments))
+        # The run before the passes chooses the steps, so wrong values prove nothing if it broke.
+        if journal.early_error is not None and not subject.agrees(tensors):
+            raise failures.of_interpreter(journal.early_error, early=True)
+        return Execution(tensors, {COMPILE_TIME: (seconds,)})
+
+    def full_checks(self, subject: Subject) -> None:
+        self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
+
+    def code(self, subject: Subject) -> Code:
+        """The interpreter does not run this code, so equal code does not prove that its values are equal."""
+        self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
+        kernels = map(Path.read_bytes, OUTPUT.glob("*/kernel_ai*/*.cpp"))
+        return Code(digest_of(kernels), decides_values=False)
+
+    def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
+        """Without a CANN installation, the wheel on its own writes no device code."""
+        return None if full_checks else CompileTest(program, template("report/cann_compile_test.py.j2").render())
+
+    def last_activity(self, scratch: Path) -> Activity | None:
+        try:
+            stage = read_journal(scratch).unfinished
+        except FileNotFoundError:
+            return None
+        return _INTERPRETER if stage == CHECKER else Activity(stage or "")
+
+    def locate(self, subject: Subject) -> Location | None:
+        stage = self._first_bad_stage(subject)
+        return Location(stage) if stage else None
+
+    def _first_bad_stage(self, subject: Subject) -> str | None:
+        """Finds the loop body whose compile spoils the result, then the pass within it."""
+        by_body = self._watch(subject, AFTER_EACH_BODY)
+        if by_body is None:
+            return FRONT_END
+        if by_body.unfinished is not None:
+            return "the interpreter, not a pass" if by_body.unfinished == CHECKER else by_body.unfinished
+        culprit = _first_to_stay_wrong(subject, by_body.replays)
+        if culprit is None:
+            return None
+        if culprit.after == FRONT_END or by_body.early_error is not None:
+            return FRONT_END
+        by_pass = self._watch(subject, culprit.body)
+        if by_pass is None or by_pass.unfinished is not None:
+            return None
+        culprit = _first_to_stay_wrong(subject, [replay for replay in by_pass.replays if replay.body >= 0])
+        return culprit.after if culprit else None
+
+    def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
+        self._wheel.compile(subject, subject.arguments(), Goal.CYCLES)
+        return read_cycles(OUTPUT)
+
+    def _watch(self, subject: Subject, when: int) -> Journal | None:
+        """Compile in a process of its own: the journal tells what happened, even after a segfault.
+
+        None after a refusal. The wheel then compiles what it has traced so far, for which no pass is to blame.
+        """
+        if (child := os.fork()) == 0:
+            status = 0
+            try:
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # A timeout kills only us.
+                self._wheel.compile(subject, subject.arguments(), Goal.VALUES, when)
+            except Failure as failure:
+                status = _REFUSED if failure.verdict is Verdict.REJECTED else 0
+            finally:
+                os._exit(status)
+        return None if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == _REFUSED else read_journal()
+
+
+def _first_to_stay_wrong(subject: Subject, replays: Sequence[Replay]) -> Replay | None:
+    """The start of the last unbroken run of replays that fail in the way the final one does."""
+    like = tensors_of(subject.arguments())
+    first = None
+    for replay in reversed(replays):
+        if replays[-1].error is not None:
+            if replay.error is None:
+                break
+        elif replay.error is not None:
+            continue  # The interpreter cannot run every half-lowered graph, which says nothing of values.
+        elif subject.agrees(replay.tensors(like)):
+            break
+        first = replay
+    return first

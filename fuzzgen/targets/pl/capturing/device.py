@@ -1,0 +1,138 @@
+"""The mock device: it sees each compilation, runs each launch on the emulator, and keeps the errors."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from fuzzgen import emulator
+from fuzzgen.emulator.arguments import Signature, read_signature
+from fuzzgen.emulator.program import execute, orchestration_files
+from fuzzgen.targets.activity import doing
+from fuzzgen.targets.pl.capturing.simpler import ChipCallable, TaskArgs
+from fuzzgen.targets.pl.capturing.staging import Staged, stage
+from fuzzgen.targets.pl.capturing.writes import written_parameters
+from fuzzgen.targets.pl.dialect import api
+from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
+from fuzzgen.targets.pl.running.emulation import EMULATOR
+from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, tensors_of
+
+
+@dataclass(frozen=True)
+class Compilation:
+    program: Any
+    """The program before any pass."""
+    options: Mapping[str, Any]
+    """The keywords of `ir.compile` that change the emitted code."""
+
+    @property
+    def backend(self) -> str:
+        platform, backend_type = self.options["platform"], getattr(self.options["backend_type"], "name", "")
+        return "a5" if (platform.startswith("a5") if platform else backend_type == "Ascend950") else "a2a3"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One finished run of a program. Its arrays may be the caller's own, so whoever keeps them must copy them."""
+
+    folder: Path
+    compilation: Compilation | None
+    """None if another process compiled the folder."""
+    staged: Staged
+    writable: set[str]
+    """The tensors that the source writes to. Without the source, that may be any."""
+    before: Arguments | None
+    """What the source starts from. None if NumPy lacks one of the types."""
+    faults: list[emulator.Fault]
+    seconds: float
+
+    @property
+    def entry(self) -> str:
+        return entry_of(self.folder)
+
+    @property
+    def after(self) -> Tensors:
+        return tensors_of({name: as_numpy(value) for name, value in self.staged.arguments.items()})
+
+    @property
+    def outputs(self) -> list[str]:
+        """The tensors whose new values reach the caller."""
+        return [name for name in self.staged.arguments if name in self.writable - self.staged.not_copied_back]
+
+
+class MockDevice:
+    """A fault does not stop the caller, so that its own checks still run. `on_launch` is told of it."""
+
+    def __init__(self, on_launch: Callable[[Launch], None], ignores_profiling: bool = False) -> None:
+        """A script asks for profiling files besides its results, but a test goes on to read them."""
+        self.on_launch = on_launch
+        self.errors: list[emulator.Unsupported | emulator.Malformed] = []
+        """Kept as well as raised, because test harnesses turn an exception into a string."""
+        self.unfinished: Compilation | None = None
+        """One whose passes or code generation raised."""
+        self._ignores_profiling = ignores_profiling
+        self._compilations: dict[Path, Compilation] = {}
+
+    def compiled(self, folder: Path, compilation: Compilation) -> None:
+        self._compilations[folder.resolve()], self.unfinished = compilation, None
+
+    def compilation_of(self, folder: Path) -> Compilation | None:
+        """None if another process compiled the folder. Each of several entries has its own under next_levels/."""
+        folder = folder.resolve()
+        return self._compilations.get(folder.parents[1] if folder.parent.name == "next_levels" else folder)
+
+    def refuse(self, what: str) -> NoReturn:
+        error = emulator.Unsupported(what)
+        self.errors.append(error)
+        raise error
+
+    def launch(self, program: ChipCallable, given: TaskArgs, with_profiling: bool = False) -> None:
+        if with_profiling and not self._ignores_profiling:
+            self.refuse("the runtime's profiling and dump files")
+        try:
+            launch = self._run(program, given)
+        except (emulator.Unsupported, emulator.Malformed) as error:
+            self.errors.append(error)
+            raise
+        self.on_launch(launch)
+
+    def _run(self, program: ChipCallable, given: TaskArgs) -> Launch:
+        folder, compilation = program.folder, self.compilation_of(program.folder)
+        signature = signature_in(folder, compilation)
+        parameters, words = signature.parameters, words_of(compilation.program) if compilation else api.emitted_words()
+        staged = stage(parameters, program.directions, given)
+        writable = {parameter.name for parameter in parameters if parameter.shape is not None}
+        if compilation is not None:
+            writable = {parameters[n].name for n in written_parameters(compilation.program, entry_of(folder))}
+        # The emulator lets an entry that marks no output write to any tensor.
+        protects_inputs = any(parameter.direction != "In" for parameter in parameters)
+        before = _starting_values(staged, writable if protects_inputs else set(staged.arguments))
+        faults, start = [], time.process_time()
+        try:
+            with doing(EMULATOR):
+                arguments = list(staged.arguments.values())
+                execute(folder, arguments, writable, keep_going=True, signature=signature, words=words)
+        except emulator.Fault as fault:
+            faults = [fault, *fault.later_faults]
+        return Launch(folder, compilation, staged, writable, before, faults, time.process_time() - start)
+
+
+def entry_of(folder: Path) -> str:
+    return orchestration_files(folder)[0].stem
+
+
+def signature_in(folder: Path, compilation: Compilation | None) -> Signature:
+    """Raises `Malformed` for a folder that has no single entry."""
+    if compilation is None or len(orchestration_files(folder)) != 1:
+        return read_signature(folder)
+    return signature_of(compilation.program, folder, compilation.backend)
+
+
+def _starting_values(staged: Staged, may_change: set[str]) -> Arguments | None:
+    """Only the tensors that may change are copied, because a model's weights take gigabytes."""
+    try:
+        values = {name: as_numpy(value) for name, value in (staged.arguments | staged.not_copied_in).items()}
+    except TypeError:
+        return None
+    return values | {name: array.copy() for name, array in tensors_of(values).items() if name in may_change}

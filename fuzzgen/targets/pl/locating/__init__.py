@@ -1,0 +1,1 @@
+"""Finds the first pass that goes wrong."""

@@ -1,0 +1,72 @@
+"""Interprets the IR saved after a pass, to find the pass that makes the results wrong."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+from unittest import mock
+
+from fuzzgen.targets.pl.interpreter.statements import Interpreter
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, NoMeaning
+from fuzzgen.targets.pl.running.failures import ENTRY
+from fuzzgen.targets.tensors import Arguments, Tensors, as_torch, tensors_of
+
+# A snapshot takes tens of milliseconds, unless a pass has broken the end of a loop.
+CPU_SECONDS = 0.5
+_LOOK_SECONDS = 0.2
+_IDLE_SHARE = 0.005
+
+
+def interpret_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
+    """With fuzzgen's own interpreter, which knows blocks and rounding modes. None if it lacks something."""
+    try:
+        Interpreter(program, Arithmetic(), time.process_time() + CPU_SECONDS).run(ENTRY, list(arguments.values()))
+    except NoMeaning:
+        return None
+    return tensors_of(arguments)
+
+
+def run_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
+    """With PyPTO's `torch_codegen`. None if that cannot run the program, which is common and says nothing about it."""
+    namespace: dict[str, Any] = {}
+    try:
+        # In its package, the module is hidden by a function of the same name.
+        codegen = import_module("pypto.debug.torch_codegen")
+        with mock.patch.object(codegen.TorchCodegen, "visit_yield_stmt", _yield_at_once):
+            code = codegen.torch_codegen(program)
+        with _cpu_limit(CPU_SECONDS):
+            exec(code, namespace)
+            namespace[ENTRY](*map(as_torch, arguments.values()))
+    except Exception:
+        return None
+    return tensors_of(arguments)
+
+
+def _yield_at_once(codegen: Any, statement: Any) -> None:
+    """`torch_codegen` assigns carried values one by one, so it would get every swap wrong on its own."""
+    pairs = list(zip(codegen._yield_targets, statement.value, strict=False))
+    if pairs:
+        values = [codegen._visit_expr_str(value) for _, value in pairs]
+        codegen._emit(f"{', '.join(target for target, _ in pairs)} = {', '.join(values)}")
+
+
+@contextmanager
+def _cpu_limit(seconds: float) -> Iterator[None]:
+    """It also ends code that only waits, as the threads for the two units of a mixed kernel do in a deadlock."""
+    start = last = time.process_time()
+
+    def look(*_: object) -> None:
+        nonlocal last
+        before, last = last, time.process_time()
+        if last - start > seconds or last - before < _IDLE_SHARE * _LOOK_SECONDS:
+            raise TimeoutError
+
+    previous = signal.signal(signal.SIGALRM, look)
+    signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS, _LOOK_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

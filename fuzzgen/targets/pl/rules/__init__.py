@@ -1,0 +1,1 @@
+"""What pl allows, and how it treats a program."""

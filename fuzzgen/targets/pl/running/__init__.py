@@ -1,0 +1,1 @@
+"""Compiles a program with pl, and runs the result."""

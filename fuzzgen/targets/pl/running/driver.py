@@ -1,0 +1,124 @@
+"""The driver for `pl`. The modules that it calls import the compiler, so it imports them only on use."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fuzzgen.errors import NothingMeasured
+from fuzzgen.targets.activity import Activity
+from fuzzgen.targets.dialect.translating import translate
+from fuzzgen.targets.driver import Code, CompileTest, Execution, Location, Metric, Subject
+from fuzzgen.targets.pl.rules.limits import BACKENDS
+from fuzzgen.targets.pl.writing.options import COMPILE_OPTIONS, CONTEXT_OPTIONS
+from fuzzgen.templating import template
+
+# A user's own settings would change what is checked, what is emitted and where it is written.
+ENVIRONMENT = {
+    "PYPTO_VERIFY_LEVEL": "basic",
+    "PYPTO_WARNING_LEVEL": "pre_pipeline",
+    "PYPTO_LOG_LEVEL": "error",
+    "PYPTO_EMIT_PTO_LOC": "0",
+    "PYPTO_EMIT_DEBUG_RUNNER": "0",
+    "PYPTO_COMPILE_PROFILING": "0",
+    "PYPTO_PROG_BUILD_DIR": "build_output",
+    "PTO_BACKTRACE": "0",
+    # A fork keeps only the thread that called it, and the workers already fill the cores.
+    "PYPTO_CODEGEN_MAX_WORKERS": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class PlDriver:
+    compiles_many = True
+    devices: tuple[str, ...] = BACKENDS
+
+    def prepare(self) -> None:
+        os.environ.update(ENVIRONMENT)
+        try:
+            import pypto.language
+        except ImportError as error:
+            raise NothingMeasured(
+                f"the pl compiler is not installed ({error}). Build github.com/hw-native-sys/pypto as its "
+                "README says, in an environment without the pypto of PyPI, which is the cann target."
+            ) from None
+        import torch
+
+        torch.set_num_threads(1)
+        pypto.set_log_level(pypto.LogLevel.ERROR)
+        # Each failed function is logged with its C++ traceback, and then raised as well.
+        logging.getLogger("pypto").setLevel(logging.CRITICAL)
+        _warm_up()
+
+    def execute(self, subject: Subject) -> Execution:
+        from fuzzgen.targets.pl.running import compiler, device, emulation
+
+        if subject.platform is not None:
+            return device.execute(subject, subject.platform)
+        return emulation.emulate(compiler.build(compiler.parse(subject)), subject.arguments())
+
+    def full_checks(self, subject: Subject) -> None:
+        from fuzzgen.targets.pl.running import checks, compiler
+
+        checks.check_each_pass(compiler.parse(subject))
+
+    def locate(self, subject: Subject) -> Location | None:
+        from fuzzgen.targets.pl.locating.stages import locate
+
+        return locate(subject)
+
+    def code(self, subject: Subject) -> Code:
+        from fuzzgen.targets.pl.running import compiler
+
+        built = compiler.build(compiler.parse(subject))
+        return Code(built.digest(), decides_values=True, passes=built.passes, text=built.emitted())
+
+    def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
+        """The program is made inside the test, so that an error of the parser fails the test and not its import."""
+        from fuzzgen.targets.pl.dialect import api
+
+        macros: Any = template("report/pl_compile_test.py.j2").module
+        of_context = [name for name in CONTEXT_OPTIONS if name in settings]
+        of_compile = [name for name in COMPILE_OPTIONS if name in settings]
+        wrapped = macros.program(program, is_jit="class Program" not in program)
+        test = macros.test(full_checks, api.has("passes.MemoryPlanner"), of_context, of_compile)
+        return CompileTest(wrapped.strip(), translate(test, api.dialect()))
+
+    def last_activity(self, scratch: Path) -> Activity | None:
+        return None
+
+    def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
+        from fuzzgen.targets.pl.running import device
+
+        return {} if subject.platform is None else device.measure(subject, subject.platform)
+
+
+def _warm_up() -> None:
+    """Pay once for the imports and tables of a first compile, which each child would pay for again."""
+    from fuzzgen.targets.pl.dialect import api
+    from fuzzgen.targets.pl.locating import stages as locating  # noqa: F401
+    from fuzzgen.targets.pl.running import (
+        compiler,  # noqa: F401
+        device,  # noqa: F401
+        emulation,  # noqa: F401
+        probe,  # noqa: F401
+    )
+
+    home = Path.cwd()
+    # If the compiler cannot take even this program, the cases report that, each with its stage.
+    with suppress(Exception), tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch:
+        os.chdir(scratch)
+        try:
+            source, arguments = probe.probe(BACKENDS[0])
+            emulation.emulate(compiler.build(source), arguments)
+        finally:
+            os.chdir(home)
+    api.call("backend.reset_for_testing")
+    # The first C++ exception loads the library's symbols for its traceback, which outlasts several compiles.
+    with suppress(ValueError, AttributeError):
+        api.call("backend.get_backend_type")

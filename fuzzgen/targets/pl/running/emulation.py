@@ -1,0 +1,32 @@
+"""Runs a build on the emulator, and turns its faults into failures and its cost into metrics."""
+
+from fuzzgen import emulator
+from fuzzgen.emulator.program import execute
+from fuzzgen.oracle.tasks import waits_of
+from fuzzgen.targets.activity import Activity, doing
+from fuzzgen.targets.driver import COMPILE_TIME, Execution, Metric
+from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
+from fuzzgen.targets.pl.running.compiler import Build
+from fuzzgen.targets.pl.running.failures import emulator_failure
+from fuzzgen.targets.tensors import Arguments, tensors_of
+
+EMULATOR = Activity("the emulator", is_compiler=False)
+EMULATOR_COST = Metric("emulator_cost", "cost units", deterministic=True)
+PEAK_MEMORY = Metric("peak_memory", "bytes", deterministic=True)
+
+
+def emulate(build: Build, arguments: Arguments) -> Execution:
+    """Raises `Failure`, whose cause is the emulator's own exception."""
+    try:
+        with doing(EMULATOR):
+            signature = signature_of(build.source.program, build.folder, build.source.backend)
+            words = words_of(build.source.program)
+            run = execute(
+                build.folder, list(arguments.values()), build.source.writable, signature=signature, words=words
+            )
+    except (emulator.Fault, emulator.Unsupported, emulator.Malformed) as error:
+        raise emulator_failure(error) from error
+    metrics = {EMULATOR_COST: run.cost.total, PEAK_MEMORY: run.cost.peak_memory, COMPILE_TIME: build.seconds}
+    samples = {metric: (float(value),) for metric, value in metrics.items()}
+    order = waits_of([task.predecessors for task in run.tasks], [task.kernel is None for task in run.tasks])
+    return Execution(tensors_of(arguments), samples, build.emitted(), build.passes, order)

@@ -1,0 +1,147 @@
+"""Writes a case as a pl program: its settings, and a function for each kernel and for the entry."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from fuzzgen.ir.case import Case, Kernel, Role, Tensor
+from fuzzgen.ir.nodes import Call, RuntimeScope
+from fuzzgen.ir.types import Number, Type
+from fuzzgen.ir.walk import find
+from fuzzgen.targets.pl.writing.expressions import SCALAR_TYPES, PlSpeller, extents_of, valid_symbol
+from fuzzgen.targets.pl.writing.lanes import SPLIT_MODES
+from fuzzgen.targets.pl.writing.options import OPTION_OF_FEATURE
+from fuzzgen.targets.pl.writing.orchestration import scope_header
+from fuzzgen.targets.pl.writing.pairs import UNITS, Half
+from fuzzgen.targets.pl.writing.placement import is_written_in_place
+from fuzzgen.targets.pl.writing.returned import ReturnedTensors
+from fuzzgen.targets.pl.writing.statements import BodyWriter
+from fuzzgen.targets.writing.code import Code, Function, Line, Listing, Suite, assign, call
+from fuzzgen.templating import template
+
+
+class _Kind(NamedTuple):
+    """Of a function."""
+
+    type: str
+    jit_decorator: str
+
+
+_ENTRY = _Kind("Orchestration", "@pl.jit")
+_IN_CORE = _Kind("InCore", "@pl.jit.incore")
+_INLINE = _Kind("Inline", "@pl.jit.inline")
+
+
+def write(case: Case, types: Mapping[str, Type], respelt: Mapping[str, str]) -> Listing:
+    writer = _FunctionWriter(case, PlSpeller(case, types, respelt), ReturnedTensors(case, types))
+    functions = []
+    for kernel in (each for each in case.kernels if not is_written_in_place(each, case)):
+        functions += writer.pair(kernel) if kernel.pair else [writer.kernel(kernel)]
+    functions.append(writer.entry())
+    program = template("functions.py.j2" if writer.jit else "pl/program.py.j2").render(functions=functions)
+    return Listing("import pypto.language as pl", _settings(case), program.strip())
+
+
+def _settings(case: Case) -> str:
+    dynamic = dict.fromkeys(name for tensor in case.tensors for name in extents_of(tensor) if isinstance(name, str))
+    dynamic |= dict.fromkeys(valid_symbol(each) for kernel in case.kernels for each in kernel.tensors if each.narrowed)
+    lines = [f'BACKEND = "{case.backend}"', f'PLANNER = "{case.planner}"']
+    if case.options:
+        lines.append(f"OPTIONS = {json.dumps([OPTION_OF_FEATURE[name] for name in case.options])}")
+    return "\n".join(lines + [f'{name} = pl.dynamic("{name}")' for name in dynamic])
+
+
+def _attributes(kernel: Kernel) -> str | None:
+    split = None if kernel.split is None else SPLIT_MODES[kernel.split]
+    values = {"windowize": kernel.windowize or None, "split": split, "slot_num": kernel.slots}
+    given = [f'"{key}": {value}' for key, value in values.items() if value is not None]
+    return f"{{{', '.join(given)}}}" if given else None
+
+
+class _FunctionWriter:
+    def __init__(self, case: Case, speller: PlSpeller, returned: ReturnedTensors) -> None:
+        self._case, self._speller, self._returned = case, speller, returned
+        self.jit = "jit" in case.variants
+
+    def kernel(self, kernel: Kernel) -> Function:
+        made = self._returned.of(kernel)
+        passed = [tensor for tensor in kernel.tensors if self._returned.is_passed(kernel, tensor.name)]
+        tensors = [tensor.as_parameter(Role.INPUT) if tensor.name in made else tensor for tensor in passed]
+        body = BodyWriter(kernel, self._case, self._speller, self._returned).write()
+        if kernel.style == "inline":
+            decorator, body = self._decorator(_INLINE), [Suite(f"with {scope_header(kernel)}", body)]
+        else:
+            decorator = self._decorator(_IN_CORE, attrs=_attributes(kernel))
+        return self._of_kernel(kernel, decorator, tensors, body)
+
+    def pair(self, kernel: Kernel) -> list[Function]:
+        """A function for each unit, and the group that starts both."""
+        functions, calls = [], list[Line]()
+        for half in (Half(kernel, unit, self._speller.types) for unit in UNITS):
+            own = half.kernel
+            writer = BodyWriter(replace(own, name=kernel.name), self._case, self._speller, self._returned, half.rows)
+            functions.append(self._member(own, half.unit.upper(), [*half.opening(), *writer.write()]))
+            called = call(
+                f"self.{own.name}", *(each.name for each in own.tensors), *(each.name for each in own.scalars)
+            )
+            calls.append(assign(own.returns, called) if own.returns else Line(called))
+        return [*functions, self._member(kernel, "Group", calls)]
+
+    def _member(self, kernel: Kernel, type_: str, body: Code) -> Function:
+        decorator = self._decorator(_Kind(type_, ""), attrs=_attributes(replace(kernel, slots=None)))
+        return self._of_kernel(kernel, decorator, kernel.tensors, body)
+
+    def _of_kernel(self, kernel: Kernel, decorator: str, tensors: Sequence[Tensor], body: Code) -> Function:
+        by_name = {tensor.name: tensor for tensor in kernel.tensors}
+        scalars = {scalar.name: scalar.type for scalar in kernel.scalars}
+        results = [by_name[name] for name in kernel.returns]
+        return self._function(kernel.name, decorator, tensors, scalars, body, results)
+
+    def entry(self) -> Function:
+        case, speller = self._case, self._speller
+        scratch = [each for each in case.tensors if each.role is Role.SCRATCH]
+        created = [self._created(each) for each in scratch if self._returned.needs_creating(each.name, case.main)]
+        scalars = {each.name: Number.FLOAT if speller.is_float(each.value) else Number.INDEX for each in case.arguments}
+        body = [*created, *BodyWriter(None, case, speller, self._returned).write()]
+        places_its_scopes = any(not scope.manual for scope in find(case.main, RuntimeScope))
+        decorator = self._decorator(_ENTRY, auto_scope=False if places_its_scopes else None)
+        is_the_only_function = all(is_written_in_place(kernel, case) for kernel in case.kernels)
+        has_only_plain_scopes = not places_its_scopes and all(
+            each.block_count is None for each in find(case.main, Call)
+        )
+        if "tile_scopes" in case.variants and not self.jit and is_the_only_function and has_only_plain_scopes:
+            # Outlining its scopes makes it an Orchestration function.
+            decorator = "@pl.function"
+        return self._function("main", decorator, case.parameters, scalars, body, case.results)
+
+    def _created(self, tensor: Tensor) -> Line:
+        dtype, manual = self._speller.dtype(tensor.dtype), tensor.untracked or None
+        created = call(
+            "pl.create_tensor", list(tensor.shape), dtype=dtype, manual_dep=manual, init_value=tensor.initial_value
+        )
+        return assign(tensor.name, created)
+
+    def _decorator(self, kind: _Kind, **keywords: object) -> str:
+        if not self.jit:
+            return call("@pl.function", type=f"pl.FunctionType.{kind.type}", **keywords)
+        return call(kind.jit_decorator, **keywords).removesuffix("()")
+
+    def _function(
+        self,
+        name: str,
+        decorator: str,
+        tensors: Sequence[Tensor],
+        scalars: Mapping[str, Number],
+        body: Code,
+        results: Sequence[Tensor],
+    ) -> Function:
+        with_views = "tensor_views" in self._case.variants and name != "main" and not self.jit
+        parameters = [self._speller.parameter(tensor, with_views) for tensor in tensors]
+        parameters += [f"{scalar}: {SCALAR_TYPES[number]}" for scalar, number in scalars.items()]
+        if not results:
+            return Function(name, ["self", *parameters], body, decorator)
+        body = [*body, Line(f"return {', '.join(tensor.name for tensor in results)}")]
+        if self.jit:
+            return Function(name, parameters, body, decorator)
+        return Function(name, ["self", *parameters], body, decorator, self._speller.return_type(results))

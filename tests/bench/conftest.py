@@ -1,8 +1,0 @@
-import pytest
-
-from fuzzgen import rpc
-
-
-@pytest.fixture(autouse=True)
-def reconnect_at_once(monkeypatch):
-    monkeypatch.setattr(rpc, "_RECONNECT_PAUSE", 0)

@@ -1,0 +1,109 @@
+"""Harness modules, against stand-ins for the harness and the compiler."""
+
+import ast
+import sys
+from collections import namedtuple
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+
+from fuzzgen.cli import main
+from fuzzgen.generate.config.model import Entry
+from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.emit.golden import TORCH_DTYPES
+from fuzzgen.generate.emit.harness import harness_text
+from fuzzgen.generate.emit.module import HEADER, is_sealed
+from fuzzgen.generate.program import validate
+from fuzzgen.targets.registry import TARGETS
+from tests.cases import doubling
+
+FEATURES = ("bf16", "fp16", "int32", "inout", "partial_output", "scalar_arguments", "jit", "dynamic_dims", "casts")
+ENTRY = Entry(name="harness", features="all", shape="any", num_kernels=2, num_ops_range=(2, 4))
+PYPTO = ("pypto", "pypto.language", "pypto.pypto_core", "pypto.runtime", "pypto.runtime.runner")
+HARNESS = SimpleNamespace(
+    PTOTestCase=object,
+    DataType=SimpleNamespace(**{dtype.value: text for dtype, text in TORCH_DTYPES.items()}),
+    TensorSpec=namedtuple("TensorSpec", "name shape dtype init_value is_output", defaults=[False]),
+)
+
+
+@pytest.fixture(autouse=True)
+def stand_ins(monkeypatch):
+    for name in PYPTO:
+        monkeypatch.setitem(sys.modules, name, mock.MagicMock())
+    monkeypatch.setitem(sys.modules, "harness.core.harness", HARNESS)
+    scalars = SimpleNamespace(ScalarSpec=lambda *fields: fields)
+    monkeypatch.setitem(sys.modules, "pypto.runtime.tensor_spec", scalars)
+
+
+def program_with(feature):
+    programs = (generate(ENTRY, instance, TARGETS["pl"], focus=[feature]) for instance in range(200))
+    return next(
+        each for each in programs if feature in each.features and (each.case.arguments or feature != "scalar_arguments")
+    )
+
+
+def load(text):
+    module = {}
+    exec(text, module)
+    return SimpleNamespace(**module)
+
+
+def copied_golden(text):
+    """As the harness has it: the function's source in a file that imports only torch."""
+    (function,) = (node for node in ast.walk(ast.parse(text)) if getattr(node, "name", "") == "compute_expected")
+    return load(f"import torch\n{ast.unparse(function)}").compute_expected
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+def test_the_golden_alone_computes_values_that_allow_every_right_result(feature):
+    program = program_with(feature)
+    text = harness_text(program, "")
+    module = load(text)
+    specs = module.Case().define_tensors()
+    assert [spec.name for spec in specs] == [tensor.name for tensor in program.case.parameters]
+    assert {spec.name for spec in specs if spec.is_output} == program.outputs.keys()
+    tensors = {spec.name: spec.init_value() for spec in specs}
+    copied_golden(text)(None, tensors)
+    for spec in specs:
+        assert (list(tensors[spec.name].shape), str(tensors[spec.name].dtype)) == (spec.shape, spec.dtype)
+        if not spec.is_output:
+            assert torch.equal(tensors[spec.name], spec.init_value())
+            continue
+        got, expected = tensors[spec.name].double().numpy(), program.outputs[spec.name]
+        assert np.all(np.abs(got - expected.value) <= expected.slack)
+        assert np.all(np.abs(got - expected.value) + expected.slack <= module.ATOL + module.RTOL * np.abs(got))
+
+
+def test_the_options_and_scalars_of_a_case_reach_the_harness():
+    program = program_with("scalar_arguments")
+    program = replace(program, case=replace(program.case, backend="a5", planner="DSA_RP", atol=0.5))
+    module = load(harness_text(program, ""))
+    kinds = {int: "int64", float: "float"}
+    scalars = [(each.name, each.value, kinds[type(each.value)]) for each in program.case.arguments]
+    assert module.Case().define_scalars() == scalars
+    assert getattr(module, f"test_{program.name}").pytestmark[0].args == ("platform", ["a5sim", "a5"])
+    assert (module.PLANNER, module.ATOL, module.RTOL) == ("DSA_RP", 0.5, 0)
+
+
+def test_the_switches_of_the_compiler_reach_the_harness():
+    program = validate(doubling(options=("l0c_double_buffer", "derived_dependencies")))
+    module = load(harness_text(program, ""))
+    assert module.Case().get_enable_pypto_l0c_double_buffer()
+    without_the_flag = SimpleNamespace(config=SimpleNamespace(analyze_auto_scopes_for_deps=False))
+    with pytest.raises(pytest.skip.Exception, match="--analyze-auto-scopes-for-deps"):
+        getattr(module, f"test_{program.name}")(without_the_flag, "a2a3sim")
+
+
+def test_emitted_modules_need_nothing_of_fuzzgen_and_are_replaced_like_others(tmp_path):
+    for seed in "12":
+        words = ["emit", "--config", "all", "--target", "pl", "--harness", "--count", "1", "--seed", seed]
+        assert CliRunner().invoke(main, [*words, "--out", str(tmp_path)]).exit_code == 0
+    (text,) = (path.read_text() for path in tmp_path.iterdir())
+    assert text.startswith("# Generated by fuzzgen ") and is_sealed(text) and not HEADER.search(text)
+    assert "fuzzgen" not in ast.unparse(ast.parse(text))
