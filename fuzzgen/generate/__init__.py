@@ -1,1 +1,1 @@
-"""Draws cases that are valid by construction: each statement is checked and evaluated as it is added."""
+"""Makes programs that are valid by construction, and writes them as source."""

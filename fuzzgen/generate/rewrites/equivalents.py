@@ -1,4 +1,4 @@
-"""Variants of a captured program that must compute the same."""
+"""Changes to a captured program's source after which it must compute the same."""
 
 import re
 from collections import Counter

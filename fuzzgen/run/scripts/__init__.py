@@ -1,1 +1,1 @@
-"""Checks, reduces and varies programs that people wrote for the `pl` compiler."""
+"""Runs the scripts and tests that people wrote for `pl`, checks what they launch, and captures those programs."""

@@ -1,4 +1,4 @@
-"""Syntax variants: other ways to write the same IR. `fuzzgen.generate.rewrites.spellings` and the targets write them."""
+"""Syntax variants: other ways to write the same IR. `generate/rewrites` and the targets write them."""
 
 from fuzzgen.generate.builder.feature import Feature, Group
 

@@ -101,13 +101,8 @@ class PlDriver:
 def _warm_up() -> None:
     """Pay once for the imports and tables of a first compile, which each child would pay for again."""
     from fuzzgen.targets.pl.dialect import api
-    from fuzzgen.targets.pl.locating import stages as locating  # noqa: F401
-    from fuzzgen.targets.pl.running import (
-        compiler,  # noqa: F401
-        device,  # noqa: F401
-        emulation,  # noqa: F401
-        probe,  # noqa: F401
-    )
+    from fuzzgen.targets.pl.locating import stages  # noqa: F401
+    from fuzzgen.targets.pl.running import compiler, device, emulation, probe  # noqa: F401
 
     home = Path.cwd()
     # If the compiler cannot take even this program, the cases report that, each with its stage.
