@@ -28,7 +28,7 @@ class NothingMeasured(FuzzgenError):
 
 
 def did_you_mean(word: str, valid: Iterable[str]) -> str:
-    """A space and a sentence that offers the valid word most like `word`. Empty if none is like it."""
+    """Returns a space and a sentence that offers the valid word most like `word`. Empty if none is like it."""
     by_lower_case = {each.lower(): each for each in valid}
     similar = difflib.get_close_matches(word[:_LONGEST_WORD].lower(), by_lower_case, n=1, cutoff=_SIMILAR_ENOUGH)
     return f" Did you mean {by_lower_case[similar[0]]!r}?" if similar else ""

@@ -8,17 +8,19 @@ _HALF_WIDTH = {code + _FULL_WIDTH_OFFSET: code for code in range(ord("!"), ord("
 
 
 def without_colours(text: str) -> str:
-    """A captured log without its ANSI escape sequences."""
+    """Returns a captured log without its ANSI escape sequences."""
     return _COLOUR.sub("", text)
 
 
 def printable(text: str) -> str:
-    """With an escape for each character that could break the line or control a terminal."""
+    """Returns the text with an escape for each character that could break the line or control a terminal."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def half_width(text: str) -> str:
-    """With ASCII in place of the full-width letters, digits and punctuation that a Chinese input method types."""
+    """Returns the text with ASCII in place of the full-width letters, digits and punctuation that a Chinese input
+    method types.
+    """
     return text.translate(_HALF_WIDTH)

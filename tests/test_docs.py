@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import click
 import pytest
@@ -19,7 +18,7 @@ from fuzzgen.targets.cann.writing import spelling
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.targets.writing.speller import PLACEHOLDERS
 from fuzzgen.triage.known.entries import KnownBug
-from fuzzgen.triage.known.files import all_entries, read_entries
+from fuzzgen.triage.known.files import read_entries
 from fuzzgen.triage.patterns.trigger import Trigger
 from fuzzgen.triage.patterns.vocabulary import vocabulary_of
 from tests.paths import ROOT
@@ -29,13 +28,6 @@ PAGES = {path: path.read_text(encoding="utf-8") for path in (*READMES, *sorted(R
 MANUAL = "\n".join(PAGES.values())
 BLOCKS = "".join(re.findall(r"^```\w*\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)).replace("\\\n", "")
 COMMAND_LINES = sorted(set(re.findall(r"^fuzzgen [a-z]+\b[^\[\n]*$", BLOCKS, re.MULTILINE)))
-EFFECTS = {
-    "wrong_code": "Wrong code",
-    "does_not_build": "Would not build",
-    "refusal_or_crash": "Refusal or crash",
-    "optional_check": "Optional check",
-    None: "Checker limit",
-}
 CONTEXT = click.Context(main)
 
 
@@ -112,13 +104,3 @@ def test_the_example_patterns_mean_something():
 
 def test_every_placeholder_is_described():
     assert all(f"`{{{name}}}`" in PAGES[ROOT / "docs" / "extending.md"] for name in PLACEHOLDERS)
-
-
-def test_the_page_of_bugs_lists_every_shipped_entry():
-    page = PAGES[ROOT / "docs" / "bugs.md"]
-    listed = set(
-        re.findall(r"^\| \[[\w-]+\]\(\.\./fuzzgen/targets/([^)]+)\) \| ([^|]*) \| ([^|]*) \|", page, re.MULTILINE)
-    )
-    entries = [entry for target in TARGETS for entry in all_entries(target)]
-    assert all(entry.harm or entry.kind == "checker_limit" for entry in entries)
-    assert listed == {(f"{e.target}/bugs/cases/{Path(e.case).name}", EFFECTS[e.harm], e.title) for e in entries}

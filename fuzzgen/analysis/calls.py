@@ -1,4 +1,4 @@
-"""Checks on how the entry calls a kernel, used to recognise features and known bugs."""
+"""Checks on how the orchestration function calls a kernel, used to recognise features and known bugs."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ def loops_around_calls(facts: Facts) -> set[LoopKind]:
 
 
 def _arguments(call: Placed[Call], facts: Facts) -> Iterator[tuple[str, Tensor]]:
-    """Each tensor that the call passes, with its parameter."""
+    """Returns each tensor that the call passes, with its parameter."""
     return zip(call.statement.tensors, facts.case.kernel(call.statement.kernel).tensors, strict=True)
 
 
@@ -31,7 +31,7 @@ def writes_scratch(facts: Facts) -> bool:
 
 
 def shares_a_scratch_tensor(facts: Facts) -> bool:
-    """Whether another kernel writes a scratch tensor that this one writes. The arms of a branch do not count."""
+    """Says whether another kernel writes a scratch tensor that this one writes. The arms of a branch do not count."""
     own: set[str] = set()
     others: set[str] = set()
     for call in facts.entry.placed(Call):

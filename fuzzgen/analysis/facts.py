@@ -123,7 +123,7 @@ class Value:
         return any(use.read_by in readers for use in self.uses)
 
     def comes_from_outside(self, use: Use) -> bool:
-        """Whether it was made outside the block in which it is read."""
+        """Says whether it was made outside the block in which it is read."""
         return len(self.around) < len(use.around)
 
 
@@ -237,14 +237,14 @@ class Facts:
         return [value for maker in makers for value in self._by_maker[maker]]
 
     def flows(self, maker: Maker, *readers: Reader) -> bool:
-        """Whether a value of that maker is read by one of these."""
+        """Says whether a value of that maker is read by one of these."""
         return any(value.is_read_by(*readers) for value in self._by_maker[maker])
 
     def operands_of(self, value: Value) -> list[Value]:
         return [self.values[name] for name in value.statement.operands if name in self.values]
 
     def shape_of(self, tensor: str) -> Shape:
-        """Of a tensor of the entry, or of a name that stands for one."""
+        """Returns the shape of a tensor of the orchestration function, or of a name that stands for one."""
         value = self.types.get(tensor)
         if isinstance(value, TensorValue):
             return value.shape
@@ -260,7 +260,7 @@ class Facts:
 
     @cached_property
     def calls(self) -> list[Placed[Call]]:
-        """Where the entry calls this kernel."""
+        """Returns where the orchestration function calls this kernel."""
         return [call for call in self.entry.placed(Call) if call.statement.kernel == self.kernel.name]
 
     @cached_property

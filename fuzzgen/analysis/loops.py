@@ -10,7 +10,7 @@ LoopTest = Callable[[Placed[Loop]], bool]
 
 
 def carrying_loops(facts: Facts, *kinds: LoopKind) -> list[Placed[Loop]]:
-    """Of these kinds, or of any."""
+    """Returns the loops of these kinds, or of any."""
     carrying = [loop for loop in facts.body.placed(Loop) if loop.statement.carries]
     return [loop for loop in carrying if not kinds or loop.statement.kind in kinds]
 
@@ -38,13 +38,13 @@ def rotates(loop: Placed[Loop]) -> bool:
 
 
 def turns_unchanged_values(loop: Placed[Loop]) -> bool:
-    """Whether a carry takes another's value, which itself takes that of another."""
+    """Says whether a carry takes another's value, which itself takes that of another."""
     turning = {carry.name: carry for carry in loop.statement.carries if _takes_another_carry(carry, loop.statement)}
     return any(carry.next in turning for carry in turning.values())
 
 
 def passes_a_value_through(loop: Placed[Loop]) -> bool:
-    """Whether a carry keeps its value, or takes one from outside the loop."""
+    """Says whether a carry keeps its value, or takes one from outside the loop."""
     inside = {*loop.statement.locals, *defined_names(loop.statement.body)}
     return any(carry.next == carry.name or carry.next not in inside for carry in loop.statement.carries)
 
@@ -83,7 +83,7 @@ def shares_next(loop: Placed[Loop]) -> bool:
 
 
 def reads_carry_after_its_next(loop: Placed[Loop]) -> bool:
-    """Whether a carry's old value is still read once its next value is made."""
+    """Says whether a carry's old value is still read once its next value is made."""
     body = loop.statement.body
     for carry in loop.statement.carries:
         for position, statement in enumerate(body):
@@ -93,7 +93,7 @@ def reads_carry_after_its_next(loop: Placed[Loop]) -> bool:
 
 
 def jumps_with(kind: str, *, new_values: bool) -> LoopTest:
-    """The test for a jump of that kind that does, or does not, give the carries new values."""
+    """Returns the test for a jump of that kind that does, or does not, give the carries new values."""
 
     def test(loop: Placed[Loop]) -> bool:
         unchanged = tuple(carry.name for carry in loop.statement.carries)

@@ -30,7 +30,7 @@ def stores_one_axis(facts: Facts) -> bool:
 
 
 def is_part_of_computed(value: Value, facts: Facts) -> bool:
-    """Whether it is a slice or the valid part of a value that was not just loaded, or a view of such a part."""
+    """Says whether it is a slice or the valid part of a value that was not just loaded, or a view of such a part."""
     if value.op is None or not FORMS[value.op].view:
         return False
     source = facts.operands_of(value)[0]
@@ -42,7 +42,7 @@ def stores_part_of_computed(facts: Facts) -> bool:
 
 
 def tail_crosses_a_loop(facts: Facts) -> bool:
-    """Whether a loop begins between the making of a partly valid tile and a use of it."""
+    """Says whether a loop begins between the making of a partly valid tile and a use of it."""
     tails = (value for value in facts.values.values() if value.tile.valid)
     return any(use.loops_begun > value.loops_begun for value in tails for use in value.uses)
 
@@ -56,12 +56,12 @@ def yields_one_value_twice(facts: Facts) -> bool:
 
 
 def has_odd_tiling(facts: Facts) -> bool:
-    """Whether a tile's width is no multiple of 16, so that half precision and FP32 need different widths."""
+    """Says whether a tile's width is no multiple of 16, so that half precision and FP32 need different widths."""
     return any(tiling.columns % 16 for tiling in facts.body.of(Retile))
 
 
 def slices_across_tiles(facts: Facts) -> bool:
-    """Whether a slice of a computed value has an offset on an axis along which the compiler cuts that value."""
+    """Says whether a slice of a computed value has an offset on an axis along which the compiler cuts that value."""
     tiling = None
     for placed in facts.body.all:
         node = placed.statement

@@ -26,7 +26,7 @@ class Aim:
         self.tally = Tally()
 
     def case(self, entry: Entry, instance: int) -> Program:
-        """One that a pass of `entry.passes` changes. An entry that names none needs no compiler."""
+        """Returns one that a pass of `entry.passes` changes. An entry that names none needs no compiler."""
         if not entry.passes:
             return generate(entry, instance, self._target, self._avoid, tally=self.tally)
         runner = runner_for(self._target.name)

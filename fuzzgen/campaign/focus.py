@@ -1,4 +1,4 @@
-"""Chooses what the next case leans towards: a rare op, a rare pair of features, or those that go with a rare pass."""
+"""Chooses the bias of the next case: a rare op, a rare pair of features, or those that go with a rare pass."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ _RARE = 0.1
 _SHARE_FOR_RARE_PASSES = 0.4
 _SHARE_FOR_WANTED_PASSES = 0.9
 _SHARE_FOR_RARE_OPS = 0.4
-"""Of the cases that lean towards no pass."""
+"""Of the cases that are biased towards no pass."""
 
 
 @dataclass(frozen=True)

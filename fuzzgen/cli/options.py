@@ -23,7 +23,7 @@ def a_number(_: click.Context, __: click.Parameter, value: float | None) -> floa
 
 
 seed = click.option("--seed", type=click.IntRange(0, MAX_SEED), help="Instead of the config's seed.")
-no_known = click.option("--no-known", is_flag=True, help="Neither avoid known bugs nor excuse them.")
+no_known = click.option("--no-known", is_flag=True, help="Neither avoid known bugs nor suppress them.")
 jobs = click.option("--jobs", "-j", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")
 _timeout = partial(
     click.option, "--timeout", type=click.FloatRange(0, 86_400, min_open=True), callback=a_number, show_default=True

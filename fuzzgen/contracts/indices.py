@@ -139,7 +139,7 @@ def _width(shape: Shape) -> int:
 
 
 def _equal_values_before(flat: Ints) -> NDArray[np.int64]:
-    """For each element, how many earlier elements have the same value."""
+    """Says, for each element, how many earlier elements have the same value."""
     order = np.argsort(flat, kind="stable")
     in_order = flat[order]
     first_of_its_value = np.searchsorted(in_order, in_order)

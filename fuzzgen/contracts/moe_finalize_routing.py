@@ -61,7 +61,10 @@ def get_input(
     drop_pad_mode: int = 0,
     **_attributes: object,
 ) -> list[Tensor | None]:
-    """The seven tensors. Each entry of the map that is not -1 is redrawn as a distinct row, if X has enough rows."""
+    """Returns the seven tensors.
+
+    Each entry of the map that is not -1 is redrawn as a distinct row, if X has enough rows.
+    """
     row_map = expanded_src_to_dst_row
     live = row_map != DROPPED
     count = int(live.sum())
@@ -73,7 +76,7 @@ def get_input(
 
 
 def _sources(row_map: Tensor, top_k: int, rows: int, *, by_column: bool) -> Tensor:
-    """The map as (R, K)."""
+    """Returns the map as (R, K)."""
     flat = row_map.flatten().long()
     if len(flat) % top_k:
         raise ValueError(f"expanded_src_to_dst_row has {len(flat)} entries, not a multiple of K = {top_k}")

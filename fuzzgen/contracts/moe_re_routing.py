@@ -7,7 +7,7 @@ from torch import Tensor
 def moe_re_routing(
     tokens: Tensor, expert_token_num_per_rank: Tensor, per_token_scales: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Reorder blocks of tokens from (rank, expert) to (expert, rank).
+    """Reorders blocks of tokens from (rank, expert) to (expert, rank).
 
     Returns the tokens, their scales (zeros if there are none), the gather index and each expert's count.
     """
@@ -31,7 +31,7 @@ def get_input(
     per_token_scales: Tensor | None = None,
     **_attributes: object,
 ) -> list[Tensor | None]:
-    """The three tensors, with the tokens spread evenly over the counts and the remainder in the last."""
+    """Returns the three tensors, with the tokens spread evenly over the counts and the remainder in the last."""
     cells = expert_token_num_per_rank.numel()
     if not 0 < cells <= len(tokens):
         raise ValueError(

@@ -37,7 +37,7 @@ class Rule(ABC):
             object.__setattr__(self, field.name, int(value))
 
     def draw(self, rng: np.random.Generator, shape: Sequence[int]) -> NDArray[np.int32]:
-        """A tensor that keeps the contract. It depends on nothing but the state of `rng`."""
+        """Returns a tensor that keeps the contract. It depends on nothing but the state of `rng`."""
         try:
             require(all(extent >= 0 for extent in shape), "an extent is negative")
             return np.asarray(self._draw(rng, tuple(shape)), dtype=np.int32, order="C").reshape(shape)
@@ -55,7 +55,7 @@ class Rule(ABC):
 
     @abstractmethod
     def _draw(self, rng: np.random.Generator, shape: Shape) -> Ints:
-        """The elements in row-major order, in any shape."""
+        """Returns the elements in row-major order, in any shape."""
 
     @abstractmethod
     def _check(self, values: Ints) -> None:

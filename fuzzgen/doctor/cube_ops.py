@@ -7,6 +7,8 @@ from fuzzgen.ir.case import Case, Fill, Kernel, Role, Style, Tensor
 from fuzzgen.ir.nodes import Apply, Call, Carry, Load, Loop, Statement, Store
 from fuzzgen.ir.shapes import origin
 from fuzzgen.ir.types import DType, Shape, Space
+from fuzzgen.ops import OPS
+from fuzzgen.ops.record import Trait
 from fuzzgen.targets.target import Target
 
 _SQUARE = (32, 32)
@@ -37,7 +39,7 @@ class _Body:
 
 
 def cube_program(op: str, target: Target, backend: str, style: Style) -> Program | None:
-    """None for any other op."""
+    """Returns None for any other op."""
     body = _Body()
     _write(body, op, "matmul_direct" if "matmul_direct" in target.limits[backend].kernels[style].ops else "matmul")
     if not body.statements:
@@ -49,37 +51,37 @@ def cube_program(op: str, target: Target, backend: str, style: Style) -> Program
 
 
 def _write(b: _Body, op: str, multiply: str) -> None:
-    match op.split("_"):
-        case ["matmul", "init", *_]:
+    match op, OPS[op].trait:
+        case _, Trait.RESTARTS:
             b.store(b.apply(op, b.apply(multiply, b.load(), b.load()), b.load(), b.load(), offsets=(0,)))
-        case ["scale", _] | ["matmul", "mx", *_]:
+        case "scale_left" | "scale_right" | "matmul_mx" | "matmul_mx_acc" | "matmul_mx_bias", _:
             _write_microscaled(b, op)
-        case ["matmul", "bias"]:
+        case "matmul_bias", _:
             b.store(b.apply(op, b.load(), b.load(), b.load((1, 32))))
-        case ["gemv", *ending]:
-            first = [b.apply("gemv", b.load(_ROW), b.load((128, 32)))] if ending == ["acc"] else []
-            bias = [b.load((1, 32))] if ending == ["bias"] else []
+        case _, Trait.OF_A_ROW:
+            first = [b.apply("gemv", b.load(_ROW), b.load((128, 32)))] if op == "gemv_acc" else []
+            bias = [b.load((1, 32))] if op == "gemv_bias" else []
             b.store(b.apply(op, *first, b.load(_ROW), b.load((128, 32)), *bias), (1, 32))
-        case ["matvec", *_]:
+        case _, Trait.MATRIX_FIRST:
             b.store(b.apply(op, b.load(), b.load((32,))), (32,))
-        case ["vecmat", *_]:
+        case _, Trait.VECTOR_FIRST:
             b.store(b.apply(op, b.load((32,)), b.load()), (32,))
-        case ["to", "left"]:
+        case "to_left", _:
             b.store(b.apply(multiply, b.apply(op, b.load()), b.load()))
-        case ["to", "right"] | ["transpose", "view"]:
+        case "to_right" | "transpose_view", _:
             b.store(b.apply(multiply, b.load(), b.apply(op, b.load())))
-        case ["extract", "left"] | ["matrix", "slice"]:
+        case "extract_left" | "matrix_slice", _:
             b.store(b.apply(multiply, b.apply(op, b.load(), shape=_HALF, offsets=(16, 0)), b.load()), _HALF)
-        case ["extract", "right"]:
+        case "extract_right", _:
             b.store(b.apply(multiply, b.load((32, 16)), b.apply(op, b.load(), shape=_HALF, offsets=(16, 0))))
-        case ["accumulator", "slice"]:
+        case "accumulator_slice", _:
             b.store(b.apply(op, b.apply(multiply, b.load(), b.load()), shape=_HALF, offsets=(16, 0)), _HALF)
-        case ["narrow", "to", "matrix"]:
+        case "narrow_to_matrix", _:
             narrow = b.apply(op, b.apply(multiply, b.load(), b.load()), dtype=DType.FP16)
             b.store(b.apply(multiply, narrow, b.load(dtype=DType.FP16)))
-        case ["zero", "accumulator"]:
+        case "zero_accumulator", _:
             b.store(b.apply("matmul_acc", b.apply(op, shape=_SQUARE, dtype=DType.FP32), b.load(), b.load()))
-        case ["empty", "accumulator"]:
+        case "empty_accumulator", _:
             step = Apply("sum0", "matmul_init", ("c0", b.load(), b.load()), offsets=("i0",))
             carry = Carry("c0", b.apply(op, shape=_SQUARE, dtype=DType.FP32), step.name, "r0")
             b.statements.append(Loop("i0", 0, 2, 1, (step,), (carry,)))

@@ -29,7 +29,9 @@ class FeatureProbe:
         return str(self)
 
     def program(self, target: Target) -> Program | None:
-        """With no other feature if it can show alone, and clear of known bugs unless it is itself their trigger."""
+        """Returns a program with no other feature if it can show alone, and clear of known bugs unless it is itself
+        their trigger.
+        """
         for avoid in dict.fromkeys((self.avoid, ())):
             for features in (self.feature, "all"):
                 if found := self._draw(target, features, avoid):

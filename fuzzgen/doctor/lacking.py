@@ -9,7 +9,7 @@ _CALL = re.compile(r"\.(\w+)\(")
 
 
 def functions_called(text: str) -> frozenset[str]:
-    """By the last part of their names, since a language offers one op in several namespaces."""
+    """Returns them by the last part of their names, since a language offers one op in several namespaces."""
     return frozenset(_CALL.findall(text))
 
 

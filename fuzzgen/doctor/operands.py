@@ -44,7 +44,7 @@ class _Value:
 
 
 def by_type_rule(op: str, target: Target, backend: str, style: Style) -> Program | None:
-    """With another op only where loads and a store cannot make or take its tiles."""
+    """Returns a program with another op only where loads and a store cannot make or take its tiles."""
     rows = target.limits[backend].kernels[style].ops
     options = Case(op, target.name, (), (), (), backend=backend, planner=target.default_planner)
     for result in _candidates(op, rows):
@@ -79,7 +79,7 @@ def _loads(shape: Shape, dtype: DType) -> list[_Value]:
 
 
 def _uses(op: str, row: Row, pool: Sequence[_Value]) -> Iterator[_Value]:
-    """Those that its type rule and its row allow."""
+    """Yields those that its type rule and its row allow."""
     form = FORMS[op]
     keys = [key for key in _FIELDS if getattr(form.takes, key)]
     for operands in product(pool, repeat=form.arity):
@@ -100,7 +100,7 @@ def _can_be_stored(value: _Value) -> bool:
 
 
 def _storable(value: _Value, rows: Mapping[str, Row], loads: Sequence[_Value]) -> Iterator[_Value]:
-    """The value itself, or else the results of ops that take it."""
+    """Yields the value itself, or else the results of ops that take it."""
     if _can_be_stored(value):
         yield value
         return

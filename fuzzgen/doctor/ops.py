@@ -31,7 +31,7 @@ class OpProbe:
         return f"op {target.language.row_key(self.op, self.style)}"
 
     def program(self, target: Target) -> Program | None:
-        """The op between loads and a store. One that needs special operands gets them from the generator."""
+        """Returns the op between loads and a store. One that needs special operands gets them from the generator."""
         where = (self.op, target, self.backend, self.style)
         return cube_program(*where) or by_type_rule(*where) or self._generated(target)
 

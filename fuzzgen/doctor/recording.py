@@ -51,7 +51,7 @@ def record(target: Target) -> Reference:
 
 
 def _needs(cases: Mapping[str, list[set[Word]]]) -> dict[str, list[str]]:
-    """The words that all cases with a feature have, and that are too rare for this to be chance."""
+    """Returns the words that all cases with a feature have, and that are too rare for this to be chance."""
     every = list({id(words): words for found in cases.values() for words in found}.values())
     counts = Counter(word for words in every for word in words)
     needs = {
@@ -67,7 +67,7 @@ def _texts(words: set[Word]) -> list[str]:
 
 
 def _names(target: Target, written: set[str]) -> dict[str, str]:
-    """All of the language, and of the rest of the API what the driver uses."""
+    """Returns all of the language, and of the rest of the API what the driver uses."""
     language = target.language
     used = written | set(language.optional)
     used |= {name.rpartition(".")[0] for name in used}

@@ -61,7 +61,7 @@ def uses_of(program: Program) -> list[Use]:
 def samples_of(
     probes: Sequence[Probe], runner: Runner, known: Known, options: Options, jobs: int
 ) -> Iterator[Sample | None]:
-    """None for a probe that has no program in the runner's dialect."""
+    """Returns None for a probe that has no program in the runner's dialect."""
     _runner[:] = [runner]
     # A worker must not talk to its parent's child.
     runner.try_dialect(runner.dialect)

@@ -68,7 +68,7 @@ class BoundTensor:
 
 
 def element_type(name: str) -> DType:
-    """For a dtype as the compiler's IR prints it, such as `bfloat16`."""
+    """Returns the type for a dtype as the compiler's IR prints it, such as `bfloat16`."""
     for long, short in _SPELLINGS:
         name = name.replace(long, short)
     return _SMALL_FLOATS[name] if name in _SMALL_FLOATS else dtype_named(name)
@@ -84,7 +84,7 @@ def _parameter(entry: Any) -> Parameter:
 
 
 def read_signature(folder: Path) -> Signature:
-    """From the file in which some compilers list it. A caller that has the IR takes it from there."""
+    """Reads it from the file in which some compilers list it. A caller that has the IR takes it from there."""
     source = Source.read(folder, _META)
     with located(Place(source, 0)):
         try:
@@ -110,7 +110,7 @@ def _read_only(parameters: Sequence[Parameter], writable: Collection[str]) -> se
 
 
 def _view_of_torch(name: str, tensor: Any) -> Array:
-    """A NumPy view of a torch tensor's memory. `Tensor.numpy` would refuse bfloat16 and the smaller floats."""
+    """Returns a NumPy view of a torch tensor's memory. `Tensor.numpy` would refuse bfloat16 and the smaller floats."""
     if str(tensor.device) != "cpu":
         raise ValueError(f"{name} is on {tensor.device}. Move it to the CPU.")
     dtype = _NOT_IN_NUMPY.get(str(tensor.dtype))
@@ -155,7 +155,7 @@ def _bind_scalar(parameter: Parameter, argument: Any) -> int:
 def bind(
     parameters: Sequence[Parameter], arguments: Sequence[object], writable: Collection[str]
 ) -> tuple[list[BoundTensor], list[int]]:
-    """The tensors, and the scalars as the 64 bits in which the runtime passes them."""
+    """Returns the tensors, and the scalars as the 64 bits in which the runtime passes them."""
     if len(arguments) != len(parameters):
         names = ", ".join(parameter.name for parameter in parameters)
         raise ValueError(f"the entry takes {len(parameters)} arguments ({names}), not {len(arguments)}")

@@ -19,5 +19,5 @@ class Cost:
 
     @property
     def total(self) -> int:
-        """One unit for issuing an instruction, and one for each 256 bytes moved, rounded up."""
+        """Returns one unit for issuing an instruction, and one for each 256 bytes moved, rounded up."""
         return self.instructions + -(-self.bytes_moved // _BYTES_PER_UNIT)

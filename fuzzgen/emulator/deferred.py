@@ -1,6 +1,6 @@
 """A speed-up: delays writes to tiles in fractal layout until their bytes are needed.
 
-The cube's operands go from a load through an extract to a product, each in the layout that the step before gave them.
+The cube's operands go from a load through an extract to a matmul, each in the layout that the step before gave them.
 Putting them into fractals and taking them out again would be most of the work, and changes nothing.
 """
 

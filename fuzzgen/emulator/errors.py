@@ -46,7 +46,7 @@ class Place(NamedTuple):
 
     @property
     def origin(self) -> str:
-        """The `file:line` of the Python source that the line was compiled from, if the compiler noted it."""
+        """Returns the `file:line` of the Python source that the line was compiled from, if the compiler noted it."""
         found = _SOURCE_LOCATION.search("".join(self.source.lines[max(self.line - 1, 0) : self.line]))
         return f"{found[1]}:{found[2]}" if found else ""
 
@@ -83,7 +83,7 @@ class EmulatorError(Exception):
             self.locate(place)
 
     def locate(self, place: Place) -> None:
-        """Take `place` unless a more exact one is already known."""
+        """Takes `place` unless a more exact one is already known."""
         if self.file:
             return
         self.file, self.line, self.instruction = place.source.name, place.line, place.instruction

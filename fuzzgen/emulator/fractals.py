@@ -26,7 +26,7 @@ class Grid(NamedTuple):
     lines_are_rows: bool
 
     def offset(self, row: int, col: int, itemsize: int) -> int:
-        """The bytes from the first element of the tile to the one at (`row`, `col`)."""
+        """Returns the bytes from the first element of the tile to the one at (`row`, `col`)."""
         line, place = (row, col) if self.lines_are_rows else (col, row)
         fractal = line // self.lines * self.step_down + place // self.run * self.step_along
         return fractal + (line % self.lines * self.run + place % self.run) * itemsize

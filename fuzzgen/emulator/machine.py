@@ -101,7 +101,7 @@ class Machine:
         picked: Array | None = None,
         cached: bool = False,
     ) -> Window:
-        """The elements of `tensor`, after the checks that it may be used in this way at this moment."""
+        """Returns the elements of `tensor`, after the checks that it may be used in this way at this moment."""
         window = self.window(tensor)
         if not window.nbytes or (picked is not None and not picked.size):
             return window
@@ -177,7 +177,10 @@ class Core:
         return self._places[self.position]
 
     def access(self, access: Access, tensor: Tensor, picked: Array | None = None) -> Window:
-        """The elements of a tensor in global memory. A gather or scatter names the flat positions that it uses."""
+        """Returns the elements of a tensor in global memory.
+
+        A gather or scatter names the flat positions that it uses.
+        """
         if tensor.input_of == THE_PROGRAM and access == "reads":
             return self.machine.window(tensor)
         return self.machine.access(self.now(), self._clock, access, tensor, picked)
@@ -211,7 +214,7 @@ class Core:
         return Moment(self.running.task, self.place, self.id, self._name, self._clock[self.id], self.loop_indices())
 
     def resume(self, steps: Sequence[Step]) -> bool:
-        """Execute until the kernel ends (True) or waits for another core (False)."""
+        """Executes until the kernel ends (True) or waits for another core (False)."""
         end, position = len(steps), self.position
         try:
             while position < end:
@@ -229,7 +232,7 @@ class Core:
         return True
 
     def memory(self, space: str, end: int) -> OnChipMemory:
-        """An on-chip memory that is about to be used up to byte `end`."""
+        """Returns an on-chip memory that is about to be used up to byte `end`."""
         if space not in self._memories:
             if space not in _CAPACITY_KIB[self.arch]:
                 raise Unsupported(f"the {space} memory")
@@ -242,11 +245,11 @@ class Core:
         return self._memories[space]
 
     def tile_with_own_memory(self, type: TileType, valid: Shape, slot: int = 0) -> Tile:
-        """The tile of a line that gives no address. `slot` tells apart those that one line makes."""
+        """Returns the tile of a line that gives no address. `slot` tells apart those that one line makes."""
         return tile_with_own_memory(type, valid)
 
     def mark(self) -> int:
-        """The mark for unwritten values that the current instruction is the first to read."""
+        """Returns the mark for unwritten values that the current instruction is the first to read."""
         return self.machine.origins.mark(self.place)
 
     def read(self, window: Window) -> tuple[Array, Marks]:
@@ -263,11 +266,11 @@ class Core:
             self.machine.watch(self.place, window.get())
 
     def spoil(self, window: Window) -> None:
-        """Write what is no value of the program, as an instruction does to its scratch."""
+        """Writes what is no value of the program, as an instruction does to its scratch."""
         window.mark(NEVER_WRITTEN)
 
     def known(self, slots: Sequence[int]) -> list[Any]:
-        """The values in `slots`, which decide a branch or an address."""
+        """Returns the values in `slots`, which decide a branch or an address."""
         values = []
         for slot in slots:
             value = self.values[slot]
@@ -283,7 +286,7 @@ class Core:
 
 
 def _core_name(running: RunningTask, id: CoreId) -> str:
-    """As much as tells it from the other cores of its task, such as "vector core 1 of block 3 of"."""
+    """Returns as much as tells it from the other cores of its task, such as "vector core 1 of block 3 of"."""
     words = []
     if len(running.lanes) > 1:
         words.append("the cube core of" if id.lane == CUBE else f"vector core {id.lane} of")

@@ -33,7 +33,7 @@ def merge(first: Marks, second: Marks) -> Marks:
 
 
 def marks_of(shadow: Array) -> Array:
-    """The highest shadow byte of each element."""
+    """Returns the highest shadow byte of each element."""
     parts = np.array(shadow, order="C")[..., None].view(np.uint8)
     return np.asarray(reduce(np.maximum, [parts[..., byte] for byte in range(shadow.itemsize)]))
 
@@ -46,7 +46,7 @@ class Origins:
         self._marks: dict[tuple[str, int], int] = {}
 
     def mark(self, place: Place) -> int:
-        """The mark of `place`. When the marks run out, later places share the last one."""
+        """Returns the mark of `place`. When the marks run out, later places share the last one."""
         key = (place.source.name, place.line)
         if key not in self._marks:
             if len(self._places) < NEVER_WRITTEN - 1:
@@ -73,7 +73,7 @@ class Storage:
             self.forget(0, data.size)
 
     def forget(self, start: int, end: int) -> None:
-        """Leave the bytes from `start` to `end` without a value."""
+        """Leaves the bytes from `start` to `end` without a value."""
         self.shadow[start:end] = NEVER_WRITTEN
         self.markings += 1
 
@@ -82,7 +82,7 @@ class Storage:
         return Window(self, start, *self.view(start, dtype, shape, [stride * dtype.itemsize for stride in strides]))
 
     def view(self, start: int, dtype: DType, shape: Sequence[int], steps: Sequence[int]) -> tuple[int, Array]:
-        """The address after the last element, and the elements. `steps` are in bytes."""
+        """Returns the address after the last element, and the elements. `steps` are in bytes."""
         if 0 in shape:
             return start, np.empty(shape, dtype)
         end = start + dtype.itemsize
@@ -114,7 +114,7 @@ class Window:
 
     @property
     def shadow(self) -> Array:
-        """The shadow bytes, laid out as `values`."""
+        """Returns the shadow bytes, laid out as `values`."""
         if self._shadow is None:
             values = self.values
             dtype = _SHADOW_TYPES.get(values.itemsize, values.dtype)
@@ -125,7 +125,7 @@ class Window:
         return self._shadow
 
     def detached(self) -> "Window":
-        """Like this one, on bytes of its own."""
+        """Returns a window like this one, on bytes of its own."""
         storage = Storage(self.storage.name, np.zeros(self.end - self.start, np.uint8), written=True)
         return Window(storage, 0, *storage.view(0, self.dtype, self.values.shape, self.values.strides))
 
@@ -160,7 +160,7 @@ class Window:
         self.storage.markings += 1
 
     def _gather(self, view: Array, dtype: DType) -> Array:
-        """The elements of this window out of `view`, which is `values` or `shadow`."""
+        """Returns the elements of this window out of `view`, which is `values` or `shadow`."""
         return view
 
     def _scatter(self, view: Array, dtype: DType, new: Any) -> None:

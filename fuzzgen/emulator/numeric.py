@@ -45,7 +45,7 @@ def dtype_named(name: str) -> DType:
 
 
 def name_of(dtype: DType) -> str:
-    """The inverse of `dtype_named`."""
+    """It is the inverse of `dtype_named`."""
     return _NAMES[dtype]
 
 
@@ -63,14 +63,14 @@ def wrap(value: int, bits: int, signed: bool = True) -> int:
 
 
 def truncated_quotient(a: int, b: int) -> int:
-    """Integer division as C and MLIR do it."""
+    """It is integer division as C and MLIR do it."""
     if b == 0:
         raise Fault(FaultKind.BROKEN_RULE, "an integer is divided by zero")
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
 def fit(value: Number, dtype: DType) -> Number:
-    """A scalar after a C cast to `dtype`."""
+    """Returns a scalar after a C cast to `dtype`."""
     if is_integer(dtype):
         whole = int(value) if isinstance(value, int) or math.isfinite(value) else 0
         return wrap(whole, 8 * dtype.itemsize, dtype.kind == "i")
@@ -82,7 +82,7 @@ def to_bits(value: Number, dtype: DType) -> int:
 
 
 def from_bits(bits: int, dtype: DType) -> Number:
-    """The scalar that the low bytes of `bits` hold."""
+    """Returns the scalar that the low bytes of `bits` hold."""
     return item(np.frombuffer(wrap(bits, 64, False).to_bytes(8, "little"), dtype, 1))
 
 
@@ -113,7 +113,7 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 
 
 def widened(values: Array) -> Array:
-    """`values` as float64."""
+    """Returns `values` as float64."""
     if values.dtype == BF16:
         # A bfloat16 is the upper half of a float32, and this is faster than the cast of ml_dtypes.
         values = np.left_shift(values.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
@@ -121,7 +121,7 @@ def widened(values: Array) -> Array:
 
 
 def convert(source: Array | np.float64, dtype: DType, mode: str = "RINT") -> Array:
-    """`source` as `dtype`, rounded once."""
+    """Returns `source` as `dtype`, rounded once."""
     values = np.asarray(source)
     if values.dtype == dtype:
         return values
@@ -145,7 +145,7 @@ def _to_integer(values: Array, dtype: DType, mode: str) -> Array:
 
 @cache
 def _float_limits(dtype: DType) -> tuple[float, float]:
-    """The lowest and highest floats that truncate to a value of an integer type."""
+    """Returns the lowest and highest floats that truncate to a value of an integer type."""
     limits = np.iinfo(dtype)
     return float(limits.min), math.nextafter(float(limits.max) + 1, 0)
 
@@ -162,13 +162,13 @@ def _to_float(values: Array, dtype: DType, mode: str) -> Array:
 
 
 def unpack_fp4(pairs: Array) -> Array:
-    """Rows of `FP4_PAIR` as rows of twice as many numbers."""
+    """Returns rows of `FP4_PAIR` as rows of twice as many numbers."""
     bits = pairs["pair"]
     codes = np.stack([bits & 15, bits >> 4], axis=-1).reshape(len(bits), 2 * bits.shape[1])
     return np.asarray(codes.view(ml_dtypes.float4_e2m1fn), np.float32)
 
 
 def pack_fp4(values: Array, mode: str) -> Array:
-    """The inverse of `unpack_fp4`. FP4 has no infinity, so large values become its largest."""
+    """It is the inverse of `unpack_fp4`. FP4 has no infinity, so large values become its largest."""
     codes = _to_float(widened(values), np.dtype(ml_dtypes.float4_e2m1fn), mode).view(np.uint8)
     return np.asarray(codes[:, ::2] | codes[:, 1::2] << 4).view(FP4_PAIR)

@@ -75,7 +75,7 @@ class Ordering:
         self._creators.update({tensor.storage: task for tensor in tensors})
 
     def orchestration(self, description: str) -> Task:
-        """A step of the orchestration itself, at this point."""
+        """Returns a step of the orchestration itself, at this point."""
         return Task(description, 0, self._finished)
 
     def wait_for(self, tensor: Tensor, consumers_too: bool) -> None:
@@ -104,7 +104,7 @@ class Ordering:
         entries.append(_Entry(task, tensor, tensor.window().values))
 
     def _overlap(self, tensor: Tensor, elements: Array, entry: _Entry) -> bool:
-        """Exact for two boxes in one row-major layout, and otherwise by address range (pto_tensormap.h)."""
+        """It is exact for two boxes in one row-major layout, and otherwise by address range (pto_tensormap.h)."""
         if not np.may_share_memory(elements, entry.elements):
             return False
         other = entry.tensor

@@ -17,7 +17,7 @@ BLOCK_INDEX = f"{_SPMD}block_idx"
 
 
 def _solve(kernel: Kernel, slot: int, unknown: int, extent: int) -> int | None:
-    """The value of `unknown` that makes `slot` equal `extent`, if it is that plus, minus, times or over n."""
+    """Returns the value of `unknown` that makes `slot` equal `extent`, if it is that plus, minus, times or over n."""
     if slot == unknown:
         return extent
     operation, left, right = kernel.formulas.get(slot, ("", 0, 0))
@@ -52,7 +52,7 @@ def _dynamic_extent(kernel: Kernel, unknown: int, values: list[Any]) -> int | No
 def initial_values(
     kernel: Kernel, tensors: Sequence[Tensor], numbers: Sequence[int], core: CoreId, blocks: int
 ) -> list[Any]:
-    """What each slot holds when the kernel starts. Each of `numbers` is the 64 bits of a scalar argument."""
+    """Returns what each slot holds when the kernel starts. Each of `numbers` is the 64 bits of a scalar argument."""
     values = list(kernel.initial)
     if original := kernel.as_compiled:
         # The assembler drops the names of the parameters, and the views that tell their values.

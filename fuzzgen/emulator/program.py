@@ -73,7 +73,7 @@ class _KernelFiles:
 
 
 def orchestration_files(folder: Path) -> list[Path]:
-    """Those in orchestration/, or else any C++ near the top that has an entry function."""
+    """Returns those in orchestration/, or else any C++ near the top that has an entry function."""
     anywhere = (path for pattern in ("*.cpp", "*/*.cpp") for path in folder.glob(pattern))
     entries = (path for path in anywhere if ENTRY.search(path.read_text(encoding="utf-8", errors="replace")))
     return sorted(folder.glob("orchestration/*.cpp")) or sorted(entries)
@@ -122,7 +122,7 @@ class Run:
 def run(
     output_dir: str | os.PathLike[str], *args: object, writable: Collection[str] = (), keep_going: bool = False
 ) -> Cost:
-    """Run the program that `ir.compile` wrote to `output_dir`.
+    """Runs the program that `ir.compile` wrote to `output_dir`.
 
     `args` are the entry's arguments in order: NumPy arrays or torch tensors, which are updated in place, and
     numbers for scalars. `writable` names the plain tensor parameters that the program may write to. Raises `Fault`,
@@ -143,7 +143,7 @@ def execute(
     timeline: Timeline | None = None,
     assembled: bool = False,
 ) -> Run:
-    """As `run`, and it also tells which tasks were submitted.
+    """Does what `run` does, and also tells which tasks were submitted.
 
     With a `timeline` it models cycles. With `assembled` it runs the assembler's IR and checks its flags.
     """

@@ -124,7 +124,7 @@ class Races:
             self._report(_race(storage, *races[0]))
 
     def settle(self) -> None:
-        """Judge the last store, now that it is done."""
+        """Judges the last store, now that it is done."""
         suspect, self._suspect = self._suspect, None
         if suspect is None:
             return

@@ -32,12 +32,12 @@ class Region(NamedTuple):
         return self.start + reach + self.width
 
     def cache_line(self, storage_size: int) -> "Region":
-        """The line of the first byte. Every tensor's storage starts on a line."""
+        """Returns the line of the first byte. Every tensor's storage starts on a line."""
         start = self.start - self.start % CACHE_LINE
         return Region(start, (min(CACHE_LINE, storage_size - start),), (1,), 1)
 
     def offsets(self) -> Array:
-        """The position of each byte in the storage."""
+        """Returns the position of each byte in the storage."""
         if self.picked:
             indices = np.unravel_index(np.frombuffer(self.picked, np.int64), self.shape)
         else:
@@ -54,7 +54,7 @@ class Region(NamedTuple):
         return np.ndarray((*self.shape, self.width), np.uint8, data, self.start, (*self.strides, 1))
 
     def bounds(self) -> tuple[int, int, int, int, int]:
-        """The first byte, the end, the pitch of the rows, and where in a row it starts and ends.
+        """Returns the first byte, the end, the pitch of the rows, and where in a row it starts and ends.
 
         The pitch is 0 if the region is no rectangle of rows.
         """

@@ -83,7 +83,7 @@ class Signals:
         return group in self._groups
 
     def receive(self, receiver: CoreId, channels: Sequence[Hashable], awaited: str) -> list[Any]:
-        """The payload of one signal from each channel. Raises `Blocked` unless all have one."""
+        """Returns the payload of one signal from each channel. Raises `Blocked` unless all have one."""
         queues = [self._queues[receiver, channel] for channel in channels]
         if not all(queues):
             raise Blocked(awaited)
@@ -95,7 +95,7 @@ class Signals:
         return [signal.payload for signal in signals]
 
     def payloads_left(self) -> list[Any]:
-        """What was sent and never received."""
+        """Returns what was sent and never received."""
         return [signal.payload for queue in self._queues.values() for signal in queue if signal.payload is not None]
 
     def _tick(self, sender: CoreId) -> Clock:

@@ -61,7 +61,7 @@ class Tensor:
         return self.relaid(sizes, list(self.strides), self.start + first * self.dtype.itemsize)
 
     def element(self, index: int) -> "Tensor":
-        """The element that lies `index` elements after the start."""
+        """Returns the element that lies `index` elements after the start."""
         return self.relaid([1], [1], self.start + index * self.dtype.itemsize)
 
     def window(self) -> Window:

@@ -85,12 +85,12 @@ class TileType:
 
     @cached_property
     def block(self) -> int:
-        """The elements in one block of vector memory."""
+        """Returns the elements in one block of vector memory."""
         return BLOCK_BYTES // self.dtype.itemsize
 
     @cached_property
     def fractal(self) -> Shape:
-        """The rows and columns of one fractal."""
+        """Returns the rows and columns of one fractal."""
         run = max(self.fractal_bytes // (FRACTAL_LINES * self.dtype.itemsize), 1)
         return (FRACTAL_LINES, run) if self.inner_layout == "row_major" else (run, FRACTAL_LINES)
 
@@ -107,7 +107,7 @@ class TileType:
         return Grid(cols, rows, right, down, lines_are_rows=False)
 
     def offset(self, row: int, col: int) -> int:
-        """The bytes from the first element to the one at (`row`, `col`)."""
+        """Returns the bytes from the first element to the one at (`row`, `col`)."""
         if self.is_fractal:
             return self.grid.offset(row, col, self.dtype.itemsize)
         return (row * self.cols + col if self.row_major else col * self.rows + row) * self.dtype.itemsize
@@ -170,7 +170,7 @@ class Tile:
 
     @cached_property
     def shape(self) -> Shape:
-        """The physical extents, as far as they lie inside the tile that this is a part of."""
+        """Returns the physical extents, as far as they lie inside the tile that this is a part of."""
         return (
             max(min(self.type.rows, self.layout.rows - self.row), 0),
             max(min(self.type.cols, self.layout.cols - self.col), 0),
@@ -178,7 +178,7 @@ class Tile:
 
     @cached_property
     def start(self) -> int:
-        """The address of the first element."""
+        """Returns the address of the first element."""
         if not (self.row or self.col):
             return self.address
         self._check_inside((1, 1), self.row, self.col)
@@ -186,12 +186,12 @@ class Tile:
 
     @cached_property
     def region(self) -> Window:
-        """The valid elements."""
+        """Returns the valid elements."""
         return self.window(self.valid)
 
     @cached_property
     def flat(self) -> Window:
-        """The elements in address order, from the first one to the end of the underlying tile."""
+        """Returns the elements in address order, from the first one to the end of the underlying tile."""
         count = (self.address + self.layout.size - self.start) // self.dtype.itemsize
         return self.storage.window(self.start, self.dtype, (count,), (1,))
 
@@ -202,7 +202,7 @@ class Tile:
         return window
 
     def view(self, type: TileType, valid: Shape, row: int = 0, col: int = 0) -> "Tile":
-        """A part of this tile, which keeps its strides."""
+        """Returns a part of this tile, which keeps its strides."""
         key = (type, valid, row, col)
         if key not in self._views:
             self._views[key] = Tile(
@@ -211,7 +211,7 @@ class Tile:
         return self._views[key]
 
     def packed(self, valid: Shape) -> "Tile":
-        """The smallest tile of whole fractals at this address that holds `valid`.
+        """Returns the smallest tile of whole fractals at this address that holds `valid`.
 
         The cube has no strides, so this is how it reads and writes its operands.
         """
@@ -282,7 +282,7 @@ class OnChipMemory(Storage):
         return self._tiles[key]
 
     def clear(self) -> None:
-        """Leave nothing of the last kernel's values for the next one."""
+        """Leaves nothing of the last kernel's values for the next one."""
         self.forget(0, self._reach)
 
 
@@ -305,6 +305,6 @@ class CubeMemory(OnChipMemory):
 
 
 def tile_with_own_memory(type: TileType, valid: Shape) -> Tile:
-    """An unwritten tile that overlaps no other."""
+    """Returns an unwritten tile that overlaps no other."""
     storage = Storage(f"a {type.rows}x{type.cols} tile", np.zeros(type.size, np.uint8), written=False)
     return Tile(type, storage, 0, valid, type)

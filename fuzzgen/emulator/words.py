@@ -22,9 +22,9 @@ class Words:
     """Tells a name in the program's source, such as that of a dynamic extent, from a constant of the runtime."""
 
     def of_cpp(self, name: str) -> str:
-        """The emulator's name for a type, function, member or constant."""
+        """Returns the emulator's name for a type, function, member or constant."""
         return "::".join(self.renamed.get(part, part) for part in name.split("::")) if self.renamed else name
 
     def of_pto(self, line: str) -> str:
-        """The line in the emulator's words."""
+        """Returns the line in the emulator's words."""
         return PTO_WORD.sub(lambda word: self.renamed.get(word[0], word[0]), line) if self.renamed else line

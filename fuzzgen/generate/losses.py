@@ -30,7 +30,7 @@ class Losses:
     planners: list[str]
 
     def of(self, subject: str) -> list[str]:
-        """What `op KEY` or `feature NAME` lacks."""
+        """Returns what `op KEY` or `feature NAME` lacks."""
         kind, _, name = subject.partition(" ")
         return (self.ops if kind == "op" else self.features).get(name, [])
 
@@ -77,7 +77,7 @@ def _lacking_in_row(key: str, text: str, dialect: Dialect) -> list[str]:
 
 
 def lacking_in(case: Case, types: Mapping[str, Type], target: Target, dialect: Dialect) -> list[str]:
-    """What the case needs and the compiler does not have. Empty if the case can be written for it."""
+    """Returns what the case needs and the compiler does not have. Empty if the case can be written for it."""
     if dialect.is_whole:
         return []
     language, off = target.language, dialect.changes.off
@@ -95,7 +95,7 @@ def lacking_in(case: Case, types: Mapping[str, Type], target: Target, dialect: D
 
 
 def loss_report(target: Target, dialect: Dialect) -> list[str]:
-    """Lines that say how much of the grammar, and which abilities, a run on this compiler goes without."""
+    """Returns lines that say how much of the grammar, and which abilities, a run on this compiler goes without."""
     losses, reference, sentences = losses_of(target, dialect), target.language.reference, []
     if losses.words or losses.ops or losses.features:
         sentences.append(

@@ -46,7 +46,7 @@ class Program:
 
     @cached_property
     def facts(self) -> list[Facts]:
-        """Of each kernel."""
+        """Returns those of each kernel."""
         return facts_of(self.case, self.types, self.case.kernels)
 
     @cached_property
@@ -59,7 +59,7 @@ class Program:
 
     @property
     def estimated_ops(self) -> set[str]:
-        """Those of its ops that a real device only estimates."""
+        """Returns those of its ops that a real device only estimates."""
         used = {node.op for body in self.case.bodies for node in find(body, Apply)}
         return used.intersection(self.target.limits[self.case.backend].estimates)
 
@@ -91,7 +91,10 @@ def validate(case: Case) -> Program:
 
 
 def outputs_on_device(case: Case) -> dict[str, Bounded]:
-    """With the wider bounds of a real device. Raises `Invalid` if its errors could flip a comparison or the like."""
+    """Returns the outputs with the wider bounds of a real device.
+
+    Raises `Invalid` if its errors could flip a comparison or the like.
+    """
     estimates = TARGETS[case.target].limits[case.backend].estimates
     return evaluate(case, check_types(case, with_rules=False), estimates).outputs
 

@@ -1,4 +1,4 @@
-"""A whole case: its tensors, its kernels, and the entry that calls them."""
+"""A whole case: its tensors, its kernels, and the orchestration function that calls them."""
 
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -72,7 +72,7 @@ class ScalarParameter:
 
 @dataclass(frozen=True, slots=True)
 class Argument:
-    """A scalar that the entry is called with."""
+    """A scalar that the orchestration function is called with."""
 
     name: str
     value: int | float
@@ -96,7 +96,7 @@ class Kernel:
     windowize: bool = False
     """The compiler may pass it only the windows that it touches."""
     exports: tuple[str, ...] = ()
-    """Of a scope: scalars of its body that the entry uses afterwards."""
+    """Of a scope: scalars of its body that the orchestration function uses afterwards."""
     split: Axis | None = None
     """The compiler cuts its vector work along this axis, and gives each of the two vector lanes a half."""
     slots: int | None = None
@@ -127,7 +127,7 @@ class Case:
 
     @property
     def parameters(self) -> tuple[Tensor, ...]:
-        """The entry's tensors. Its scalar arguments follow them."""
+        """Returns the orchestration function's tensors. Its scalar arguments follow them."""
         return tuple(tensor for tensor in self.tensors if tensor.role is not Role.SCRATCH)
 
     @property
@@ -136,7 +136,7 @@ class Case:
 
     @property
     def bodies(self) -> tuple[Block, ...]:
-        """Of the kernels, and last of the entry."""
+        """Returns those of the kernels, and last of the orchestration function."""
         return (*(kernel.body for kernel in self.kernels), self.main)
 
     @property

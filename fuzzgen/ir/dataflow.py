@@ -16,7 +16,7 @@ class Traffic(NamedTuple):
 
 
 def call_traffic(call: Call, case: Case) -> Traffic:
-    """By the names that the call uses."""
+    """Returns it by the names that the call uses."""
     traffic = Traffic(set(), set())
     for name, parameter in zip(call.tensors, case.kernel(call.kernel).tensors, strict=True):
         if parameter.role is Role.INPUT:
@@ -27,7 +27,10 @@ def call_traffic(call: Call, case: Case) -> Traffic:
 
 
 def tensor_traffic(case: Case, block: Block | None = None) -> Traffic:
-    """Of a block of the entry, or of all of it. With each name come the names that it may stand for."""
+    """Returns that of a block of the orchestration function, or of all of it.
+
+    With each name come the names that it may stand for.
+    """
     block = case.main if block is None else block
     read, written = tensors_read(block), set[str]()
     for call in find(block, Call):

@@ -15,7 +15,7 @@ Splice = Callable[[Block], Block]
 
 @dataclass(frozen=True)
 class Site:
-    """One statement of a kernel, or of the entry if `kernel` is None."""
+    """One statement of a kernel, or of the orchestration function if `kernel` is None."""
 
     case: Case
     kernel: Kernel | None
@@ -27,7 +27,7 @@ class Site:
     splice: Splice
 
     def replaced(self, *new: Statement, names: Mapping[str, Index] | None = None, tensor: Tensor | None = None) -> Case:
-        """The case with `new` in its place, `names` replaced everywhere, and `tensor` as one more parameter."""
+        """Returns the case with `new` in its place, `names` replaced everywhere, and `tensor` as one more parameter."""
         body = rename(self.splice(new), names or {})
         if self.kernel is None:
             return replace(self.case, main=body)
@@ -36,7 +36,7 @@ class Site:
 
 
 def sites(case: Case) -> Iterator[Site]:
-    """Last first, since a change near the outputs can free the most."""
+    """Yields the last first, since a change near the outputs can free the most."""
 
     def visit(kernel: Kernel | None, block: Block, before: Block, around: Block, put_block: Splice) -> Iterator[Site]:
         for position, statement in reversed(list(enumerate(block))):
@@ -83,7 +83,7 @@ def with_kernel(case: Case, kernel: Kernel) -> Case:
 
 
 def with_parameter(case: Case, name: str, tensor: Tensor) -> Case:
-    """A new tensor of the case, passed to that kernel."""
+    """Returns the case with a new tensor of the case, passed to that kernel."""
 
     def passing(statement: Statement) -> Statement:
         if isinstance(statement, Call) and statement.kernel == name:

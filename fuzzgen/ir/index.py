@@ -66,7 +66,7 @@ SHIFTS = range(8)
 
 
 def arith(op: Operator, left: Index, right: Index) -> Index:
-    """`left op right`, with constants folded, and without operations that change nothing."""
+    """Returns `left op right`, with constants folded, and without operations that change nothing."""
     if isinstance(left, int) and isinstance(right, int) and _can_fold(op, right):
         return _FUNCTIONS[op](left, right)
     if (op, right) in (("+", 0), ("-", 0), ("*", 1), ("//", 1)):
@@ -93,7 +93,7 @@ def value_of(index: Index | Condition, scalars: Mapping[str, float]) -> int:
 
 
 def subexpressions(index: Scalar | Condition) -> Iterator[Scalar | Condition]:
-    """The expression and everything inside it."""
+    """Yields the expression and everything inside it."""
     yield index
     if isinstance(index, Arith | Condition):
         yield from subexpressions(index.left)
@@ -123,7 +123,10 @@ def _substitute_in_side(side: Index | Condition, values: Mapping[str, Index]) ->
 
 
 def spell(index: Scalar | Condition, namespace: str = "", outer: int = 0) -> str:
-    """As Python. `namespace` goes before `min` and `max`. `outer` is the precedence of the operator around it."""
+    """Writes it as Python.
+
+    `namespace` goes before `min` and `max`. `outer` is the precedence of the operator around it.
+    """
     if not isinstance(index, Arith | Condition):
         return str(index)
     if index.op in ("min", "max"):

@@ -135,8 +135,8 @@ class Limits:
     """Ops that its device only estimates, each with the share of its result by which it may be off there."""
     shifts: bool = False
     """An index can be shifted by a constant."""
-    hands_on_any_value: bool = False
-    """Loops and branches can hand on indices, tensors and tasks, and not only tiles."""
+    yields_any_value: bool = False
+    """Loops and branches can yield indices, tensors and tasks, and not only tiles."""
     writable_views: bool = True
     """What is stored in a slice or a reshape of a tensor reaches that tensor."""
     statement_rules: Sequence[StatementRule] = ()

@@ -38,7 +38,10 @@ class Compound(Node):
 
     @abstractmethod
     def unwrapped(self) -> Iterator[Contents]:
-        """The ways to put its contents in its place. The reducer tries them, and they need not keep the values."""
+        """Returns the ways to put its contents in its place.
+
+        The reducer tries them, and they need not keep the values.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +111,7 @@ class Rows(Node):
 
 @dataclass(frozen=True, slots=True)
 class Let(Node):
-    """Names an index, so that a loop or a branch can hand it on."""
+    """Names an index, so that a loop or a branch can yield it."""
 
     name: Result
     value: Expression
@@ -160,7 +163,7 @@ class Loop(Compound):
 
     @property
     def iterations(self) -> int | None:
-        """None if the bounds are known only at run time."""
+        """Returns None if the bounds are known only at run time."""
         if isinstance(self.start, int) and isinstance(self.stop, int):
             return len(range(self.start, self.stop, self.step))
         return None
@@ -170,7 +173,7 @@ class Loop(Compound):
         return [statement for statement in self.body if isinstance(statement, Jump)]
 
     def unwrapped(self) -> Iterator[Contents]:
-        """Its first iteration, its last one, and none."""
+        """Yields its first iteration, its last one, and none."""
         inits: dict[str, Index] = {carry.name: carry.init for carry in self.carries}
         results = {carry.result: inits.get(carry.next, carry.next) for carry in self.carries}
         last = arith("+", self.start, ((self.iterations or 1) - 1) * self.step)
@@ -250,7 +253,7 @@ class Lanes(Compound):
         return self.axis is not None and not self.shards and not self.rejoins
 
     def unwrapped(self) -> Iterator[Contents]:
-        """The first lane, with plain moves at its edges."""
+        """Yields the first lane, with plain moves at its edges."""
         before = [Apply(each.name, "to_vector", (each.value,)) for each in self.shards]
         after = [Apply(each.name, "to_matrix", (each.value,)) for each in self.rejoins]
         yield Contents((*before, *(each.renamed({self.index: 0}) for each in self.body), *after), {})
@@ -298,7 +301,7 @@ class Call(Node):
 
     @property
     def is_submitted(self) -> bool:
-        """Whether it speaks of its task, rather than only calling the kernel."""
+        """Says whether it speaks of its task, rather than only calling the kernel."""
         return bool(self.task or self.after or self.gate or self.launch.early_resolve)
 
 

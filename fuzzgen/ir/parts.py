@@ -66,7 +66,7 @@ class Node:
 
     @cached_property
     def operands(self) -> tuple[str, ...]:
-        """Those of the node itself, not of the statements in its blocks."""
+        """Returns those of the node itself, not of the statements in its blocks."""
         return self._gather(Part.OPERAND)
 
     @cached_property
@@ -83,7 +83,7 @@ class Node:
 
     @cached_property
     def uses(self) -> list[str]:
-        """Every name that the node itself needs: operands, tensors, and the scalars in its expressions."""
+        """Returns every name that the node itself needs: operands, tensors, and the scalars in its expressions."""
         names = [*self.operands, *self.sources, *self.destinations]
         for expression in self.expressions:
             names += variables(expression)
@@ -99,7 +99,7 @@ class Node:
 
     @cached_property
     def inside(self) -> list[Statement]:
-        """The statements of its blocks at every depth, in the order of the text."""
+        """Returns the statements of its blocks at every depth, in the order of the text."""
         return [each for block in self.blocks for outer in block for each in (outer, *outer.inside)]
 
     def with_blocks(self: N, blocks: Sequence[Block]) -> N:
@@ -107,13 +107,13 @@ class Node:
         return replace(self, **changes) if changes else self
 
     def with_links(self: N, keep: Callable[[Node], bool]) -> N:
-        """The node with only the links that `keep` accepts."""
+        """Returns the node with only the links that `keep` accepts."""
         names = _LAYOUTS[type(self)][Part.LINK]
         changes: dict[str, Any] = {name: tuple(filter(keep, getattr(self, name))) for name in names}
         return replace(self, **changes) if changes else self
 
     def with_expression(self: N, position: int, new: Scalar | Condition) -> N:
-        """The node with one of its `expressions` replaced."""
+        """Returns the node with one of its `expressions` replaced."""
         for name in _LAYOUTS[type(self)][Part.EXPRESSION]:
             value = getattr(self, name)
             held = _as_tuple(value)
@@ -125,7 +125,10 @@ class Node:
         raise IndexError(position)
 
     def renamed(self: N, names: Mapping[str, Index]) -> N:
-        """With names replaced wherever they are used or defined. A scalar's name may become an expression."""
+        """Returns the node with names replaced wherever they are used or defined.
+
+        A scalar's name may become an expression.
+        """
         changes: dict[str, Any] = {}
         for part, field_names in _LAYOUTS[type(self)].items():
             if part is not Part.DETAIL:
@@ -162,7 +165,7 @@ def _renamed(value: Any, part: Part, names: Mapping[str, Index]) -> Any:
 
 
 def _layout_of(node: type[Node]) -> dict[Part, list[str]]:
-    """The names of the node's fields, by the part that they play."""
+    """Returns the names of the node's fields, by the part that they play."""
     hints = get_type_hints(node, include_extras=True)
     layout: dict[Part, list[str]] = {part: [] for part in Part}
     for field in fields(node):

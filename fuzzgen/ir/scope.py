@@ -34,7 +34,7 @@ class Scope:
     types: dict[str, Type]
     """Of every value that the case has defined so far."""
     style: Style | None = None
-    """That of the kernel. None in the entry."""
+    """That of the kernel. None in the orchestration function."""
     manual: bool = False
     """Inside a manual scope of the runtime."""
     visible: set[str] = field(default_factory=set)
@@ -67,7 +67,7 @@ class Scope:
             self.owned.add(name)
 
     def consume(self, name: str) -> None:
-        """For a tile that is overwritten."""
+        """It is for a tile that is overwritten."""
         require(name in self.owned, f"{name} is overwritten but may share its memory")
         self.owned.remove(name)
         self.visible.remove(name)
@@ -86,7 +86,7 @@ class Scope:
         return self.tensors[name]
 
     def visible_tensors(self) -> dict[str, Tensor]:
-        """The views and other names for tensors. The case's own tensors are always visible."""
+        """Returns the views and other names for tensors. The case's own tensors are always visible."""
         values = ((name, self.types[name]) for name in sorted(self.visible))
         return {name: _as_tensor(name, value) for name, value in values if isinstance(value, TensorValue)}
 
@@ -128,10 +128,10 @@ class Scope:
 
     def check_integers(self, *expressions: Scalar | Condition) -> None:
         for expression in expressions:
-            require(self.number(expression) is Number.INDEX, "offsets, bounds and conditions are integers")
+            require(self.number(expression) is Number.INDEX, "offsets, bounds and conditions must be integers")
 
     def _check_division(self, division: Arith) -> None:
-        require(isinstance(division.right, int) and division.right > 0, "a divisor is a positive constant")
+        require(isinstance(division.right, int) and division.right > 0, "a divisor must be a positive constant")
         if not self.limits.floor_division:
             subtracts = any(isinstance(each, Arith) and each.op == "-" for each in subexpressions(division.left))
             require(not subtracts, "this target does not say how a negative index divides")

@@ -61,7 +61,7 @@ def from_json(data: object, place: object) -> Case:
 
 @cache
 def _options(hint: Any) -> tuple[tuple[Any, Any], ...]:
-    """The types that a hint allows, each with its generic origin."""
+    """Returns the types that a hint allows, each with its generic origin."""
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     return tuple((option, get_origin(option)) for option in options)
 

@@ -10,13 +10,13 @@ MAX_ELEMENTS = 1 << 22
 
 
 def check_shape(shape: Shape) -> None:
-    require(1 <= len(shape) <= MAX_RANK and min(shape) > 0, "a shape has one to four positive extents")
+    require(1 <= len(shape) <= MAX_RANK and min(shape) > 0, "a shape must have one to four positive extents")
     require(math.prod(shape) <= MAX_ELEMENTS, f"a shape has at most {MAX_ELEMENTS} elements")
 
 
 def check_window(offsets: tuple[Index, ...], extent: tuple[Index, ...], whole: Shape) -> None:
     """What is constant must be in bounds. The oracle checks the rest as it runs."""
-    require(len(offsets) == len(extent) == len(whole), "a window has the rank of what it is in")
+    require(len(offsets) == len(extent) == len(whole), "a window must have the rank of its tensor or tile")
     for offset, length, limit in zip(offsets, extent, whole, strict=True):
         start = offset if isinstance(offset, int) else 0
         count = length if isinstance(length, int) else 1
@@ -24,7 +24,7 @@ def check_window(offsets: tuple[Index, ...], extent: tuple[Index, ...], whole: S
 
 
 def origin(shape: Shape) -> Shape:
-    """The offsets of the first element."""
+    """Returns the offsets of the first element."""
     return (0,) * len(shape)
 
 
@@ -39,6 +39,6 @@ def resized(shape: Shape, axis: int, length: int) -> Shape:
 
 
 def transposed(shape: Shape) -> Shape:
-    """With the last two axes swapped."""
+    """Returns the shape with the last two axes swapped."""
     *batch, rows, columns = shape
     return (*batch, columns, rows)

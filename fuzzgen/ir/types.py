@@ -29,7 +29,7 @@ class DType(str, Enum):
     INT64 = "INT64"
     FP8 = "FP8E4M3FN"
     SCALE = "FP8E8M0"
-    """A power of two, by which an MX product scales some 8-bit floats."""
+    """A power of two, by which an MX matmul scales some 8-bit floats."""
     MASK = "MASK"
     """The result of a comparison. Its packing is the target's, so it only feeds a select."""
     PAIRS = "PAIRS"
@@ -49,7 +49,7 @@ NUMBERS = FLOATS | {DType.INT32}
 STORABLE = FLOATS | INTEGERS
 """Those that any tensor can hold."""
 MICROSCALED = frozenset({DType.FP8, DType.SCALE})
-"""Only inputs of MX products hold these."""
+"""Only inputs of MX matmuls hold these."""
 
 
 class Space(str, Enum):
@@ -96,7 +96,7 @@ class Tile:
         return self.space is Space.GLOBAL and not self.marked
 
     def fits(self, other: "Tile") -> bool:
-        """Whether the two can be operands of one elementwise op."""
+        """Says whether the two can be operands of one elementwise op."""
         return (
             self.shape == other.shape
             and self.dtype is other.dtype
@@ -114,7 +114,7 @@ class Number(str, Enum):
 
 @dataclass(frozen=True, slots=True)
 class TensorValue:
-    """In the entry: a view of a tensor, or a name that may stand for one of several tensors."""
+    """In the orchestration function: a view of a tensor, or a name that may stand for one of several tensors."""
 
     shape: Shape
     dtype: DType
@@ -126,7 +126,7 @@ class TensorValue:
 
 @dataclass(frozen=True, slots=True)
 class Tasks:
-    """In the entry: the id of a task, or a list of that many ids. An id may also stand for no task."""
+    """In the orchestration function: the id of a task, or a list of that many ids. An id may also stand for no task."""
 
     count: int | None = None
 

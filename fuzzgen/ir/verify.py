@@ -42,7 +42,7 @@ def verify(case: Case, forms: Mapping[str, Form], limits: Limits) -> dict[str, T
 
 
 def check_kernel_limits(kernel: Kernel, scope: Scope) -> None:
-    """The limits that no single statement breaks."""
+    """Checks the limits that no single statement breaks."""
     tiles = [scope.types[name] for name in defined_names(kernel.body)]
     for space, capacity in scope.limits.kernels[kernel.style].capacity.items():
         if any(isinstance(tile, Tile) and tile.space is space for tile in tiles):
@@ -55,19 +55,22 @@ def check_kernel_limits(kernel: Kernel, scope: Scope) -> None:
 def _check_tensors(case: Case) -> None:
     total = sum(math.prod(tensor.shape) for tensor in case.tensors)
     require(total <= MAX_CASE_ELEMENTS, f"a case's tensors have at most {MAX_CASE_ELEMENTS} elements")
-    require(case.results, "a case has an output")
+    require(case.results, "the case has no output")
     for tensor in case.tensors:
         has_data = tensor.role in (Role.INPUT, Role.INOUT)
         require((tensor.fill is not None) == has_data, f"{tensor.name}: only inputs have first values")
         require(not tensor.narrowed, "only a slice has valid columns")
         if tensor.role is Role.SCRATCH:
-            require(tensor.is_static, "a scratch tensor is static")
+            require(tensor.is_static, f"the scratch tensor {tensor.name} must be static")
         else:
             require(not tensor.untracked and tensor.initial_value is None, "only a scratch tensor is created")
 
 
 def _check_names(case: Case) -> None:
-    """A kernel's tensor parameters may have the names of the entry's tensors. All other names differ."""
+    """A kernel's tensor parameters may have the names of the orchestration function's tensors.
+
+    All other names differ.
+    """
     values = [argument.name for argument in case.arguments]
     values += [scalar.name for kernel in case.kernels for scalar in kernel.scalars]
     values += [name for body in case.bodies for name in defined_names(body)]
@@ -89,7 +92,10 @@ def check_kernel(kernel: Kernel, entry: Scope) -> None:
     check_block(kernel.body, scope)
     written = sorted(tensors_written(kernel.body))
     declared = sorted(tensor.name for tensor in kernel.tensors if tensor.role.is_result)
-    require(written and written == sorted(kernel.returns) == declared, "it returns what it writes")
+    if not (written and written == sorted(kernel.returns) == declared):
+        raise Invalid(
+            f"{kernel.name} writes {written}, returns {sorted(kernel.returns)} and declares {declared} as results"
+        )
     require(not kernel.exports or kernel.style == "scope", "only a scope exports scalars")
     scope.check_integers(*kernel.exports)
     check_kernel_limits(kernel, scope)
@@ -99,7 +105,9 @@ def _check_everything_is_used(case: Case) -> None:
     calls = Counter(call.kernel for call in find(case.main, Call))
     for kernel in case.kernels:
         require(calls[kernel.name], f"{kernel.name} is never called")
-        require(kernel.style != "scope" or calls[kernel.name] == 1, "a scope is written once")
+        require(
+            kernel.style != "scope" or calls[kernel.name] == 1, f"{kernel.name} is a scope, so it must be called once"
+        )
     read, written = tensor_traffic(case)
     for tensor in case.tensors:
         require(tensor.role is Role.INPUT or tensor.name in written, f"{tensor.name} is never written")
@@ -112,7 +120,7 @@ def _by_name(tensors: Iterable[Tensor]) -> dict[str, Tensor]:
         check_shape(tensor.shape)
         require(all(0 < axis < len(tensor.shape) for axis in tensor.dynamic_axes), "there is no such axis")
         is_scaled_input = tensor.dtype in MICROSCALED and tensor.role is Role.INPUT
-        require(tensor.dtype in STORABLE or is_scaled_input, "a tensor holds numbers")
-        require(tensor.name not in named, "two tensors share a name")
+        require(tensor.dtype in STORABLE or is_scaled_input, f"{tensor.name} has a dtype that no tensor can hold")
+        require(tensor.name not in named, f"two tensors are named {tensor.name}")
         named[tensor.name] = tensor
     return named

@@ -12,7 +12,7 @@ S = TypeVar("S", bound=Statement)
 
 
 def walk(block: Block) -> list[Statement]:
-    """Every statement, in the order of the text."""
+    """Returns every statement, in the order of the text."""
     statements: list[Statement] = []
     for statement in block:
         statements.append(statement)
@@ -29,7 +29,7 @@ def statement_count(case: Case) -> int:
 
 
 def use_counts(block: Block) -> Counter[str]:
-    """How often each name is used."""
+    """Returns how often each name is used."""
     return Counter([name for statement in walk(block) for name in statement.uses])
 
 
@@ -46,13 +46,13 @@ def tensors_written(block: Block) -> set[str]:
 
 
 def rename(block: Block, names: Mapping[str, Index]) -> Block:
-    """With names replaced wherever they are used or defined."""
+    """Returns the block with names replaced wherever they are used or defined."""
     if not names:
         return block
     return tuple(statement.renamed(names) for statement in block)
 
 
 def rewrite(block: Block, change: Callable[[Statement], Statement | None]) -> Block:
-    """With `change` applied to every statement, inner ones first. None drops the statement."""
+    """Returns the block with `change` applied to every statement, inner ones first. None drops the statement."""
     changed = (change(each.with_blocks([rewrite(inner, change) for inner in each.blocks])) for each in block)
     return tuple(statement for statement in changed if statement is not None)

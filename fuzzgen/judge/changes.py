@@ -62,7 +62,7 @@ def _newly_failing(old: Side, new: Side) -> dict[str, str]:
 
 
 def _harder_to_see(old: Side, new: Side, missing: Set[str], only_new: Set[str]) -> dict[str, Set[str]]:
-    """The other ways in which an old result can lose its match, by reason."""
+    """Returns the other ways in which an old result can lose its match, by reason."""
     new_outlines = {_ascii_part(name) for name in only_new if not name.isascii()}
     garbled = {name for name in missing if not name.isascii() and _ascii_part(name) in new_outlines}
     launched = old.launches.keys() & new.launches.keys()

@@ -76,7 +76,7 @@ def _read_side(paths: Sequence[Path], read: _Reader) -> list[Run]:
 
 
 def _files_of(path: Path) -> list[Path]:
-    """The file itself, or the results in a folder. Logs count only in a folder that has nothing else."""
+    """Returns the file itself, or the results in a folder. Logs count only in a folder that has nothing else."""
     with reading(path):
         if not path.is_dir():
             return [path]
@@ -112,7 +112,7 @@ def _time_made(path: Path) -> datetime:
 
 
 def _stored() -> list[tuple[datetime, Path]]:
-    """The runs under `runs/`, newest first."""
+    """Returns the runs under `runs/`, newest first."""
     return sorted(((_time_made(path), path) for path in RUNS.glob("*/results.json")), reverse=True)
 
 
@@ -125,7 +125,7 @@ def _newest_stored() -> Path:
 
 
 def _stored_before(new: list[Run]) -> Iterator[Path]:
-    """The stored runs that were made before all of `new`, newest first."""
+    """Yields the stored runs that were made before all of `new`, newest first."""
     stored = _stored()
     new_files = {run.path.resolve() for run in new}
     times = [time for time, path in stored if path.resolve() in new_files]
@@ -195,7 +195,7 @@ def _fit(run: Run, new: Side) -> _Fit:
 
 
 def _shortfall(fit: _Fit, new: Side) -> str | None:
-    """None if no other run could fit better."""
+    """Returns None if no other run could fit better."""
     if fit.shared_cases < len(new.names):
         return f"it has {fit.shared_cases} of the {len(new.names)} new cases"
     if not fit.mostly_passed:

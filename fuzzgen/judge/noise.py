@@ -70,7 +70,7 @@ def estimate(old: list[list[float]], new: list[list[float]], confidence: float) 
 
 
 def _logs(latencies: list[list[float]]) -> _Array:
-    """Without the runs that have none of the cases."""
+    """Returns them without the runs that have none of the cases."""
     logs: _Array = np.log(latencies)
     is_empty = np.isnan(logs).all(axis=1)
     return logs[~is_empty]
@@ -81,7 +81,7 @@ def _latencies_of_each_case(logs: _Array) -> _Array:
 
 
 def _moderated(variance: _Array, freedom: _Array) -> tuple[_Array, _Array]:
-    """Each case's variance moved towards that of the other cases, and its new degrees of freedom.
+    """Returns each case's variance moved towards that of the other cases, and its new degrees of freedom.
 
     A few runs say little about one case's noise, so it borrows from the others, the more the more alike they are.
     This is the empirical Bayes moderation of a t-test, except that it never lowers a variance:

@@ -31,7 +31,7 @@ class _Style:
         return self.escape(text)
 
     def shown(self, usual: int) -> int:
-        """How many items of a list are shown."""
+        """Returns how many items of a list are shown."""
         return usual if self.most_items is None else min(usual, self.most_items)
 
 
@@ -75,7 +75,7 @@ def _fitting_a_comment(write: Callable[[_Style], str]) -> str:
 
 
 def as_baseline(side: Side, notes: Sequence[str], markdown: bool) -> str:
-    """The report on a run that has no earlier run to be compared with."""
+    """Returns the report on a run that has no earlier run to be compared with."""
     return _fitting_a_comment(partial(_baseline, side, notes)) if markdown else _baseline(side, notes, _TEXT)
 
 
@@ -126,7 +126,7 @@ def headline(judgement: Judgement) -> str:
 
 
 def _reasons(judgement: Judgement, style: _Style) -> list[str]:
-    """The lines under the headline."""
+    """Returns the lines under the headline."""
     changes = judgement.changes
     slow, failing = judgement.slow, list(changes.newly_failing.items())
     if style.most_items is not None:
@@ -182,7 +182,7 @@ def _notes(notes: Sequence[str], style: _Style) -> list[str]:
 
 
 def _some(names: Sequence[str], style: _Style) -> str:
-    """The first names, and how many others there are."""
+    """Returns the first names, and how many others there are."""
     shown = names[: style.shown(_NAMES_SHOWN)]
     return ", ".join([*map(style.quote, shown), *_more("", len(names) - len(shown))])
 
@@ -215,7 +215,7 @@ def _speedup_table(judgement: Judgement, rows: Sequence[Row], style: _Style) -> 
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> list[str]:
-    """A Markdown table with names in its first column and numbers in the others."""
+    """Returns a Markdown table with names in its first column and numbers in the others."""
     alignments = ["---"] + ["---:"] * (len(header) - 1)
     lines = []
     for row in [header, alignments, *rows]:

@@ -21,7 +21,7 @@ _FORMS = f"""The judge reads:
 
 
 def read_run(path: Path, metric: str | None = None, table: TableOptions | None = None) -> Run:
-    """The run in a file, with the latencies of `metric`, or of the file's main metric."""
+    """Returns the run in a file, with the latencies of `metric`, or of the file's main metric."""
     text = read_text(path, SIZE_LIMIT)
     if not text.strip():
         raise InputError(f"{path}: the file is empty")

@@ -119,12 +119,12 @@ def judge(
 
 
 def _repeats(name: str, old: Side, new: Side) -> int:
-    """How many latencies the case has on the side that has fewer."""
+    """Returns how many latencies the case has on the side that has fewer."""
     return min(len(old.latencies[name]), len(new.latencies[name]))
 
 
 def _choose_rule(metric: Metric, repeats: int, strict: bool) -> tuple[str, str]:
-    """The rule, and the reason for it."""
+    """Returns the rule, and the reason for it."""
     if metric.deterministic:
         return "exact", "the metric is deterministic"
     if repeats >= _NOISE_RUNS:
@@ -144,7 +144,7 @@ def _geomean(rows: Sequence[Row]) -> float:
 
 
 def _against_noise(names: list[str], old: Side, new: Side, threshold: float, strict: bool) -> tuple[list[Row], Speedup]:
-    """The cases' rows and the geometric mean, each with an interval."""
+    """Returns the cases' rows and the geometric mean, each with an interval."""
     # NumPy and SciPy take longer to import than the other rules take to finish.
     from fuzzgen.judge.noise import estimate
 

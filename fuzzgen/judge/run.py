@@ -57,7 +57,7 @@ class Run:
         return {*self.measured, *self.failures, *(self.passed or ())}
 
     def is_same_as(self, other: "Run") -> bool:
-        """Whether the two are one file, or one is a copy of the other."""
+        """Says whether the two are one file, or one is a copy of the other."""
         if self.path.resolve() == other.path.resolve():
             return True
         same_time = self.created is not None and self.created == other.created
@@ -77,7 +77,7 @@ class MetricMissing(InputError):
 
 
 def choose_metric(wanted: str | None, recorded: Sequence[str], path: Path) -> str:
-    """The metric that the user wants, or else the first of those that the file's form records."""
+    """Returns the metric that the user wants, or else the first of those that the file's form records."""
     if wanted is None:
         return recorded[0]
     if wanted not in recorded:

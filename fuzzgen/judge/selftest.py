@@ -25,7 +25,7 @@ _SCENARIOS = [
 
 
 def self_test(threshold: float, min_count: int | None) -> tuple[str, bool]:
-    """The report, and whether every scenario was judged correctly."""
+    """Returns the report, and whether every scenario was judged correctly."""
     reports = []
     passed = True
     for scenario in _SCENARIOS:

@@ -33,7 +33,7 @@ class Side:
         return low + (high - low) / 2  # Their sum could overflow.
 
     def table(self, names: Sequence[str]) -> list[list[float]]:
-        """A row for each run and a column for each of `names`, with NaN where there is no usable latency."""
+        """Returns a row for each run and a column for each of `names`, with NaN where there is no usable latency."""
         rows = ([run.measured.get(name, math.nan) for name in names] for run in self.runs)
         return [[latency if _is_usable(latency) else math.nan for latency in row] for row in rows]
 
@@ -72,7 +72,7 @@ def gather(runs: Sequence[Run], left_out: Set[str] = frozenset()) -> Side:
 
 
 def shared_metric(runs: Sequence[Run]) -> Metric:
-    """The metric of all the runs. TileLang's files state no name or unit, and take those of the others."""
+    """Returns the metric of all the runs. TileLang's files state no name or unit, and take those of the others."""
     stating = [run for run in runs if run.measured and not run.is_tilelangs]
     with_unit = next((run for run in stating if run.metric.unit), None)
     if with_unit and (without := next((run for run in stating if not run.metric.unit), None)):
@@ -89,7 +89,7 @@ def shared_metric(runs: Sequence[Run]) -> Metric:
 
 
 def _agreed(runs: Sequence[Run], part: Callable[[Metric], str | None]) -> str | None:
-    """The `part` of the metric, from the runs that state it. Raises if two of them differ."""
+    """Returns the `part` of the metric, from the runs that state it. Raises if two of them differ."""
     stating = [run for run in runs if part(run.metric)]
     if not stating:
         return None

@@ -10,7 +10,7 @@ from fuzzgen.ir.types import DType, Tile, require
 from fuzzgen.ops import forms
 from fuzzgen.ops.bounds import Function, added, monotone, product, quotient, rounded_once, ulps
 from fuzzgen.ops.numbers import Array, Bounded, Format
-from fuzzgen.ops.record import NONZERO, POSITIVE, Op
+from fuzzgen.ops.record import NONZERO, POSITIVE, Op, Trait
 
 ADD = Op("add", forms.BINARY, np.add, "torch.add({x}, {y})", added, rounded_once)
 SUB = Op("sub", forms.BINARY, np.subtract, "torch.sub({x}, {y})", added, rounded_once)
@@ -29,7 +29,7 @@ def _in_all_forms(op: Op, short: str, scalar_torch: str | None = None) -> Iterat
 
 
 def _implied_broadcasts() -> Iterator[Op]:
-    """The plain op on operands of two shapes, for languages that also have an op for each broadcast."""
+    """Yields the plain op on operands of two shapes, for languages that also have an op for each broadcast."""
     for op in (ADD, SUB, MUL, DIV):
         yield replace(op, name=f"row_{op.name}_implied", form=forms.ROW_EXPAND, category="implied")
         yield replace(op, name=f"col_{op.name}_implied", form=forms.COLUMN_EXPAND, category="implied")
@@ -89,8 +89,10 @@ OPS = [
     Op("neg", forms.UNARY, np.negative, "torch.neg({x})", added),
     Op("abs", forms.UNARY, np.abs, "torch.abs({x})", added),
     Op("relu", forms.UNARY, lambda x: np.maximum(x, 0.0), "torch.relu({x})", monotone),
-    *(replace(op, name=f"part_{name}", category="function") for name, op in (("add", ADD), ("mul", MUL))),
-    *(replace(op, name=f"part_{name}", category="function") for name, op in (("max", MAX), ("min", MIN))),
+    *(
+        replace(op, name=f"part_{name}", category="function", trait=Trait.PARTIAL)
+        for name, op in (("add", ADD), ("mul", MUL), ("max", MAX), ("min", MIN))
+    ),
     *_implied_broadcasts(),
     replace(DIV, name="div_by_fp16", form=forms.on_vector("elementwise", 2, _fp32_and_fp16), category="implied"),
     replace(DIV, name="precise_div", category="precise"),

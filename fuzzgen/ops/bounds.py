@@ -22,13 +22,13 @@ def _errors(operands: Sequence[Bounded]) -> list[Array]:
 
 
 def added(_: Function, result: Array, operands: Sequence[Bounded]) -> Array | float:
-    """For functions whose slope in each operand is at most 1."""
+    """It is for functions whose slope in each operand is at most 1."""
     first, *rest = (each.error for each in operands if each.error is not None)
     return sum(rest, first)
 
 
 def alike(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
-    """For functions that only move or add up elements: the errors go where the values go."""
+    """It is for functions that only move or add up elements: the errors go where the values go."""
     return function(*_errors(operands))
 
 
@@ -39,13 +39,13 @@ def steered(function: Function, result: Array, operands: Sequence[Bounded]) -> A
 
 
 def monotone(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
-    """For functions that rise in all operands, or fall in all: the ends of the intervals give the ends."""
+    """It is for functions that rise in all operands, or fall in all: the ends of the intervals give the ends."""
     low, high = function(*(x.low for x in operands)), function(*(x.high for x in operands))
     return np.maximum(np.abs(low - result), np.abs(high - result))
 
 
 def product(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
-    """For functions that rise with each operand's magnitude and multiply or add them."""
+    """It is for functions that rise with each operand's magnitude and multiply or add them."""
     return function(*(x.largest for x in operands)) - function(*(np.abs(x.value) for x in operands))
 
 
@@ -55,7 +55,7 @@ def quotient(_: Function, result: Array, operands: Sequence[Bounded]) -> Array:
 
 
 def settled(function: Function, result: Array, operands: Sequence[Bounded]) -> float:
-    """For step functions, which are used only where the bounds cannot flip the result."""
+    """It is for step functions, which are used only where the bounds cannot flip the result."""
     x, *rest = operands
     for first, others in ((x.low, [y.high for y in rest]), (x.high, [y.low for y in rest])):
         require((function(first, *others) == result).all(), "an error could flip the result")
@@ -81,14 +81,14 @@ def ulps(count: float, of: Function | None = None) -> Rounding:
 
 
 def rounded_once(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array | None:
-    """An IEEE operation in any rounding mode: exact where the result is representable."""
+    """It is an IEEE operation in any rounding mode: exact where the result is representable."""
     if not format.epsilon or (result.error is None and format.holds(result.value)):
         return None
     return result.largest * format.epsilon + format.floor
 
 
 def summed(total: Function, terms: Callable[..., int]) -> Rounding:
-    """A sum in any order. `total` adds up the magnitudes of the terms, and `terms` counts them."""
+    """It is a sum in any order. `total` adds up the magnitudes of the terms, and `terms` counts them."""
 
     def rounding(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array | None:
         size = total(*(x.largest for x in operands))
@@ -106,7 +106,7 @@ def summed(total: Function, terms: Callable[..., int]) -> Rounding:
 
 
 def _sums_are_exact(size: Array, operands: Sequence[Bounded], format: Format) -> bool:
-    """Whether all terms are multiples of one power of two, and small enough that no partial sum is rounded."""
+    """Says whether all terms are multiples of one power of two, and small enough that no partial sum is rounded."""
     bits_after_the_point = 0
     for operand in operands:
         bits = _bits_after_the_point(operand.value)
@@ -117,7 +117,7 @@ def _sums_are_exact(size: Array, operands: Sequence[Bounded], format: Format) ->
 
 
 def _bits_after_the_point(values: Array) -> int | None:
-    """None if they need more than a few. The first element nearly always tells that."""
+    """Returns None if they need more than a few. The first element nearly always tells that."""
     if np.fmod(values.flat[0], 2.0 ** -_FEW_BITS[-1]):
         return None
     return next((bits for bits in _FEW_BITS if not np.fmod(values, 2.0**-bits).any()), None)

@@ -23,7 +23,7 @@ def _through_a_logarithm(result: Bounded, operands: Sequence[Bounded], format: F
 
 
 def _at_the_corners(function: Function, result: Array, operands: Sequence[Bounded]) -> Array:
-    """For functions that are monotone in each of two operands while the other is fixed."""
+    """It is for functions that are monotone in each of two operands while the other is fixed."""
     x, y = operands
     corners = [function(first, second) for first in (x.low, x.high) for second in (y.low, y.high)]
     return np.asarray(np.abs(np.array(corners) - result).max(0))
@@ -60,7 +60,7 @@ def _variance(prefix: str, axis: int, form: Form, correction: int) -> Op:
         return np.asarray(x.var(axis, ddof=correction, keepdims=True))
 
     def moved(x: Array, error: Array) -> Array:
-        """How far the variance goes if each distance from the mean is off by `error`."""
+        """Returns how far the variance goes if each distance from the mean is off by `error`."""
         distance = np.abs(x - x.mean(axis, keepdims=True))
         return np.asarray((error * (2 * distance + error)).sum(axis, keepdims=True) / (x.shape[axis] - correction))
 
@@ -69,7 +69,7 @@ def _variance(prefix: str, axis: int, form: Form, correction: int) -> Op:
         return moved(x.value, x.slack + np.mean(x.slack, axis=axis, keepdims=True))
 
     def rounding(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array:
-        """One sum for the mean, and one for the squares."""
+        """There is one sum for the mean, and one for the squares."""
         (x,) = operands
         share = (x.value.shape[axis] / 2 + 4) * format.epsilon
         error_of_mean = share * x.largest.mean(axis, keepdims=True)

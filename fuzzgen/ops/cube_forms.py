@@ -10,8 +10,8 @@ from fuzzgen.ir.shapes import check_window, transposed
 from fuzzgen.ir.types import FLOATS, HALVES, DType, Shape, Space, Tile, require
 
 Transposes = tuple[bool, bool]
-Product = Callable[[Tile, Tile], Tile]
-"""Gives the type of the product of two operands."""
+MatmulRule = Callable[[Tile, Tile], Tile]
+"""Gives the type of the matmul of two operands."""
 _ROWS_OF_A_FRACTAL = 16
 _WINDOW = Takes(shape=True, offsets=True)
 
@@ -37,7 +37,7 @@ def _check_operands(left: Tile, right: Tile, staged: bool = False) -> None:
     require(left.dtype in FLOATS or left.dtype in (DType.INT8, DType.FP8), "the cube multiplies floats or bytes")
 
 
-def of_matrices(transposes: Transposes = (False, False), staged: bool = False) -> Product:
+def of_matrices(transposes: Transposes = (False, False), staged: bool = False) -> MatmulRule:
     def product(left: Tile, right: Tile) -> Tile:
         _check_operands(left, right, staged)
         require(len(left.shape) >= len(right.shape) > 1, "this op takes another rank")
@@ -69,7 +69,7 @@ def of_a_row(left: Tile, right: Tile) -> Tile:
     return accumulator((_ROWS_OF_A_FRACTAL, right.shape[1]), (1, right.extent[1]), left.dtype)
 
 
-def with_a_vector(vector_first: bool, is_transposed: bool) -> Product:
+def with_a_vector(vector_first: bool, is_transposed: bool) -> MatmulRule:
     """One operand has one axis. The result is a tensor of one axis, so it counts as a vector tile."""
 
     def product(left: Tile, right: Tile) -> Tile:
@@ -83,11 +83,11 @@ def with_a_vector(vector_first: bool, is_transposed: bool) -> Product:
     return product
 
 
-def plain(product: Product) -> Form:
+def plain(product: MatmulRule) -> Form:
     return Form("matmul", 2, lambda _, tiles: product(*tiles))
 
 
-def accumulating(product: Product, restarts: bool = False) -> Form:
+def accumulating(product: MatmulRule, restarts: bool = False) -> Form:
     """One that `restarts` has one offset, and ignores the accumulator when that is 0."""
 
     def rule(node: Apply, tiles: Sequence[Tile]) -> Tile:
@@ -98,7 +98,7 @@ def accumulating(product: Product, restarts: bool = False) -> Form:
     return Form("matmul_acc", 3, rule, Takes(offsets=restarts), consumes=True)
 
 
-def biased(product: Product) -> Form:
+def biased(product: MatmulRule) -> Form:
     def rule(_: Apply, tiles: Sequence[Tile]) -> Tile:
         result, bias = product(*tiles[:2]), tiles[2]
         spans = (bias.shape, bias.extent) == ((1, result.shape[1]), (1, result.extent[1]))

@@ -17,7 +17,7 @@ _NOTHING = Takes()
 def on_vector(
     family: Family, arity: int, rule: Rule, takes: Takes = _NOTHING, view: bool = False, consumes: bool = False
 ) -> Form:
-    """The form of an op whose operands are all in the vector unit's memory."""
+    """Returns the form of an op whose operands are all in the vector unit's memory."""
 
     def checked(node: Apply, tiles: Sequence[Tile]) -> Tile:
         require(all(tile.space is Space.VECTOR for tile in tiles), "a vector op takes vector tiles")
@@ -43,7 +43,7 @@ def same_type(_: Apply, tiles: Sequence[Tile]) -> Tile:
 
 
 def reduced(tile: Tile, axis: int) -> Tile:
-    """The type of a reduction of `tile` along `axis`, which counts from the end."""
+    """Returns the type of a reduction of `tile` along `axis`, which counts from the end."""
     require(len(tile.shape) > 1 and tile.shape[-1] > 1 and tile.shape[axis] > 1, "nothing to reduce or expand")
     shape, extent = list(tile.shape), list(tile.extent)
     shape[axis] = extent[axis] = 1
@@ -75,7 +75,7 @@ def _slice(node: Apply, tiles: Sequence[Tile]) -> Tile:
 
 
 def _slice_of_tail(node: Apply, tiles: Sequence[Tile]) -> Tile:
-    """What is valid of the window, all of which is constant."""
+    """Returns what is valid of the window, all of which is constant."""
     (tile,) = tiles
     check_window(node.offsets, node.shape, tile.shape)
     starts, ends = ([each for each in numbers if isinstance(each, int)] for numbers in (node.offsets, tile.valid or ()))
@@ -132,7 +132,7 @@ def _against_padded(_: Apply, tiles: Sequence[Tile]) -> Tile:
 def _trim(node: Apply, tiles: Sequence[Tile]) -> Tile:
     require_whole(*tiles)
     check_window(origin(tiles[0].shape), node.offsets, tiles[0].shape)
-    require(node.offsets != tiles[0].shape, "a whole tile has no valid shape")
+    require(node.offsets != tiles[0].shape, "a valid shape must differ from the shape")
     return replace(tiles[0], valid=node.offsets, marked=True)
 
 

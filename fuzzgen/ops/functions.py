@@ -33,7 +33,7 @@ def _softmax_spread(_: Function, result: Array, operands: Sequence[Bounded]) -> 
 
 
 def _softmax_rounding(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array:
-    """Two exponentials and a division, half an ulp for each term of the sum, and the rounding of the shift."""
+    """It counts two exponentials, a division, half an ulp for each term of the sum, and the shift's rounding."""
     x = operands[0].largest
     count = 10 + x.shape[-1] / 2 + 2 * x.max(-1, keepdims=True)
     return np.asarray(result.largest * count * format.epsilon + format.floor)

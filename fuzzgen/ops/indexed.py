@@ -28,7 +28,7 @@ def positions(index: Array, count: int) -> NDArray[np.int64]:
 
 
 def require_distinct(index: Array) -> None:
-    """Within each row."""
+    """It must hold within each row."""
     require(np.diff(np.sort(index)).all(), "scatter indices repeat")
 
 
@@ -122,7 +122,7 @@ def _of_matches(counts: bool) -> Form:
 
 
 def _first_above(x: Array, threshold: Array) -> Array:
-    """Their positions in the flattened tile."""
+    """Returns their positions in the flattened tile."""
     require(((x > threshold).sum(1) >= FIRST_MATCHES).all(), "a row has too few matches")
     columns = np.argsort(x <= threshold, axis=1, kind="stable")[:, :FIRST_MATCHES]
     return np.asarray(columns + x.shape[1] * np.arange(len(x))[:, None], np.float64)

@@ -12,7 +12,7 @@ from fuzzgen.ir.types import DType, Shape, Space, Tile, require
 from fuzzgen.ops.bounds import Function, alike, steered
 from fuzzgen.ops.indexed import positions
 from fuzzgen.ops.numbers import Array, Bounded
-from fuzzgen.ops.record import Op, Site
+from fuzzgen.ops.record import Op, Site, Trait
 from fuzzgen.ops.views import window
 
 
@@ -155,7 +155,7 @@ def _along(axis: int) -> Op:
         return np.take_along_axis(table, positions(index, table.shape[axis]), axis)
 
     text = f"torch.gather({{x}}, {axis}, {{y}}.long())"
-    return Op(f"gather_on_axis_{axis}", Form("lookup", 2, rule), evaluate, text, steered)
+    return Op(f"gather_on_axis_{axis}", Form("lookup", 2, rule), evaluate, text, steered, trait=Trait.ALONG_AN_AXIS)
 
 
 OPS = [

@@ -1,4 +1,4 @@
-"""Matrix products on the cube unit, views of its tiles, and the moves between its memories."""
+"""Matmuls on the cube unit, views of its tiles, and the moves between its memories."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,13 +8,14 @@ import numpy as np
 from fuzzgen.ops import casts, views
 from fuzzgen.ops import cube_forms as forms
 from fuzzgen.ops.bounds import added, alike, product, summed
-from fuzzgen.ops.cube_forms import Product, Transposes
+from fuzzgen.ops.cube_forms import MatmulRule, Transposes
 from fuzzgen.ops.numbers import Array
-from fuzzgen.ops.record import Op, Site
+from fuzzgen.ops.record import Op, Site, Trait
 
 PLAIN: Transposes = (False, False)
 TRANSPOSES = {"": PLAIN, "_at": (True, False), "_bt": (False, True), "_abt": (True, True)}
 """The ending of an op's name says which operands it reads transposed."""
+MATMULS = {sides: f"matmul{ending}" for ending, sides in TRANSPOSES.items()}
 
 
 def ending_of(transposes: Transposes) -> str:
@@ -26,7 +27,7 @@ def _multiply(x: Array, y: Array, transposes: Transposes) -> Array:
 
 
 def _depth(x: Array, transposes: Transposes) -> int:
-    """From the left operand."""
+    """Takes it from the left operand."""
     return int(x.shape[-2 if transposes[0] else -1])
 
 
@@ -34,7 +35,7 @@ def _torch(x: str, y: str, transposes: Transposes) -> str:
     return f"torch.matmul({x}{'.mT' * transposes[0]}, {y}{'.mT' * transposes[1]})"
 
 
-def plain_op(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
+def plain_op(name: str, rule: MatmulRule, transposes: Transposes = PLAIN) -> Op:
     def multiply(x: Array, y: Array) -> Array:
         return _multiply(x, y, transposes)
 
@@ -44,7 +45,7 @@ def plain_op(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
     )
 
 
-def accumulating_op(name: str, rule: Product, transposes: Transposes = PLAIN) -> Op:
+def accumulating_op(name: str, rule: MatmulRule, transposes: Transposes = PLAIN) -> Op:
     def accumulate(total: Array, x: Array, y: Array) -> Array:
         return total + _multiply(x, y, transposes)
 
@@ -60,17 +61,18 @@ def accumulating_op(name: str, rule: Product, transposes: Transposes = PLAIN) ->
     )
 
 
-def _restarting(name: str, rule: Product, transposes: Transposes) -> Op:
+def _restarting(name: str, rule: MatmulRule, transposes: Transposes) -> Op:
     adding = accumulating_op(name, rule, transposes)
 
     def accumulate(site: Site, total: Array, x: Array, y: Array) -> Array:
         return adding.evaluate(total * bool(site.offsets[0]), x, y)
 
     torch = "{x} * ({offset_arguments} != 0) + " + _torch("{y}", "{z}", transposes)
-    return replace(adding, form=forms.accumulating(rule, restarts=True), evaluate=accumulate, torch=torch, sited=True)
+    form = forms.accumulating(rule, restarts=True)
+    return replace(adding, form=form, evaluate=accumulate, torch=torch, sited=True, trait=Trait.RESTARTS)
 
 
-def biased_op(name: str, rule: Product) -> Op:
+def biased_op(name: str, rule: MatmulRule) -> Op:
     def multiply(x: Array, y: Array, bias: Array) -> Array:
         return x @ y + bias
 
@@ -85,16 +87,27 @@ def _products() -> Iterator[Op]:
             yield accumulating_op(f"{prefix}matmul_acc{ending}", forms.of_matrices(sides), sides)
         yield _restarting(f"matmul_init{ending}", forms.of_matrices(sides), sides)
     # On tiles, these leave it to the compiler to move an operand that is not yet in the cube's own buffer.
-    yield plain_op("matmul_direct", forms.of_matrices(staged=True))
-    yield accumulating_op("matmul_acc_direct", forms.of_matrices(staged=True))
+    staged = forms.of_matrices(staged=True)
+    yield from _with(Trait.STAGED, plain_op("matmul_direct", staged), accumulating_op("matmul_acc_direct", staged))
     yield biased_op("matmul_bias", forms.of_matrices())
-    yield plain_op("gemv", forms.of_a_row)
-    yield accumulating_op("gemv_acc", forms.of_a_row)
-    yield biased_op("gemv_bias", forms.of_a_row)
-    yield plain_op("matvec", forms.with_a_vector(vector_first=False, is_transposed=False))
-    yield plain_op("matvec_at", forms.with_a_vector(vector_first=False, is_transposed=True), TRANSPOSES["_at"])
-    yield plain_op("vecmat", forms.with_a_vector(vector_first=True, is_transposed=False))
-    yield plain_op("vecmat_bt", forms.with_a_vector(vector_first=True, is_transposed=True), TRANSPOSES["_bt"])
+    row = forms.of_a_row
+    yield from _with(
+        Trait.OF_A_ROW, plain_op("gemv", row), accumulating_op("gemv_acc", row), biased_op("gemv_bias", row)
+    )
+    yield from _with(
+        Trait.MATRIX_FIRST,
+        plain_op("matvec", forms.with_a_vector(vector_first=False, is_transposed=False)),
+        plain_op("matvec_at", forms.with_a_vector(vector_first=False, is_transposed=True), TRANSPOSES["_at"]),
+    )
+    yield from _with(
+        Trait.VECTOR_FIRST,
+        plain_op("vecmat", forms.with_a_vector(vector_first=True, is_transposed=False)),
+        plain_op("vecmat_bt", forms.with_a_vector(vector_first=True, is_transposed=True), TRANSPOSES["_bt"]),
+    )
+
+
+def _with(trait: Trait, *ops: Op) -> Iterator[Op]:
+    return (replace(op, trait=trait) for op in ops)
 
 
 _ON_VECTORS = {op.name: op for op in (*casts.OPS, *views.OPS)}
@@ -138,3 +151,4 @@ OPS = [
     replace(_ZEROS, name="empty_accumulator"),
 ]
 TRANSPOSING = frozenset(op.name for op in OPS if any(op.transposes)) | {"transpose_view"}
+TO_THE_CUBE = frozenset(op.name for op in OPS if op.form in (forms.TO_MATRIX, forms.NARROW_TO_MATRIX))

@@ -1,4 +1,4 @@
-"""MX products: operands of 8-bit floats, with one scale for each 32 elements along the depth."""
+"""MX matmuls: operands of 8-bit floats, with one scale for each 32 elements along the depth."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ def _scaled(space: Space) -> Form:
 
 
 def _by_line(scales: Array, lines: int) -> Array:
-    """The scale of each element, with a row for each row of a left operand or column of a right one."""
+    """Returns the scale of each element, with a row for each row of a left operand or column of a right one."""
     boxes = scales.reshape(lines // _BOX[0], -1, *_BOX)
     return np.repeat(boxes.swapaxes(1, 2).reshape(lines, -1), GROUP, axis=1)
 

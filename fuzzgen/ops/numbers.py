@@ -33,7 +33,7 @@ class Bounded(NamedTuple):
 
     @property
     def largest(self) -> Array:
-        """The greatest magnitude that each element may have."""
+        """Returns the greatest magnitude that each element may have."""
         return np.abs(self.value) if self.error is None else np.abs(self.value) + self.error
 
     def widened(self, more: Array | None) -> "Bounded":
@@ -65,7 +65,7 @@ class Format:
         return np.asarray(to_integer(values / step) * step)
 
     def holds(self, values: Array) -> bool:
-        """Whether every value is representable."""
+        """Says whether every value is representable."""
         # Nearly every inexact tensor is told by two elements, at a fraction of the cost.
         ends = np.array([values.flat[0], values.flat[-1]])
         return bool((self.round(ends) == ends).all() and (self.round(values) == values).all())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from typing import Literal
 
@@ -44,6 +45,20 @@ class Site:
     format: Format
 
 
+class Trait(Enum):
+    """What sets some ops apart from the rest of their family."""
+
+    RESTARTS = "It ignores its accumulator where its offset is 0"
+    STAGED = "Its operands may be in the cube's own buffers"
+    OF_A_ROW = "Its left operand is one row"
+    MATRIX_FIRST = "It multiplies a matrix by a vector of one axis"
+    VECTOR_FIRST = "It multiplies a vector of one axis by a matrix"
+    COUNTS = "It gives consecutive numbers"
+    ALONG_AN_AXIS = "It gathers along one axis"
+    PARTIAL = "Where only one operand is valid, it copies that"
+    REPEATS = "It takes only the shape of its first operand"
+
+
 @dataclass(frozen=True)
 class Op:
     name: str
@@ -61,9 +76,10 @@ class Op:
     """`evaluate` takes a `Site` first."""
     transposes: tuple[bool, bool] = (False, False)
     """Whether a matmul reads its left and its right operand transposed."""
+    trait: Trait | None = None
 
     def apply(self, operands: Sequence[Bounded], dtype: DType, shape: Shape, offsets: Shape = ()) -> Bounded:
-        """The result with its bound. Raises `Invalid` outside the op's domain."""
+        """Returns the result with its bound. Raises `Invalid` outside the op's domain."""
         for domain, operand in zip(self.domain, operands, strict=False):
             require(domain is None or domain.holds(operand), "an operand is outside the op's domain")
         format = FORMATS[dtype]

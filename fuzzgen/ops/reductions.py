@@ -13,7 +13,7 @@ from fuzzgen.ir.types import DType, Tile, require
 from fuzzgen.ops import forms
 from fuzzgen.ops.bounds import Function, alike, monotone, product, summed
 from fuzzgen.ops.numbers import Array, Bounded, Format
-from fuzzgen.ops.record import Domain, Op, within
+from fuzzgen.ops.record import Domain, Op, Trait, within
 
 
 class _Axis(NamedTuple):
@@ -51,7 +51,7 @@ def _product(axis: _Axis) -> Op:
     multiply = axis.reducing(np.multiply)
 
     def rounding(result: Bounded, operands: Sequence[Bounded], format: Format) -> Array:
-        """In any order, so no choice of factors may leave the normal range."""
+        """They may be in any order, so no choice of factors may leave the normal range."""
         factors = operands[0].value
         largest, smallest = multiply(np.maximum(factors, 1)).max(), multiply(np.minimum(factors, 1)).min()
         require(largest < format.limit and smallest > 2.0**format.min_exponent, "a partial product is out of range")
@@ -112,7 +112,15 @@ def _along(axis: _Axis) -> Iterator[Op]:
     yield _position_of(axis, "argmax", 1)
     yield _position_of(axis, "argmin", -1)
     yield _exp_of_difference(axis)
-    yield Op(f"{axis.prefix}_expand", axis.expand, _repeat, "{y}.expand_as({x})", alike, category="broadcast")
+    yield Op(
+        f"{axis.prefix}_expand",
+        axis.expand,
+        _repeat,
+        "{y}.expand_as({x})",
+        alike,
+        category="broadcast",
+        trait=Trait.REPEATS,
+    )
 
 
 _running = partial(np.cumsum, axis=-1)

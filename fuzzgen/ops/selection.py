@@ -24,7 +24,7 @@ RELATIONS = {
 
 
 def _comparisons(name: str, function: Function) -> Iterator[Op]:
-    """Into a mask, and into ones and zeros of the operands' dtype."""
+    """They compare into a mask, and into ones and zeros of the operands' dtype."""
 
     def evaluate(x: Array, y: Array) -> Array:
         return function(x, y).astype(np.float64)

@@ -10,7 +10,7 @@ from fuzzgen.ir.types import INTEGERS, DType, Tile, require
 from fuzzgen.ops import forms
 from fuzzgen.ops.bounds import Function, exact_only
 from fuzzgen.ops.numbers import Array
-from fuzzgen.ops.record import Op, Site
+from fuzzgen.ops.record import Op, Site, Trait
 
 _WORD = 1 << 32
 
@@ -37,7 +37,7 @@ def _count(name: str, step: int) -> Op:
         return np.asarray(start + step * np.arange(site.shape[1], dtype=np.float64)[None])
 
     text = f"{{s}} {'+' if step > 0 else '-'} torch.arange({{shape[1]}}, dtype=torch.float64)[None]"
-    return Op(name, COUNT, evaluate, text, exact_only, sited=True)
+    return Op(name, COUNT, evaluate, text, exact_only, sited=True, trait=Trait.COUNTS)
 
 
 def _triangle(name: str, keep: Function, torch: str) -> Op:
@@ -49,7 +49,7 @@ def _triangle(name: str, keep: Function, torch: str) -> Op:
 
 
 def _philox(key: int, counter: int) -> list[int]:
-    """Philox 4x32 with ten rounds, from a key and a counter of which only the lowest words are set."""
+    """It is Philox 4x32 with ten rounds, from a key and a counter of which only the lowest words are set."""
     words, keys = [counter, 0, 0, 0], [key, 0]
     for _ in range(10):
         high_0, low_0 = divmod(words[0] * 0xD2511F53, _WORD)
@@ -60,7 +60,7 @@ def _philox(key: int, counter: int) -> list[int]:
 
 
 def _random_bytes(site: Site, key: Array) -> Array:
-    """The highest byte of each word, with its sign."""
+    """Returns the highest byte of each word, with its sign."""
     require(key >= 0 and site.shape[1] % 4 == 0, "a natural key, and four words for each counter")
     words = np.array([_philox(int(key), counter) for counter in range(site.shape[1] // 4)], np.uint32)
     return np.asarray(words.view(np.int32).reshape(site.shape) >> 24, np.float64)

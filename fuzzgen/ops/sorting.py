@@ -61,7 +61,7 @@ def _half_of_pairs(dtype: DType) -> Form:
 
 
 def _sorted_lists(pairs: Array, length: int) -> Array:
-    """Each `length` elements on their own."""
+    """Returns each `length` elements on their own."""
     lists = pairs.reshape(-1, length // 2, 2)
     in_order = np.take_along_axis(lists, np.argsort(-lists[..., :1], axis=1), axis=1)
     require(np.diff(in_order[..., 0]).all(), "the order of equal values is open")

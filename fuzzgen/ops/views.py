@@ -12,7 +12,7 @@ from fuzzgen.ops.record import Op, Site
 
 
 def window(offsets: Shape, extent: Shape, whole: Shape) -> tuple[slice, ...]:
-    """The slices of a window, which must lie inside `whole`."""
+    """Returns the slices of a window, which must lie inside `whole`."""
     slices = []
     for start, count, limit in zip(offsets, extent, whole, strict=True):
         require(start >= 0 and count > 0 and start + count <= limit, "a window is out of bounds")
@@ -47,7 +47,10 @@ def _pad(site: Site, x: Array) -> Array:
 
 
 def _against_padded(name: str, extreme: Function) -> Op:
-    """The extreme of a tile and of a tail that is padded so as never to win. Alone, such padding is not finite."""
+    """Returns the extreme of a tile and of a tail that is padded so as never to win.
+
+    Alone, such padding is not finite.
+    """
 
     def evaluate(x: Array, y: Array) -> Array:
         corner = (0,) * x.ndim

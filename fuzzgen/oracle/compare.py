@@ -36,7 +36,7 @@ class Difference:
 
 
 def beyond(got: ArrayLike, expected: ArrayLike, tolerance: ArrayLike) -> NDArray[np.bool_]:
-    """Where `got` is further from `expected` than `tolerance`, or is not a number."""
+    """Returns where `got` is further from `expected` than `tolerance`, or is not a number."""
     with np.errstate(invalid="ignore"):
         error = np.abs(np.asarray(got, np.float64) - np.asarray(expected, np.float64))
     return np.asarray(~(error <= np.asarray(tolerance)))
@@ -57,7 +57,7 @@ class Comparison:
         self._dot = self._got_squares = self._expected_squares = 0.0
 
     def add(self, got: ArrayLike, expected: ArrayLike, tolerance: ArrayLike) -> None:
-        """The next elements. `tolerance` is one number, or one for each element."""
+        """Adds the next elements. `tolerance` is one number, or one for each element."""
         with np.errstate(invalid="ignore", over="ignore"):
             tolerance = np.broadcast_to(np.asarray(tolerance, np.float64), np.shape(got)).ravel()
             got = np.asarray(got, np.float64).ravel()

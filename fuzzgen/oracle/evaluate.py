@@ -42,7 +42,7 @@ def evaluate(case: Case, types: Mapping[str, Type], estimates: Mapping[str, floa
 
 
 def _dead_after_each_statement(case: Case) -> list[set[str]]:
-    """The large scratch tensors that no later statement of the entry touches."""
+    """Returns the large scratch tensors that no later statement of the orchestration function touches."""
     scratch = (tensor for tensor in case.tensors if tensor.role is Role.SCRATCH)
     untouched = {tensor.name for tensor in scratch if math.prod(tensor.shape) >= _WORTH_FREEING}
     dead = []
@@ -66,14 +66,14 @@ def plain_tolerance(expected: Array, atol: float, rtol: float) -> Array:
 
 
 def tolerance(case: Case, expected: Bounded) -> Array | float:
-    """For each element. The case's own `atol` and `rtol` override the bound."""
+    """Returns one for each element. The case's own `atol` and `rtol` override the bound."""
     if case.atol is None and case.rtol is None:
         return expected.slack
     return plain_tolerance(expected.value, case.atol or 0.0, case.rtol or 0.0)
 
 
 def covering_tolerances(case: Case, outputs: Mapping[str, Bounded]) -> tuple[float, float]:
-    """One `atol` and one `rtol` that allow every element its bound, for checkers that take no more."""
+    """Returns one `atol` and one `rtol` that allow every element its bound, for checkers that take no more."""
     if case.atol is not None or case.rtol is not None:
         return case.atol or 0.0, case.rtol or 0.0
     inexact = [(np.abs(each.value), each.error) for each in outputs.values() if each.error is not None]
@@ -84,5 +84,5 @@ def covering_tolerances(case: Case, outputs: Mapping[str, Bounded]) -> tuple[flo
 
 
 def _round_up(number: float) -> float:
-    """To two digits."""
+    """Rounds to two digits."""
     return float(f"{number * 1.06:.1e}") if number > 0 else 0.0

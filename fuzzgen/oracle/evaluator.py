@@ -163,8 +163,8 @@ class Evaluator:
     def _one_after_another(self, loop: Loop, indices: range, carried: list[Any], frame: Frame) -> list[Any]:
         for index in indices:
             jump = self._iteration(loop, index, carried, frame)
-            handed_on = jump.values if jump else [carry.next for carry in loop.carries]
-            carried = [value_named(name, frame) for name in handed_on]
+            yielded = jump.values if jump else [carry.next for carry in loop.carries]
+            carried = [value_named(name, frame) for name in yielded]
             if jump and jump.kind == "break":
                 break
         return carried

@@ -69,7 +69,7 @@ def contract_fill(contract: Contract, seed: int) -> Fill:
 
 
 def draw(tensor: Tensor) -> Array:
-    """As float64, already rounded to the tensor's dtype."""
+    """Returns the values as float64, already rounded to the tensor's dtype."""
     assert tensor.fill
     limit = min(FORMATS[tensor.dtype].limit, FORMATS[DType.INT32].limit)
     require(all(abs(each) < limit for each in tensor.fill.args), f"the first values of {tensor.name} are too large")
@@ -92,7 +92,7 @@ def _draw(fill: Fill, shape: Shape) -> NDArray[Any]:
 
 
 def source(tensor: Tensor) -> str:
-    """An expression for a NumPy array of the values before rounding. It needs nothing of fuzzgen."""
+    """Returns an expression for a NumPy array of the values before rounding. It needs nothing of fuzzgen."""
     fill = tensor.fill
     assert fill
     if fill.kind in CONTRACTS:

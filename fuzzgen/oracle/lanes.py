@@ -23,7 +23,7 @@ def run_lanes(
 
 
 def values_of_lane(lanes: Lanes, lane: int, frame: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
-    """What the body starts with."""
+    """Returns what the body starts with."""
     shards = {each.name: _part(frame[each.value], types[each.name], lanes.axis, lane) for each in lanes.shards}
     return {lanes.index: lane, **shards}
 

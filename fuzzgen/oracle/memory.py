@@ -122,7 +122,7 @@ class Memory:
         return self.written.get(name) or self.at_start[name]
 
     def forget(self, names: Iterable[str]) -> None:
-        """For tensors that nothing will touch again."""
+        """It is for tensors that nothing will touch again."""
         for name in names:
             self.written.pop(name, None)
             self.readings.pop(name, None)
@@ -154,7 +154,7 @@ class Memory:
         self._put(region, tile, task)
 
     def add(self, region: Region, term: Bounded, task: Task) -> None:
-        """An atomic add."""
+        """It is an atomic add."""
         name = region.tensor
         if name not in self._sums:
             require(name not in task.writes, "a kernel either adds to a tensor or writes it")
@@ -163,7 +163,7 @@ class Memory:
         self._put(region, self._sums[name].plus(region, self.peek(region), term), task)
 
     def _meet_writers(self, region: Region, task: Task) -> bool:
-        """Whether the task itself is one of them."""
+        """Says whether the task itself is one of them."""
         writers = self[region.tensor].writers(region)
         for number in members(writers & ~task.bit):
             task.conflicts_with(self.tasks[number], region.tensor)

@@ -26,7 +26,7 @@ class Region:
         return Region(self.tensor, (*self.steps, Step(kind, offsets, shape)))
 
     def of(self, whole: NDArray[Any]) -> NDArray[Any]:
-        """The region's elements in an array of the tensor's shape. Writing to them writes to the array."""
+        """Returns the region's elements in an array of the tensor's shape. Writing to them writes to the array."""
         part = whole
         for kind, offsets, shape in self.steps:
             if kind == "reshape":

@@ -50,13 +50,13 @@ class Task:
             self.follow(other)
 
     def check_order(self) -> None:
-        """Once the task has run."""
+        """It is called once the task has run."""
         require(not self.needs & self.unordered, "iterations of a parallel loop touch the same element")
         require(not self.needs & ~self.follows, "two tasks touch the same element, and nothing orders them")
 
 
 def members(tasks: int) -> Iterator[int]:
-    """The numbers of the tasks in a set."""
+    """Returns the numbers of the tasks in a set."""
     return (number for number in range(tasks.bit_length()) if tasks >> number & 1)
 
 
@@ -64,12 +64,12 @@ class Waits(NamedTuple):
     """What one call of a kernel waits for, directly or through others."""
 
     calls: frozenset[int]
-    """Calls are numbered from 0 in the order in which the entry makes them."""
+    """Calls are numbered from 0 in the order in which the orchestration function makes them."""
     barriers: int
 
 
 def waits_of(predecessors: Sequence[int], is_barrier: Sequence[bool]) -> tuple[Waits, ...]:
-    """For each call. Both arguments have an item for each task, barriers included."""
+    """Returns them for each call. Both arguments have an item for each task, barriers included."""
     calls = [task for task, barrier in enumerate(is_barrier) if not barrier]
     call_numbers = {task: number for number, task in enumerate(calls)}
     waits = []
@@ -81,7 +81,7 @@ def waits_of(predecessors: Sequence[int], is_barrier: Sequence[bool]) -> tuple[W
 
 
 def asked_order(tasks: Sequence[Task]) -> tuple[Waits, ...]:
-    """Empty if the program names no task to wait for."""
+    """It is empty if the program names no task to wait for."""
     if not any(task.asked for task in tasks):
         return ()
     return waits_of([task.asked for task in tasks], [task.is_barrier for task in tasks])

@@ -54,7 +54,7 @@ class _Terminated(BaseException):
 
 
 def die_with_parent(parent: int, number: int = signal.SIGKILL) -> None:
-    """So that no process outlives a command, however that ends."""
+    """This is so that no process outlives a command, however that ends."""
     if sys.platform == "linux":
         _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, number)
     if os.getppid() != parent:
@@ -62,7 +62,7 @@ def die_with_parent(parent: int, number: int = signal.SIGKILL) -> None:
 
 
 def serve(handle: Callable[[Any], object], pipe: Connection, parent: int, caps: Caps, board: ActivityBoard) -> NoReturn:
-    """Until the parent ends it."""
+    """Serves until the parent ends it."""
     try:
         _detach(parent)
         if caps.ends_descendants and sys.platform == "linux":
@@ -97,7 +97,7 @@ def _detach(parent: int) -> None:
 
 
 def _cap_memory(memory: int | None, machines_limit: int) -> bool:
-    """Whether the cap is now in force."""
+    """Says whether the cap is now in force."""
     in_use = address_space(os.getpid())
     cap = in_use + (memory or 0)
     capped = bool(memory and in_use) and (machines_limit == resource.RLIM_INFINITY or cap <= machines_limit)

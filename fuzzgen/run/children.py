@@ -22,7 +22,7 @@ _ON_A_PLATFORM = Caps(memory=None, grace=30.0)
 
 
 @dataclass(frozen=True)
-class Request(Generic[T]):
+class StepCall(Generic[T]):
     step: Step[T]
     job: Job
     platform: str | None = None
@@ -38,20 +38,20 @@ class Children(threading.local):
         self._sources: list[str] = []
 
     def earlier_sources(self) -> tuple[str, ...]:
-        """Of the jobs that the shared child has run, in order."""
+        """Returns those of the jobs that the shared child has run, in order."""
         self._drop_if_worn_out()
         return tuple(self._sources)
 
     def can_share(self, job: Job, platform: str | None) -> bool:
         return self._driver.compiles_many and job.shares_process and platform is None
 
-    def in_fresh_child(self, request: Request[T], seconds: float) -> T:
+    def in_fresh_child(self, request: StepCall[T], seconds: float) -> T:
         caps = _ON_A_PLATFORM if request.platform else Caps()
         with closing(Child(lambda _: self._handle(request), caps, self._driver.last_activity)) as child:
             result: T = child.call(None, seconds)
             return result
 
-    def in_shared_child(self, request: Request[T], seconds: float) -> T:
+    def in_shared_child(self, request: StepCall[T], seconds: float) -> T:
         self._drop_if_worn_out()
         self._shared = self._shared or Child(self._handle, Caps(), self._driver.last_activity)
         if self._sources[-1:] != [request.job.source]:
@@ -68,6 +68,6 @@ class Children(threading.local):
         if self._shared and (not self._shared.is_usable or len(self._sources) >= _MOST_JOBS):
             self.drop_shared_child()
 
-    def _handle(self, request: Request[T]) -> T:
+    def _handle(self, request: StepCall[T]) -> T:
         on_device = request.platform in self._driver.devices
         return request.step(self._driver, OpenJob(request.job, request.platform, request.device, on_device))

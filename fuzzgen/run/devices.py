@@ -15,7 +15,7 @@ _RETRY_SECONDS = 0.05
 
 
 def parse_devices(text: str) -> tuple[int, ...]:
-    """Such as `3`, `0,2` or `4-7`."""
+    """Reads text such as `3`, `0,2` or `4-7`."""
     devices: list[int] = []
     for part in text.split(","):
         found = re.fullmatch(r" *(\d{1,4})(?:-(\d{1,4}))? *", part)

@@ -32,7 +32,7 @@ def fitted(job: Job, target: Target) -> Job:
 
 
 def drift_behind(refusal: str, job: Job, target: Target, refusal_of: Callable[[Job], str]) -> list[str]:
-    """The words that the compiler no longer knows, if those are why it refused the job.
+    """Returns the words that the compiler no longer knows, if those are why it refused the job.
 
     A signature does not show the strings that a keyword takes, or what only the parser knows. Such a word is gone if
     the compiler says of it exactly what it says of a made-up one.

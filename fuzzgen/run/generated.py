@@ -24,7 +24,7 @@ _FLOAT64_NOISE = 1e-9
 
 
 def program_job(program: Program) -> Job:
-    """Compared with the oracle's values directly, which saves writing and running a golden."""
+    """The job is compared with the oracle's values directly, which saves writing and running a golden."""
     arguments, reference = Given(oracle_arguments(program)), Given(oracle_reference(program))
     return Job(
         program.name,
@@ -38,7 +38,7 @@ def program_job(program: Program) -> Job:
 
 
 def module_job(name: str, text: str, program: Program) -> Job:
-    """For a module that still says what its case says: its golden, with the oracle's tolerances."""
+    """It is a job for a module that still says what its case says: its golden, with the oracle's tolerances."""
     reference = partial(checked_golden, program)
     return Job(name, text, module_arguments, reference, program.case.full_checks, shares_process=True, program=program)
 
@@ -50,7 +50,7 @@ def golden_job(program: Program) -> Job:
 
 
 def edited_module_job(name: str, text: str) -> Job:
-    """Its golden, with its own ATOL and RTOL."""
+    """It has its golden, with its own ATOL and RTOL."""
     return Job(name, text, module_arguments, _golden_with_own_tolerances)
 
 
@@ -118,7 +118,7 @@ def _golden_with_own_tolerances(load: Load, arguments: Arguments) -> Reference:
 
 
 def _run_golden(load: Load, arguments: Arguments) -> Tensors:
-    """In float64."""
+    """Runs it in float64."""
     module = load()
     wide = {name: each.astype(np.float64) for name, each in tensors_of(arguments).items()}
     module.golden(*map(as_torch, (arguments | wide).values()))

@@ -192,13 +192,13 @@ class Child:
 
 
 def isolated(function: Callable[[], T], seconds: float, memory: int | None = _DEFAULT_CAPS.memory) -> T:
-    """The function's result, from a child that leaves no process behind. It raises as `Child.call` does."""
+    """Returns the function's result, from a child that leaves no process behind. It raises as `Child.call` does."""
     with closing(Child(lambda _: function(), Caps(memory, ends_descendants=True))) as child:
         result: T = child.call(None, seconds)
         return result
 
 
 def close_children() -> None:
-    """For a process that is about to end at once."""
+    """It is for a process that is about to end at once."""
     for child in list(_running):
         child.close()

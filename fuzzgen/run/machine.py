@@ -31,7 +31,7 @@ def machine_fault(error: OSError) -> NothingMeasured:
 
 @contextmanager
 def blaming_the_machine() -> Iterator[None]:
-    """For our own files and processes."""
+    """It is for our own files and processes."""
     try:
         yield
     except OSError as error:
@@ -64,7 +64,7 @@ def resident_memory(process: int) -> int:
 
 
 def seconds_without_a_core(process: int) -> float:
-    """How long it has been ready to run while others had the cores."""
+    """Returns how long it has been ready to run while others had the cores."""
     return _proc_number(process, "schedstat", 1) / 1e9
 
 
@@ -73,7 +73,7 @@ def _pages(process: int, column: int) -> int:
 
 
 def _proc_number(process: int, file: str, column: int) -> int:
-    """0 on a system without that file."""
+    """Returns 0 on a system without that file."""
     try:
         return int(Path(f"/proc/{process}/{file}").read_bytes().split()[column])
     except OSError:

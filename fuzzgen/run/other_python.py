@@ -170,7 +170,7 @@ def _send(pipe: IO[bytes] | None, message: object) -> None:
 
 
 def serve() -> None:
-    """The other process's side."""
+    """It is the other process's side."""
     die_with_parent(os.getppid(), signal.SIGTERM)
     sys.stdout.flush()
     # From here on, whatever prints goes to stderr.

@@ -67,7 +67,7 @@ class Outcome:
 
     @property
     def failure(self) -> str:
-        """Equal for two cases that fail in the same way."""
+        """It is equal for two cases that fail in the same way."""
         return f"{self.verdict.value}: {self.symptom}"
 
     def is_worse_than(self, other: "Outcome") -> bool:

@@ -8,7 +8,7 @@ _WIDTH = 120
 
 
 def count_changes(cases: Iterable[Mapping[str, bool]]) -> Counter[str]:
-    """With 0 for a pass that ran and changed nothing."""
+    """Returns the counts, with 0 for a pass that ran and changed nothing."""
     counts: Counter[str] = Counter()
     for passes in cases:
         counts.update({name: int(changed) for name, changed in passes.items()})
@@ -16,7 +16,7 @@ def count_changes(cases: Iterable[Mapping[str, bool]]) -> Counter[str]:
 
 
 def describe_changes(counts: Mapping[str, int]) -> str:
-    """Empty for a compiler that does not show it."""
+    """It is empty for a compiler that does not show it."""
     changed = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
     lists = {
         "Programs that each pass changed": [f"{name}={counts[name]}" for name in changed],

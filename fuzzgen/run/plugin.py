@@ -25,7 +25,7 @@ def seconds(text: str) -> float:
 
 
 def is_generated(path: Path) -> bool:
-    """By either end, or by its name, so that a damaged module is an error and not a file without tests."""
+    """It is told by either end, or by its name, so that a damaged module is an error and not a file without tests."""
     if _NAME.fullmatch(path.name) and _is_damaged(path):
         return True
     try:
@@ -59,7 +59,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """Before any conftest, which may bind the functions of PyPTO that the mock device replaces."""
+    """This runs before any conftest, which may bind the functions of PyPTO that the mock device replaces."""
     if early_config.known_args_namespace.fuzz_emulate:
         from fuzzgen.run.scripts.emulated_tests import emulated_tests
 

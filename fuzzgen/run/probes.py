@@ -10,7 +10,7 @@ _SHAPE = (16, 32)
 
 
 def elementwise_probe(target: Target, op: str) -> Program:
-    """`out0 = op(x0, x1)`."""
+    """It computes `out0 = op(x0, x1)`."""
     roles = {"x0": Role.INPUT, "x1": Role.INPUT, "out0": Role.OUTPUT}
     parameters = tuple(Tensor(name, _SHAPE, DType.FP32, role) for name, role in roles.items())
     tensors = tuple(

@@ -30,7 +30,7 @@ class Reference:
         return replace(self, tolerances=self.device_tolerances()) if self.device_tolerances else self
 
     def typical_tolerance(self) -> float:
-        """The largest of the outputs' medians, over the elements that have a finite tolerance above 0."""
+        """Returns the largest of the outputs' medians, over the elements that have a finite tolerance above 0."""
         arrays = [np.ravel(tolerance) for tolerance in self.tolerances.values()]
         counted = [each[(each > 0) & np.isfinite(each)] for each in arrays]
         return max((float(np.median(each)) for each in counted if each.size), default=0.0)
@@ -39,7 +39,7 @@ class Reference:
         return any(np.isnan(values).all() for values in self.expected.values())
 
     def wrong_elements(self, before: Arguments, after: Tensors) -> dict[str, Mask]:
-        """For each tensor that has any."""
+        """Returns them for each tensor that has any."""
         masks = {}
         for name, first_values in tensors_of(before).items():
             if name in self.expected:
@@ -50,7 +50,7 @@ class Reference:
 
 
 def anything_goes(arguments: Arguments) -> Reference:
-    """For a run in which only a fault or a metric counts."""
+    """It is for a run in which only a fault or a metric counts."""
     tensors = tensors_of(arguments)
     return Reference(tensors, dict.fromkeys(tensors, np.inf))
 

@@ -15,7 +15,7 @@ from typing import Protocol, TypeVar
 
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.run import devices, steps
-from fuzzgen.run.children import Children, Request, Step
+from fuzzgen.run.children import Children, Step, StepCall
 from fuzzgen.run.fitting import drift_behind, fitted
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import Job
@@ -67,7 +67,7 @@ class AnyRunner(Protocol):
         return Outcome(Verdict.INCONCLUSIVE, "no reference", "This runner only gives verdicts.")
 
     def code(self, job: Job, options: Options) -> Code | None:
-        """None if there is none to be had."""
+        """Returns None if there is none to be had."""
         return None
 
 
@@ -113,7 +113,7 @@ class Runner:
 
     @property
     def lost_abilities(self) -> dict[str, str]:
-        """What fuzzgen cannot do on this compiler, each with the reason."""
+        """Returns what fuzzgen cannot do on this compiler, each with the reason."""
         of_dialect = {ability: f"it has no {name}" for ability, name in self.dialect.lost_abilities.items()}
         return of_dialect | dict(self._lost)
 
@@ -143,7 +143,7 @@ class Runner:
             return Outcome.of(failure)
 
     def located(self, job: Job, options: Options, outcome: Outcome) -> Outcome:
-        """With the first stage that went wrong, where that can be found."""
+        """Returns the outcome with the first stage that went wrong, where that can be found."""
         if not outcome.can_be_located:
             return outcome
         location = self.location(job, options)
@@ -156,14 +156,14 @@ class Runner:
             return None
 
     def code(self, job: Job, options: Options) -> Code | None:
-        """None if it does not compile."""
+        """Returns None if it does not compile."""
         try:
             return self._run(steps.compile_only, job, options)
         except Failure:
             return None
 
     def refusal(self, job: Job, options: Options) -> str:
-        """The compiler's own message. Empty if the job does not fail."""
+        """Returns the compiler's own message. Empty if the job does not fail."""
         try:
             self._run(steps.check_values, job, options)
         except Failure as failure:
@@ -171,7 +171,7 @@ class Runner:
         return ""
 
     def _self_test(self) -> tuple[Outcome, Outcome]:
-        """The outcomes of a right program, and of a wrong one that has the same golden."""
+        """Returns the outcomes of a right program, and of a wrong one that has the same golden."""
         options = replace(_SELF_TEST, timeout=self._under_review or _SELF_TEST.timeout)
         for right_op, wrong_op in _SELF_TEST_OPS:
             self._probe, other = (program_job(elementwise_probe(self.target, op)) for op in (right_op, wrong_op))
@@ -266,10 +266,10 @@ class Runner:
     def _in_child(self, step: Step[T], job: Job, options: Options) -> T:
         job = replace(job, program=None)
         if self._children.can_share(job, options.platform):
-            return self._children.in_shared_child(Request(step, job), options.timeout)
+            return self._children.in_shared_child(StepCall(step, job), options.timeout)
         on_device = options.platform in self._driver.devices
         with devices.one_of(options.devices) if on_device else nullcontext(options.devices[0]) as device:
-            return self._children.in_fresh_child(Request(step, job, options.platform, device), options.timeout)
+            return self._children.in_fresh_child(StepCall(step, job, options.platform, device), options.timeout)
 
 
 def _problem(outcome: Outcome, wanted: Verdict) -> str | None:

@@ -10,7 +10,10 @@ _LIKE_CTRL_C = (signal.SIGTERM, signal.SIGHUP)
 
 @contextmanager
 def sigterm_interrupts() -> Iterator[None]:
-    """So does SIGHUP, which a closed terminal sends. What the host program or `nohup` has set is left alone."""
+    """SIGTERM acts as Ctrl-C does, and so does SIGHUP, which a closed terminal sends.
+
+    What the host program or `nohup` has set is left alone.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     free = [number for number in _LIKE_CTRL_C if is_main and signal.getsignal(number) is signal.SIG_DFL]
     for number in free:

@@ -103,7 +103,7 @@ def _close(pool: ProcessPoolExecutor, other_processes: set[BaseProcess]) -> None
 
 @contextmanager
 def reliable_workers(jobs: int) -> Iterator[Executor]:
-    """For work that cannot go on after a worker is lost."""
+    """They are for work that cannot go on after a worker is lost."""
     with local_workers(jobs) as workers:
         try:
             yield workers
@@ -124,7 +124,7 @@ def finished_soon(futures: Collection[Future[R]]) -> set[Future[R]]:
 
 
 def _stop_sending(pool: ProcessPoolExecutor) -> None:
-    """Or the pool would wait for ever to write a large task that no worker reads (CPython's gh-94777)."""
+    """Without this, the pool would wait for ever to write a large task that no worker reads (CPython's gh-94777)."""
     # A pool that has lost a worker may be closing the pipe itself.
     with suppress(OSError):
         pool._call_queue._reader.close()  # type: ignore[attr-defined]

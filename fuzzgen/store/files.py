@@ -24,7 +24,7 @@ _ENCODINGS = ["utf-8", "gb18030", "cp1252"]
 
 
 def shipped(folder: str) -> Path:
-    """`templates` or `configs`: inside the package in a wheel, beside it in a checkout."""
+    """Finds `templates` or `configs`: inside the package in a wheel, beside it in a checkout."""
     package = Path(fuzzgen.__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
@@ -48,7 +48,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most `limit` bytes, without a BOM and with `\\n` for every line end."""
+    """Returns the text of a file of at most `limit` bytes, without a BOM and with `\\n` for every line end."""
     with reading(path), path.open("rb") as file:
         data = file.read(limit + 1)
     if len(data) > limit:
@@ -68,7 +68,7 @@ def _decode(data: bytes, path: Path) -> str:
 
 
 def parse_json(text: str, place: object, may_repeat: Callable[[dict[str, Any]], bool] = lambda _: False) -> Any:
-    """The value of JSON text that came from `place`. A repeated key is refused, since it would hide a value.
+    """Returns the value of JSON text that came from `place`. A repeated key is refused, since it would hide a value.
 
     In an object for which `may_repeat` holds, the first value of each key counts.
     """
@@ -132,7 +132,7 @@ def check_writable(path: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether `path` is a device, a pipe or our own output, which can be written to but must not be replaced."""
+    """Says whether `path` is a device, a pipe or our own output, which can be written to but must not be replaced."""
     if _own_output(path) is not None:
         return True
     return path.exists() and not path.is_file() and not path.is_dir()
@@ -161,7 +161,7 @@ class _OwnOutput(io.FileIO):
 
 
 def _own_output(path: Path) -> int | None:
-    """The descriptor of standard output or error, if `path` is the same file, as `/dev/stdout` is."""
+    """Returns the descriptor of standard output or error, if `path` is the same file, as `/dev/stdout` is."""
     for descriptor in (1, 2):
         with suppress(OSError):
             if os.path.samestat(path.stat(), os.fstat(descriptor)):
@@ -171,7 +171,10 @@ def _own_output(path: Path) -> int | None:
 
 @contextmanager
 def _temporary_beside(path: Path) -> Iterator[tuple[Path, Path]]:
-    """A name for a temporary file, and the real file behind `path`. They are in one folder, so a rename is atomic."""
+    """Gives a name for a temporary file, and the real file behind `path`.
+
+    They are in one folder, so a rename is atomic.
+    """
     with suppress(FileNotFoundError):
         # This also raises for a loop of symbolic links.
         if stat.S_ISDIR(path.stat().st_mode):

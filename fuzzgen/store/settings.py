@@ -55,7 +55,7 @@ class Settings(BaseModel):
 
 
 def settings_file(package: Iterable[Path]) -> Path | None:
-    """The one that the variable names, or else the nearest above the compiler's package, or the working folder."""
+    """Takes the one that the variable names, or else the nearest above the compiler or the working folder."""
     if named := os.environ.get(VARIABLE):
         return Path(named)
     for start in (*package, Path.cwd()):

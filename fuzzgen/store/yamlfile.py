@@ -29,7 +29,7 @@ _NULL_TAG = "tag:yaml.org,2002:null"
 
 
 def parse_yaml(text: str, place: object, text_keys: Collection[str] = ()) -> Any:
-    """The value of YAML text that came from `place`.
+    """Returns the value of YAML text that came from `place`.
 
     The value of a key in `text_keys` is the text that was written, so `name: 007` is not the number 7.
     """
@@ -66,7 +66,7 @@ def parse_yaml(text: str, place: object, text_keys: Collection[str] = ()) -> Any
 
 
 def full_width_advice(value: object) -> str:
-    """A remark for an error message, if `value` has Chinese punctuation where YAML's may have been meant."""
+    """Returns a remark for an error message, if `value` has Chinese punctuation where YAML's may have been meant."""
     for character in str(value):
         if character in _FULL_WIDTH_PUNCTUATION:
             return f" (it has the full-width {character!r}; type {_FULL_WIDTH_PUNCTUATION[character]!r} instead)"
@@ -74,7 +74,7 @@ def full_width_advice(value: object) -> str:
 
 
 def line_of(container: Any, key: Any, otherwise: int = 1) -> int:
-    """The line of a mapping's key or of a list's item. Keys that came from a merge have none."""
+    """Returns the line of a mapping's key or of a list's item. Keys that came from a merge have none."""
     positions = getattr(getattr(container, "lc", None), "data", None) or {}
     if key not in positions:
         return otherwise
@@ -82,7 +82,7 @@ def line_of(container: Any, key: Any, otherwise: int = 1) -> int:
 
 
 def _all_nodes(root: Node, place: object) -> list[Node]:
-    """Every node, once for each alias that leads to it. Raises if the document is too large."""
+    """Returns every node, once for each alias that leads to it. Raises if the document is too large."""
     nodes = [root]
     characters = 0
     for node in nodes:

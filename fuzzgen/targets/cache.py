@@ -16,7 +16,7 @@ def cache_folder() -> Path:
 
 
 def is_intact(built: Path) -> bool:
-    """Whether the file or folder is there, as `install` left it."""
+    """Says whether the file or folder is there, as `install` left it."""
     try:
         return _checksum_file(built).read_bytes() == _checksums(built)
     except OSError:

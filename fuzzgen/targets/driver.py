@@ -162,7 +162,7 @@ class Driver(Protocol):
     """The platforms that are hardware, which one case must have to itself."""
 
     def prepare(self) -> None:
-        """Import the compiler and build what is needed, once for each worker. Raises `NothingMeasured`."""
+        """Imports the compiler and build what is needed, once for each worker. Raises `NothingMeasured`."""
 
     def execute(self, subject: Subject) -> Execution:
         """The cheap check: compile, and compute the outputs after the last pass. Raises `Failure`."""
@@ -171,16 +171,22 @@ class Driver(Protocol):
         """The slow checks, for a sample of passing cases. Raises `Failure`."""
 
     def locate(self, subject: Subject) -> Location | None:
-        """For a case that fails."""
+        """It is for a case that fails."""
 
     def code(self, subject: Subject) -> Code:
         """Compile, and run nothing. Raises `Failure`."""
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
-        """For these parts of a generated module. None if it takes fuzzgen to run those checks. Needs no compiler."""
+        """Makes one for these parts of a generated module.
+
+        None if it takes fuzzgen to run those checks. Needs no compiler.
+        """
 
     def last_activity(self, scratch: Path) -> Activity | None:
-        """What a child that died or hung was doing, if its files say more than it did. The parent calls this."""
+        """Returns what a child that died or hung was doing, if its files say more than it did.
+
+        The parent calls this.
+        """
 
     def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
-        """Metrics that cost another compile or run, the latency first. Raises `Failure`."""
+        """Returns metrics that cost another compile or run, the latency first. Raises `Failure`."""

@@ -59,7 +59,7 @@ def build_of(folders: list[Path], recorded_commit: str | None = None) -> Build:
 
 
 def git(folder: Path, *arguments: str) -> str | None:
-    """Its output, or None if it fails or is not installed."""
+    """Returns its output, or None if it fails or is not installed."""
     # Without the flag, `status` rewrites the index, and may get in the way of the user's own git.
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
@@ -69,7 +69,7 @@ def git(folder: Path, *arguments: str) -> str | None:
 
 
 def checkout_of(package: Path) -> Path | None:
-    """Only if the checkout tracks the package: a virtual environment often lies inside some other project."""
+    """The checkout must track the package, since a virtual environment often lies inside some other project."""
     top = git(package, "ls-files", "__init__.py") and git(package, "rev-parse", "--show-toplevel")
     return Path(top) if top else None
 

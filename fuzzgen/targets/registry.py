@@ -16,7 +16,7 @@ add_user_ops(TARGETS)
 
 
 def package_folders() -> list[Path]:
-    """Those of the installed `pypto`."""
+    """Returns those of the installed `pypto`."""
     spec = util.find_spec("pypto")
     return [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
 

@@ -24,7 +24,7 @@ def copied(arguments: Mapping[str, Argument]) -> Arguments:
 
 
 def as_torch(argument: Argument) -> Any:
-    """A tensor on the array's own memory, so that writes show in the array. A number stays as it is."""
+    """Returns a tensor on the array's own memory, so that writes show in the array. A number stays as it is."""
     import torch  # Only now, because a driver sets the environment that the import reads.
 
     if not isinstance(argument, np.ndarray):
@@ -35,7 +35,7 @@ def as_torch(argument: Argument) -> Any:
 
 
 def as_numpy(argument: Any) -> Argument:
-    """The reverse of `as_torch`."""
+    """It is the reverse of `as_torch`."""
     import torch
 
     if not isinstance(argument, torch.Tensor):

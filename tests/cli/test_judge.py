@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -206,5 +207,6 @@ def test_a_plot_is_written_through_a_link():
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped():
     files = pair({"卷": 1}, {"卷": 1})
-    result = CliRunner(charset="latin-1").invoke(main, ["judge", *files], catch_exceptions=False)
-    assert "| \\u5377 | 1 | 1 |" in result.output
+    command = [sys.executable, "-m", "fuzzgen", "judge", *files]
+    result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert b"| \\u5377 | 1 | 1 |" in result.stdout

@@ -47,7 +47,7 @@ def test_a_name_follows_the_program_and_not_its_description():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "case format 2 is not 1"),
+        ({"format": 3}, "format 3 is unknown"),
         ({"colour": 1}, "case: unknown key 'colour'"),
         ({"label": 3}, "case.label: expected str, found 3"),
         ({"atol": float("inf")}, "case.atol: the number is out of range"),

@@ -28,7 +28,7 @@ class Port:
 
 
 def read_ports(path: Path) -> list[Port]:
-    """Every port of every database, in the file's order."""
+    """Returns every port of every database, in the file's order."""
     document = parse_yaml(read_text(path, MEBIBYTE), path, text_keys=["lid"])
     databases = _list_member(_member(document, "input_meta"), "databases", f"{path}: input_meta")
     ports: list[Port] = []
@@ -42,7 +42,7 @@ def read_ports(path: Path) -> list[Port]:
 
 
 def _member(holder: Any, key: str) -> Any:
-    """The value of `key` in any letter case, or None."""
+    """Returns the value of `key` in any letter case, or None."""
     if isinstance(holder, dict):
         for name, value in holder.items():
             if str(name).lower() == key:

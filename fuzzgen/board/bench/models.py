@@ -64,7 +64,7 @@ class Variant:
 
 
 def find_variants(models_dir: Path) -> list[Variant]:
-    """By the model's name, and then in the order of the quantisations."""
+    """Returns them by the model's name, and then in the order of the quantisations."""
     models = [folder for folder in _visible(models_dir, "*") if folder.is_dir()]
     if not any(_workspace_folders(model) for model in models):
         raise InputError(f"{models_dir}: no model in it. Expected <model>/wksp/<quantisation folder>/*.nb")
@@ -101,7 +101,7 @@ def _sort_key(quantisation: str) -> tuple[int, str]:
 
 
 def _quantisation(folder: str, model: str) -> str:
-    """Such as `fp16` for the folder `yolo_fp16_nbg_unify` of the model `yolo`."""
+    """Returns a word such as `fp16` for the folder `yolo_fp16_nbg_unify` of the model `yolo`."""
     without_model, starts_with_model = re.subn(rf"^{re.escape(model.lower())}[_.-]", "", folder.lower())
     middle = _EXPORT_SUFFIX.sub("", without_model) or without_model
     words = re.split(r"[_.-]", middle)
@@ -123,7 +123,7 @@ def _binaries(folder: Path) -> list[Path]:
 
 
 def _visible(folder: Path, pattern: str) -> list[Path]:
-    """Without hidden files, such as the `._name` that macOS leaves beside each file that it copies."""
+    """Leaves out hidden files, such as the `._name` that macOS leaves beside each file that it copies."""
     return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
 
 

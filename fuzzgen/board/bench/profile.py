@@ -36,7 +36,7 @@ class Profile:
     time_unit: str
 
     def params(self, inputs: Sequence[tuple[Port, bytes]]) -> list[object]:
-        """The params of an inference call."""
+        """Returns the params of an inference call."""
         encoded = [self._encode_input(port, data) for port, data in inputs]
         params: list[object] = _fill(self.infer_params, lambda _: encoded)
         return params
@@ -45,7 +45,7 @@ class Profile:
         return _fill(self.input, lambda placeholder: _INPUT_FIELDS[placeholder](port, data))
 
     def milliseconds(self, result: Any) -> float:
-        """The board's own time, from the result of an inference call."""
+        """Returns the board's own time, from the result of an inference call."""
         time = _number_at(self.time_path, result) * _MILLISECONDS[self.time_unit]
         if not 0 <= time < math.inf:
             raise CallFailed(
@@ -55,7 +55,7 @@ class Profile:
 
 
 def _number_at(steps: Sequence[str | int], value: Any) -> float:
-    """NaN if `steps` do not lead to a number."""
+    """Returns NaN if `steps` do not lead to a number."""
     try:
         for step in steps:
             if not isinstance(value, dict | list):
@@ -67,7 +67,7 @@ def _number_at(steps: Sequence[str | int], value: Any) -> float:
 
 
 def load_profile(path: Path | None) -> Profile:
-    """The default profile, with the keys of the file at `path` in place of its own."""
+    """Returns the default profile, with the keys of the file at `path` in place of its own."""
     settings = dict(_read(DEFAULT))
     if path is None:
         return _profile(settings)
@@ -137,7 +137,7 @@ def _check_template(template: Any, placeholders: list[str], place: str) -> None:
 
 
 def _fill(template: Any, value_of: Callable[[str], Any]) -> Any:
-    """The template with each placeholder replaced by its value."""
+    """Returns the template with each placeholder replaced by its value."""
     match template:
         case dict():
             return {key: _fill(value, value_of) for key, value in template.items()}

@@ -57,6 +57,6 @@ class Table:
 
 
 def _text_cell(name: str) -> str:
-    """`name` on one line, and in a form that a spreadsheet does not run as a formula."""
+    """Returns `name` on one line, and in a form that a spreadsheet does not run as a formula."""
     name = name.replace("\r", " ").replace("\n", " ")
     return f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name

@@ -52,7 +52,7 @@ class _Board:
         self._known_to_hold_a_model = False
 
     def time(self, variant: Variant, runs: int) -> list[float]:
-        """The time of each inference in ms."""
+        """Returns the time of each inference in ms."""
         model = base64.b64encode(variant.binary()).decode()
         # A fixed seed gives every quantisation, and every later run, the same data.
         rng = random.Random(0)
@@ -81,5 +81,5 @@ class _Board:
 
 
 def _random_bytes(rng: random.Random, size: int) -> bytes:
-    """Drawn in pieces, because one draw is limited to 2**31 bits."""
+    """They are drawn in pieces, because one draw is limited to 2**31 bits."""
     return b"".join(rng.randbytes(min(MEBIBYTE, size - start)) for start in range(0, size, MEBIBYTE))

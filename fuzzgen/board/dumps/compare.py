@@ -22,7 +22,7 @@ _LARGEST = 1e140
 
 
 def compare_dumps(reference: Path, log: Path, prefix: str, atol: float | None, rtol: float | None) -> dict[str, Any]:
-    """The report. Names, shapes and sizes are all checked before any value is read."""
+    """Returns the report. Names, shapes and sizes are all checked before any value is read."""
     outputs = read_outputs(log)
     dumps = {output.name: Path(f"{prefix}_{output.index}.bin") for output in outputs}
     with open_arrays(reference) as arrays:
@@ -85,7 +85,10 @@ def _tolerance(expected: NDArray[np.float64], atol: float, rtol: float) -> NDArr
 
 
 def _pieces(output: Output, dump: Path) -> Iterator[NDArray[Any]]:
-    """The values in row-major order, without the padding. A piece is several whole rows, or a part of a long row."""
+    """Yields the values in row-major order, without the padding.
+
+    A piece is several whole rows, or a part of a long row.
+    """
     piece_bytes = _PIECE * output.dtype.itemsize
     rows_in_a_piece = max(1, piece_bytes // output.stride)
     with reading(dump), dump.open("rb") as file:

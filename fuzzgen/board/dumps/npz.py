@@ -64,7 +64,7 @@ class Array:
 
 @contextmanager
 def open_arrays(path: Path) -> Iterator[dict[str, Array]]:
-    """The arrays by name. The file is opened once for all of them, and only their headers are read here."""
+    """Gives the arrays by name. The file is opened once for all of them, and only their headers are read here."""
     with _reading_npz(path):
         archive = zipfile.ZipFile(path)
     with archive:

@@ -55,7 +55,7 @@ def _write_block(target: IO[bytes], shape: Sequence[int], corner: Sequence[int],
 
 
 def _run_extent(shape: Sequence[int]) -> list[int]:
-    """The extent of a block of at most `_RUN` elements that fills the first axes first."""
+    """Returns the extent of a block of at most `_RUN` elements that fills the first axes first."""
     extent: list[int] = []
     for size in shape:
         extent.append(min(size, _RUN // math.prod(extent)))
@@ -63,7 +63,7 @@ def _run_extent(shape: Sequence[int]) -> list[int]:
 
 
 def _runs(shape: Sequence[int], corner: Sequence[int], extent: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """The offset and length of each contiguous part of a block in a row-major array."""
+    """Yields the offset and length of each contiguous part of a block in a row-major array."""
     # The block covers every axis after this one whole, so a run spans them.
     last_cut_axis = max((axis for axis, size in enumerate(shape) if extent[axis] < size), default=0)
     strides = [math.prod(shape[axis + 1 :]) for axis in range(last_cut_axis + 1)]

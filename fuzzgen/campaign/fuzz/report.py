@@ -68,7 +68,7 @@ def _shown(folder: Folder, finding: Finding) -> dict[str, object]:
 
 
 def _runs(picture: tuple[str, ...]) -> list[tuple[int, int, int, int]]:
-    """Row, first column, length and level of each stretch of wrong cells."""
+    """Returns row, first column, length and level of each stretch of wrong cells."""
     runs = []
     for y, row in enumerate(picture):
         for level, cells in groupby(enumerate(row), key=lambda cell: cell[1]):

@@ -13,7 +13,7 @@ _MODES = {mode: mode for mode in (*ROUNDINGS, "NONE")}
 
 
 def _rounding(asked: str, src: Tile, dst: Tile) -> str:
-    """The mode that the device uses (a2a3/TCvt.hpp:88 to 750, a5/TCvt.hpp:2959)."""
+    """Returns the mode that the device uses (a2a3/TCvt.hpp:88 to 750, a5/TCvt.hpp:2959)."""
     mode = chosen(_MODES, asked, "rounding mode")
     if mode == "NONE" or (mode == "ODD" and (src.dtype.name, dst.dtype.name) != ("float32", "float16")):
         return "TRUNC" if is_integer(dst.dtype) else "RINT"

@@ -144,14 +144,14 @@ _define("subsc", "TsT", lambda a, b, c: a - b + c)
 
 
 def _partial_order(core: Core, dst: Tile, wide: Tile, narrow: Tile) -> Order:
-    """a2a3/TPartOp.hpp:137"""
+    """Follows a2a3/TPartOp.hpp:137"""
     rows, cols = narrow.valid
     by_strips = stride_fits(dst, wide, narrow) and rows * REPEAT_BYTES >= cols * dst.dtype.itemsize
     return Order.STRIPS if core.arch == "a2a3" and by_strips else Order.ROWS
 
 
 def _partial(formula: Formula, core: Core, a: Tile, b: Tile, dst: Tile) -> None:
-    """The formula where both sources are valid, and a copy where only one is."""
+    """Computes the formula where both sources are valid, and a copy where only one is."""
     if 0 in dst.valid:
         return
     wide, narrow = (a, b) if a.valid == dst.valid else (b, a)

@@ -31,7 +31,7 @@ def read_indices(core: Core, window: Window) -> Operand:
 
 
 def scatter_positions(core: Core, index: Window, count: int) -> Array:
-    """Which of `count` elements a scatter writes. Of two equal indices, the later one wins."""
+    """Returns which of `count` elements a scatter writes. Of two equal indices, the later one wins."""
     indices, marks = read_indices(core, index)
     if marks is not None:
         raise core.depends_on(int(marks.max()))
@@ -75,7 +75,7 @@ def _scatter(core: Core, src: Tile, index: Tile, dst: Tile) -> None:
 
 
 def _block_offsets(core: Core, offsets: Tile, shape: Shape) -> Operand:
-    """One for each block of the result.
+    """Returns one for each block of the result.
 
     After the whole repeats, a2a3 reads the offsets for the rest of all rows from one place on, a repeat's
     worth for each row, whatever the width of their tile (a2a3/TGatherB.hpp:73).
@@ -105,7 +105,7 @@ def _gather_blocks(core: Core, src: Tile, offsets: Tile, dst: Tile) -> None:
 
 
 def _columns(tile: Tile, shape: Shape, pattern: str, axis: str) -> Window:
-    """The elements of the first `shape` of `tile` that a mask pattern takes."""
+    """Returns the elements of the first `shape` of `tile` that a mask pattern takes."""
     chosen({"row": None}, axis, "axis")
     first, step = chosen(PATTERNS, pattern, "mask pattern")
     rows, cols = shape
@@ -141,7 +141,7 @@ def _scatter_columns(core: Core, src: Tile, dst: Tile, maskPattern: str = "", ax
 def _gather_matches(
     core: Core, src: Tile, value: Scalar, scratch: Tile, dst: Tile, counts: Tile, cmpMode: str = "eq", offset: str = "0"
 ) -> None:
-    """For each row, the flat positions of the elements that match, and their number (a2a3/TGather.hpp:246)."""
+    """Gives, for each row, the flat positions of the elements that match, and their number (a2a3/TGather.hpp:246)."""
     if not offset.removeprefix("-").isdecimal() or len(offset) > 11:
         raise Malformed(f"the offset {offset[:20]} is not a number of 32 bits")
     (values, marks), (wanted, wanted_mark) = core.read(src.region), scalar_operand(value, src.dtype)

@@ -29,7 +29,7 @@ def _flattened(part: Tensor, count: int | None = None) -> Tensor:
 
 
 def _read_index(core: Core, index: Tile | Tensor, dst: Tile, takes_rows: bool) -> Operand:
-    """A column with one index for each row of `dst`, or one index for each element."""
+    """The index is a column with one index for each row of `dst`, or one index for each element."""
     rows, cols = dst.valid
     if isinstance(index, Tile):
         if not takes_rows:

@@ -71,7 +71,7 @@ def _vector_operands(core: Core, left: Tile, right: Tile, dst: Tile) -> tuple[Op
 
 
 def _scaled(core: Core, tile: Tile, scales: Tile, lines: int, depth: int) -> Operand:
-    """`lines` rows of the left operand or columns of the right one, as rows of `depth` scaled numbers."""
+    """Returns `lines` rows of the left operand or columns of the right one, as rows of `depth` scaled numbers."""
     is_left = tile.type.space == "left"
     if tile.dtype == FP4_PAIR:
         raise Unsupported("a product of FP4 tiles")

@@ -23,7 +23,8 @@ _FLOAT32 = DTYPES["f32"]
 
 
 def remembered(function: _Function) -> _Function:
-    """For a function that checks tiles and finds their windows, and touches no data. It takes the destination last.
+    """It is for a function that checks tiles and finds their windows, and touches no data. It takes the destination
+    last.
 
     Tiles never change, so a loop needs to call it only once for the same operands.
     """
@@ -41,7 +42,7 @@ def remembered(function: _Function) -> _Function:
 
 
 def chosen(choices: Mapping[str, _Choice], value: str, attribute: str) -> _Choice:
-    """What the value of an attribute stands for."""
+    """Returns what the value of an attribute stands for."""
     if value not in choices:
         raise Unsupported(f"the {attribute} {value!r}")
     return choices[value]
@@ -59,7 +60,7 @@ def scalar_operand(value: Scalar, dtype: DType) -> Operand:
 
 
 def valid_part(source: Tile, shape: Shape) -> Window:
-    """The first `shape` of a source. The ISA defines nothing outside its valid region (a2a3/TAdd.hpp:57).
+    """Returns the first `shape` of a source. The ISA defines nothing outside its valid region (a2a3/TAdd.hpp:57).
 
     The assembler can check that only where the types state the valid shapes.
     """
@@ -97,7 +98,7 @@ def pad_value(type: TileType) -> Number:
 
 
 def element(tile: Tile, index: int) -> Window:
-    """The element that lies `index` elements after the first one, in address order."""
+    """Returns the element that lies `index` elements after the first one, in address order."""
     count = tile.flat.values.size
     if not 0 <= index < count:
         raise Fault(FaultKind.OUT_OF_BOUNDS, f"element {index} of a tile that has {count}")
@@ -105,7 +106,7 @@ def element(tile: Tile, index: int) -> Window:
 
 
 def use_scratch(core: Core, scratch: Tile | None, *operands: Window, used: Shape | None = None) -> None:
-    """Leave `scratch` without a value, after checking that `operands` are clear of it. a5 uses registers.
+    """Leaves `scratch` without a value, after checking that `operands` are clear of it. a5 uses registers.
 
     `used` is the corner that the instruction is sure to write, if that is not the whole tile.
     """

@@ -28,12 +28,12 @@ class Order(Enum):
 
 
 def stride_fits(*tiles: Tile) -> bool:
-    """Whether one a2a3 instruction can step from row to row."""
+    """Says whether one a2a3 instruction can step from row to row."""
     return all(tile.layout.cols * tile.dtype.itemsize <= FIELD_LIMIT * BLOCK_BYTES for tile in tiles)
 
 
 def arithmetic_order(dst: Tile, sources: list[Tile], has_scalar: bool) -> Order:
-    """The order of most a2a3 arithmetic (a2a3/TBinOp.hpp:242 and 350, TBinSOp.hpp:183, TUnaryOp.hpp:193)."""
+    """Returns the order of most a2a3 arithmetic (a2a3/TBinOp.hpp:242 and 350, TBinSOp.hpp:183, TUnaryOp.hpp:193)."""
     tiles = [dst, *sources]
     same_stride = all(tile.layout.cols == dst.layout.cols for tile in sources)
     if len(sources) > 1 and not same_stride:
@@ -57,20 +57,20 @@ def overlap(a: Window, b: Window) -> bool:
 
 
 def overlaps_partly(result: Window, source: Window) -> bool:
-    """False if the two are far apart or the very same elements, which is harmless in any order."""
+    """Returns False if the two are far apart or the very same elements, which is harmless in any order."""
     if result is source or not may_overlap(result, source):
         return False
     return (result.start, result.end, result.values.strides) != (source.start, source.end, source.values.strides)
 
 
 def apart(result: Window, other: Window, role: str = "a source") -> None:
-    """For instructions that cannot work in place."""
+    """It is for instructions that cannot work in place."""
     if overlap(result, other):
         raise Fault(FaultKind.OVERLAP, f"the destination overlaps {role}")
 
 
 def in_order(result: Window, source: Window, order: Order = Order.ROWS) -> None:
-    """For instructions that work element by element: none may be overwritten before it is read."""
+    """It is for instructions that work element by element: none may be overwritten before it is read."""
     if not overlaps_partly(result, source):
         return
     if type(result) is not Window or type(source) is not Window:
@@ -94,7 +94,7 @@ class _Rectangle(NamedTuple):
         return cls(window.start, window.values.shape, window.values.strides, window.values.itemsize)
 
     def bytes_in_order(self, order: Order, repeat: int) -> tuple[Array, Array]:
-        """The address of each byte, and a number that grows with the time at which the device comes to it."""
+        """Returns the address of each byte, and a number that grows with the time at which the device comes to it."""
         (rows, cols), (row_step, col_step) = self.shape, self.steps
         row, col = np.arange(rows)[:, None], np.arange(cols)
         turn = row + col / cols

@@ -19,7 +19,7 @@ LIST_UNIT = 64
 
 
 def _pairs(tile: Tile, rows: int, count: int) -> Window:
-    """The first `count` pairs of each row."""
+    """Returns the first `count` pairs of each row."""
     width = _PAIR.itemsize // tile.dtype.itemsize
     tile.window((rows, count * width))  # checks the bounds
     return tile.storage.window(tile.start, _PAIR, (rows, count), (tile.layout.cols // width, 1))

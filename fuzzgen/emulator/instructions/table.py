@@ -22,7 +22,7 @@ _AS_TYPED = str.maketrans("XWi", "TTs")
 
 
 def instruction(form: str, *signatures: str) -> Callable[[_Defined], _Defined]:
-    """Define an instruction. A signature such as `Ts>T` has a letter for each operand, with `>` before `outs`.
+    """Defines an instruction. A signature such as `Ts>T` has a letter for each operand, with `>` before `outs`.
 
     T is a tile of data, X a tile of indices or a mask, and W a scratch tile. P is a part of a tensor,
     s a scalar, i an integer that decides an address, and v a short vector of scalars.

@@ -20,7 +20,7 @@ def _is_by_columns(tile: Tile) -> bool:
 
 
 def _as_matrix(core: Core, part: Tensor, tile: Tile) -> Shape:
-    """The shape of `part` in `tile`, after checking that the device can copy it.
+    """Returns the shape of `part` in `tile`, after checking that the device can copy it.
 
     The leading dimensions fold into the rows of the tile, or into its columns if it is column-major.
     """

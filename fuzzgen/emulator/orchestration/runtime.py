@@ -55,12 +55,12 @@ CONSTANTS: dict[str, object] = {
 
 
 def listed_name(name: str) -> str:
-    """A constant or function, as the tables have it."""
+    """Returns a constant or function, as the tables have it."""
     return name[name.rindex("::") :] if "::" in name and not name.startswith("std::") else name
 
 
 def _bits(value: object) -> int:
-    """A scalar as it travels in a 64-bit argument slot."""
+    """Returns a scalar as it travels in a 64-bit argument slot."""
     return to_bits(value, DTYPES["f32"]) if isinstance(value, float) else wrap(expect(value, int), 64, False)
 
 
@@ -240,7 +240,7 @@ FIELDS: dict[str, dict[type, Field]] = {
 
 
 def class_with(member: str) -> type | None:
-    """Among the classes whose objects are declared without a value."""
+    """Looks among the classes whose objects are declared without a value."""
     classes = [METHODS[member][0]] if member in METHODS else FIELDS.get(member, ())
     return next((each for each in classes if each in (TaskArguments, Predicate)), None)
 

@@ -98,7 +98,7 @@ class _Parser(ExpressionParser):
         return self._block()
 
     def _block(self) -> Statement:
-        """Braces, or one statement, in the current scope."""
+        """Reads braces, or one statement, in the current scope."""
         tokens = self.tokens
         statements = []
         if tokens.accept("{"):

@@ -74,7 +74,7 @@ def _require(condition: bool, broken: str) -> None:
 
 @contextmanager
 def scope(state: State, manual: bool) -> Iterator[None]:
-    """pto_orchestrator.cpp, begin_scope and end_scope."""
+    """Follows pto_orchestrator.cpp, begin_scope and end_scope."""
     _require(manual or not state.scopes[-1].manual, "the runtime takes no auto scope inside a manual scope")
     _require(len(state.scopes) <= MAX_SCOPE_DEPTH, f"the runtime takes at most {MAX_SCOPE_DEPTH} nested scopes")
     start = state.place
@@ -110,7 +110,7 @@ def _create(state: State, info: CreateInfo) -> Tensor:
 
 
 def allocate(state: State, *infos: object) -> Outputs:
-    """`alloc_tensors`, which is a task that ends at once."""
+    """Does `alloc_tensors`, which is a task that ends at once."""
     _require(0 < len(infos) <= MAX_TENSORS, f"alloc_tensors takes 1 to {MAX_TENSORS} tensors, not {len(infos)}")
     tensors = [_create(state, expect(info, CreateInfo)) for info in infos]
     task = state.machine.ordering.orchestration(state.describe("alloc_tensors"))
@@ -119,7 +119,7 @@ def allocate(state: State, *infos: object) -> Outputs:
 
 
 def submit(name: str | None, kernels: dict[int, Kernel], state: State, arguments: object) -> Outputs:
-    """Run a task now, with a kernel for each lane. A dummy task has none, and only passes its dependencies on."""
+    """Runs a task now, with a kernel for each lane. A dummy task has none, and only passes its dependencies on."""
     if isinstance(arguments, OfUnknownType):
         # No member of it was used, so only this shows its class.
         arguments = TaskArguments()
@@ -155,7 +155,7 @@ def submit_mixed(name: str, kernels: Sequence[Kernel], state: State, ids: object
 
 
 def _check_limits(given: TaskArguments, lanes: Sequence[int], arch: str) -> None:
-    """pto_types.h and pto_orchestrator.cpp, submit_task."""
+    """Follows pto_types.h and pto_orchestrator.cpp, submit_task."""
     tensors, scalars, blocks = len(given.tensors), len(given.scalars), given.blocks
     _require(tensors <= MAX_TENSORS, f"the task has {tensors} tensors, and the runtime takes at most {MAX_TENSORS}")
     _require(scalars <= MAX_SCALARS, f"the task has {scalars} scalars, and the runtime takes at most {MAX_SCALARS}")
@@ -182,7 +182,7 @@ def _holds(state: State, task: Task, predicate: Predicate) -> bool:
 
 
 def element_of(state: State, task: Task, access: Access, tensor: Tensor, indices: Sequence[int]) -> Window:
-    """One element that the orchestration or the scheduler uses, outside any kernel."""
+    """Returns one element that the orchestration or the scheduler uses, outside any kernel."""
     _check_alive(state, tensor)
     part = tensor.part(indices, [1] * len(indices)) if indices else tensor.element(0)
     window = state.machine.access(Moment(task, state.place), {}, access, part)

@@ -58,7 +58,7 @@ class Tokens:
         return self._texts[self._position + 1]
 
     def first_member_of(self, name: str) -> str:
-        """The member that the rest of the function first names on this variable. Empty if there is none."""
+        """Returns the member that the rest of the function first names on this variable. Empty if there is none."""
         texts = self._texts
         places = (at for at in range(self._position, len(texts) - 2) if texts[at] == name and texts[at + 1] == ".")
         return next((texts[at + 2] for at in places), "")

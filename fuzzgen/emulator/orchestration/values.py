@@ -107,7 +107,7 @@ def number(value: object) -> Number:
 
 
 def integers(value: object, count: object) -> list[int]:
-    """The first `count` elements of an array of integers."""
+    """Returns the first `count` elements of an array of integers."""
     return [expect(element(value, index), int) for index in range(expect(count, int))]
 
 
@@ -130,7 +130,7 @@ def copy_of(tensor: Tensor) -> Tensor:
 
 
 def converter(type: str) -> Callable[[Any], Any]:
-    """What happens to a value when a variable of `type` takes it."""
+    """Returns what happens to a value when a variable of `type` takes it."""
 
     def of_unknown_type(value: Any) -> Any:
         """An object shows its own class. A number does not show how wide its type is."""

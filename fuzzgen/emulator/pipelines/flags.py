@@ -50,7 +50,7 @@ class Flags:
         self._learn(flag.target, self._pending.pop(flag)[0])
 
     def order(self, source: Pipe, target: Pipe) -> None:
-        """Do what a flag does that is set and awaited at once."""
+        """Does what a flag does that is set and awaited at once."""
         self._learn(target, self._drained(source))
 
     def barrier(self, pipe: Pipe) -> None:
@@ -87,7 +87,7 @@ class Flags:
                     known[other] = count
 
     def _keeps_order(self, later: Issued, conflict: Conflict) -> bool:
-        """Whether the hardware orders these two accesses of one pipe without a barrier."""
+        """Says whether the hardware orders these two accesses of one pipe without a barrier."""
         access, earlier, earlier_access = conflict
         if earlier.pipe != later.pipe:
             return False

@@ -43,7 +43,7 @@ class Timeline:
         """Each task that ran and its end, by its bit."""
 
     def start_block(self, task: Task, lanes: Sequence[int], clusters: int) -> tuple[int, dict[int, Seat]]:
-        """Take the cores on which a block of `task` can start first. Returns that cycle, and a core for each lane."""
+        """Takes the cores on which a block of `task` can start first. Returns that cycle, and a core for each lane."""
         choices = [[Seat(cluster, lane) for lane in lanes] for cluster in range(clusters)]
         if len(lanes) == 1 and CUBE not in lanes:
             choices += [[Seat(cluster, 1 - lanes[0])] for cluster in range(clusters)]
@@ -63,7 +63,7 @@ class Timeline:
         self.cycles = max(self.cycles, end)
 
     def _ready(self, task: Task) -> int:
-        """The end of the last task that it waits for. One that ran ends after all that it waited for itself."""
+        """Returns the end of the last task that it waits for. One that ran ends after all that it waited for itself."""
         ready, waiting_for = 0, task.after & ~task.bit
         while waiting_for:
             latest = 1 << waiting_for.bit_length() - 1

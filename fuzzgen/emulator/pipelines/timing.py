@@ -15,7 +15,7 @@ class PipeTimes:
         self._set_at: dict[Flag, int] = {}
 
     def drained(self, pipe: Pipe) -> int:
-        """When all that was issued to `pipe` so far has ended."""
+        """Returns when all that was issued to `pipe` so far has ended."""
         if pipe == ALL:
             return max(self._free_at.values())
         return max(self._free_at[pipe], self._free_at[SCALAR])

@@ -153,7 +153,7 @@ class Builder:
         return [self.use(name, "index") for name in names_in(text)]
 
     def scalars(self, slots: Sequence[int]) -> list[Scalar]:
-        """Indices or addresses, as the rules see them."""
+        """Returns indices or addresses, as the rules see them."""
         return [Scalar(DTYPES["index"], self.kernel.initial[slot]) for slot in slots]
 
     def tile_type(self, text: str) -> TileType:
@@ -165,7 +165,7 @@ class Builder:
         return self.parts[slot]
 
     def emit_before(self, position: int, step: Step) -> None:
-        """Run `step` as part of an earlier one, so that no jump moves."""
+        """Runs `step` as part of an earlier one, so that no jump moves."""
         following = self.kernel.steps[position]
 
         def both(core: Core) -> int | None:
@@ -187,7 +187,7 @@ class Builder:
 
     @property
     def position(self) -> int:
-        """The number of the next step."""
+        """Returns the number of the next step."""
         return len(self.kernel.steps)
 
 
@@ -197,7 +197,7 @@ FORMS: dict[str, tuple[re.Pattern[str], Form]] = {}
 
 
 def pattern(text: str) -> re.Pattern[str]:
-    """A regular expression in which NAME and TYPE capture one each.
+    """Returns a regular expression in which NAME and TYPE capture one each.
 
     Call it at import: a process that is forked for one run would spend longer here than on the run.
     """

@@ -54,7 +54,7 @@ def _copy(builder: Builder, sources: list[int], targets: list[int]) -> None:
 
 
 def _carry(builder: Builder, region: _Region, pairs: str) -> None:
-    """Start the carried values from `%carried = %initial, ...`."""
+    """Starts the carried values from `%carried = %initial, ...`."""
     names = names_in(pairs)
     if len(names) != 2 * len(region.slots):
         raise Malformed(f"each of its {len(region.slots)} results needs one name and one initial value")
@@ -175,7 +175,7 @@ def _end_part(builder: Builder, region: _Region, following: str) -> None:
 
 
 def close_brace(builder: Builder, text: str) -> None:
-    """Read `}`, `} else {` or `} do {`."""
+    """Reads `}`, `} else {` or `} do {`."""
     if text == "} else {":
         region = _current(builder, "then")
         _end_part(builder, region, "else")

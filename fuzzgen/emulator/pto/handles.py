@@ -17,7 +17,7 @@ _KEPT_SUBVIEWS = 1024
 
 
 def valid_shape(type: TileType, rows: int, cols: int) -> Shape:
-    """The extents that the type fixes, and otherwise the given ones. Below zero is as empty as zero."""
+    """Returns the extents that the type fixes, and otherwise the given ones. Below zero is as empty as zero."""
     fixed_rows, fixed_cols = type.valid
     return _checked(type, rows if fixed_rows is None else fixed_rows, cols if fixed_cols is None else fixed_cols)
 

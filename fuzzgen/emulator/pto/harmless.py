@@ -10,7 +10,7 @@ _FOR_PEOPLE = re.compile(r"debug|comment|label|origin|source_?(?:loc|line|file)|
 
 
 def entries(dictionary: str) -> dict[str, str]:
-    """The text of each attribute between a pair of braces, by its name."""
+    """Returns the text of each attribute between a pair of braces, by its name."""
     return {entry[1]: entry[0].strip() for entry in _ENTRY.finditer(dictionary)}
 
 

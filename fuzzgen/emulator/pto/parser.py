@@ -26,7 +26,7 @@ _CONTINUATION = "("
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
-    """The lines that hold code, without their source locations."""
+    """Yields the lines that hold code, without their source locations."""
     texts = [line.partition(" loc(")[0].strip() for line in source.lines]
     for number, (text, following) in enumerate(zip(texts, [*texts[1:], ""], strict=True), 1):
         if len(text) > _LINE_LIMIT:
@@ -125,7 +125,7 @@ def parse_module(source: Source) -> list[Kernel]:
 
 
 def parse_assembled(source: Source, as_compiled: Source) -> list[Kernel]:
-    """Read the assembler's IR of a module. It has taken the module, so only the rules of the headers still count."""
+    """Reads the assembler's IR of a module. It has taken the module, so only the rules of the headers still count."""
     with only_rules(lambda rule: rule.cites_a_header):
         originals = {kernel.name: kernel for kernel in parse_module(as_compiled)}
     with only_rules(lambda rule: False):

@@ -152,7 +152,7 @@ def _offset(split: int, lane: int, shape: tuple[int, ...]) -> tuple[int, int]:
 
 
 def _place(core: Core, tile: Tile, values: Array, marks: Marks, row: int, col: int) -> None:
-    """Copy the part that fits, with the corner of `values` at (`row`, `col`), which may be negative."""
+    """Copies the part that fits, with the corner of `values` at (`row`, `col`), which may be negative."""
     same_width(values.dtype, tile.dtype)
     part = np.s_[max(-row, 0) : max(tile.type.rows - row, 0), max(-col, 0) : max(tile.type.cols - col, 0)]
     values = values[part]

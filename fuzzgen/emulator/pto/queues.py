@@ -60,16 +60,16 @@ class QueueEnd:
 
     @property
     def must_wait_for_room(self) -> bool:
-        """Before the next push (`shouldWaitFree`)."""
+        """It is asked before the next push (`shouldWaitFree`)."""
         return self.count >= self.slots and self.count % self._period == 0
 
     @property
     def gives_room_back(self) -> bool:
-        """After the last pop (`shouldNotifyFree`)."""
+        """It is asked after the last pop (`shouldNotifyFree`)."""
         return self.count % self._period == 0
 
     def next_slot(self, tile_size: int) -> Storage:
-        """Where the next popped tile lies. A tile that was popped into the same slot before is lost."""
+        """Returns where the next popped tile lies. A tile that was popped into the same slot before is lost."""
         number = self.count % self.local_slots
         if self.reservation is not None and number * self.slot_size + tile_size > self.reservation.size:
             detail = f"slot {number}, of {self.slot_size} bytes each, in a reserved buffer of {self.reservation.size}"
@@ -91,6 +91,9 @@ def check_reservations(core: Core, kernel: Kernel) -> None:
 
 
 def check_all_popped(running: RunningTask) -> None:
-    """After a task. The flag of such a tile stays set, so the next kernel on that core would pop a stale tile."""
+    """It is called after a task.
+
+    The flag of such a tile stays set, so the next kernel on that core would pop a stale tile.
+    """
     for pushed in running.signals.payloads_left():
         raise Fault(FaultKind.BROKEN_RULE, "the tile is never popped", pushed.place)

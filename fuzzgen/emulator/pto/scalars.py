@@ -25,7 +25,7 @@ def _bits(type: str) -> int:
 
 @cache
 def fitter(type: str) -> Callable[[Any], Number]:
-    """What wraps or rounds a number to `type`."""
+    """Returns what wraps or rounds a number to `type`."""
     dtype, bits = dtype_named(type), _bits(type)
     if is_integer(dtype):
         half, mask = 1 << (bits - 1) if dtype.kind == "i" else 0, (1 << bits) - 1
@@ -44,7 +44,7 @@ def _unsigned(formula: Formula, type: str) -> Formula:
 
 
 def _emit(builder: Builder, formula: Formula, result_type: str, slots: list[int]) -> int:
-    """An operation of one operand or of two. If one came from unwritten memory, so does the result."""
+    """Emits an operation of one operand or of two. If one came from unwritten memory, so does the result."""
     result, fit_result = builder.result(result_type), fitter(result_type)
     first, last = slots[0], slots[-1]
     is_wide = result_type in ("index", "i64", "i32")

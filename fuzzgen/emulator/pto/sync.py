@@ -23,7 +23,7 @@ def _takes_part(builder: Builder, core_type: str) -> bool:
 
 
 def _wait(builder: Builder, channel: str, awaited: str) -> None:
-    """A step of its own, because a step that waits is run again."""
+    """It is a step of its own, because a step that waits is run again."""
 
     def step(core: Core) -> None:
         core.running.signals.receive(core.id, [channel], awaited)

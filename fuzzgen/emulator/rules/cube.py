@@ -14,7 +14,7 @@ _MX_DEPTH = 64
 
 
 def _operands(use: Use) -> tuple[TileType, TileType, TileType]:
-    """The left operand, the right one and the result."""
+    """Returns the left operand, the right one and the result."""
     first = 1 if use.form.endswith(".acc") else 0
     return use.tiles[first], use.tiles[first + 1], use.dst
 

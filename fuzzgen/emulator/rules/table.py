@@ -82,7 +82,7 @@ _COUNTS: ContextVar[Callable[[Rule], bool] | None] = ContextVar("counts", defaul
 
 @contextmanager
 def only_rules(counts: Callable[[Rule], bool]) -> Iterator[None]:
-    """Check only the rules for which `counts` is true."""
+    """Checks only the rules for which `counts` is true."""
     token = _COUNTS.set(counts)
     try:
         yield
@@ -99,7 +99,7 @@ def rule(
     arch: str = "",
     kind: FaultKind = FaultKind.ASSEMBLER_RULE,
 ) -> None:
-    """Define a rule for each of `forms`, on `arch` or on all. It may rely on the rules defined before it."""
+    """Defines a rule for each of `forms`, on `arch` or on all. It may rely on the rules defined before it."""
     defined = Rule(source, requirement, holds, kind)
     for architecture in (arch,) if arch else ARCHITECTURES:
         for form in forms.split():
@@ -112,7 +112,7 @@ def family(prefix: str, names: str) -> str:
 
 
 def agree(*extents: int | None) -> bool:
-    """Whether the extents that the text fixes are equal."""
+    """Says whether the extents that the text fixes are equal."""
     return len(set(extents) - {None}) <= 1
 
 

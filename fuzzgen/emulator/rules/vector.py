@@ -17,7 +17,7 @@ _PARTIAL = family("tpart", "add mul max min")
 
 
 def _result(use: Use) -> TileType:
-    """Of a reduction, which may be a tile of indices."""
+    """Returns the result of a reduction, which may be a tile of indices."""
     return [*use.tiles, *use.indices][-1]
 
 

@@ -33,7 +33,7 @@ class Range(NamedTuple):
         return range(value_of(self.start, sample.frame), value_of(self.stop, sample.frame), self.step)
 
     def count_from_zero(self, index: str) -> Index:
-        """The number of the iteration. It subtracts before it divides only where it must."""
+        """Returns the number of the iteration. It subtracts before it divides only where it must."""
         if self.step < 0:
             return arith("//", arith("-", self.start, index), -self.step)
         if isinstance(self.start, int) and self.step > 1:
@@ -49,7 +49,7 @@ class OpenLoop:
 
     @property
     def values(self) -> list[str]:
-        """The carried values, as the body sees them."""
+        """Returns the carried values, as the body sees them."""
         return [carry.name for carry in self._carries]
 
     @property
@@ -65,7 +65,7 @@ class OpenLoop:
         return self._carries[0].result
 
     def next(self, *values: str) -> None:
-        """What the next iteration starts with."""
+        """Sets what the next iteration starts with."""
         self._carries = tuple(replace(carry, next=value) for carry, value in zip(self._carries, values, strict=True))
 
     def jump(self, kind: JumpKind, condition: Condition, values: Sequence[str] | None = None) -> None:
@@ -115,7 +115,7 @@ def _loop_samples(outer: list[Sample], header: Loop, bounds: Range) -> list[Samp
 
 
 def spread(items: list[T]) -> list[T]:
-    """As many of them as a block has samples, evenly spaced, with the first and the last."""
+    """Returns as many of them as a block has samples, evenly spaced, with the first and the last."""
     if len(items) <= _MOST_SAMPLES:
         return items
     return [items[number * (len(items) - 1) // (_MOST_SAMPLES - 1)] for number in range(_MOST_SAMPLES)]
@@ -145,7 +145,7 @@ class OpenBranch:
         self._builder.state.block = self._second_arm
 
     def otherwise(self, *values: str) -> None:
-        """The values that the second arm gives."""
+        """Sets the values that the second arm gives."""
         pairs = zip(self._first_values, values, strict=True)
         self._merges = tuple(Merge(self._builder.name("m"), *pair) for pair in pairs)
 

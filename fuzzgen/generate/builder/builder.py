@@ -15,7 +15,7 @@ from fuzzgen.generate.builder.cancellation import Terms
 from fuzzgen.generate.builder.dullness import names_read, require_tight_bound
 from fuzzgen.generate.builder.feature import Feature
 from fuzzgen.generate.builder.policy import Policy, Settings
-from fuzzgen.generate.builder.refusals import REFUSALS, Tally, require_telling
+from fuzzgen.generate.builder.refusals import REFUSALS, Tally, require_interesting
 from fuzzgen.generate.builder.state import Context, OpenBlock, Sample, State
 from fuzzgen.generate.builder.tensors import Tensors
 from fuzzgen.ir.case import Argument, Kernel, Style, Tensor
@@ -60,7 +60,7 @@ class Builder:
     # What the case may use
 
     def has(self, *features: Feature) -> bool:
-        """Whether any of them is on."""
+        """Says whether any of them is on."""
         return not self.policy.weights.keys().isdisjoint(features)
 
     def maybe(self, feature: Feature, probability: float = 0.5) -> bool:
@@ -70,7 +70,7 @@ class Builder:
         return self.rng.random() < probability
 
     def has_op(self, op: str, dtype: DType | None = None) -> bool:
-        """Whether the target has it in this style of kernel, and it is not turned off."""
+        """Says whether the target has it in this style of kernel, and it is not turned off."""
         row = self.scope.ops.get(op)
         return row is not None and op not in self.settings.banned_ops and (dtype is None or dtype in row.dtypes)
 
@@ -98,7 +98,7 @@ class Builder:
         return [sample.frame[name] for sample in self.block.samples]
 
     def last_results_with(self, name: str, value: Bounded) -> list[Bounded]:
-        """What the last statement would give in the first sample, if that tile had this value."""
+        """Returns what the last statement would give in the first sample, if that tile had this value."""
         statement, first = self.block.statements[-1], self.block.samples[0]
         frame = self._run(statement, first.with_values({name: value})).frame
         return [frame[each] for each in statement.results]
@@ -113,7 +113,10 @@ class Builder:
         return [name for name in self.block.unread if self._is_like(name, tile)]
 
     def recent_like(self, tile: Tile) -> list[str]:
-        """The last few values of this type. Drawing from all would keep too many of a long kernel's tiles live."""
+        """Returns the last few values of this type.
+
+        Drawing from all would keep too many of a long kernel's tiles live.
+        """
         return list(islice((name for name in reversed(self.block.pool) if self._is_like(name, tile)), _RECENT))
 
     def _is_like(self, name: str, tile: Tile) -> bool:
@@ -125,7 +128,7 @@ class Builder:
         return f"{prefix}{number}"
 
     def argument(self, value: int | float) -> str:
-        """In the entry: a new scalar parameter of it, which gets this value."""
+        """Returns a new scalar parameter of the orchestration function, which gets this value."""
         name = self.name("s")
         self.arguments[name] = Argument(name, value)
         for block in (*self.state.enclosing, self.block):
@@ -205,7 +208,7 @@ class Builder:
     def kernel(
         self, style: Style = "function", pattern: str = "", blocks: Index | None = None
     ) -> AbstractContextManager[kernels.OpenKernel]:
-        """When the block ends, `call` of what it gives is a statement that the entry can add."""
+        """When the block ends, `call` of what it gives is a statement that the orchestration function can add."""
         self._remembered = RememberedResults()
         return kernels.kernel(self, style, pattern, blocks)
 
@@ -247,7 +250,7 @@ class Builder:
     # Undo
 
     def attempt(self, generator: str, build: Callable[[], T]) -> T | None:
-        """What it builds. If it is refused instead, nothing of it is left, and the tally says why."""
+        """Returns what it builds. If it is refused instead, nothing of it is left, and the tally says why."""
         before = self.state.copy()
         self.state.runs[generator] += 1
         try:
@@ -267,5 +270,5 @@ class Builder:
         samples, format = self.samples_of(name), FORMATS[tile.dtype]
         self.state.looseness = max(self.state.looseness, format.looseness)
         if self.settings.exact:
-            require_telling(all(sample.error is None for sample in samples), "the result is not exact")
+            require_interesting(all(sample.error is None for sample in samples), "the result is not exact")
         require_tight_bound(samples[0], format, self.state.looseness)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from fuzzgen.generate.builder.refusals import require_telling
+from fuzzgen.generate.builder.refusals import require_interesting
 from fuzzgen.ir.nodes import Apply, Load, Statement, Store
 
 _MOST_TERMS = 48
@@ -41,7 +41,7 @@ class Terms:
                 self._of[name] = {name: 1.0} | self._of[tensor]
 
     def factor(self, value: str, earlier: str) -> float:
-        """0 if `earlier` does not reach `value` through sums and constant factors alone."""
+        """Returns 0 if `earlier` does not reach `value` through sums and constant factors alone."""
         return self._terms_of(value).get(earlier, 0.0)
 
     def _terms_of(self, name: str) -> dict[str, float]:
@@ -53,7 +53,7 @@ class Terms:
             for name, weight in self._terms_of(operand).items():
                 share = factor * weight
                 terms[name] = terms.get(name, 0.0) + share
-                require_telling(abs(terms[name]) >= _NEGLIGIBLE * abs(share), "an earlier value cancels")
+                require_interesting(abs(terms[name]) >= _NEGLIGIBLE * abs(share), "an earlier value cancels")
         self._of[node.name] = dict(islice(terms.items(), _MOST_TERMS))
 
 

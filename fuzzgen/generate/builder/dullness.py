@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzgen.generate.builder.refusals import require_telling
+from fuzzgen.generate.builder.refusals import require_interesting
 from fuzzgen.ir.index import value_of
 from fuzzgen.ir.nodes import Block, If, Loop, Statement
 from fuzzgen.ir.walk import walk
@@ -22,7 +22,7 @@ _NOTICEABLE = 0.05
 
 
 def names_read(statement: Statement, frames: Sequence[Mapping[str, Any]]) -> set[str]:
-    """Without those that only an arm reads which is never taken, or the body of a loop that never runs."""
+    """Returns them without those that only an arm reads which is never taken, or the body of a loop that never runs."""
     if isinstance(statement, If):
         outcomes = {bool(value_of(statement.condition, frame)) for frame in frames}
         if outcomes == {True}:
@@ -44,7 +44,7 @@ def require_tight_bound(result: Bounded, format: Format, looseness: float) -> No
     value, error = result
     if error is not None:
         loose = np.count_nonzero(error > looseness * np.abs(value) + format.floor)
-        require_telling(loose <= _FEW * value.size, "the bound is too wide to show a wrong result")
+        require_interesting(loose <= _FEW * value.size, "the bound is too wide to show a wrong result")
 
 
 def require_variety(result: Bounded) -> None:
@@ -52,7 +52,7 @@ def require_variety(result: Bounded) -> None:
     value = result.value
     usual = value.flat[0] if value.flat[0] == value.flat[-1] else value.flat[value.size // 2]
     differing = np.count_nonzero(np.abs(value - usual) > result.slack + _SWAMPED * np.abs(value))
-    require_telling(value.size == 1 or differing > _VERY_FEW * value.size, "the result is nearly constant")
+    require_interesting(value.size == 1 or differing > _VERY_FEW * value.size, "the result is nearly constant")
 
 
 def require_a_change(op: Op, result: Bounded, operands: Sequence[Bounded]) -> None:
@@ -62,7 +62,7 @@ def require_a_change(op: Op, result: Bounded, operands: Sequence[Bounded]) -> No
     for operand in operands:
         if operand.value.shape == value.shape:
             changed = value != operand.value if exact else np.abs(value - operand.value) > 8 * result.slack
-            require_telling(np.count_nonzero(changed) > _FEW * value.size, "the op changes next to nothing")
+            require_interesting(np.count_nonzero(changed) > _FEW * value.size, "the op changes next to nothing")
 
 
 def require_a_difference(results: Sequence[Bounded], others: Sequence[Bounded]) -> None:
@@ -71,4 +71,4 @@ def require_a_difference(results: Sequence[Bounded], others: Sequence[Bounded]) 
         np.abs(result.value - other.value) > result.slack + _NOTICEABLE * np.abs(result.value)
         for result, other in zip(results, others, strict=True)
     )
-    require_telling(any(each.mean() > _FEW for each in differ), "the loop forgets what it starts with")
+    require_interesting(any(each.mean() > _FEW for each in differ), "the loop forgets what it starts with")

@@ -55,7 +55,7 @@ class OpGenerator:
 
 
 @dataclass(frozen=True)
-class Request:
+class KernelRequest:
     """What the graph of a case asks of a kernel generator."""
 
     inputs: tuple[Tensor, ...]
@@ -65,7 +65,7 @@ class Request:
 
     @property
     def main(self) -> Tensor:
-        """The largest input that is no mere row or column."""
+        """Returns the largest input that is no mere row or column."""
         return max(self.inputs, key=lambda tensor: (min(tensor.shape[-2:]) > 1, math.prod(tensor.shape)))
 
     @property
@@ -75,7 +75,7 @@ class Request:
         return tuple(side if side > 1 else wide for side, wide in zip(self.main.shape, widest, strict=False))
 
     def result(self, b: Builder, shape: Shape | None = None, dtype: DType | None = None) -> Tensor:
-        """A new tensor to write the result in. Unless told otherwise, it is like the main input."""
+        """Returns a new tensor to write the result in. Unless told otherwise, it is like the main input."""
         role = Role.OUTPUT if self.final else Role.SCRATCH
         dynamic = self.final and self.main.dynamic and shape is None
         return b.tensors.output(shape or self.shape, dtype or self.main.dtype, role, dynamic)
@@ -83,11 +83,11 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class KernelGenerator:
-    """Grows the entry: it adds kernels and calls that turn some tensors into one more."""
+    """Grows the orchestration function: it adds kernels and calls that turn some tensors into one more."""
 
-    build: Callable[[Builder, Request], Tensor]
+    build: Callable[[Builder, KernelRequest], Tensor]
     weight: float = 1.0
-    fits: Callable[[Request], bool] = lambda request: True
+    fits: Callable[[KernelRequest], bool] = lambda request: True
 
     @property
     def name(self) -> str:
@@ -128,7 +128,7 @@ class Feature:
     likes: tuple[Feature, ...] = ()
     """Features without which much of it does not show. They are often drawn with it."""
     is_rare: bool = False
-    """It seldom shows unless a case leans towards it. `benchmarks/coverage.py` tells."""
+    """It seldom shows unless a case is biased towards it. `benchmarks/coverage.py` tells."""
 
     @property
     def is_option(self) -> bool:
@@ -147,6 +147,6 @@ def feature_of_ops(
     generators: tuple[Generator, ...],
     likes: tuple[Feature, ...] = (),
 ) -> Feature:
-    """One that a kernel has if it has any of these ops."""
+    """Returns one that a kernel has if it has any of these ops."""
     own = frozenset(ops)
     return Feature(name, group, description, lambda facts: own & facts.ops, generators, ops=own, likes=likes)

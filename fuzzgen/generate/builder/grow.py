@@ -16,7 +16,7 @@ _FEATURE_WEIGHT = 3.0
 
 
 def grow(b: Builder, x: str, ops: int, first: Sequence[OpGenerator] = (), joining: Sequence[str] = ()) -> str:
-    """A value of `x`'s type that depends on it, after about `ops` more ops.
+    """Returns a value of `x`'s type that depends on it, after about `ops` more ops.
 
     `first` are generators to try in any case, and `joining` are unread values that the result must depend on too.
     """
@@ -50,7 +50,7 @@ def grow(b: Builder, x: str, ops: int, first: Sequence[OpGenerator] = (), joinin
 
 
 def grow_a_little(b: Builder, x: str, at_least: int = 0) -> str:
-    """Up to two more ops: enough to make a value a computed one."""
+    """Adds up to two more ops: enough to make a value a computed one."""
     return grow(b, x, b.rng.randint(at_least, 2))
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from fuzzgen.generate.builder.blocks import spread
-from fuzzgen.generate.builder.refusals import require_telling
+from fuzzgen.generate.builder.refusals import require_interesting
 from fuzzgen.generate.builder.state import Context, OpenBlock, Sample
 from fuzzgen.ir.case import Kernel, Role, ScalarParameter, Style, Tensor
 from fuzzgen.ir.index import Index, Scalar, value_of
@@ -40,7 +40,7 @@ class OpenKernel:
         return self._call
 
     def scalar(self, argument: Scalar) -> str:
-        """A new parameter, for which the call passes this expression of the entry."""
+        """Returns a new parameter, for which the call passes this expression of the orchestration function."""
         b = self._builder
         name = b.name("n")
         b.scope.define(name, self._entry.scope.number(argument))
@@ -51,13 +51,13 @@ class OpenKernel:
         return name
 
     def block_number(self, which: Literal["index", "count"] = "index") -> str:
-        """In a kernel that runs on several blocks."""
+        """It is used in a kernel that runs on several blocks."""
         name = self._builder.name("n")
         self._builder.add(BlockNumber(name, which))
         return name
 
     def export(self, scalar: str) -> str:
-        """The name that the entry gets for this scalar of the body."""
+        """Returns the name that the orchestration function gets for this scalar of the body."""
         self._exports[scalar] = self._builder.name("n")
         return self._exports[scalar]
 
@@ -84,7 +84,7 @@ def kernel(b: Builder, style: Style, pattern: str, blocks: Index | None) -> Iter
 
     uses = use_counts(body)
     uses.update(opened._exports.keys())
-    require_telling(all(uses[name] for each in walk(body) for name in each.results), "a value reaches no output")
+    require_interesting(all(uses[name] for each in walk(body) for name in each.results), "a value reaches no output")
     tensors, returns = _parameters(b, scope.tensors, body)
     scalars = {name: argument for name, argument in opened._scalars.items() if uses[name]}
     parameters = tuple(ScalarParameter(name, entry.scope.number(argument)) for name, argument in scalars.items())
@@ -110,7 +110,10 @@ def _samples(entry: list[Sample], blocks: Index | None) -> list[Sample]:
 
 
 def _parameters(b: Builder, visible: Mapping[str, Tensor], body: Block) -> tuple[tuple[Tensor, ...], tuple[str, ...]]:
-    """The kernel's tensors, and the names of those that it returns. With several of those, both are in any order."""
+    """Returns the kernel's tensors, and the names of those that it returns.
+
+    With several of those, both are in any order.
+    """
     read, written = tensors_read(body), tensors_written(body)
     inputs, outputs = [], []
     for name, tensor in visible.items():

@@ -22,7 +22,7 @@ class OpenLanes:
     _rejoins: list[Rejoin] = field(default_factory=list)
 
     def rejoin(self, value: str) -> str:
-        """The name that the joined tile has after the region."""
+        """Returns the name that the joined tile has after the region."""
         self._rejoins.append(Rejoin(self._builder.name("v"), value))
         return self._rejoins[-1].name
 

@@ -29,7 +29,7 @@ class Settings:
 
 
 class Policy:
-    """The features that are on, each with a weight that says how strongly the case leans towards it."""
+    """The features that are on, each with a weight that says how strongly the case is biased towards it."""
 
     def __init__(
         self, weights: Mapping[Feature, float], basic: Iterable[Generator] = (), fixed: Iterable[Feature] = ()
@@ -41,7 +41,7 @@ class Policy:
         self.generators = self._weigh_generators()
 
     def disable(self, features: Iterable[Feature]) -> None:
-        """For the rest of the case."""
+        """Turns them off for the rest of the case."""
         for feature in features:
             if feature not in self._fixed:
                 self.weights.pop(feature, None)

@@ -24,7 +24,7 @@ class Avoided(Exception):
 REFUSALS = (Invalid, Dull, Avoided)
 
 
-def require_telling(holds: object, otherwise: str) -> None:
+def require_interesting(holds: object, otherwise: str) -> None:
     if not holds:
         raise Dull(otherwise)
 

@@ -18,7 +18,7 @@ class Sample:
     """One iteration of the enclosing loops: its values, and the memory that it sees."""
 
     frame: Frame
-    """In a kernel it only grows. In the entry, each statement gives the sample a new one."""
+    """In a kernel it only grows. In the orchestration function, each statement gives the sample a new one."""
     memory: Memory
     """No statement changes it: a call gives the sample a new one."""
 
@@ -69,7 +69,7 @@ class OpenBlock:
 class State:
     block: OpenBlock
     enclosing: list[OpenBlock] = field(default_factory=list)
-    """The open blocks around it, the entry first."""
+    """The open blocks around it, the orchestration function first."""
     names: Counter[str] = field(default_factory=Counter)
     """How many names of each prefix are taken."""
     runs: Counter[str] = field(default_factory=Counter)

@@ -22,7 +22,7 @@ _COMPUTING: tuple[Family, ...] = ("elementwise", "rowwise", "row_expand", "colum
 
 
 def one_of(b: Builder, ops: Iterable[str], dtype: DType | None = None) -> str:
-    """One that the target has here. The one that the config asks for goes first."""
+    """Returns one that the target has here. The one that the config asks for goes first."""
     offered = [op for op in ops if b.has_op(op, dtype)]
     require(offered, "the target has no such op")
     wanted = b.settings.wanted_op
@@ -30,7 +30,7 @@ def one_of(b: Builder, ops: Iterable[str], dtype: DType | None = None) -> str:
 
 
 def compute(b: Builder, op: str, *args: str, scalar: Scalar | None = None) -> str:
-    """An op whose operands are first brought into its domain, and whose result must differ from them."""
+    """Returns an op whose operands are first brought into its domain, and whose result must differ from them."""
     require(b.has_op(op), "the target lacks this op")
     record = OPS[op]
     operands = list(args)
@@ -51,7 +51,7 @@ def _brought_into(b: Builder, x: str, domain: Domain) -> str:
 
 
 def combine(b: Builder, x: str, y: str) -> str:
-    """A value of their type that shows a change in either."""
+    """Returns a value of their type that shows a change in either."""
     for op in (*b.rng.sample(("add", "sub"), 2), "mul"):
         if result := b.attempt("combine", partial(compute, b, op, x, y)):
             return result
@@ -66,7 +66,7 @@ def combine_all(b: Builder, x: str, others: Iterable[str]) -> str:
 
 
 def repeatable(b: Builder, x: str, sources: Iterable[str]) -> str:
-    """`x`, or twice `x` if it is `k - source`: done twice, that step would give the source back and hide `k`."""
+    """Returns `x`, or twice `x` if it is `k - source`: done twice, that step would give the source back."""
     if any(b.terms.factor(x, source) == -1 for source in sources):
         return b.apply("add", x, x)
     return x
@@ -81,7 +81,7 @@ def require_dependence(b: Builder, results: Iterable[str], x: str) -> None:
 
 
 def unmarked(b: Builder, x: str) -> str:
-    """A value that depends on `x` and can be handed out of a block."""
+    """Returns a value that depends on `x` and can be handed out of a block."""
     tile = b.tile(x)
     if not tile.marked:
         return x
@@ -89,7 +89,7 @@ def unmarked(b: Builder, x: str) -> str:
 
 
 def overwritable(b: Builder, x: str) -> str:
-    """`x`, or a value made from it, that an op may overwrite."""
+    """Returns `x`, or a value made from it, that an op may overwrite."""
     if x in b.scope.owned and x in b.block.unread:
         return x
     if b.has_op("neg", b.tile(x).dtype):
@@ -98,13 +98,13 @@ def overwritable(b: Builder, x: str) -> str:
 
 
 def one_for_each_iteration(b: Builder, tile: Shape) -> tuple[Shape, tuple[Index, ...]]:
-    """The shape of a tensor that has such a tile for each iteration, and the offsets of this iteration's."""
+    """Returns the shape of a tensor that has such a tile for each iteration, and the offsets of this iteration's."""
     rows, context = tile[0], b.context
     return resized(tile, 0, rows * context.iterations), (arith("*", context.iteration, rows), *origin(tile[1:]))
 
 
 def fresh(b: Builder, like: Tile, differs: bool = False) -> str:
-    """A value of this type, from a new input. If it `differs`, each iteration surely has one of its own."""
+    """Returns a value of this type, from a new input. If it `differs`, each iteration surely has one of its own."""
     if differs or b.context.in_lane or b.chance(0.5):
         shape, offsets = one_for_each_iteration(b, like.shape)
     else:
@@ -113,7 +113,7 @@ def fresh(b: Builder, like: Tile, differs: bool = False) -> str:
 
 
 def partner(b: Builder, x: str) -> str:
-    """Another value of the same type: one that nothing reads yet if there is one, else mostly an old one."""
+    """Returns another value of the same type: one that nothing reads yet if there is one, else mostly an old one."""
     if unread := [name for name in b.unread_like(b.tile(x)) if name != x]:
         return b.rng.choice(unread)
     others = [name for name in b.recent_like(b.tile(x)) if name != x]
@@ -123,12 +123,12 @@ def partner(b: Builder, x: str) -> str:
 
 
 def is_written_in_part(b: Builder, x: str) -> bool:
-    """Whether a store of this value leaves elements of an output of its own as they were."""
+    """Says whether a store of this value leaves elements of an output of its own as they were."""
     return b.context.skippable or b.tile(x).valid is not None
 
 
 def require_running_once(b: Builder) -> None:
-    """For a generator that gives the kernel an output which it fills in one go."""
+    """It is for a generator that gives the kernel an output which it fills in one go."""
     context = b.context
     require(context.may_output and context.iterations == 1 and not context.skippable, "it must run exactly once")
 

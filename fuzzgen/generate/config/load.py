@@ -61,7 +61,7 @@ class Config:
         return sum(entry.num_instances for entry in self.entries)
 
     def place(self, number: int) -> tuple[Entry, int]:
-        """The entry and the instance that case `number` comes from.
+        """Returns the entry and the instance that case `number` comes from.
 
         In each round, every entry that has instances left gives one case. After `count` cases the rounds
         start again, with new instance numbers.
@@ -136,7 +136,7 @@ def _defaults_and_items(document: Any, path: Path) -> tuple[_Settings, Sequence[
 
 
 def _settings(mapping: Any, path: Path, line: int, other_keys: Sequence[str] = ()) -> _Settings:
-    """The mapping's values under their standard keys. Refuses an unknown or repeated key."""
+    """Returns the mapping's values under their standard keys. Refuses an unknown or repeated key."""
     if not isinstance(mapping, dict):
         raise InputError(f"{path}:{line}: expected an entry, such as `name: first`{full_width_advice(mapping)}")
     valid = sorted([*Entry.model_fields, *_ALIASES, *other_keys])

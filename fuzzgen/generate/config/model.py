@@ -135,18 +135,18 @@ class Entry(BaseModel):
 
     @property
     def named_features(self) -> tuple[str, ...]:
-        """Those that are on by their own names, and not only as members of a group."""
+        """Returns those that are on by their own names, and not only as members of a group."""
         return self._named_features
 
     def naming(self, feature: str) -> "Entry":
-        """The same entry, as if it named only this feature."""
+        """Returns the same entry, as if it named only this feature."""
         entry = self.model_copy()
         entry._named_features = (feature,)
         return entry
 
     @property
     def always_on(self) -> frozenset[str]:
-        """The features of the `enable_` keys, which every case may use. It draws a subset of the others."""
+        """Returns the features of the `enable_` keys, which every case may use. It draws a subset of the others."""
         on: set[str] = set()
         if self.enable_advanced_ops:
             on.update(GROUPS["advanced_ops"])

@@ -13,13 +13,13 @@ _MOST_COMPUTED = MAX_WORK // 2
 
 
 def largest_input(entry: Entry) -> int:
-    """In elements. `shape: any` draws only small ones."""
+    """It is counted in elements. `shape: any` draws only small ones."""
     listed = [shape for shapes in entry.input_shapes_list for shape in shapes]
     return max(map(math.prod, [*listed, entry.shape or (1,)]))
 
 
 def most_ops(entry: Entry, kernels: int) -> int:
-    """For each kernel of a case that has so many."""
+    """Returns the number for each kernel of a case that has so many."""
     low, high = entry.num_ops_range
     return max(low, min(high, _MOST_COMPUTED // (largest_input(entry) * kernels)))
 

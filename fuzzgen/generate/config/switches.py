@@ -39,7 +39,7 @@ def _choice(value: Any, kind: str, names: Collection[str]) -> Choice:
 
 
 def as_switches(value: Any) -> dict[Any, Any]:
-    """From a name, a list of names, or a mapping from names to true and false."""
+    """Reads them from a name, a list of names, or a mapping from names to true and false."""
     if isinstance(value, dict):
         return value
     return dict.fromkeys(map(str, value if isinstance(value, list) else [value]), True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from fuzzgen.analysis.facts import facts_of
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import CaseEditor, KernelGenerator, Request
-from fuzzgen.generate.builder.refusals import Ending, require_telling
+from fuzzgen.generate.builder.feature import CaseEditor, KernelGenerator, KernelRequest
+from fuzzgen.generate.builder.refusals import Ending, require_interesting
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.config.size import most_ops
 from fuzzgen.generate.drawing.graph import draw_graph
@@ -43,12 +43,12 @@ class Assembly:
         for number, node in enumerate(graph):
             fed, final = [results[source] for source in node.fed_by], number == len(graph) - 1
             if node.is_merge:
-                request = Request(tuple(fed), final, ops=len(fed) - 1 + b.rng.randint(0, 1))
+                request = KernelRequest(tuple(fed), final, ops=len(fed) - 1 + b.rng.randint(0, 1))
                 results.append(self._fill(request, []))
             else:
                 tensors = inputs.of_kernel(number, fed, len(fed) + node.own_inputs)
                 ops = b.rng.randint(entry.num_ops_range[0], most_ops(entry, len(graph)))
-                request = Request(tensors, final, ops)
+                request = KernelRequest(tensors, final, ops)
                 drawable = [each for each in b.policy.generators if isinstance(each, KernelGenerator)]
                 results.append(self._fill(request, [each for each in drawable if each.fits(request)]))
             self._forget_all_but({source for later in graph[number + 1 :] for source in later.fed_by}, results)
@@ -61,7 +61,7 @@ class Assembly:
         dead = [tensor.name for tensor in tensors if tensor.role is Role.SCRATCH and tensor.name not in kept]
         self._builder.block.samples[0].memory.forget(dead)
 
-    def _fill(self, request: Request, drawable: Sequence[KernelGenerator]) -> Tensor:
+    def _fill(self, request: KernelRequest, drawable: Sequence[KernelGenerator]) -> Tensor:
         b, generators = self._builder, [VECTOR_KERNEL, *drawable]
         for _ in range(_TRIES_FOR_A_NODE):
             (generator,) = b.rng.choices(generators, [self._weight(each) for each in generators])
@@ -77,10 +77,10 @@ class Assembly:
             return 1.0
         b = self._builder
         runs, refusals = b.state.runs[generator.name], b.tally.refusals(generator.name)
-        leaning = b.policy.generators.get(generator, 0.0)
-        return _FEATURE_WEIGHT * generator.weight * leaning / (1 + 4 * runs + 2 * refusals)
+        bias = b.policy.generators.get(generator, 0.0)
+        return _FEATURE_WEIGHT * generator.weight * bias / (1 + 4 * runs + 2 * refusals)
 
-    def _build(self, generator: KernelGenerator, request: Request) -> Tensor:
+    def _build(self, generator: KernelGenerator, request: KernelRequest) -> Tensor:
         b = self._builder
         before = len(b.block.statements)
         result = generator.build(b, request)
@@ -102,8 +102,8 @@ class Assembly:
         else:
             program = Program(case, check_types(case), *expected_of(case, b.block.samples[0].memory))
         for output in program.outputs.values():
-            require_telling(b.settings.constant_inputs or np.ptp(output.value), "an output is constant")
-            require_telling(not b.settings.exact or not np.any(output.slack), "an output is not exact")
+            require_interesting(b.settings.constant_inputs or np.ptp(output.value), "an output is constant")
+            require_interesting(not b.settings.exact or not np.any(output.slack), "an output is not exact")
         editors = [each for each in b.policy.generators if isinstance(each, CaseEditor)]
         for editor in sorted(editors, key=lambda each: each.turn):
             program = b.attempt(editor.name, partial(self._edited, editor, program)) or program
@@ -111,7 +111,7 @@ class Assembly:
 
     def _edited(self, editor: CaseEditor, program: Program) -> Program:
         case = editor.build(self._builder, program.case)
-        require_telling(case != program.case, "there is nothing to change")
+        require_interesting(case != program.case, "there is nothing to change")
         types = check_types(case)
         if self._avoids:
             self._guard.refuse_triggers(facts_of(case, types, case.kernels))

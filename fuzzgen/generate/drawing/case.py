@@ -9,7 +9,7 @@ import numpy as np
 from fuzzgen.errors import InputError
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature
-from fuzzgen.generate.builder.refusals import REFUSALS, Tally, require_telling
+from fuzzgen.generate.builder.refusals import REFUSALS, Tally, require_interesting
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.drawing.assembly import Assembly
 from fuzzgen.generate.drawing.policy import draw_policy, settings_of
@@ -45,7 +45,7 @@ def generate(
 ) -> Program:
     """The case depends on nothing but the arguments. It has no trigger of `avoid`, unless the entry forces one.
 
-    `focus` has the features to lean towards, or one op. `tally` is told how each attempt of each generator ended.
+    `focus` has the features to favour, or one op. `tally` is told how each attempt of each generator ended.
     The case has nothing that `dialect` lacks, which by default is that of the installed compiler.
     """
     rng = Random(f"{entry.seed}/{entry.name}/{instance}")
@@ -72,10 +72,10 @@ def generate(
             with np.errstate(all="ignore"):
                 program = _try_once(b, entry, options, avoided, strict)
             lacking = lacking_in(program.case, program.types, target, dialect)
-            require_telling(not lacking, f"this compiler has no {', '.join(lacking)}")
-            require_telling(wish.is_granted_by(program), "no generator could use the op with these shapes and keys")
+            require_interesting(not lacking, f"this compiler has no {', '.join(lacking)}")
+            require_interesting(wish.is_granted_by(program), "no generator could use the op with these shapes and keys")
             if is_focused:
-                require_telling(all(map(program.has_feature, due)), "it lacks a feature that the config names")
+                require_interesting(all(map(program.has_feature, due)), "it lacks a feature that the config names")
         except REFUSALS as refusal:
             tally.count(_WHOLE_CASE, refusal)
             reason = str(refusal)
@@ -110,12 +110,12 @@ def _try_once(b: Builder, entry: Entry, options: Case, avoid: Sequence[Unwanted]
     program = Assembly(b, entry, replace(options, variants=variants, options=switches), avoid).program()
     if strict and (entry.atol is not None or entry.rtol is not None):
         fits = all(np.all(each.slack <= tolerance(program.case, each)) for each in program.outputs.values())
-        require_telling(fits, "a correct compiler could exceed atol and rtol")
+        require_interesting(fits, "a correct compiler could exceed atol and rtol")
     return program
 
 
 def _draw_options(rng: Random, entry: Entry, target: Target, wish: Wish, lost_planners: Sequence[str]) -> Case:
-    """A case without tensors, kernels or statements."""
+    """Returns a case without tensors, kernels or statements."""
     planners = matching(entry.planner, target.planners)
     return Case(
         label=entry.name,

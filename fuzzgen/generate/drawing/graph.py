@@ -15,7 +15,7 @@ class GraphNode(NamedTuple):
 
 
 def draw_graph(rng: Random, mode: str, count: int) -> list[GraphNode]:
-    """`count` nodes, and then merges until one is left that nothing reads. That one gives the output."""
+    """Returns `count` nodes, and then merges until one is left that nothing reads. That one gives the output."""
     nodes: list[GraphNode] = []
     for number in range(count):
         extra = 1 if rng.random() < 0.4 else 0

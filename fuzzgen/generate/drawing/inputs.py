@@ -29,7 +29,7 @@ class Inputs:
         self._shared: dict[tuple[int, Shape], Tensor] = {}
 
     def of_kernel(self, number: int, fed: Sequence[Tensor], count: int) -> tuple[Tensor, ...]:
-        """`count` inputs, unless the config lists them. The first ones are those that other kernels feed."""
+        """Returns `count` inputs, unless the config lists them. The first ones are those that other kernels feed."""
         if number < len(self._entry.input_shapes_list):
             shapes = self._entry.input_shapes_list[number]
         else:
@@ -47,7 +47,7 @@ class Inputs:
 
 
 def _small_shape(b: Builder) -> Shape:
-    """One that suits the features that are on."""
+    """Returns one that suits the features that are on."""
     rng = b.rng
     rows, columns = rng.choice((8, 16, 16, 32, 32, 48, 64)), rng.choice((8, 16, 32, 32, 64))
     if b.has(MATMUL) or any(feature.group is Group.CUBE for feature in b.policy.weights):

@@ -15,7 +15,7 @@ from fuzzgen.targets.target import Target
 _SWARM_SIZES = (2, 4, 6, 8, 11, 14, 18, 24)
 """How many of the entry's features a case draws. Small sets keep small, simple cases common."""
 _SMALL_SWARM = 8
-"""A case with so few features leaves room for a rare one, which it then leans towards."""
+"""A case with so few features leaves room for a rare one, which it then is biased towards."""
 _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25

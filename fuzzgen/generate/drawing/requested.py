@@ -24,7 +24,8 @@ _LARGE = 1 << 16
 
 
 def withheld_features(entries: Sequence[Entry], target: Target, avoid: Mapping[U, str]) -> list[str]:
-    """What the compiler has lost of the grammar, and a sentence for each feature that is on but that no case will have.
+    """Returns what the compiler has lost of the grammar, and a sentence for each feature that is on but that no case
+    will have.
 
     `avoid` has each trigger with the id of its bug.
     Raises `InputError` if an entry names a feature that its other keys leave no room for.

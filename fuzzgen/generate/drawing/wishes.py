@@ -73,7 +73,7 @@ def wish_for(entry: Entry, instance: int, target: Target, favoured_op: str | Non
 
 
 def available_ops(entry: Entry, target: Target) -> list[str]:
-    """Those that need no feature beyond the entry's own."""
+    """Returns those that need no feature beyond the entry's own."""
     features = entry.features.difference(entry.dtypes.banned)
     backends = matching(entry.backend, target.limits)
     needs = {op: each for backend in reversed(backends) for op, each in _needs(target, backend).items()}
@@ -103,7 +103,7 @@ def matching(wanted: str, offered: Collection[str]) -> list[str]:
 
 
 def _rows(op: str, target: Target, backend: str) -> dict[str, Row]:
-    """By the style of kernel."""
+    """Returns them by the style of kernel."""
     return {style: kernel.ops[op] for style, kernel in target.limits[backend].kernels.items() if op in kernel.ops}
 
 

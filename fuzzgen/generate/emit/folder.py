@@ -64,7 +64,7 @@ def _move_new_modules(staging: Path, folder: Path) -> None:
 
 
 def _was_written_as(name: str, text: str, path: Path) -> bool:
-    """False for a module that the user renamed in order to keep it."""
+    """Returns False for a module that the user renamed in order to keep it."""
     # A module for PyPTO's harness has no CASE, but its test function has the name.
     if f"\ndef test_{name}(" in text:
         return True

@@ -58,7 +58,7 @@ def _created(tensor: Tensor) -> str:
 
 
 def first_value(tensor: Tensor) -> str:
-    """An expression for the tensor as a PyTorch tensor."""
+    """Returns an expression for the tensor as a PyTorch tensor."""
     dtype = TORCH_DTYPES[tensor.dtype]
     if tensor.fill is None:
         poison = inputs.INTEGER_POISON.get(tensor.dtype, "torch.nan")
@@ -68,7 +68,7 @@ def first_value(tensor: Tensor) -> str:
 
 
 def argument_value(tensor: Tensor) -> str:
-    """An expression for the tensor as the runner gets it. PyTorch has a type for MX scales only from 2.7."""
+    """Returns an expression for the tensor as the runner gets it. PyTorch has a type for MX scales only from 2.7."""
     if tensor.dtype is DType.SCALE and tensor.fill:
         return f"{inputs.source(tensor)}.astype(np.float32).astype(ml_dtypes.float8_e8m0fnu)"
     return first_value(tensor)

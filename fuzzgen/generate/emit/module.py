@@ -32,7 +32,10 @@ _ANY_DIGEST = re.compile(r"""^DIGEST = ["'][0-9a-f]*["'] *$""", re.MULTILINE)
 
 
 def program_text(program: Program, dialect: Dialect | None = None) -> Listing:
-    """The imports, settings and program, in its syntax variants. By default they suit the installed compiler."""
+    """Returns the imports, settings and program, in its syntax variants.
+
+    By default they suit the installed compiler.
+    """
     dialect = dialect or dialect_of(program.case.target)
     imports, settings, text = program.target.write(program.case, program.types, dialect.changes.ops)
     if program.case.variants:
@@ -45,17 +48,17 @@ def program_text(program: Program, dialect: Dialect | None = None) -> Listing:
 
 
 def dialect_in(text: str) -> str:
-    """The digest of the dialect that a module is written in."""
+    """Returns the digest of the dialect that a module is written in."""
     return text.partition(_DIALECT_NOTE)[2].partition("\n")[0]
 
 
 def bare_text(program: Program, dialect: Dialect | None = None) -> str:
-    """A module with the program alone."""
+    """Returns a module with the program alone."""
     return "\n\n".join(filter(None, program_text(program, dialect))).strip() + "\n"
 
 
 def module_context(program: Program, origin: str) -> dict[str, object]:
-    """What the templates of whole modules are given."""
+    """Returns what the templates of whole modules are given."""
     case = program.case
     imports, settings, text = program_text(program)
     atol, rtol = covering_tolerances(case, program.outputs)
@@ -79,7 +82,7 @@ def module_context(program: Program, origin: str) -> dict[str, object]:
 
 
 def _comment_text(text: str) -> str:
-    """`text` on one line, which Python cannot take for a declaration of the file's encoding."""
+    """Returns `text` on one line, which Python cannot take for a declaration of the file's encoding."""
     # A shell drops the empty quotes, so a command in the text still works.
     return re.sub(r"coding(?=[:=])", "coding''", printable(text))
 
@@ -91,7 +94,7 @@ def module_text(program: Program, origin: str) -> str:
 
 
 def seal(text: str) -> str:
-    """With a last line by which an untouched file can be told."""
+    """Returns the text with a last line by which an untouched file can be told."""
     return f'{text}DIGEST = "{hashlib.sha256(text.encode()).hexdigest()[:16]}"\n'
 
 
@@ -115,11 +118,11 @@ class Module:
         return self.path.stem.removeprefix("test_")
 
     def embedded(self) -> Program:
-        """The case that the module was made from."""
+        """Returns the case that the module was made from."""
         return program_from_json(embedded_json(self.text, self.path), self.path)
 
     def unedited(self) -> Program | None:
-        """Its case, unless the code no longer says the same. Comments and layout are no edit."""
+        """Returns its case, unless the code no longer says the same. Comments and layout are no edit."""
         if is_sealed(self.text):
             return self.embedded()
         try:
@@ -130,7 +133,7 @@ class Module:
 
 
 def embedded_json(text: str, path: Path) -> object:
-    """The JSON value of a module's `CASE`, not yet verified."""
+    """Returns the JSON value of a module's `CASE`, not yet verified."""
     try:
         statement = ast.parse(text[text.rfind("\nCASE = ") + 1 :]).body[0]
         if isinstance(statement, ast.Assign) and isinstance(case := ast.literal_eval(statement.value), str):

@@ -60,7 +60,7 @@ class _Site:
         return self.block.statements[self.index]
 
 
-def _second_name(site: _Site) -> Edit | None:
+def _alias(site: _Site) -> Edit | None:
     """A later statement reads a value under another name."""
     block, visible = site.block, site.block.visible_at(site.index)
     later = block.statements[site.index : site.index + site.random.randint(1, 6)]
@@ -152,7 +152,7 @@ def _other_order(site: _Site) -> Edit | None:
 
 
 def _read_later(site: _Site) -> Edit | None:
-    """A statement moves past one that assigns to its operand, and reads the old value under a second name."""
+    """A statement moves past one that assigns to its operand, and reads the old value under an alias."""
     moved, visible = site.line, site.block.visible_at(site.index)
     for line in site.block.statements[site.index + 1 :] if _is_pure(moved) else ():
         if not _is_pure(line) or binds(moved) & {*reads(line), *binds(line)}:
@@ -186,7 +186,7 @@ def _other_kind_of_loop(site: _Site) -> Edit | None:
 
 
 EDITS: dict[str, Callable[[_Site], Edit | None]] = {
-    "second name": _second_name,
+    "alias": _alias,
     "loop of one iteration": _loop_of_one_iteration,
     "branch always taken": _branch_always_taken,
     "branch never taken": lambda site: _never_taken(site, with_extra_value=False),
@@ -204,7 +204,7 @@ def _parsed(source: str) -> tuple[cst.Module, list[tuple[Block, int]]]:
 
 
 def draw_changes(source: str, random: Random) -> list[Change]:
-    """At least one. No two touch the same block, so any of them can be left out."""
+    """Returns at least one. No two touch the same block, so any of them can be left out."""
     _, sites = _parsed(source)
     changes: list[Change] = []
     touched: set[int] = set()

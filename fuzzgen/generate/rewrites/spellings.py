@@ -40,7 +40,7 @@ def _code(node: cst.CSTNode) -> str:
 
 
 def _assignment(line: cst.CSTNode) -> tuple[str, cst.BaseExpression] | None:
-    """The name and the value of a line `name = value`."""
+    """Returns the name and the value of a line `name = value`."""
     if isinstance(line, cst.SimpleStatementLine) and isinstance(assign := line.body[0], cst.Assign):
         target = assign.targets[0].target
         return (target.value, assign.value) if isinstance(target, cst.Name) else None
@@ -77,7 +77,7 @@ class NestedCalls(_Variant):
         return updated_node.with_changes(body=lines)
 
     def _nested(self, first: cst.BaseStatement, second: cst.BaseStatement) -> cst.BaseStatement | None:
-        """The two lines as one, if they can be."""
+        """Returns the two lines as one, if they can be."""
         name, inner = _assignment(first) or ("", None)
         _, outer = _assignment(second) or ("", None)
         if not (isinstance(inner, cst.Call) and isinstance(outer, cst.Call) and self._mentions[name] == 2):
@@ -194,13 +194,13 @@ class ReusedNames(_Variant):
 
 
 def _letters_for(depth: int) -> str:
-    """u, v, w, x, y, z, uu, vv and so on."""
+    """Yields u, v, w, x, y, z, uu, vv and so on."""
     rounds, position = divmod(depth, len(_LETTERS))
     return _LETTERS[position] * (rounds + 1)
 
 
 def _plain_values(program: Program, block: Block, nested: bool) -> Sequence[Apply | Load]:
-    """Those whose whole type is a shape and a dtype."""
+    """Returns those whose whole type is a shape and a dtype."""
     values = (each for each in (walk(block) if nested else block) if isinstance(each, Apply | Load))
     return [
         each

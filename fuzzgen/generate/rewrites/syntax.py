@@ -49,7 +49,7 @@ class Assignment:
 
     @property
     def op(self) -> str:
-        """Such as `pl.tile.add`, if the value is a call."""
+        """Returns a name such as `pl.tile.add`, if the value is a call."""
         return code(self.value.func) if isinstance(self.value, cst.Call) else ""
 
     def line(self, value: str) -> Statement:
@@ -58,7 +58,7 @@ class Assignment:
 
 @lru_cache(_CACHED_NODES)
 def assignment(line: Statement) -> Assignment | None:
-    """If it assigns to one name."""
+    """Returns the assignment, if it assigns to one name."""
     match line:
         case cst.SimpleStatementLine(body=[cst.AnnAssign(target=cst.Name(value=name), value=value) as typed]) if value:
             return Assignment(name, code(typed.annotation.annotation), value)
@@ -75,7 +75,7 @@ def functions(module: cst.Module) -> list[cst.FunctionDef]:
 
 
 def parameters(function: cst.FunctionDef) -> dict[str, str]:
-    """With their types, and without their directions."""
+    """Returns them with their types, and without their directions."""
     types = {}
     for parameter in function.params.params:
         if parameter.annotation is not None:
@@ -86,7 +86,7 @@ def parameters(function: cst.FunctionDef) -> dict[str, str]:
 
 
 def bodies(node: cst.CSTNode) -> list[cst.IndentedBlock]:
-    """The blocks directly inside a statement."""
+    """Returns the blocks directly inside a statement."""
     found = [getattr(node, "body", None), getattr(getattr(node, "orelse", None), "body", None)]
     return [body for body in found if isinstance(body, cst.IndentedBlock)]
 
@@ -109,7 +109,7 @@ def _blocks(block: Block) -> Iterator[Block]:
 
 
 def header(line: Statement) -> str:
-    """The text of what a `for` or a `with` runs over."""
+    """Returns the text of what a `for` or a `with` runs over."""
     if isinstance(line, cst.With):
         return ", ".join(code(item) for item in line.items)
     return code(line.iter) if isinstance(line, cst.For) else ""
@@ -117,7 +117,7 @@ def header(line: Statement) -> str:
 
 @lru_cache(_CACHED_NODES)
 def reads(node: cst.CSTNode) -> tuple[str, ...]:
-    """Each use of a name, also in types."""
+    """Returns each use of a name, also in types."""
     match node:
         case cst.Name(value=name):
             return (name,)
@@ -140,7 +140,7 @@ def reads(node: cst.CSTNode) -> tuple[str, ...]:
 
 @lru_cache(_CACHED_NODES)
 def binds(line: Statement) -> frozenset[str]:
-    """The names that it assigns to, also in its blocks."""
+    """Returns the names that it assigns to, also in its blocks."""
     targets: list[cst.CSTNode] = []
     match line:
         case cst.SimpleStatementLine(body=[cst.AnnAssign(target=target)]) | cst.For(target=target):
@@ -154,7 +154,7 @@ def binds(line: Statement) -> frozenset[str]:
 
 
 def statement_count(node: cst.Module | Statement) -> int:
-    """The statements in the functions, at any depth."""
+    """Counts the statements in the functions, at any depth."""
     if isinstance(node, cst.Module):
         return sum(statement_count(function) - 1 for function in functions(node))
     return 1 + sum(statement_count(each) for body in bodies(node) for each in body.body)
@@ -219,5 +219,5 @@ def _edited_bodies(node: Any, pending: dict[Statement, Sequence[Statement]]) -> 
 
 
 def under(head: str, lines: Sequence[Statement]) -> Statement:
-    """A compound statement such as `if x:`, with these lines as its body."""
+    """Returns a compound statement such as `if x:`, with these lines as its body."""
     return statement(f"{head}\n    pass").with_changes(body=cst.IndentedBlock(lines))

@@ -16,16 +16,21 @@ _MOST_STAGES = 4
 
 
 def enter_loop(loop: Loop, scope: Scope, overwritten: Collection[Carry]) -> Scope:
-    """The scope of the loop's body, in which ops may overwrite these carries."""
+    """Returns the scope of the loop's body, in which ops may overwrite these carries."""
     scope.check_integers(loop.start, loop.stop)
     require(loop.kind in scope.limits.loops, f"this target has no {loop.kind} loop")
-    require(loop.step > 0 or (loop.step < 0 and _may_step_down(loop, scope)), "a loop steps upwards")
-    require(1 <= loop.stages <= _MOST_STAGES, "a pipeline has a few stages")
+    require(
+        loop.step > 0 or (loop.step < 0 and _may_step_down(loop, scope)), f"this loop cannot have the step {loop.step}"
+    )
+    require(1 <= loop.stages <= _MOST_STAGES, f"a pipeline must have 1 to {_MOST_STAGES} stages, got {loop.stages}")
     if loop.kind == "unroll":
-        require(loop.iterations in range(_MAX_UNROLLED + 1), "an unrolled loop has a few constant iterations")
+        require(
+            loop.iterations in range(_MAX_UNROLLED + 1),
+            f"pl.unroll must have at most {_MAX_UNROLLED} constant iterations",
+        )
     if loop.kind == "parallel" and loop.carries:
         only_tasks = all(scope.types.get(carry.init) == TASK for carry in loop.carries)
-        require(only_tasks and loop.iterations, "a parallel loop carries nothing, or tasks of a constant number")
+        require(only_tasks and loop.iterations, "a parallel loop may carry only a constant number of tasks")
     inner = scope.copy()
     inner.owned.clear()
     inner.define(loop.index, Number.INDEX)
@@ -64,8 +69,8 @@ def _overwritten_carries(loop: Loop, scope: Scope) -> list[Carry]:
 def check_jump(jump: Jump, scope: Scope, loop: Loop | None) -> None:
     if loop is None:
         raise Invalid("a jump stands directly in a loop")
-    require(jump.kind in scope.limits.jumps.get(loop.kind, ()), "this loop has no jump")
-    require(len(jump.values) == len(loop.carries), "a jump gives every carried value")
+    require(jump.kind in scope.limits.jumps.get(loop.kind, ()), f"this target has no {jump.kind} in a {loop.kind} loop")
+    require(len(jump.values) == len(loop.carries), "a jump must give every carried value")
     _check_condition(jump.condition, scope)
     for carry, value in zip(loop.carries, jump.values, strict=True):
         _check_next(carry, value, scope)
@@ -88,7 +93,7 @@ def check_branch(branch: If, scope: Scope, check_block: CheckBlock) -> None:
 
 def _check_condition(condition: Condition, scope: Scope) -> None:
     scope.check_integers(condition)
-    require(variables(condition), "a condition is not constant")
+    require(variables(condition), "a condition must not be constant")
 
 
 def _check_next(carry: Carry, value: str, scope: Scope) -> None:
@@ -96,14 +101,14 @@ def _check_next(carry: Carry, value: str, scope: Scope) -> None:
 
 
 def _passed_on(name: str, scope: Scope) -> Type:
-    """The type of a value that crosses the start or the end of a block."""
+    """Returns the type of a value that crosses the start or the end of a block."""
     type_ = scope.types[name] if name in scope.visible else None
     if type_ is Number.INDEX or isinstance(type_, Tasks):
-        require(scope.limits.hands_on_any_value, "this target hands on only tiles")
+        require(scope.limits.yields_any_value, "this target yields only tiles")
         return type_
     if scope.in_entry:
-        require(scope.limits.hands_on_any_value, "this target hands on only tiles")
-        require(scope.tensor(name).is_static, "a tensor that is handed on is static")
+        require(scope.limits.yields_any_value, "this target yields only tiles")
+        require(scope.tensor(name).is_static, f"{name} is yielded, so its shape must be static")
         return scope.tensor_value(name)
     tile = scope.tile(name)
     is_operand = tile.space.holds_operands or tile.space is Space.GLOBAL

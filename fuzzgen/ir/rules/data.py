@@ -17,7 +17,7 @@ def check_load(load: Load, scope: Scope) -> None:
     require(is_loadable, "nothing loads into an accumulator, Left or Right")
     check_window(load.offsets, load.shape, tensor.shape)
     if load.valid is not None:
-        require(load.valid != load.shape, "a whole tile has no valid shape")
+        require(load.valid != load.shape, "a valid shape must differ from the shape")
         check_window(origin(load.shape), load.valid, load.shape)
     if load.space is Space.GLOBAL:
         require(tensor.role is Role.INPUT, "only an input is an op's operand")
@@ -30,8 +30,8 @@ def check_load(load: Load, scope: Scope) -> None:
 def check_store(store: Store, scope: Scope) -> None:
     scope.check_integers(*store.offsets)
     tile, tensor = scope.tile(store.value), scope.writable(store.tensor)
-    require(tile.dtype is tensor.dtype, "a store does not convert")
-    require(not tile.space.holds_operands, "a cube operand is not stored")
+    require(tile.dtype is tensor.dtype, "a stored tile must have the dtype of its tensor")
+    require(not tile.space.holds_operands, "a cube operand cannot be stored")
     check_window(store.offsets, tile.extent, tensor.shape)
     if tile.space is Space.GLOBAL:
         require(tile.marked and not store.atomic, "a tensor is stored only by the op that makes it")
@@ -52,18 +52,21 @@ def _check_whole_tensor(offsets: tuple[Index, ...], extent: tuple[Index, ...], t
 def check_read(read: Read, scope: Scope) -> None:
     tensor = scope.tensor(read.tensor)
     number = _element(read, tensor, scope)
-    require(tensor.role is Role.INPUT, "scalars are read from inputs")
+    require(tensor.role is Role.INPUT, "a scalar must be read from an input")
     scope.define(read.name, number)
 
 
 def check_write(write: Write, scope: Scope) -> None:
     tensor = scope.writable(write.tensor)
     number = _element(write, tensor, scope)
-    require(scope.number(write.scalar) is number and tensor.dtype.size == 4, "a write does not convert")
+    require(
+        scope.number(write.scalar) is number and tensor.dtype.size == 4,
+        "a written scalar must have the dtype of its tensor",
+    )
 
 
 def _element(access: Read | Write, tensor: Tensor, scope: Scope) -> Number:
-    """The type of the scalar that holds the element."""
+    """Returns the type of the scalar that holds the element."""
     scope.check_integers(*access.offsets)
     check_window(access.offsets, (1,) * len(tensor.shape), tensor.shape)
     if tensor.dtype is DType.FP32 and scope.limits.float_scalars:
@@ -89,18 +92,18 @@ def check_apply(node: Apply, scope: Scope) -> None:
         raise Invalid(f"this target has no op {node.op!r:.40} here{hint}")
     form = scope.forms[node.op]
     given = (node.scalar is not None, bool(node.shape), bool(node.offsets), node.dtype is not None)
-    require(len(node.args) == form.arity and given == form.takes, "an op has the wrong operands")
+    require(len(node.args) == form.arity and given == form.takes, f"{node.op} has the wrong operands")
     scope.check_integers(*node.offsets)
     tiles = [scope.tile(name) for name in node.args]
     result = form.rule(node, tiles)
 
     first = tiles[0] if tiles else result
-    require(first.dtype in row.dtypes and len(first.shape) in row.ranks, "an op does not take this type")
-    require(row.tails or all(tile.valid is None for tile in tiles), "an op does not take a tail")
+    require(first.dtype in row.dtypes and len(first.shape) in row.ranks, f"{node.op} does not take this dtype or rank")
+    require(row.tails or all(tile.valid is None for tile in tiles), f"{node.op} does not take a tail")
     _check_scalar_operand(node, row, first.dtype, scope)
 
     if form.consumes:
-        require(node.args[0] not in node.args[1:], "an op overwrites its own operand")
+        require(node.args[0] not in node.args[1:], f"{node.op} would overwrite its own operand")
         scope.consume(node.args[0])
     if form.view:
         scope.owned.discard(node.args[0])
@@ -113,4 +116,4 @@ def _check_scalar_operand(node: Apply, row: Row, dtype: DType, scope: Scope) -> 
     elif node.scalar is not None:
         is_float = scope.number(node.scalar) is Number.FLOAT
         allowed = (DType.FP32,) if is_float else (DType.FP32, DType.INT32)
-        require(row.runtime and dtype in allowed, "an op does not take this runtime scalar")
+        require(row.runtime and dtype in allowed, f"{node.op} does not take this runtime scalar")

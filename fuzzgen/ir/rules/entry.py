@@ -1,4 +1,6 @@
-"""The rules for statements that only the entry has: calls, tasks, scopes of the runtime, and views of tensors."""
+"""The rules for statements that only the orchestration function has: calls, tasks, scopes of the runtime, and views of
+tensors.
+"""
 
 import math
 from dataclasses import replace
@@ -25,7 +27,7 @@ def check_call(call: Call, scope: Scope) -> None:
         scope.tasks(name)
     if call.task:
         scope.define(call.task, TASK)
-    require(len(call.exports) == len(kernel.exports), "a call names every scalar that its kernel exports")
+    require(len(call.exports) == len(kernel.exports), "a call must name every scalar that its kernel exports")
     for name in call.exports:
         scope.define(name, Number.INDEX)
 
@@ -37,7 +39,10 @@ def _check_arguments(call: Call, kernel: Kernel, scope: Scope) -> None:
     for name, parameter in zip(call.tensors, kernel.tensors, strict=True):
         tensor = scope.tensor(name)
         require(tensor.has_type_of(parameter), f"{kernel.name} gets {name} with another type")
-        require(kernel.style != "scope" or name == parameter.name, "a scope is written on the entry's names")
+        require(
+            kernel.style != "scope" or name == parameter.name,
+            "a scope is written on the orchestration function's names",
+        )
         if parameter.role is not Role.INPUT:
             require(parameter.role.is_result and tensor.role is not Role.INPUT, f"{name} cannot be written")
             require(call.tensors.count(name) == 1, f"{name} is written and passed twice")
@@ -47,19 +52,19 @@ def _check_blocks(call: Call, kernel: Kernel, scope: Scope) -> None:
     asks_for_its_block = any(each.which == "index" for each in find(kernel.body, BlockNumber))
     if call.block_count is None:
         require(not find(kernel.body, BlockNumber), "only a kernel on several blocks asks for their numbers")
-        require(not call.launch.sync_start, "only blocks start together")
+        require(not call.launch.sync_start, "sync_start needs a block count")
         return
     scope.check_integers(call.block_count)
-    require(asks_for_its_block, "blocks that do not ask for their index all do the same")
+    require(asks_for_its_block, f"{kernel.name} runs on several blocks, but never reads its block index")
     # A scalar store writes back a whole cache line, so two blocks could undo each other's.
-    require(not find(kernel.body, Write), "blocks write no single elements")
+    require(not find(kernel.body, Write), "a kernel on several blocks must not write single elements")
 
 
 def _check_gate(call: Call, scope: Scope) -> None:
-    require((call.gate is None) == (call.predicate is None), "a predicate and a gate go together")
+    require((call.gate is None) == (call.predicate is None), "a predicate and a gate must come together")
     if call.gate and call.predicate:
         gate = scope.tensor(call.gate)
-        require(gate.role is Role.INPUT and gate.dtype is DType.INT32, "a gate is an input of INT32")
+        require(gate.role is Role.INPUT and gate.dtype is DType.INT32, "a gate must be an input of INT32")
         check_window((call.predicate.element,), (1,), gate.shape)
 
 
@@ -70,7 +75,10 @@ def check_barrier(barrier: Barrier, scope: Scope) -> None:
 
 
 def check_no_tasks(node: NoTasks, scope: Scope) -> None:
-    require(node.count is None or 0 < node.count <= _MOST_TASKS_IN_A_LIST, "a list holds a few tasks")
+    require(
+        node.count is None or 0 < node.count <= _MOST_TASKS_IN_A_LIST,
+        f"a list must hold 1 to {_MOST_TASKS_IN_A_LIST} tasks",
+    )
     scope.define(node.name, Tasks(node.count))
 
 
@@ -78,7 +86,7 @@ def check_list_access(access: SetTask | GetTask, scope: Scope) -> None:
     scope.check_integers(access.position)
     check_window((access.position,), (1,), (scope.tasks(access.tasks).count or 0,))
     if isinstance(access, SetTask):
-        require(scope.tasks(access.task) == TASK, "a list holds single tasks")
+        require(scope.tasks(access.task) == TASK, "a list must hold single tasks")
     else:
         scope.define(access.name, TASK)
 
@@ -100,7 +108,7 @@ def enter_view(view: View, scope: Scope) -> Scope:
         check_window(view.offsets, (1,), whole.shape[:1])
     else:
         require(not view.offsets and scope.tensor(view.tensor).is_static, "a whole static tensor takes another shape")
-        require(math.prod(view.shape) == math.prod(whole.shape), "a reshape keeps the number of elements")
+        require(math.prod(view.shape) == math.prod(whole.shape), "a reshape must keep the number of elements")
     if view.kind == "staged":
         whole = replace(whole, has_data=False)
     elif not scope.limits.writable_views:

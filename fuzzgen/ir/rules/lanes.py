@@ -11,12 +11,12 @@ from fuzzgen.ir.types import Number, Shape, Space, Tile, require
 
 
 def offsets_of_lane(axis: Axis | None, lane: Index, part: Shape) -> tuple[Index, ...]:
-    """Where a lane's part of this shape lies in the whole tile."""
+    """Returns where a lane's part of this shape lies in the whole tile."""
     return tuple(arith("*", lane, side) if position == axis else 0 for position, side in enumerate(part))
 
 
 def enter_lanes(lanes: Lanes, scope: Scope) -> Scope:
-    """The scope of the body. Tiles get into it only as shards."""
+    """Returns the scope of the body. Tiles get into it only as shards."""
     inner = scope.copy()
     inner.visible = {name for name in scope.visible if not isinstance(scope.types[name], Tile)}
     inner.owned.clear()

@@ -66,6 +66,8 @@ def _check_place(statement: Statement, scope: Scope) -> None:
     if type(statement) not in scope.limits.statements:
         raise Invalid(f"this target has no {type(statement).__name__} statement")
     if scope.in_entry:
-        require(not isinstance(statement, KernelStatement), "the entry only calls kernels")
+        require(not isinstance(statement, KernelStatement), "the orchestration function only calls kernels")
     else:
-        require(not isinstance(statement, EntryStatement), "only the entry calls kernels and orders tasks")
+        require(
+            not isinstance(statement, EntryStatement), "only the orchestration function calls kernels and orders tasks"
+        )

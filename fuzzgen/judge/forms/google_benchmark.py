@@ -24,7 +24,10 @@ def is_google_benchmark(document: Any) -> bool:
 
 
 def has_counters(members: dict[str, Any]) -> bool:
-    """Whether a JSON object is a benchmark's row. Its counters come last, and one may be named like a fixed key."""
+    """Says whether a JSON object is a benchmark's row.
+
+    Its counters come last, and one may be named like a fixed key.
+    """
     return "time_unit" in members and "iterations" in members
 
 

@@ -52,7 +52,7 @@ def parse_results(document: dict[str, Any], path: Path, wanted: str | None) -> R
 
 
 def _verdicts(document: dict[str, Any]) -> dict[str, str]:
-    """Empty for TileLang's files, which do not list their cases."""
+    """It is empty for TileLang's files, which do not list their cases."""
     cases = document.get("cases")
     if not isinstance(cases, dict):
         return {}
@@ -75,7 +75,7 @@ def _metric(document: dict[str, Any], name: str | None) -> Metric:
 
 
 def _other_metric(document: dict[str, Any], path: Path, name: str) -> tuple[Metric, dict[str, float]]:
-    """A metric other than the main one, and each case's value of it."""
+    """Returns a metric other than the main one, and each case's value of it."""
     recorded = set(document["metrics"]) if isinstance(document.get("metrics"), dict) else set()
     if main := text_member(document, "metric"):
         recorded.add(main)
@@ -87,7 +87,7 @@ def _other_metric(document: dict[str, Any], path: Path, name: str) -> tuple[Metr
 
 
 def _origin(document: dict[str, Any]) -> str:
-    """Such as `pl 0.1.0, commit 0123456789ab, build ba9876543210`."""
+    """Returns text such as `pl 0.1.0, commit 0123456789ab, build ba9876543210`."""
     compiler = text_member(document, "compiler")
     parts = [" ".join(filter(None, [text_member(document, "target"), compiler]))]
     build = document.get("compiler_build")

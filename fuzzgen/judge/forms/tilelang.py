@@ -36,7 +36,10 @@ def parse_short_form(document: Any, path: Path, metric: str | None) -> Run:
 
 
 def parse_log(text: str, path: Path, metric: str | None) -> Run:
-    """The cases of all the marked lines. TileLang prints one for each script, and may print a summary after them."""
+    """Returns the cases of all the marked lines.
+
+    TileLang prints one for each script, and may print a summary after them.
+    """
     latencies: dict[str, float] = {}
     for number, line in enumerate(without_colours(text).split("\n"), 1):
         found = _RESULT_LINE.search(line)
@@ -52,7 +55,7 @@ def parse_log(text: str, path: Path, metric: str | None) -> Run:
 
 
 def latencies_of(results: dict[str, Any] | list[Any], place: str) -> dict[str, float]:
-    """From results that are keyed by name, or listed with their names."""
+    """Reads them from results that are keyed by name, or listed with their names."""
     if isinstance(results, dict):
         return {name: _latency(result) for name, result in results.items()}
     latencies: dict[str, float] = {}

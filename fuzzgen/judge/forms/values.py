@@ -15,7 +15,7 @@ def text_member(holder: Any, key: str) -> str | None:
 
 
 def time_member(holder: Any, key: str) -> datetime | None:
-    """An ISO 8601 time. One with no time zone is taken as UTC."""
+    """Returns an ISO 8601 time. One with no time zone is taken as UTC."""
     text = text_member(holder, key) or ""
     try:
         time = datetime.fromisoformat(text.replace("Z", "+00:00"))
@@ -25,7 +25,7 @@ def time_member(holder: Any, key: str) -> datetime | None:
 
 
 def as_number(value: Any) -> float:
-    """NaN for anything that is not a number, so that the rules drop the case and the report lists it."""
+    """Returns NaN for anything that is not a number, so that the rules drop the case and the report lists it."""
     if isinstance(value, bool):
         return math.nan
     try:

@@ -77,7 +77,7 @@ def parse_cell(text: str, line: int = 0) -> Cell:
 
 
 def read_numbers(cells: Sequence[Cell], all_times: Callable[[], Iterable[Cell]], sheet: Sheet) -> list[float]:
-    """The numbers of one column. Raises if they can be read in two ways.
+    """Returns the numbers of one column. Raises if they can be read in two ways.
 
     The table's other times may settle it: 1.750,5 in another column shows that 1.800 is 1800.
     """
@@ -90,7 +90,7 @@ def read_numbers(cells: Sequence[Cell], all_times: Callable[[], Iterable[Cell]],
 
 
 def _certain_mark(cells: Iterable[Cell], sheet: Sheet) -> str | None:
-    """The mark of the cells that can be read in only one way. Raises if they disagree."""
+    """Returns the mark of the cells that can be read in only one way. Raises if they disagree."""
     certain = (cell for cell in cells if len(cell.marks) == 1)
     first = next(certain, None)
     if first is None:

@@ -51,7 +51,7 @@ class Layout:
         return (row for row in self.sheet.rows() if self.header is None or row.line > self.header.line)
 
     def titled(self, keys: Sequence[str]) -> list[int]:
-        """The columns that have one of the titles, in the order of `keys`."""
+        """Returns the columns that have one of the titles, in the order of `keys`."""
         return [column for key in keys for column, title in enumerate(self.titles) if title.key == key]
 
     def columns(self, metric: str | None, name_columns: Sequence[str]) -> Columns:
@@ -123,7 +123,7 @@ class Layout:
         raise self._error(f"which column holds the latency? Give --metric. {self._choices()}")
 
     def _called(self, wanted: str) -> list[int]:
-        """By title, or by number from 1."""
+        """Finds a column by title, or by number from 1."""
         found = [column for column, title in enumerate(self.titles) if title.is_called(wanted)]
         return found or [column for column in self._kinds if str(column + 1) == wanted]
 
@@ -132,7 +132,10 @@ class Layout:
 
     @cached_property
     def _kinds(self) -> dict[int, Kind]:
-        """What most cells of each column hold, with `PASSED` for any status. All rows count: the first may be empty."""
+        """Returns what most cells of each column hold, with `PASSED` for any status.
+
+        All rows count: the first may be empty.
+        """
         texts: dict[int, Counter[str]] = defaultdict(Counter, {at: Counter() for at in range(len(self.titles))})
         for row in self.body():
             for column, text in enumerate(row.cells):
@@ -162,7 +165,7 @@ def _usual_kind(texts: Counter[str]) -> Kind:
 
 
 def find_layout(text: str, path: Path) -> Layout | None:
-    """None if the text is no table."""
+    """Returns None if the text is no table."""
     lines = io.StringIO(without_colours(text)).readlines()
     sheets = [Sheet(path, lines, delimiter) for delimiter in DELIMITERS]
     for sheet in sheets:

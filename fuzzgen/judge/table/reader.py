@@ -89,7 +89,7 @@ class _Reader:
             yield _Result(name, value, value.unit or row_unit, status, len(row.cells), any(parts[1:]))
 
     def _is_no_result(self, row: Row, parts: Sequence[str], value: Cell, is_first: bool) -> bool:
-        """True for a repeated header, a row of units and a remark."""
+        """Returns True for a repeated header, a row of units and a remark."""
         header = self._layout.header
         if header and parts[0] == header.cell(self._columns.names[0]) and value.kind is Kind.TEXT:
             if row.cells != header.cells:
@@ -148,7 +148,7 @@ class _Reader:
                 raise self._sheet.error(result.value.line, cause)
 
     def _times(self, results: Sequence[_Result]) -> dict[str, list[float]]:
-        """Each name's times, in the unit of the column."""
+        """Returns each name's times, in the unit of the column."""
         own_units = [result.unit for result in results if result.unit]
         is_stated_by_rows = self._unit is None and bool(own_units)
         if is_stated_by_rows:

@@ -23,7 +23,7 @@ class Row(NamedTuple):
     cells: list[str]
 
     def cell(self, column: int | None) -> str:
-        """Empty if there is no such column. A spreadsheet may leave out the empty cells at the end of a row."""
+        """It is empty if there is no such column. A spreadsheet may leave out the empty cells at the end of a row."""
         return self.cells[column].strip() if column is not None and column < len(self.cells) else ""
 
 
@@ -36,11 +36,11 @@ class Sheet:
     delimiter: str
 
     def unchecked_rows(self) -> Iterator[Row]:
-        """The rows that are not blank, for finding out whether the delimiter is right."""
+        """Returns the rows that are not blank, for finding out whether the delimiter is right."""
         return (row for row in self._split(self.lines) if _is_filled(row))
 
     def rows(self) -> Iterator[Row]:
-        """The rows that are not blank."""
+        """Yields the rows that are not blank."""
         # Added empty lines give an empty last row, unless a quote is still open.
         previous = Row(0, [])
         for row in self._split(chain(self.lines, "\n\n")):
@@ -55,7 +55,7 @@ class Sheet:
             raise self.error(previous.line, _OPEN_QUOTE)
 
     def is_cut_off_in(self, row: Row) -> bool:
-        """Whether the file ends in this row without a line end, as it does when its writer was killed."""
+        """Says whether the file ends in this row without a line end, as it does when its writer was killed."""
         return row.line == len(self.lines) and not self.lines[-1].endswith("\n")
 
     def error(self, line: int, cause: str) -> InputError:

@@ -52,7 +52,7 @@ class Title:
 
     @property
     def is_time(self) -> bool:
-        """Whether the column surely holds lengths of time."""
+        """Says whether the column surely holds lengths of time."""
         if _NO_LATENCY.search(self.name) or is_rate(self.text):
             return False
         return self.unit in TIME_UNITS or (self.unit in (None, "cycles") and _TIME.search(self.name) is not None)
@@ -83,7 +83,7 @@ def parse_unit(text: str) -> str | None:
 
 
 def is_rate(text: str) -> bool:
-    """Whether a title or a unit says that more is better."""
+    """Says whether a title or a unit says that more is better."""
     spaced = " ".join(_split(text))
     return bool(_RATE.search(spaced) or _PER_SECOND.search(spaced) or _PER_SECOND.search(text.lower()))
 

@@ -74,7 +74,7 @@ class Remote(AnyRunner):
     def run(
         self, paths: Sequence[Path], options: Options, suppress: Suppress, jobs: int
     ) -> Generator[Outcome, None, None]:
-        """The outcomes, in the order of `paths`."""
+        """Yields the outcomes, in the order of `paths`."""
         # With a ThreadPoolExecutor, Ctrl-C would wait for the replies that are on their way.
         with ThreadPool(min(jobs, self.server.jobs, len(paths))) as threads:
             yield from threads.imap(partial(self._check, options=options, suppress=suppress), map(_read, paths))
@@ -178,7 +178,7 @@ class _Case:
 
 
 def _read(path: Path) -> _Case | Outcome:
-    """An outcome if the case cannot be sent."""
+    """Returns an outcome if the case cannot be sent."""
     module = read_module(path)
     try:
         program = module.unedited()

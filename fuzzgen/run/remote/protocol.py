@@ -62,7 +62,7 @@ class Request(BaseModel):
 
 
 def read_token(file: Path | None) -> str | None:
-    """From the file, or else the environment. Never from the command line, which other users can read."""
+    """Reads it from the file, or else the environment. Never from the command line, which other users can read."""
     if file:
         token = read_text(file, _TOKEN_FILE_BYTES).strip()
     else:

@@ -102,7 +102,7 @@ class Client:
         self._disconnect()
 
     def call(self, method: str, params: Sequence[object]) -> Any:
-        """The result of one call. Raises a `CallFailed`, or `Unreachable` if it had to connect again."""
+        """Returns the result of one call. Raises a `CallFailed`, or `Unreachable` if it had to connect again."""
         link = self._link or self._connect()
         self._last_id += 1
         request = json.dumps({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params})
@@ -181,7 +181,7 @@ class Client:
             timer.cancel()
 
     def _receive(self, link: ClientConnection, deadline: float) -> dict[str, Any]:
-        """The reply to the last request. Notifications, late replies and other messages are ignored."""
+        """Returns the reply to the last request. Notifications, late replies and other messages are ignored."""
         while (remaining := deadline - time.monotonic()) > 0:
             try:
                 reply = json.loads(link.recv(remaining))

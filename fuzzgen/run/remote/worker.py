@@ -37,11 +37,11 @@ def _locate(runner: Runner, job: Job, options: Options) -> object:
 
 
 METHODS: dict[str, Callable[[Runner, Job, Options], object]] = {"check": _check, "locate": _locate}
-"""Locating is a call of its own, because only the client knows which failures its known bugs excuse."""
+"""Locating is a call of its own, because only the client knows which failures its known bugs suppress."""
 
 
 def perform(method: str, request: Request, target: str) -> object:
-    """The method's result. Raises `Refusal`."""
+    """Returns the method's result. Raises `Refusal`."""
     options = Options(
         request.timeout, request.latency, locate=False, platform=request.platform, devices=(request.device,)
     )

@@ -91,7 +91,7 @@ def capture(runner: Runner, paths: Sequence[Path], store: Path) -> Programs:
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
-    """In a folder: its tests, and the files that have a `__main__` part."""
+    """Yields the tests in a folder, and the files that have a `__main__` part."""
     for path in paths:
         if not path.is_dir():
             yield path.resolve()

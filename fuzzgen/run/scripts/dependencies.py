@@ -37,7 +37,7 @@ def record_reads(log: Path) -> None:
 
 
 def are_unchanged(log: Path) -> bool:
-    """Whether every file in the log is as it was."""
+    """Says whether every file in the log is as it was."""
     try:
         entries = [json.loads(line) for line in log.read_text(encoding="utf-8").splitlines()]
     except (OSError, ValueError):

@@ -26,8 +26,8 @@ from fuzzgen.targets.tensors import tensors_of
 MOST_SECONDS = 3.0
 """Of emulation. A campaign would get through too few variants of a slower program."""
 MOST_BYTES = 64 << 20
-_PRODUCTS = ("matmul", "gemv")
-_PRODUCT_TOLERANCE = 0.01
+_MATMULS = ("matmul", "gemv")
+_MATMUL_TOLERANCE = 0.01
 _MESSAGE_LINES = 25
 
 
@@ -83,8 +83,8 @@ class _Saver:
         if folder.exists():
             return
         expected = {name: values for name, values in after.items() if name in launch.writable}
-        has_product = any(word in captured.source for word in _PRODUCTS)
-        tolerances = {name: _product_tolerance(before[name], after[name]) if has_product else 0.0 for name in expected}
+        has_matmul = any(word in captured.source for word in _MATMULS)
+        tolerances = {name: _matmul_tolerance(before[name], after[name]) if has_matmul else 0.0 for name in expected}
         write_captured(folder, replace(captured, reference=Reference(expected, tolerances)))
         self._pending.append(folder)
 
@@ -133,8 +133,8 @@ def run_and_save(path: Path, folder: Path) -> Saved:
     return saver.saved
 
 
-def _product_tolerance(before: Array, after: Array) -> Tolerance:
-    """The compiler may split a product in another way, which changes its rounding and that of what follows."""
+def _matmul_tolerance(before: Array, after: Array) -> Tolerance:
+    """The compiler may split a matmul in another way, which changes its rounding and that of what follows."""
     if not is_float(after.dtype):
         return 1.0
-    return _PRODUCT_TOLERANCE * float(finite_sizes(after[differs(before, after)]).max(initial=0))
+    return _MATMUL_TOLERANCE * float(finite_sizes(after[differs(before, after)]).max(initial=0))

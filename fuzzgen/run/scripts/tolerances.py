@@ -105,7 +105,7 @@ def for_a_compiler(values: Array, furthest: Array) -> Array:
 
 
 def for_a_golden(values: Array, furthest: Array) -> Array:
-    """As `for_a_compiler`, for runs that move the casts too.
+    """Does the same as `for_a_compiler`, for runs that move the casts too.
 
     A last cast moves each element in proportion to its size, which says nothing of the small ones. So what is usual
     counts only as far as some element of up to twice the size has moved.

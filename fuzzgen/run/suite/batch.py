@@ -15,7 +15,7 @@ from fuzzgen.targets.target import Target
 
 
 def find_modules(paths: Sequence[Path]) -> tuple[dict[str, Path], Target]:
-    """By case name, with their one target. In a folder, other people's tests are passed over."""
+    """Returns them by case name, with their one target. In a folder, other people's tests are passed over."""
     found: dict[str, Path] = {}
     targets: dict[str, Target] = {}
     for given in paths:

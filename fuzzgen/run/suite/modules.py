@@ -46,7 +46,7 @@ def _check_edited(runner: Runner, module: Module, options: Options) -> Outcome:
 
 
 def _added_test(text: str) -> str | None:
-    """The name of a function or method that pytest or unittest would take for a test, at any depth."""
+    """Returns the name of a function or method that pytest or unittest would take for a test, at any depth."""
     try:
         nodes = ast.walk(ast.parse(text))
     except (SyntaxError, ValueError, RecursionError):

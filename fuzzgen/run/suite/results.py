@@ -37,7 +37,7 @@ class Results:
         return NothingMeasured.exit_status if verdicts <= {Verdict.INCONCLUSIVE} else 0
 
     def save(self, path: Path | None = None) -> list[str]:
-        """Without a path, into a new folder under `runs`. Gives the lines that end the run's output."""
+        """Without a path, it saves into a new folder under `runs`. Gives the lines that end the run's output."""
         now = datetime.now(timezone.utc)
         path = path or RUNS / now.strftime(RUN_ID) / "results.json"
         write_json(path, self._document(now))

@@ -67,7 +67,7 @@ def _is_missing(attribute: str) -> bool:
 
 
 def public_names(language: Language) -> dict[str, str]:
-    """A second name of one object has ` = ` and the first name after its entry."""
+    """An alias of one object has ` = ` and the first name after its entry."""
     names: dict[str, str] = {}
     first_names: dict[int, tuple[str, object]] = {}
     level: list[tuple[str, object]] = [(root, importlib.import_module(path)) for root, path in language.roots.items()]

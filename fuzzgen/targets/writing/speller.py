@@ -48,7 +48,7 @@ class Speller(ABC):
         return spell(index, self.namespace)
 
     def element(self, scalar: Scalar) -> str:
-        """As a tensor's element."""
+        """Writes it as a tensor's element."""
         return self.index(scalar)
 
     def joined(self, indices: Iterable[Scalar]) -> str:
@@ -58,12 +58,12 @@ class Speller(ABC):
         return f"[{self.joined(indices)}]"
 
     def window(self, offsets: Iterable[Index], extent: Iterable[Index]) -> str:
-        """As Python slices."""
+        """Writes it as Python slices."""
         ends = ((start, arith("+", start, length)) for start, length in zip(offsets, extent, strict=True))
         return ", ".join(f"{self.index(start)}:{self.index(stop)}" for start, stop in ends)
 
     def bounds(self, loop: Loop) -> str:
-        """The arguments of a `range`."""
+        """Returns the arguments of a `range`."""
         if loop.step != 1:
             return self.joined((loop.start, loop.stop, loop.step))
         return self.joined((loop.stop,) if loop.start == 0 else (loop.start, loop.stop))
@@ -85,17 +85,17 @@ def _diagonal(speller: Speller, node: Apply) -> object:
 
 
 def _as_matrix(speller: Speller, node: Apply) -> list[int]:
-    """The first operand's elements in rows as long as the result's."""
+    """Returns the first operand's elements in rows as long as the result's."""
     return [math.prod(speller.tile(node.args[0]).shape) // node.shape[-1], node.shape[-1]]
 
 
 def _page_shape(node: Apply) -> Shape:
-    """The result's shape, with a 1 for each axis that it lacks."""
+    """Returns the result's shape, with a 1 for each axis that it lacks."""
     return (1,) * (len(node.offsets) - len(node.shape)) + node.shape
 
 
 def _padding(speller: Speller, node: Apply) -> list[int]:
-    """Before and after each axis, from the last one on, as PyTorch takes it."""
+    """It is given before and after each axis, from the last one on, as PyTorch takes it."""
     sides = zip(reversed(node.shape), reversed(speller.tile(node.args[0]).shape), strict=True)
     return [amount for larger, side in sides for amount in (0, larger - side)]
 

@@ -33,21 +33,21 @@ def issue_text(evidence: Evidence, compiler: Compiler) -> str:
 
 
 def excerpt(emitted: str) -> str:
-    """Whole lines. A long listing loses its operands' types, which hide what is read and written."""
+    """Returns whole lines. A long listing loses its operands' types, which hide what is read and written."""
     if emitted.count("\n") > 10:
         emitted = _BUFFER_TYPE.sub(r"tile<\1, \3x\4x\2>", _OPERAND_TYPES.sub("", emitted))
     return _first_lines(emitted, _EMITTED_LINES)
 
 
 def fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block that nothing in the text can close."""
+    """Returns a Markdown code block that nothing in the text can close."""
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest_run + 1)
     return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
 
 
 def plain(text: str) -> str:
-    """One line of Markdown that shows the text, and makes no tag, link, table cell or mention."""
+    """Returns one line of Markdown that shows the text, and makes no tag, link, table cell or mention."""
     escaped = re.sub(r"([\\\[\]|*`])", r"\\\1", " ".join(text.split()))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace("@", "&#64;")
 

@@ -42,17 +42,17 @@ class Trigger:
 
     @cached_property
     def features(self) -> list[str]:
-        """The names of those that it needs."""
+        """Returns the names of those that it needs."""
         return [each for each in self.patterns if isinstance(each, str)]
 
     @cached_property
     def only_feature(self) -> str | None:
-        """The feature, if the trigger is nothing more than one."""
+        """Returns the feature, if the trigger is nothing more than one."""
         return self.features[0] if self.patterns == self.features[:1] else None
 
     @cached_property
     def only_op(self) -> str | None:
-        """The op, if the trigger is nothing more than one."""
+        """Returns the op, if the trigger is nothing more than one."""
         match self.patterns:
             case [{"tile": {"op": str(op)}}] if self.patterns == [{"tile": {"op": op}}]:
                 return op

@@ -78,9 +78,9 @@ def test_a_scope_may_have_a_name_and_tensors_to_dump():
     assert 'dumps=[x0], name_hint="stage"' in text_of("pl", "tile_scopes", "task_labels")
 
 
-@pytest.mark.parametrize(("handed_on", "yields"), [("c0", True), ("v0", False)])
-def test_a_loop_with_a_jump_yields_only_if_the_jump_needs_no_values(handed_on, yields):
-    body = (Jump("continue", Condition("<", "i0", 1), (handed_on,)), Apply("v1", "neg", ("c0",)))
+@pytest.mark.parametrize(("yielded", "yields"), [("c0", True), ("v0", False)])
+def test_a_loop_with_a_jump_yields_only_if_the_jump_needs_no_values(yielded, yields):
+    body = (Jump("continue", Condition("<", "i0", 1), (yielded,)), Apply("v1", "neg", ("c0",)))
     loop = Loop("i0", 0, 3, 1, body, (Carry("c0", "v0", "v1", "r0"),))
     text = program_text(validate(case_of(LOAD, loop, store("r0"), variants=("jumps_past_yields",))))[2]
     assert ("pl.yield_(v1)" in text) == yields

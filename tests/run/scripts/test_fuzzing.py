@@ -12,7 +12,7 @@ from fuzzgen.cli import main
 from tests.run.projects import needs_wheel
 from tests.run.scripts.programs import RUNNING_MAXIMUM, needs_pl, program, script
 
-# Right as it is. If it reads `best` later under a second name, it meets a known bug.
+# Right as it is. If it reads `best` later under an alias, it meets a known bug.
 STEPS = RUNNING_MAXIMUM.replace("before = best", "before = pl.neg(best)").replace("pl.sub(", "pl.add(")
 MINIMUM_FOR_MAXIMUM = """\
 import importlib

@@ -146,7 +146,7 @@ def test_crashes_and_hangs_leave_nothing_behind(project, under_pytest):
     assert project.litter() == set()
 
 
-def test_run_fails_on_a_known_bug_when_told_to_excuse_none(without_known):
+def test_run_fails_on_a_known_bug_when_told_to_suppress_none(without_known):
     assert (without_known.cases["known"]["verdict"], without_known.cases["z_last"]["verdict"]) == ("mismatch", "pass")
     assert without_known.status == 1 and "fuzzgen reduce generated/test_known.py" in without_known.output
 

@@ -129,7 +129,7 @@ ALLOWED = {
 REFUSED = [
     ("moves its operands itself", kernel(*product(32, 32, 32), *NEGATED[3:], store("v1"), pair="own_parameters")),
     (
-        "only a cast between two products",
+        "matmuls stays on the cube",
         kernel(
             *PRODUCT, op("v0", "narrow_to_matrix", "p0", dtype=DType.FP16), op("p1", "matmul", "v0", "v0"), store("p1")
         ),
@@ -185,7 +185,7 @@ REFUSED = [
         large(*product(128, 16, 128), op("v0", "to_vector", "p0"), store("v0"), out=(128, 128)),
     ),
     ("a few slots", kernel(*ON_VECTOR, store("v0"), slots=0)),
-    ("a few stages", kernel(*PRODUCT, Loop("i0", 0, 1, 1, (store("p0"),), kind="pipeline", stages=9))),
+    ("to 4 stages, got 9", kernel(*PRODUCT, Loop("i0", 0, 1, 1, (store("p0"),), kind="pipeline", stages=9))),
     (
         "an empty accumulator is read",
         kernel(matrix("a0"), EMPTY, op("v0", "matmul_acc", "e0", "a0", "a0"), store("v0")),

@@ -127,13 +127,13 @@ def test_every_pass_copes_with_every_kind_of_case(target):
         for each in PASSES:
             if any([if_valid(cleaned(case)) for case in list(each(program))[:3]]):  # noqa: C419
                 valid.add(each)
-    for_rare_cases = {shapes.whole_tiles, details.plain_sums}
+    for_rare_cases = {shapes.whole_tiles, details.plain_accumulators}
     assert valid >= {each for each in PASSES if each.__module__ != tasks.__name__} - for_rare_cases
 
 
 def test_a_sum_that_a_condition_starts_becomes_one_product():
     program = program_with("empty_accumulator", op("matmul_init"))
-    simpler = filter(None, (if_valid(cleaned(case)) for case in details.plain_sums(program)))
+    simpler = filter(None, (if_valid(cleaned(case)) for case in details.plain_accumulators(program)))
     assert any("matmul" in each.ops and "matmul_init" not in each.ops for each in simpler)
 
 

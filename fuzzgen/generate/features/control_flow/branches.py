@@ -41,7 +41,7 @@ def any_branch(b: Builder, x: str) -> str:
 
 
 def _tests_only_indices(facts: Facts) -> list[bool]:
-    """For each branch."""
+    """Says so for each branch."""
     indices = {loop.index for loop in facts.body.of(Loop)}
     return [indices.issuperset(variables(branch.condition)) for branch in facts.body.of(If)]
 

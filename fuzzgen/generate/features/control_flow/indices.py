@@ -19,7 +19,7 @@ _ROUNDING_OPERATORS = ("//", "%", "max")
 
 
 def runtime_data(b: Builder) -> str:
-    """A small natural number that the compiler cannot know."""
+    """Returns a small natural number that the compiler cannot know."""
     known = [name for name in b.scalars(Number.INDEX) if name not in b.context.indices]
     if known and b.chance(0.7):
         return b.rng.choice(known)
@@ -28,14 +28,14 @@ def runtime_data(b: Builder) -> str:
 
 
 def variable(b: Builder) -> str:
-    """A loop index, or runtime data."""
+    """Returns a loop index, or runtime data."""
     if b.context.indices and b.chance(0.8):
         return b.rng.choice(b.context.indices)
     return runtime_data(b)
 
 
 def below(b: Builder, limit: int) -> Index:
-    """An expression that changes at run time and stays in [0, limit)."""
+    """Returns an expression that changes at run time and stays in [0, limit)."""
     name = variable(b)
     if b.maybe(NEGATIVE_INDEX, 0.8):
         return _from_negative(b, Arith("-", name, b.rng.randint(1, 5)), limit)
@@ -72,7 +72,7 @@ def _comparison(b: Builder, name: str) -> Condition:
 
 
 def use_runtime_scalar(b: Builder, x: str) -> str:
-    """As an operand where the target takes one, and otherwise as the row that a load starts at."""
+    """Uses it as an operand where the target takes one, and otherwise as the row that a load starts at."""
     tile = b.tile(x)
     if not b.scope.ops["adds"].runtime or b.chance(0.3):
         tensor = b.tensors.input(resized(tile.shape, 0, tile.shape[0] + 4), tile.dtype)
@@ -93,7 +93,7 @@ def has_runtime_operand(facts: Facts) -> bool:
 
 
 def operators_on_negatives(facts: Facts) -> set[str]:
-    """Those whose left side is a difference."""
+    """Returns those whose left side is a difference."""
     rounding = (each for each in facts.arithmetic if each.op in _ROUNDING_OPERATORS)
     return {each.op for each in rounding if isinstance(each.left, Arith) and each.left.op == "-"}
 

@@ -113,7 +113,7 @@ def carrying_loop(b: Builder, x: str, first: Sequence[OpGenerator] = ()) -> str:
 
 
 def tell_apart(b: Builder, values: Sequence[str]) -> str:
-    """One value in which each has another weight. A sum would hide a swap, and a difference what they share."""
+    """Returns one value in which each has another weight. A sum would hide a swap, and a difference what they share."""
     result, *others = values
     for other in others:
         result = b.apply("sub", b.apply("add", result, result), other)
@@ -132,7 +132,7 @@ def jumping_loop(b: Builder, x: str) -> str:
 
 
 def skipping_loop(b: Builder, x: str) -> str:
-    """A loop that carries nothing, and whose jump decides which tiles of an output of its own it writes."""
+    """Adds a loop that carries nothing, and whose jump decides which tiles of an output of its own it writes."""
     kind = b.rng.choice([kind for kind, feature in _JUMPS.items() if b.has(feature)])
     jumps_last = kind == "break" and b.chance(0.6)
     with b.loop(b.rng.randint(2, 4), may_jump=True) as loop:
@@ -189,7 +189,7 @@ CONTINUE = _feature("continue", "Ends an iteration early", _has_jump("continue")
 JUMPS_PAST_YIELDS = Feature(
     "jumps_past_yields",
     Group.SYNTAX,
-    "`continue` or `break` in a loop that hands on its values with `pl.yield_`",
+    "`continue` or `break` in a loop that yields its values with `pl.yield_`",
     lambda facts: "jumps_past_yields" in facts.case.variants,
     (_LOOPS,),
     is_variant=True,

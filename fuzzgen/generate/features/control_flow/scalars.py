@@ -1,4 +1,4 @@
-"""Scalars that the entry computes, that a loop carries, or that a branch gives."""
+"""Scalars that the orchestration function computes, that a loop carries, or that a branch gives."""
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.contracts import InRange
@@ -16,7 +16,7 @@ _SMALL = 5
 
 
 def entry_scalar(b: Builder) -> str:
-    """A number from 0 to 3 that the entry is given or reads."""
+    """Returns a number from 0 to 3 that the orchestration function is given or reads."""
     if b.chance(0.5):
         return b.argument(b.rng.randint(0, 3))
     return b.read(b.tensors.indices((8,), InRange(0, 4)), b.rng.randrange(8))
@@ -30,7 +30,7 @@ def _small_function_of(b: Builder, first: Index, second: Index) -> Index:
 
 
 def computed_in_entry(b: Builder) -> Index:
-    """A small natural number for a kernel's argument."""
+    """Returns a small natural number for a kernel's argument."""
     first = b.rng.choice(b.context.indices) if b.context.indices and b.chance(0.5) else entry_scalar(b)
     value = _small_function_of(b, first, entry_scalar(b) if b.chance(0.5) else b.rng.randint(1, 3))
     if not b.maybe(SCALAR_CARRIES):
@@ -58,7 +58,7 @@ def _through_a_branch(b: Builder, value: str, tested: str) -> str:
 
 
 def combined_with_rows_from(b: Builder, x: str, row: Index) -> str:
-    """`x` combined with a tile that starts at that row of a new input."""
+    """Returns `x` combined with a tile that starts at that row of a new input."""
     tile = b.tile(x)
     tensor = b.tensors.input(resized(tile.shape, 0, tile.shape[0] + _SMALL), tile.dtype)
     return combine(b, x, b.load(tensor, (row, *origin(tile.shape[1:])), tile.shape, tile.valid))
@@ -97,7 +97,7 @@ def _gets_a_computed_argument(facts: Facts) -> bool:
 COMPUTED_ARGUMENTS = Feature(
     "computed_arguments",
     Group.ORCHESTRATION,
-    "A scalar argument that the entry computes",
+    "A scalar argument that the orchestration function computes",
     _gets_a_computed_argument,
     (OpGenerator(use_runtime_scalar),),
 ).as_rare()

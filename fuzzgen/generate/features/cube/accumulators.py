@@ -1,4 +1,4 @@
-"""The ways to write one tile of a matrix product, as a sum over parts of its depth. It has no feature of its own."""
+"""The ways to write one tile of a matmul, as a sum over parts of its depth. It has no feature of its own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,13 +25,13 @@ Layout = Literal["row", "loop", "branch", "first_step_apart", "init_cond", "from
 
 
 def allow_cancellation(b: Builder) -> None:
-    """A product's terms cancel, so its bound is wider against its value than that of one rounding."""
+    """A matmul's terms cancel, so its bound is wider against its value than that of one rounding."""
     b.state.looseness = max(b.state.looseness, _LOOSENESS)
 
 
 @dataclass(frozen=True)
 class Multiplier:
-    """How a kernel writes its products."""
+    """How a kernel writes its matmuls."""
 
     transposes: Transposes = PLAIN
     direct: bool = False
@@ -90,17 +90,17 @@ class Panel:
 
 
 def in_order(depth_axis: int, across: T, along_depth: T) -> tuple[T, T]:
-    """The two as a panel with that depth axis has them."""
+    """Returns the two as a panel with that depth axis has them."""
     return (across, along_depth) if depth_axis == -1 else (along_depth, across)
 
 
 def depth_axes(transposes: Transposes) -> tuple[Literal[-1, -2], Literal[-1, -2]]:
-    """Of the left operand and of the right one, as they are stored."""
+    """Returns those of the left operand and of the right one, as they are stored."""
     return -2 if transposes[0] else -1, -1 if transposes[1] else -2
 
 
 @dataclass(frozen=True)
-class Sum:
+class Accumulation:
     result: Tile
     multiply: Multiplier
     left: Parts
@@ -125,7 +125,7 @@ class Sum:
         return 1 if self.layout in ("row", "loop", "branch") else 0
 
     def start(self, b: Builder) -> str:
-        """The accumulator before the first iteration."""
+        """Returns the accumulator before the first iteration."""
         if self.first_iteration == 0:
             op = "zero_accumulator" if self.layout == "from_zero" else "empty_accumulator"
             return b.apply(op, shape=self.result.shape, dtype=self.result.dtype)

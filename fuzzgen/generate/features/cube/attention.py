@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow_a_little
-from fuzzgen.generate.builder.refusals import require_telling
+from fuzzgen.generate.builder.refusals import require_interesting
 from fuzzgen.generate.builder.values import combine, compute, fresh, unmarked
 from fuzzgen.generate.features.cube.accumulators import Multiplier
 from fuzzgen.generate.features.cube.crossings import operand_dtype
@@ -87,9 +87,9 @@ def _attend(b: Builder, head: _Head, blocks: int) -> str:
     return b.apply("row_add_by", result, running.maximum) if blocks > 1 else result
 
 
-def attention(b: Builder, request: Request) -> Tensor:
+def attention(b: Builder, request: KernelRequest) -> Tensor:
     """The kernel's inputs are added to the result, and may give the queries too."""
-    require_telling(not b.settings.exact, "a softmax is not exact")
+    require_interesting(not b.settings.exact, "a softmax is not exact")
     b.state.looseness = max(b.state.looseness, _LOOSENESS)
     output = request.result(b)
     tile, dtype = mixed_tile(b, output.shape, tails=False), operand_dtype(b)

@@ -7,7 +7,7 @@ from fuzzgen.generate.features.cube.matmuls import (
     ACCUMULATOR_CASTS,
     IMPLICIT_MOVES,
     draw_transposes,
-    fresh_sum,
+    fresh_accumulation,
     loop_kind,
     wants_a_loop,
 )
@@ -22,15 +22,18 @@ def operand_dtype(b: Builder) -> DType:
     return b.rng.choice(halves or [DType.FP32])
 
 
-def new_product(b: Builder, like: Tile, dtype: DType | None = None) -> str:
-    """An accumulator with the shape and the valid part of `like`, from new inputs."""
+def new_matmul(b: Builder, like: Tile, dtype: DType | None = None) -> str:
+    """Returns an accumulator with the shape and the valid part of `like`, from new inputs."""
     looped = wants_a_loop(b) and b.chance(0.8)
     steps = b.rng.randint(2, 4) if looped else b.rng.choice((1, 1, 2))
-    return fresh_sum(b, like, dtype or operand_dtype(b), steps, looped).total(b, loop_kind(b))
+    return fresh_accumulation(b, like, dtype or operand_dtype(b), steps, looped).total(b, loop_kind(b))
 
 
-def product_with(b: Builder, x: str, total: str | None = None) -> str:
-    """An accumulator of the shape of a whole vector tile, which is one of its operands. It is added to `total`."""
+def matmul_with(b: Builder, x: str, total: str | None = None) -> str:
+    """Returns an accumulator of the shape of a whole vector tile, which is one of its operands.
+
+    It is added to `total`.
+    """
     return times_a_new_matrix(b, convert(b, x, operand_dtype(b)), total)
 
 
@@ -50,7 +53,7 @@ def times_a_new_matrix(b: Builder, x: str, total: str | None = None) -> str:
 
 
 def on_vector_unit(b: Builder, total: str) -> str:
-    """The accumulator as a vector tile, made smaller so that products of products stay in range."""
+    """Returns the accumulator as a vector tile, made smaller so that matmuls of matmuls stay in range."""
     if b.maybe(ACCUMULATOR_CASTS, 0.6):
         return cast_of(b, total)
     return scaled_down(b, as_vector(b, total))

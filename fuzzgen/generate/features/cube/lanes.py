@@ -1,13 +1,13 @@
 """Kernels that place their vector work on the two lanes themselves, in `pl.split_aiv` regions."""
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import MOST_NESTING, grow_a_little
 from fuzzgen.generate.builder.lanes import on_lanes
 from fuzzgen.generate.builder.values import combine, fresh, store_in_new_output
 from fuzzgen.generate.features.control_flow.indices import condition_on, variable
 from fuzzgen.generate.features.cube.accumulators import Multiplier
-from fuzzgen.generate.features.cube.crossings import new_product, operand_dtype, scaled_down
+from fuzzgen.generate.features.cube.crossings import new_matmul, operand_dtype, scaled_down
 from fuzzgen.generate.features.cube.matmuls import CUBE_TAILS
 from fuzzgen.generate.features.cube.mixed import has_matrices, mixed_tile
 from fuzzgen.generate.features.kernels.grids import Cell, each_tile
@@ -35,7 +35,7 @@ def _cell_of_lane(cell: Cell, axis: Axis, lane: str) -> Cell:
 
 
 def _through_lanes(b: Builder, total: str | None, shape: Shape) -> str:
-    """A product whose left operand the lanes compute, from an earlier product or from a new input."""
+    """Returns a matmul whose left operand the lanes compute, from an earlier matmul or from a new input."""
     axis, dtype = b.rng.choice(_MODES), operand_dtype(b)
     with on_lanes(b, axis, [total] if total else [], rejoins=True) as lanes:
         x = scaled_down(b, lanes.shards[0] if total else fresh(b, Tile(_half(shape, axis), DType.FP32)))
@@ -43,7 +43,7 @@ def _through_lanes(b: Builder, total: str | None, shape: Shape) -> str:
     return Multiplier()(b, left, fresh(b, Tile((shape[1], shape[1]), dtype, space=Space.MATRIX)))
 
 
-def _write_on_lanes(b: Builder, request: Request, output: Tensor, cell: Cell, total: str | None) -> None:
+def _write_on_lanes(b: Builder, request: KernelRequest, output: Tensor, cell: Cell, total: str | None) -> None:
     """Each lane writes half of the cell. In a region without an axis, it picks that half itself."""
     mode = b.rng.choice(_MODES)
     with on_lanes(b, mode, [total] if total else []) as lanes:
@@ -60,28 +60,28 @@ def _write_on_lanes(b: Builder, request: Request, output: Tensor, cell: Cell, to
 
 
 def _write_a_tail(b: Builder, shape: Shape) -> None:
-    """A product that lacks its last row, or some columns, goes through the lanes into an output of its own."""
+    """A matmul that lacks its last row, or some columns, goes through the lanes into an output of its own."""
     valid = (shape[0] - 1, shape[1]) if b.chance(0.7) else (shape[0], b.rng.randint(1, shape[1] - 1))
-    with on_lanes(b, 0, [new_product(b, Tile(shape, DType.FP32, valid))]) as lanes:
+    with on_lanes(b, 0, [new_matmul(b, Tile(shape, DType.FP32, valid))]) as lanes:
         store_in_new_output(b, scaled_down(b, lanes.shards[0]) if b.chance(0.5) else lanes.shards[0])
 
 
 def _write_in_a_branch(b: Builder, shape: Shape) -> None:
     """The region stands in a branch, and has a loop or a branch of its own."""
-    with b.branch(condition_on(b, variable(b))), on_lanes(b, 0, [new_product(b, Tile(shape, DType.FP32))]) as lanes:
+    with b.branch(condition_on(b, variable(b))), on_lanes(b, 0, [new_matmul(b, Tile(shape, DType.FP32))]) as lanes:
         x = scaled_down(b, lanes.shards[0])
         with b.loop(2) if b.chance(0.5) else b.branch(condition_on(b, lanes.index)):
             store_in_new_output(b, combine(b, x, fresh(b, b.tile(x))))
 
 
-def kernel_with_regions(b: Builder, request: Request) -> Tensor:
+def kernel_with_regions(b: Builder, request: KernelRequest) -> Tensor:
     output = request.result(b)
     tile = mixed_tile(b, output.shape, tails=False)
     # Few op generators keep to a lane's half, so mostly only the flat ones are drawn.
     nesting = b.state.nesting
     b.state.nesting += MOST_NESTING if b.chance(0.75) else 0
     with b.kernel("inline" if b.maybe(INLINE) else "scope") as kernel, each_tile(b, output, tile) as cell:
-        total = new_product(b, Tile(tile, DType.FP32)) if b.chance(0.5) else None
+        total = new_matmul(b, Tile(tile, DType.FP32)) if b.chance(0.5) else None
         for _ in range(b.rng.choice((0, 0, 1, 1, 2))):
             total = _through_lanes(b, total, tile)
         _write_on_lanes(b, request, output, cell, total)

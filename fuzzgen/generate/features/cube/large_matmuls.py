@@ -1,4 +1,4 @@
-"""Products that do not fit the cube's own buffers, so that the compiler must cut them in M, N and K.
+"""Matmuls that do not fit the cube's own buffers, so that the compiler must cut them in M, N and K.
 
 Each stands in a kernel of its own, with an output that no later kernel reads. So the rest of the case stays small.
 """
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request, feature_of_ops
-from fuzzgen.generate.features.cube.accumulators import Layout, Multiplier, Panel, Sum, depth_axes, in_order
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, feature_of_ops
+from fuzzgen.generate.features.cube.accumulators import Accumulation, Layout, Multiplier, Panel, depth_axes, in_order
 from fuzzgen.generate.features.cube.crossings import scaled_down
 from fuzzgen.generate.features.cube.matmuls import MATMUL_TRANSPOSED, draw_transposes, load_bias
 from fuzzgen.generate.features.kernels.grids import Cell, each_tile
@@ -66,7 +66,7 @@ def _draw_sizes(b: Builder, wanted: Callable[[_Sizes], bool], dtypes: tuple[DTyp
 
 
 def _operand(b: Builder, shape: Shape, dtype: DType) -> Tensor:
-    """Of small integers, whose long sums are exact, so that one wrong term shows."""
+    """It is made of small integers, whose long sums are exact, so that one wrong term shows."""
     is_free = b.settings.tensor_init_type == "random"
     return b.tensors.input(shape, dtype, Fill("integers", b.tensors.seed(), (-3, 4)) if is_free else None)
 
@@ -92,17 +92,19 @@ def _own_kernel(b: Builder, tile: Shape) -> Iterator[tuple[Tensor, Cell]]:
     b.add(kernel.call)
 
 
-def _sum(b: Builder, sizes: _Sizes, cell: Cell, whole: Shape, layout: Layout, steps: int, may_turn: bool) -> Sum:
+def _sum(
+    b: Builder, sizes: _Sizes, cell: Cell, whole: Shape, layout: Layout, steps: int, may_turn: bool
+) -> Accumulation:
     transposes = draw_transposes(b) if may_turn else PLAIN
     left, right = _panels(b, sizes, cell, whole, steps, transposes)
     result = accumulator(cell.shape, cell.shape, sizes.dtype)
     has_bias = layout != "first_step_apart" and transposes == PLAIN and b.has_op("matmul_bias") and b.chance(0.4)
     bias = (lambda: load_bias(b, right, result.dtype)) if has_bias else None
     parts = left.loaded_in_parts(b, steps), right.loaded_in_parts(b, steps)
-    return Sum(result, Multiplier(transposes, direct=True), *parts, steps, layout, bias)
+    return Accumulation(result, Multiplier(transposes, direct=True), *parts, steps, layout, bias)
 
 
-def deep_product(b: Builder, request: Request) -> Tensor:
+def deep_matmul(b: Builder, request: KernelRequest) -> Tensor:
     """Its result fits, but its operands do not. The program may cut the depth too, into parts that are too large."""
     layout: Layout = b.rng.choice(("row", "row", "loop", "first_step_apart"))
     steps = b.rng.choice((1, 1, 2)) if layout == "row" else b.rng.randint(2, 3)
@@ -118,7 +120,7 @@ def deep_product(b: Builder, request: Request) -> Tensor:
     return vector_kernel(b, request)
 
 
-def deep_product_of_vector_work(b: Builder, request: Request) -> Tensor:
+def deep_matmul_of_vector_work(b: Builder, request: KernelRequest) -> Tensor:
     """The left operand comes from the vector unit."""
     sizes = _draw_sizes(
         b,
@@ -135,7 +137,7 @@ def deep_product_of_vector_work(b: Builder, request: Request) -> Tensor:
     return vector_kernel(b, request)
 
 
-def wide_product(b: Builder, request: Request) -> Tensor:
+def wide_matmul(b: Builder, request: KernelRequest) -> Tensor:
     """Its result does not fit. It is one statement, or the one loop over its depth that the compiler can repeat."""
     in_a_loop = b.chance(0.3)
     room = _OPERAND_BYTES // (2 if in_a_loop else 1)
@@ -151,8 +153,8 @@ def wide_product(b: Builder, request: Request) -> Tensor:
     return vector_kernel(b, request)
 
 
-def chain_of_products(b: Builder, request: Request) -> Tensor:
-    """The first product is narrowed, and stays on chip as the left operand of the second."""
+def chain_of_matmuls(b: Builder, request: KernelRequest) -> Tensor:
+    """The first matmul is narrowed, and stays on chip as the left operand of the second."""
     columns, is_wide = b.rng.choice((16, 32, 64)), b.chance(0.6)
 
     def fits(each: _Sizes) -> bool:
@@ -173,8 +175,8 @@ def chain_of_products(b: Builder, request: Request) -> Tensor:
     return vector_kernel(b, request)
 
 
-def stationary_operand(b: Builder, request: Request) -> Tensor:
-    """The program cuts the product itself: one operand stays in the cube's buffer while a pipeline moves the other."""
+def stationary_operand(b: Builder, request: KernelRequest) -> Tensor:
+    """The program cuts the matmul itself: one operand stays in the cube's buffer while a pipeline moves the other."""
     side, depth, count = b.rng.choice((16, 32, 64, 128)), b.rng.choice((32, 64)), b.rng.choice((2, 4, 4, 6, 8))
     dtype, moves_left = b.rng.choice((DType.FP16, DType.BF16)), b.chance(0.5)
     rows, columns = (side * count, 64) if moves_left else (64, side * count)
@@ -201,12 +203,12 @@ def _is_large(facts: Facts) -> bool:
     return any(tile.bytes > _OPERAND_BUFFER // 2 for tile in on_the_cube)
 
 
-_LARGE = ((deep_product, 0.25), (deep_product_of_vector_work, 0.08), (wide_product, 0.45))
+_LARGE = ((deep_matmul, 0.25), (deep_matmul_of_vector_work, 0.08), (wide_matmul, 0.45))
 
 LARGE_MATMUL = Feature(
     "large_matmul",
     Group.CUBE,
-    "A product too large for the cube's own buffers, which the compiler cuts in M, N and K",
+    "A matmul too large for the cube's own buffers, which the compiler cuts in M, N and K",
     _is_large,
     tuple(KernelGenerator(build, weight) for build, weight in _LARGE),
     likes=(TENSOR_LEVEL, MATMUL_TRANSPOSED),
@@ -214,9 +216,9 @@ LARGE_MATMUL = Feature(
 MATMUL_CHAIN = feature_of_ops(
     "matmul_chain",
     Group.CUBE,
-    "A product, large or small, that stays on chip as an operand of the next",
+    "A matmul, large or small, that stays on chip as an operand of the next",
     ("narrow_to_matrix",),
-    (KernelGenerator(chain_of_products, weight=0.5),),
+    (KernelGenerator(chain_of_matmuls, weight=0.5),),
 )
 STATIONARY_OPERAND = Feature(
     "stationary_operand",

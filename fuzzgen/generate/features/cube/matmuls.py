@@ -1,4 +1,4 @@
-"""Matrix products in a cube kernel, and the features that say how any product is written."""
+"""Matmuls in a cube kernel, and the features that say how any matmul is written."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -6,9 +6,17 @@ from functools import partial
 
 from fuzzgen.analysis.facts import Facts, Place
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request, feature_of_ops
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, feature_of_ops
 from fuzzgen.generate.features.control_flow.loops import PIPELINE
-from fuzzgen.generate.features.cube.accumulators import Layout, Multiplier, Panel, Parts, Sum, depth_axes, in_order
+from fuzzgen.generate.features.cube.accumulators import (
+    Accumulation,
+    Layout,
+    Multiplier,
+    Panel,
+    Parts,
+    depth_axes,
+    in_order,
+)
 from fuzzgen.generate.features.kernels.grids import each_tile
 from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_LEVEL, new_kernel
 from fuzzgen.generate.features.kernels.vector_kernels import vector_kernel
@@ -38,7 +46,9 @@ def loop_kind(b: Builder) -> LoopKind:
     return "pipeline" if b.maybe(PIPELINE) else "range"
 
 
-def draw_sum(b: Builder, left: Panel, right: Panel, transposes: Transposes, steps: int, looped: bool) -> Sum:
+def draw_accumulation(
+    b: Builder, left: Panel, right: Panel, transposes: Transposes, steps: int, looped: bool
+) -> Accumulation:
     """It may load the operands already."""
     batch = max(left.tensor.shape[:-2], right.tensor.shape[:-2], key=lambda sides: (len(sides), sides))
     shape, extent = (*batch, left.side, right.side), (*batch, left.valid, right.valid)
@@ -53,7 +63,7 @@ def draw_sum(b: Builder, left: Panel, right: Panel, transposes: Transposes, step
     ]
     multiply = Multiplier(transposes, direct=stages or b.maybe(IMPLICIT_MOVES, 0.8))
     bias = partial(load_bias, b, right, result.dtype) if has_bias else None
-    return Sum(result, multiply, parts[0], parts[1], steps, layout, bias)
+    return Accumulation(result, multiply, parts[0], parts[1], steps, layout, bias)
 
 
 def _draw_layout(b: Builder, result: Tile) -> Layout:
@@ -82,7 +92,7 @@ def _extracted(b: Builder, x: str, side: str) -> str:
 
 
 def load_bias(b: Builder, right: Panel, dtype: DType) -> str:
-    """The row of a new input that lies under these columns."""
+    """Returns the row of a new input that lies under these columns."""
     columns = right.tensor.shape[-1 if right.depth_axis == -2 else -2]
     return b.load(
         b.tensors.input((1, columns), dtype), (0, right.offset), (1, right.side), (1, right.valid), Space.MATRIX
@@ -90,7 +100,7 @@ def load_bias(b: Builder, right: Panel, dtype: DType) -> str:
 
 
 def store_accumulator(b: Builder, total: str, output: Tensor, offsets: tuple[Index, ...]) -> None:
-    """Whole, or in two windows, and narrowed on the way if the output is narrower."""
+    """Stores it whole, or in two windows, and narrowed on the way if the output is narrower."""
     tile = b.tile(total)
     windows = [(total, offsets)]
     if tile.is_whole_matrix() and b.maybe(CUBE_VIEWS):
@@ -108,7 +118,7 @@ def store_accumulator(b: Builder, total: str, output: Tensor, offsets: tuple[Ind
 def _window_of(
     b: Builder, total: str, shape: Shape, corner: Shape, offsets: tuple[Index, ...]
 ) -> tuple[str, tuple[Index, ...]]:
-    """With its place in the output."""
+    """Returns the window with its place in the output."""
     place = tuple(arith("+", *pair) for pair in zip(offsets, corner, strict=True))
     return b.apply("accumulator_slice", total, shape=shape, offsets=corner), place
 
@@ -120,8 +130,8 @@ def side_of_tile(b: Builder, length: int, least_parts: int = 1, tails: bool = Fa
     return b.rng.choice(sides[-2:]) if length <= 2 * largest else sides[-1]
 
 
-def _agreeing(request: Request, wanted: Transposes) -> Transposes:
-    """With which the given operands have one depth."""
+def _agreeing(request: KernelRequest, wanted: Transposes) -> Transposes:
+    """Returns the choices with which the given operands have one depth."""
     left, *others = request.inputs
     for transposes in (wanted, PLAIN):
         left_axis, right_axis = depth_axes(transposes)
@@ -132,7 +142,7 @@ def _agreeing(request: Request, wanted: Transposes) -> Transposes:
     raise Invalid("the operands do not agree")
 
 
-def _right_operand(b: Builder, request: Request, transposes: Transposes) -> Tensor:
+def _right_operand(b: Builder, request: KernelRequest, transposes: Transposes) -> Tensor:
     left, *others = request.inputs
     batch, depth = left.shape[:-2], left.shape[depth_axes(transposes)[0]]
     if others:
@@ -143,13 +153,13 @@ def _right_operand(b: Builder, request: Request, transposes: Transposes) -> Tens
     return b.tensors.input(transposed(shape) if transposes[1] else shape, left.dtype)
 
 
-def product(b: Builder, request: Request) -> Tensor:
+def product(b: Builder, request: KernelRequest) -> Tensor:
     if (
         len(request.inputs) > 1
         and (request.inputs[0].shape[-1] != request.inputs[1].shape[-2] or b.has(BATCH_BROADCAST))
         and b.chance(0.8)
     ):
-        return _product_of_the_sum(b, request)
+        return _matmul_of_the_sum(b, request)
     left = request.inputs[0]
     batch = left.shape[:-2]
     can_turn = not batch or "transpose_view" in b.limits.kernels["function"].ops
@@ -166,20 +176,20 @@ def product(b: Builder, request: Request) -> Tensor:
     with new_kernel(b, tile) as kernel, each_tile(b, output, tile) as cell:
         left_panel = Panel(left, left_axis, cell.offsets[-2], tile[-2], cell.valid[-2])
         right_panel = Panel(right, right_axis, cell.offsets[-1], tile[-1], cell.valid[-1])
-        total = draw_sum(b, left_panel, right_panel, transposes, steps, looped).total(b, loop_kind(b))
+        total = draw_accumulation(b, left_panel, right_panel, transposes, steps, looped).total(b, loop_kind(b))
         store_accumulator(b, total, output, cell.offsets)
     b.add(kernel.call)
     return output
 
 
-def _product_of_the_sum(b: Builder, request: Request) -> Tensor:
+def _matmul_of_the_sum(b: Builder, request: KernelRequest) -> Tensor:
     """A vector kernel first makes one operand of the inputs."""
     left = vector_kernel(b, replace(request, final=False, ops=len(request.inputs) - 1))
     return product(b, replace(request, inputs=(left,)))
 
 
-def fresh_sum(b: Builder, like: Tile, dtype: DType, steps: int, looped: bool) -> Sum:
-    """Of new inputs of this dtype. Its result has the shape and the valid part of `like`."""
+def fresh_accumulation(b: Builder, like: Tile, dtype: DType, steps: int, looped: bool) -> Accumulation:
+    """Returns an accumulator of new inputs of this dtype. Its result has the shape and the valid part of `like`."""
     transposes, depth = draw_transposes(b, 0.5), b.rng.choice((16, 32)) * max(1, 2 // dtype.size)
     valid_depth = depth - b.rng.randint(1, b.rng.choice((7, depth - 2))) if b.maybe(CUBE_TAILS, 0.3) else None
     panels = []
@@ -188,7 +198,7 @@ def fresh_sum(b: Builder, like: Tile, dtype: DType, steps: int, looped: bool) ->
         panels.append(Panel(b.tensors.input(shape, dtype), axis, 0, side, valid, valid_depth))
     if b.context.iterations > 1 and b.chance(0.6):
         panels[0] = _for_each_iteration(b, panels[0])
-    return draw_sum(b, panels[0], panels[1], transposes, steps, looped)
+    return draw_accumulation(b, panels[0], panels[1], transposes, steps, looped)
 
 
 def _for_each_iteration(b: Builder, panel: Panel) -> Panel:
@@ -197,7 +207,7 @@ def _for_each_iteration(b: Builder, panel: Panel) -> Panel:
     return replace(panel, tensor=tensor, offset=arith("*", b.context.iteration, panel.side))
 
 
-def _starts_with_a_matrix(request: Request) -> bool:
+def _starts_with_a_matrix(request: KernelRequest) -> bool:
     left = request.inputs[0]
     are_matrices = all(len(each.shape) > 1 and each.dtype in FLOATS for each in request.inputs)
     return len(request.inputs) <= 2 and are_matrices and not left.dynamic
@@ -208,7 +218,7 @@ def _accumulates_in(place: Place) -> Callable[[Facts], bool]:
 
 
 def _batched(facts: Facts) -> list[list[Tile]]:
-    """The operands of each batched product."""
+    """Returns the operands of each batched matmul."""
     products = (value for value in facts.made_by("matmul", "matmul_acc") if len(value.tile.shape) > 2)
     return [[operand.tile for operand in facts.operands_of(value)] for value in products]
 
@@ -228,7 +238,7 @@ _STARTING = frozenset(f"matmul_init{ending}" for ending in TRANSPOSES)
 MATMUL = Feature(
     "matmul",
     Group.ADVANCED_OPS,
-    "A matrix product in a cube kernel",
+    "A matmul in a cube kernel",
     lambda facts: facts.made_by("matmul", "matmul_acc"),
     (_PRODUCT,),
 )
@@ -237,13 +247,13 @@ MATMUL_BRANCH = _feature("matmul_branch", "Accumulation in a branch", _accumulat
 MATMUL_TRANSPOSED = replace(
     _of_ops("matmul_transposed", "Transposed operands", TRANSPOSING), ops=TRANSPOSING & {*_STARTING, "transpose_view"}
 )
-MATMUL_BATCH = _feature("matmul_batch", "A batch of products", _batched, TENSOR_LEVEL, MATMUL_TRANSPOSED).as_rare()
+MATMUL_BATCH = _feature("matmul_batch", "A batch of matmuls", _batched, TENSOR_LEVEL, MATMUL_TRANSPOSED).as_rare()
 BATCH_BROADCAST = _feature(
     "batch_broadcast",
-    "A batch of products that share their right operand",
+    "A batch of matmuls that share their right operand",
     lambda facts: any(len({tile.shape[:-2] for tile in operands}) > 1 for operands in _batched(facts)),
 ).as_rare()
-MATMUL_BIAS = _of_ops("matmul_bias", "A product that adds a row, on the cube", ("matmul_bias",))
+MATMUL_BIAS = _of_ops("matmul_bias", "A matmul that adds a row, on the cube", ("matmul_bias",))
 EMPTY_ACCUMULATOR = _of_ops(
     "empty_accumulator",
     "An accumulator that is created full of zeros, or empty and started by a branch or by `init_cond`",
@@ -262,7 +272,7 @@ IMPLICIT_MOVES = _of_ops(
 )
 STAGED_OPERANDS = _of_ops(
     "staged_operands",
-    "Operands that the program moves or extracts into Left and Right, apart from their product",
+    "Operands that the program moves or extracts into Left and Right, apart from their matmul",
     (
         "to_left",
         "to_right",

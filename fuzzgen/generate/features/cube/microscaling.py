@@ -1,7 +1,7 @@
-"""MX products, on the back ends that have them."""
+"""MX matmuls, on the back ends that have them."""
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Group, KernelGenerator, Request, feature_of_ops
+from fuzzgen.generate.builder.feature import Group, KernelGenerator, KernelRequest, feature_of_ops
 from fuzzgen.generate.builder.values import fresh, store_in_new_output
 from fuzzgen.generate.features.cube.accumulators import allow_cancellation
 from fuzzgen.generate.features.cube.crossings import on_vector_unit
@@ -21,8 +21,8 @@ def _operand(b: Builder, op: str, shape: Shape, scales: Shape) -> str:
     return b.apply(op, *tiles)
 
 
-def microscaled_product(b: Builder, request: Request) -> Tensor:
-    """Beside the usual kernel. Later steps take one operand again, or both."""
+def microscaled_matmul(b: Builder, request: KernelRequest) -> Tensor:
+    """It stands beside the usual kernel. Later steps take one operand again, or both."""
     require("matmul_mx" in b.limits.kernels["function"].ops, "this back end has no MX product")
     rows, depth, columns = b.rng.choice((16, 32, 64)), b.rng.choice((64, 128)), b.rng.choice((32, 64))
 
@@ -50,7 +50,7 @@ def microscaled_product(b: Builder, request: Request) -> Tensor:
 MATMUL_MX = feature_of_ops(
     "matmul_mx",
     Group.CUBE,
-    "On a5, a product of 8-bit floats with a scale for each 32 of them",
+    "On a5, a matmul of 8-bit floats with a scale for each 32 of them",
     (op.name for op in OPS),
-    (KernelGenerator(microscaled_product, weight=0.9),),
+    (KernelGenerator(microscaled_matmul, weight=0.9),),
 ).as_rare()

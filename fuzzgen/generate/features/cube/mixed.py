@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, OpGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.grow import grow, grow_a_little
 from fuzzgen.generate.builder.values import combine, fresh, one_for_each_iteration, store_in_new_output, unmarked
 from fuzzgen.generate.features.control_flow.indices import condition_on, variable
@@ -13,13 +13,13 @@ from fuzzgen.generate.features.control_flow.loops import carrying_loop
 from fuzzgen.generate.features.cube.crossings import (
     as_vector,
     cast_of,
-    new_product,
+    matmul_with,
+    new_matmul,
     on_vector_unit,
     operand_dtype,
-    product_with,
     scaled_down,
 )
-from fuzzgen.generate.features.cube.matmuls import CUBE_TAILS, FRACTAL, fresh_sum, loop_kind, side_of_tile
+from fuzzgen.generate.features.cube.matmuls import CUBE_TAILS, FRACTAL, fresh_accumulation, loop_kind, side_of_tile
 from fuzzgen.generate.features.kernels.grids import Band, each_tile
 from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_LEVEL
 from fuzzgen.generate.features.kernels.vector_kernels import chain, new_vector_kernel
@@ -40,14 +40,14 @@ def through_cube(b: Builder, x: str) -> str:
     tile = b.tile(x)
     if tile.valid is None and b.maybe(CUBE_TAILS, 0.6):
         return _beside_a_tail(b, x)
-    total = product_with(b, x) if tile.valid is None and b.chance(0.6) else new_product(b, tile)
+    total = matmul_with(b, x) if tile.valid is None and b.chance(0.6) else new_matmul(b, tile)
     return combine(b, x, on_vector_unit(b, total))
 
 
 def _beside_a_tail(b: Builder, x: str) -> str:
     tile = b.tile(x)
     like = Tile(tile.shape, tile.dtype, valid_part(b, tile.shape) if b.chance(0.4) else _nearly_whole(b, tile.shape))
-    tail = grow_a_little(b, on_vector_unit(b, new_product(b, like)))
+    tail = grow_a_little(b, on_vector_unit(b, new_matmul(b, like)))
     return combine(b, x, b.apply("fillpad", tail) if b.tile(tail).valid else tail)
 
 
@@ -57,12 +57,12 @@ def _nearly_whole(b: Builder, shape: Shape) -> Shape:
 
 
 def through_memory(b: Builder, x: str) -> str:
-    """The cube stores a product in an output of its own, and the vector unit loads it from there."""
+    """The cube stores a matmul in an output of its own, and the vector unit loads it from there."""
     require(b.context.may_output, "this kernel can have no more outputs")
     tile, name = b.tile(x), b.name("v")
     shape, offsets = one_for_each_iteration(b, tile.shape)
     output = b.tensors.output(shape, tile.dtype, Role.INOUT)
-    b.add(Store(new_product(b, tile), output.name, offsets, read_back=name))
+    b.add(Store(new_matmul(b, tile), output.name, offsets, read_back=name))
     return combine(b, x, scaled_down(b, name))
 
 
@@ -80,17 +80,17 @@ def cube_work_in_a_branch(b: Builder, x: str) -> str:
     return branch.result
 
 
-def choice_of_products(b: Builder, x: str) -> str:
+def choice_of_matmuls(b: Builder, x: str) -> str:
     """A branch gives one of two accumulators, and only then does the vector unit get it."""
     with b.branch(condition_on(b, variable(b))) as branch:
-        branch.then(new_product(b, b.tile(x)))
-        branch.otherwise(new_product(b, b.tile(x)))
+        branch.then(new_matmul(b, b.tile(x)))
+        branch.otherwise(new_matmul(b, b.tile(x)))
     return combine(b, x, b.rng.choice((cast_of, on_vector_unit))(b, branch.result))
 
 
-def watch_a_sum(b: Builder, x: str) -> str:
+def watch_an_accumulator(b: Builder, x: str) -> str:
     """One loop carries an accumulator, and a vector value that takes in each partial sum."""
-    terms = fresh_sum(b, b.tile(x), operand_dtype(b), b.rng.randint(2, 4), looped=True)
+    terms = fresh_accumulation(b, b.tile(x), operand_dtype(b), b.rng.randint(2, 4), looped=True)
     inits = [terms.start(b), unmarked(b, grow(b, x, 1))]
     with b.loop(terms.steps, terms.first_iteration, kind=loop_kind(b), carry=inits, in_place=True) as loop:
         total = terms.step(b, loop.index, loop.values[0])
@@ -101,22 +101,22 @@ def watch_a_sum(b: Builder, x: str) -> str:
 
 def sum_of_vector_work(b: Builder, x: str) -> str:
     """Each iteration computes an operand on the vector unit, which may carry a value of its own."""
-    inits = [product_with(b, x), *([unmarked(b, grow(b, x, 1))] if b.chance(0.5) else [])]
+    inits = [matmul_with(b, x), *([unmarked(b, grow(b, x, 1))] if b.chance(0.5) else [])]
     with b.loop(b.rng.randint(2, 4), kind=loop_kind(b), carry=inits, in_place=True) as loop:
         total, *carried = loop.values
         operand = combine(b, carried[0] if carried else x, fresh(b, b.tile(x), differs=True))
-        loop.next(product_with(b, operand, total), *(unmarked(b, grow(b, operand, 1)) for _ in carried))
+        loop.next(matmul_with(b, operand, total), *(unmarked(b, grow(b, operand, 1)) for _ in carried))
     total, *carried = loop.results
     return combine(b, carried[0] if carried else x, on_vector_unit(b, total))
 
 
 def sum_on_the_vector_unit(b: Builder, x: str) -> str:
-    """The carry starts as a product, and each iteration adds another to it. On tensors, nothing says where it lies."""
+    """The carry starts as a matmul, and each iteration adds another to it. On tensors, nothing says where it lies."""
     like = b.tile(x)
-    first = new_product(b, like)
+    first = new_matmul(b, like)
     first = b.apply("as_vector", first) if b.scope.style != "function" else unmarked(b, on_vector_unit(b, first))
     with b.loop(b.rng.randint(2, 4), kind=loop_kind(b), carry=[first]) as loop:
-        loop.next(b.apply("add", loop.value, as_vector(b, new_product(b, like))))
+        loop.next(b.apply("add", loop.value, as_vector(b, new_matmul(b, like))))
     return combine(b, x, scaled_down(b, loop.result))
 
 
@@ -127,14 +127,14 @@ def pipeline_across_units(b: Builder, x: str) -> str:
     ends_on_cube = starts_on_cube == (crossings % 2 == 0)
     inits = []
     if not b.context.may_output or b.chance(0.6):
-        inits = [new_product(b, tile) if ends_on_cube else unmarked(b, grow(b, x, 1))]
+        inits = [new_matmul(b, tile) if ends_on_cube else unmarked(b, grow(b, x, 1))]
     start, step = (0, 1) if b.chance(0.7) else (b.rng.randint(0, 2), b.rng.randint(1, 2))
     stop = start + step * b.rng.choice((1, 2, 3, 4, 4, 5, 6))
     with b.loop(stop, start, step, "pipeline", inits, in_place=ends_on_cube) as loop:
-        value = new_product(b, tile) if starts_on_cube else grow(b, fresh(b, tile, differs=True), 1)
+        value = new_matmul(b, tile) if starts_on_cube else grow(b, fresh(b, tile, differs=True), 1)
         for remaining in reversed(range(crossings)):
             if b.tile(value).space is Space.VECTOR:
-                value = product_with(b, value, loop.value if inits and not remaining else None)
+                value = matmul_with(b, value, loop.value if inits and not remaining else None)
             else:
                 value = grow_a_little(b, on_vector_unit(b, value))
         if inits:
@@ -150,13 +150,13 @@ def mixed_tile(b: Builder, shape: Shape, tails: bool) -> Shape:
     return side_of_tile(b, shape[0], tails=tails, largest=_MOST_ROWS), side_of_tile(b, shape[1], tails=tails)
 
 
-def mixed_kernel(b: Builder, request: Request) -> Tensor:
+def mixed_kernel(b: Builder, request: KernelRequest) -> Tensor:
     on = [generator for feature in _FEATURES if b.has(feature) for generator in feature.generators]
     return kernel_around(b, request, [each for each in on if isinstance(each, OpGenerator)])
 
 
-def kernel_around(b: Builder, request: Request, phases: Sequence[OpGenerator]) -> Tensor:
-    """Vector work on whole fractals, before and after one of the phases."""
+def kernel_around(b: Builder, request: KernelRequest, phases: Sequence[OpGenerator]) -> Tensor:
+    """Adds vector work on whole fractals, before and after one of the phases."""
     output = request.result(b)
     tile, half = mixed_tile(b, output.shape, b.has(CUBE_TAILS)), with_half_the_ops(request)
     count = output.shape[0] // tile[0] if output.shape[0] % tile[0] == 0 and b.maybe(SPMD, 0.7) else None
@@ -177,7 +177,7 @@ def kernel_around(b: Builder, request: Request, phases: Sequence[OpGenerator]) -
     return output
 
 
-def has_matrices(request: Request) -> bool:
+def has_matrices(request: KernelRequest) -> bool:
     return all(len(tensor.shape) == 2 and tensor.is_static for tensor in request.inputs)
 
 
@@ -208,7 +208,13 @@ def _has_mixed(test: Callable[[Statement], object]) -> Callable[[Facts], bool]:
 
 _THROUGH_CUBE = OpGenerator(through_cube, weight=0.5, fits=_can_cross)
 MIXED = KernelGenerator(mixed_kernel, weight=0.7, fits=has_matrices)
-_INNER_BLOCKS = (cube_work_in_a_branch, choice_of_products, watch_a_sum, sum_of_vector_work, sum_on_the_vector_unit)
+_INNER_BLOCKS = (
+    cube_work_in_a_branch,
+    choice_of_matmuls,
+    watch_an_accumulator,
+    sum_of_vector_work,
+    sum_on_the_vector_unit,
+)
 _IN_BLOCKS = (cube_work_in_a_loop, *_INNER_BLOCKS)
 
 MIXED_KERNEL = Feature(
@@ -222,7 +228,7 @@ MIXED_KERNEL = Feature(
 MIXED_BLOCKS = Feature(
     "mixed_blocks",
     Group.CUBE,
-    "Cube and vector work in one loop or branch that hands values on",
+    "Cube and vector work in one loop or branch that yields values",
     _has_mixed(lambda statement: statement.links),
     (MIXED, *(OpGenerator(each, weight=0.1, fits=can_cross_whole) for each in _IN_BLOCKS)),
     likes=(TENSOR_LEVEL,),

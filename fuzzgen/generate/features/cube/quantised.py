@@ -1,9 +1,9 @@
-"""A quantised product: rows are scaled into bytes, multiplied on the cube, and scaled back."""
+"""A quantised matmul: rows are scaled into bytes, multiplied on the cube, and scaled back."""
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, OpGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.values import combine, fresh
-from fuzzgen.generate.features.cube.crossings import as_vector, new_product, times_a_new_matrix
+from fuzzgen.generate.features.cube.crossings import as_vector, new_matmul, times_a_new_matrix
 from fuzzgen.generate.features.cube.mixed import has_matrices, kernel_around
 from fuzzgen.generate.features.vector.dtypes import convert
 from fuzzgen.ir.case import Tensor
@@ -12,11 +12,11 @@ from fuzzgen.ir.types import DType, Space, Tile
 _BYTES_IN_A_ROW = 32
 
 
-def quantised_product(b: Builder, x: str) -> str:
-    """Of the value itself, or of weights and activations that come as bytes."""
+def quantised_matmul(b: Builder, x: str) -> str:
+    """It is of the value itself, or of weights and activations that come as bytes."""
     shape = b.tile(x).shape
     if b.settings.exact or b.chance(0.4):
-        total, row_scales = new_product(b, b.tile(x), DType.INT8), fresh(b, Tile((shape[0], 1), DType.FP32))
+        total, row_scales = new_matmul(b, b.tile(x), DType.INT8), fresh(b, Tile((shape[0], 1), DType.FP32))
     else:
         largest = b.apply("maxs", b.apply("row_max", b.apply("abs", x)), scalar=0.125)
         row_scales = b.apply("muls", largest, scalar=1 / b.rng.choice((16, 64, 64)))
@@ -33,16 +33,16 @@ def _can_be_quantised(tile: Tile) -> bool:
     return is_whole and tile.shape[0] % 16 == 0 and tile.shape[1] % _BYTES_IN_A_ROW == 0
 
 
-def quantised_kernel(b: Builder, request: Request) -> Tensor:
+def quantised_kernel(b: Builder, request: KernelRequest) -> Tensor:
     return kernel_around(b, request, [_QUANTISED])
 
 
-_QUANTISED = OpGenerator(quantised_product, weight=0.3, fits=_can_be_quantised)
+_QUANTISED = OpGenerator(quantised_matmul, weight=0.3, fits=_can_be_quantised)
 
 QUANTISED_MATMUL = Feature(
     "quantised_matmul",
     Group.CUBE,
-    "A product of INT8 operands, with scales for its rows and columns",
+    "A matmul of INT8 operands, with scales for its rows and columns",
     lambda facts: any(tile.space is Space.MATRIX and tile.dtype is DType.INT8 for tile in facts.tiles),
     (KernelGenerator(quantised_kernel, weight=1.4, fits=has_matrices), _QUANTISED),
 ).as_rare()

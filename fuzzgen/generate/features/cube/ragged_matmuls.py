@@ -1,8 +1,8 @@
-"""Batches of products with sides of any length, for a compiler that pads them to whole fractals itself."""
+"""Batches of matmuls with sides of any length, for a compiler that pads them to whole fractals itself."""
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow_a_little
 from fuzzgen.generate.features.cube.accumulators import Multiplier, Panel, depth_axes, in_order
 from fuzzgen.generate.features.cube.crossings import on_vector_unit, operand_dtype
@@ -17,8 +17,8 @@ _BATCHES = ((), (2,), (2,), (3,), (5,))
 _LONGEST = 4 * FRACTAL
 
 
-def ragged_product(b: Builder, request: Request) -> Tensor:
-    """Beside the usual kernel. The program may cut the rows or the columns too, which leaves a tail."""
+def ragged_matmul(b: Builder, request: KernelRequest) -> Tensor:
+    """It stands beside the usual kernel. The program may cut the rows or the columns too, which leaves a tail."""
     batch, dtype, transposes = b.rng.choice(_BATCHES), operand_dtype(b), draw_transposes(b, 0.5)
     rows, depth, columns = (b.rng.randint(2, _LONGEST) for _ in range(3))
     output = b.tensors.output((*batch, rows, columns), DType.FP32)
@@ -47,7 +47,7 @@ def _has_a_ragged_operand(facts: Facts) -> bool:
 RAGGED_MATMUL = Feature(
     "ragged_matmul",
     Group.CUBE,
-    "A product, or a batch of them, whose sides are no multiples of 16 and may have tails",
+    "A matmul, or a batch of them, whose sides are no multiples of 16 and may have tails",
     _has_a_ragged_operand,
-    (KernelGenerator(ragged_product, weight=0.6),),
+    (KernelGenerator(ragged_matmul, weight=0.6),),
 )

@@ -2,10 +2,10 @@
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, OpGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.grow import grow
 from fuzzgen.generate.builder.values import is_written_in_part, one_for_each_iteration
-from fuzzgen.generate.features.cube.crossings import new_product
+from fuzzgen.generate.features.cube.crossings import new_matmul
 from fuzzgen.generate.features.cube.mixed import can_cross_whole, has_matrices, kernel_around
 from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_LEVEL
 from fuzzgen.ir.case import Role, Tensor
@@ -23,7 +23,7 @@ def both_units_write(b: Builder, x: str) -> str:
     output = b.tensors.output(shape, tile.dtype, Role.INOUT if is_written_in_part(b, x) else Role.OUTPUT)
 
     def write(on_cube: bool, number: Index) -> None:
-        value = new_product(b, tile) if on_cube else grow(b, x, 1)
+        value = new_matmul(b, tile) if on_cube else grow(b, x, 1)
         b.store(value, output, (arith("+", first_row, arith("*", number, rows)), 0))
 
     cube_first = b.chance(0.5)
@@ -37,7 +37,7 @@ def both_units_write(b: Builder, x: str) -> str:
     return x
 
 
-def kernel_with_a_shared_output(b: Builder, request: Request) -> Tensor:
+def kernel_with_a_shared_output(b: Builder, request: KernelRequest) -> Tensor:
     return kernel_around(b, request, [_BOTH_WRITE])
 
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import CaseEditor, Feature, Group, KernelGenerator, OpGenerator, Request
+from fuzzgen.generate.builder.feature import CaseEditor, Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.grow import grow, grow_a_little
 from fuzzgen.generate.builder.values import combine, fresh, store_in_new_output, unmarked
 from fuzzgen.generate.features.control_flow.indices import RUNTIME_SCALARS, runtime_data
-from fuzzgen.generate.features.cube.crossings import new_product, on_vector_unit
+from fuzzgen.generate.features.cube.crossings import new_matmul, on_vector_unit
 from fuzzgen.generate.features.cube.matmuls import ACCUMULATOR_CASTS, EMPTY_ACCUMULATOR, IMPLICIT_MOVES, MATMUL_BIAS
 from fuzzgen.generate.features.cube.mixed import MIXED, MIXED_BLOCKS, READ_BACK, has_matrices, mixed_kernel
 from fuzzgen.generate.features.kernels.kernel_styles import new_kernel
@@ -58,8 +58,8 @@ def size_queues(b: Builder, case: Case) -> Case:
     return _with_first_valid(b, case, sizes)
 
 
-def kernel_for_a_pair(b: Builder, request: Request) -> Tensor:
-    """A mixed kernel that writes all its moves."""
+def kernel_for_a_pair(b: Builder, request: KernelRequest) -> Tensor:
+    """Adds a mixed kernel that writes all its moves."""
     b.policy.disable((IMPLICIT_MOVES, ACCUMULATOR_CASTS, MATMUL_BIAS, EMPTY_ACCUMULATOR, READ_BACK))
     return mixed_kernel(b, request)
 
@@ -91,12 +91,12 @@ def pipelined_loop(b: Builder, x: str) -> str:
     return loop.result
 
 
-def epilogue_on_a_tail(b: Builder, request: Request) -> Tensor:
-    """Beside the usual kernel, a product of a few rows whose result only passes through vector ops."""
+def epilogue_on_a_tail(b: Builder, request: KernelRequest) -> Tensor:
+    """Adds, beside the usual kernel, a matmul of a few rows whose result only passes through vector ops."""
     shape = (b.rng.choice((16, 32)), b.rng.choice((32, 64)))
     valid = (b.rng.randint(2, shape[0] - 1), shape[1]) if b.chance(0.7) else (shape[0], b.rng.randint(1, shape[1] - 1))
     with new_kernel(b, shape) as kernel:
-        total = new_product(b, Tile(shape, DType.FP32, valid))
+        total = new_matmul(b, Tile(shape, DType.FP32, valid))
         store_in_new_output(b, grow_a_little(b, on_vector_unit(b, total)))
     b.add(kernel.call)
     return vector_kernel(b, request)
@@ -112,7 +112,7 @@ VECTOR_SPLIT = Feature(
 SPLIT_TAILS = Feature(
     "split_tails",
     Group.CUBE,
-    "`pl.split` of a product that is only partly valid",
+    "`pl.split` of a matmul that is only partly valid",
     lambda facts: facts.kernel.split is not None and any(tile.valid for tile in facts.tiles),
     (KernelGenerator(epilogue_on_a_tail, weight=0.5), *VECTOR_SPLIT.generators[1:]),
 )

@@ -39,7 +39,7 @@ class Band:
 
 
 def choose_tile(b: Builder, shapes: Sequence[Shape], dtype: DType, split: bool) -> Shape:
-    """A tile for the first shape that fits in the others. With `split` it takes several iterations to cover."""
+    """Returns a tile for the first shape that fits in the others. With `split` it takes several iterations to cover."""
     whole = shapes[0]
     split = split or b.maybe(PARALLEL, 0.8) or b.maybe(WHILE_LOOP) or b.maybe(RETURNED_TENSORS, 0.3) or b.chance(0.15)
     tails = b.maybe(TAILS, 0.8)
@@ -107,7 +107,7 @@ def each_tile(b: Builder, tensor: Tensor, tile: Shape, band: Band | None = None)
 
 
 def _positions_from(number: str, counts: Sequence[int]) -> list[Index]:
-    """Along each axis, of the tile with that number."""
+    """Returns the position, along each axis, of the tile with that number."""
     positions: list[Index] = []
     for axis, count in enumerate(counts):
         quotient = arith("//", number, math.prod(counts[axis + 1 :]))

@@ -32,7 +32,10 @@ def _style(b: Builder, reusable: bool, on_blocks: bool) -> Style:
 def new_kernel(
     b: Builder, tile: Shape, reusable: bool = False, pattern: str = "", blocks: Index | None = None
 ) -> Iterator[OpenKernel]:
-    """In a drawn style. `tile` is the shape of its usual value. A `reusable` one can be called from several places."""
+    """Opens it in a drawn style.
+
+    `tile` is the shape of its usual value. A `reusable` one can be called from several places.
+    """
     with b.kernel(_style(b, reusable, blocks is not None), pattern, blocks) as kernel:
         if Retile in b.limits.statements:
             b.add(tiling_for(b, tile))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import KernelGenerator, Request
+from fuzzgen.generate.builder.feature import KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow
 from fuzzgen.generate.builder.kernels import OpenKernel
 from fuzzgen.generate.builder.values import combine_all, repeatable
@@ -20,7 +20,7 @@ from fuzzgen.ir.types import INTEGERS, DType, Shape, require
 
 
 def _load(b: Builder, tensor: Tensor, output: Tensor, cell: Cell) -> str:
-    """The input's tile for this cell. An input that is smaller than the output is read again and again."""
+    """Returns the input's tile for this cell. An input that is smaller than the output is read again and again."""
     offsets: list[Index] = []
     shape, valid = list(cell.shape), list(cell.valid)
     for axis, side in enumerate(tensor.shape):
@@ -36,8 +36,8 @@ def _load(b: Builder, tensor: Tensor, output: Tensor, cell: Cell) -> str:
     return b.load(tensor, tuple(offsets), tuple(shape), tuple(valid))
 
 
-def chain(b: Builder, request: Request, output: Tensor, cell: Cell) -> str:
-    """The output's tile for this cell."""
+def chain(b: Builder, request: KernelRequest, output: Tensor, cell: Cell) -> str:
+    """Returns the output's tile for this cell."""
     dtype = output.dtype
     if not b.has_op("add", dtype) or b.maybe(CASTS, 0.3):
         dtype = DType.FP32
@@ -69,7 +69,7 @@ def chain(b: Builder, request: Request, output: Tensor, cell: Cell) -> str:
 def new_vector_kernel(
     b: Builder, tile: Shape, reusable: bool = False, blocks: Index | None = None
 ) -> Iterator[OpenKernel]:
-    """With some scalar parameters for op generators to draw, if those are on."""
+    """Opens it with some scalar parameters for op generators to draw, if those are on."""
     values: list[int | float] = []
     if b.maybe(SCALAR_ARGUMENTS, 0.8) or b.maybe(RUNTIME_SCALARS):
         values.append(b.rng.randint(0, 3))
@@ -84,13 +84,15 @@ def new_vector_kernel(
         yield kernel
 
 
-def tile_for(b: Builder, request: Request, shape: Shape, split: bool = False) -> Shape:
+def tile_for(b: Builder, request: KernelRequest, shape: Shape, split: bool = False) -> Shape:
     require(all(len(tensor.shape) == len(shape) for tensor in request.inputs), "the inputs have one rank")
     narrowest = min((tensor.dtype for tensor in request.inputs), key=lambda dtype: dtype.size)
     return choose_tile(b, [shape, *(tensor.shape for tensor in request.inputs)], narrowest, split)
 
 
-def vector_call(b: Builder, request: Request, output: Tensor, band: Band | None = None, reusable: bool = False) -> Call:
+def vector_call(
+    b: Builder, request: KernelRequest, output: Tensor, band: Band | None = None, reusable: bool = False
+) -> Call:
     """Makes a kernel that writes the output, or a band of it. A `reusable` one has no other output."""
     tile = tile_for(b, request, (band.rows, *output.shape[1:]) if band else output.shape)
     # The input may be dynamic where the output is not.
@@ -103,7 +105,7 @@ def vector_call(b: Builder, request: Request, output: Tensor, band: Band | None 
     return kernel.call
 
 
-def vector_kernel(b: Builder, request: Request) -> Tensor:
+def vector_kernel(b: Builder, request: KernelRequest) -> Tensor:
     output = request.result(b)
     b.add(vector_call(b, request, output))
     return output

@@ -1,11 +1,14 @@
-"""The entry goes down the rows of a tensor in bands, and calls a kernel for each. It has no feature of its own."""
+"""The orchestration function goes down the rows of a tensor in bands, and calls a kernel for each.
+
+It has no feature of its own.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Request
+from fuzzgen.generate.builder.feature import KernelRequest
 from fuzzgen.generate.features.control_flow.loops import NESTED_LOOPS, PARALLEL, UNROLL, WHILE_LOOP
 from fuzzgen.generate.features.control_flow.scalars import COMPUTED_ARGUMENTS, SCALAR_CARRIES
 from fuzzgen.generate.features.kernels.grids import Band, each_tile
@@ -27,7 +30,7 @@ class Bands:
     tile: Shape
 
 
-def draw_bands(b: Builder, request: Request, shape: Shape, at_least: int = 2) -> Bands:
+def draw_bands(b: Builder, request: KernelRequest, shape: Shape, at_least: int = 2) -> Bands:
     counts = [count for count in range(at_least, _MOST_BANDS + 1) if shape[0] % count == 0]
     with_whole_blocks = [count for count in counts if shape[0] // count % 8 == 0]
     require(counts, "no few equal bands cover the rows")
@@ -48,7 +51,7 @@ def entry_loop_kind(b: Builder, independent: bool) -> LoopKind:
 def each_band(b: Builder, count: int, of: Tensor | None = None) -> Iterator[Index]:
     """Gives the number of the band: a loop's index, a sum over two loops, or a scalar that a loop carries.
 
-    If the bands are `of` a dynamic tensor, the entry asks it how many there are.
+    If the bands are `of` a dynamic tensor, the orchestration function asks it how many there are.
     """
     if of and of.dynamic:
         b.add(extent := Rows(b.name("n"), of.name))
@@ -84,7 +87,7 @@ def _band_loop(b: Builder, count: Index) -> Iterator[Index]:
         yield loop.index
 
 
-def call_for_band(b: Builder, request: Request, output: Tensor, bands: Bands, number: Index) -> None:
+def call_for_band(b: Builder, request: KernelRequest, output: Tensor, bands: Bands, number: Index) -> None:
     # Either side may turn the number of the band into its first row.
     scale = b.rng.choice((1, bands.rows))
     with new_vector_kernel(b, bands.tile) as kernel:
@@ -95,7 +98,7 @@ def call_for_band(b: Builder, request: Request, output: Tensor, bands: Bands, nu
     b.add(kernel.call)
 
 
-def band_by_band(b: Builder, request: Request, output: Tensor, at_least: int = 2) -> None:
+def band_by_band(b: Builder, request: KernelRequest, output: Tensor, at_least: int = 2) -> None:
     bands = draw_bands(b, request, output.shape, at_least)
     with each_band(b, bands.count, of=output) as number:
         call_for_band(b, request, output, bands, number)

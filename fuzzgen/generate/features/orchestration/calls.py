@@ -1,11 +1,13 @@
-"""Arrangements of vector kernels in the entry: in loops and branches, twice, in place, or on part of a tensor."""
+"""Arrangements of vector kernels in the orchestration function: in loops and branches, twice, in place, or on part of a
+tensor.
+"""
 
 from dataclasses import replace
 
 from fuzzgen.analysis.calls import loops_around_calls, shares_a_scratch_tensor
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.features.control_flow.indices import condition_on
 from fuzzgen.generate.features.control_flow.scalars import entry_scalar
 from fuzzgen.generate.features.kernels.grids import Band
@@ -16,21 +18,21 @@ from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.walk import tensors_read
 
 
-def new_scratch(b: Builder, request: Request) -> Tensor:
+def new_scratch(b: Builder, request: KernelRequest) -> Tensor:
     return b.tensors.output(request.shape, request.main.dtype, Role.SCRATCH)
 
 
-def with_half_the_ops(request: Request) -> Request:
+def with_half_the_ops(request: KernelRequest) -> KernelRequest:
     return replace(request, ops=max(request.ops // 2, 1))
 
 
-def call_in_loop(b: Builder, request: Request) -> Tensor:
+def call_in_loop(b: Builder, request: KernelRequest) -> Tensor:
     output = request.result(b)
     band_by_band(b, request, output)
     return output
 
 
-def call_in_branch(b: Builder, request: Request) -> Tensor:
+def call_in_branch(b: Builder, request: KernelRequest) -> Tensor:
     output = request.result(b)
     first, second = (vector_call(b, with_half_the_ops(request), output, reusable=True) for _ in range(2))
     with b.branch(condition_on(b, entry_scalar(b))) as branch:
@@ -40,7 +42,7 @@ def call_in_branch(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def call_twice(b: Builder, request: Request) -> Tensor:
+def call_twice(b: Builder, request: KernelRequest) -> Tensor:
     """The second call takes the result of the first."""
     source = request.main
     between = b.tensors.output(source.shape, source.dtype, Role.SCRATCH)
@@ -51,18 +53,18 @@ def call_twice(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def _can_be_cut(request: Request) -> bool:
+def _can_be_cut(request: KernelRequest) -> bool:
     return request.shape[0] >= 16 and not request.main.dynamic
 
 
-def _two_bands(b: Builder, request: Request) -> list[Band]:
+def _two_bands(b: Builder, request: KernelRequest) -> list[Band]:
     """They cover the result, and come in any order."""
     rows = request.shape[0]
     cut = b.rng.randint(1, rows // 8 - 1) * 8
     return b.rng.sample([Band(0, cut), Band(cut, rows - cut)], 2)
 
 
-def two_sources(b: Builder, request: Request) -> Tensor:
+def two_sources(b: Builder, request: KernelRequest) -> Tensor:
     """Two kernels each fill part of one scratch tensor."""
     output = request.result(b)
     for band in _two_bands(b, request):
@@ -70,13 +72,13 @@ def two_sources(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def part_of_output(b: Builder, request: Request) -> Tensor:
+def part_of_output(b: Builder, request: KernelRequest) -> Tensor:
     output = b.tensors.output(request.shape, request.main.dtype, Role.INOUT)
     b.add(vector_call(b, request, output, _two_bands(b, request)[0]))
     return output
 
 
-def update_in_place(b: Builder, request: Request) -> Tensor:
+def update_in_place(b: Builder, request: KernelRequest) -> Tensor:
     """The kernel updates an output, perhaps several times."""
     output = b.tensors.output(request.shape, request.main.dtype, Role.INOUT)
     repeated = b.maybe(CALL_LOOP)
@@ -90,7 +92,7 @@ def update_in_place(b: Builder, request: Request) -> Tensor:
 
 
 def _updated_tensors_are_read(facts: Facts) -> list[bool]:
-    """For each tensor that keeps what the kernel does not write."""
+    """Says so for each tensor that keeps what the kernel does not write."""
     kept = [tensor.name for tensor in facts.kernel.tensors if tensor.role is Role.INOUT]
     read = tensors_read(facts.kernel.body) if kept else set()
     return [name in read for name in kept]

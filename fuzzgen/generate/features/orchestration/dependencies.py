@@ -18,7 +18,7 @@ Collecting = Literal["list", "chain"]
 
 @dataclass(frozen=True)
 class NamedStep:
-    """One statement of the entry, with its tasks named."""
+    """One statement of the orchestration function, with its tasks named."""
 
     declarations: Block
     statements: Block
@@ -28,7 +28,7 @@ class NamedStep:
 
 
 def must_follow(case: Case, later: Statement, earlier: Statement) -> bool:
-    """Whether one of the two writes a tensor that the other touches."""
+    """Says whether one of the two writes a tensor that the other touches."""
     first, second = tensor_traffic(case, (earlier,)), tensor_traffic(case, (later,))
     return bool(first.written & (second.read | second.written) or first.read & second.written)
 
@@ -41,7 +41,7 @@ def named(b: Builder, case: Case, step: Statement, after: Sequence[str], collect
     parallel = [loop for loop in loops if loop.kind == "parallel"]
     if all(loop.iterations is not None for loop in loops) and (collecting == "list" or len(parallel) > 1):
         return _ListOfTasks(b, case, after).of(step)
-    # Only a parallel loop of a constant number of iterations can hand on its tasks.
+    # Only a parallel loop of a constant number of iterations can yield its tasks.
     step = rewrite((step,), _in_order_unless_constant)[0]
     return _ChainOfTasks(b, after).of(step)
 
@@ -111,7 +111,7 @@ class _ChainOfTasks:
         return NamedStep((), (nothing, *statements), last)
 
     def _thread(self, block: Block, last: str) -> tuple[Block, str]:
-        """The block with each call after the one before, and the name of the last task."""
+        """Returns the block with each call after the one before, and the name of the last task."""
         threaded = []
         for statement in block:
             if find((statement,), Call):
@@ -141,7 +141,7 @@ class _ChainOfTasks:
 
 
 def each_of_list(b: Builder, step: NamedStep) -> list[GetTask]:
-    """Statements that name the tasks of a step's list one by one."""
+    """Returns statements that name the tasks of a step's list one by one."""
     (declaration,) = step.declarations
     assert isinstance(declaration, NoTasks) and declaration.count
     return [GetTask(b.name("k"), step.tasks, position) for position in range(declaration.count)]

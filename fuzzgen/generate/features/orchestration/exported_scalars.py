@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.features.control_flow.indices import runtime_data
 from fuzzgen.generate.features.control_flow.scalars import combined_with_rows_from
 from fuzzgen.generate.features.kernels.grids import each_tile
@@ -13,7 +13,7 @@ from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import arith
 
 
-def scalar_from_a_scope(b: Builder, request: Request) -> Tensor:
+def scalar_from_a_scope(b: Builder, request: KernelRequest) -> Tensor:
     first, tile = with_half_the_ops(request), tile_for(b, request, request.shape)
     between = new_scratch(b, request)
     with b.kernel("scope") as scope:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import CaseEditor, Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import CaseEditor, Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.features.orchestration.bands import band_by_band, call_for_band, draw_bands, each_band
 from fuzzgen.generate.features.orchestration.calls import call_in_loop, new_scratch, with_half_the_ops
 from fuzzgen.ir.case import Case, Tensor
@@ -11,14 +11,14 @@ from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.walk import find
 
 
-def _two_steps(b: Builder, request: Request) -> tuple[Request, Tensor, Request]:
-    """The request for each kernel, and the tensor between them."""
+def _two_steps(b: Builder, request: KernelRequest) -> tuple[KernelRequest, Tensor, KernelRequest]:
+    """Returns the request for each kernel, and the tensor between them."""
     first = with_half_the_ops(request)
     between = new_scratch(b, request)
     return first, between, replace(first, inputs=(between, request.main) if b.chance(0.3) else (between,))
 
 
-def two_calls_in_a_loop(b: Builder, request: Request) -> Tensor:
+def two_calls_in_a_loop(b: Builder, request: KernelRequest) -> Tensor:
     first, between, second = _two_steps(b, request)
     output, bands = request.result(b), draw_bands(b, request, request.shape)
     with each_band(b, bands.count) as number:
@@ -27,7 +27,7 @@ def two_calls_in_a_loop(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def two_phases(b: Builder, request: Request) -> Tensor:
+def two_phases(b: Builder, request: KernelRequest) -> Tensor:
     first, between, second = _two_steps(b, request)
     band_by_band(b, first, between)
     output = request.result(b)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.contracts import InRange
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.kernels import OpenKernel
 from fuzzgen.generate.builder.values import combine, fresh
 from fuzzgen.generate.features.kernels.grids import Band, each_tile
@@ -19,7 +19,7 @@ from fuzzgen.ir.types import require
 
 
 def _count_of_blocks(b: Builder, count: int) -> Index:
-    """A constant, or an expression that the compiler cannot work out."""
+    """Returns a constant, or an expression that the compiler cannot work out."""
     if not b.maybe(COMPUTED_BLOCKS, 0.8):
         return count
     if b.chance(0.5):
@@ -31,12 +31,12 @@ def _add_call(b: Builder, kernel: OpenKernel) -> None:
     b.add(replace(kernel.call, launch=Launch(sync_start=b.chance(0.2))))
 
 
-def _write_band(b: Builder, request: Request, output: Tensor, bands: Bands, number: Index) -> None:
+def _write_band(b: Builder, request: KernelRequest, output: Tensor, bands: Bands, number: Index) -> None:
     with each_tile(b, output, bands.tile, Band(arith("*", number, bands.rows), bands.rows)) as cell:
         b.store(chain(b, request, output, cell), output, cell.offsets)
 
 
-def band_for_each_block(b: Builder, request: Request) -> Tensor:
+def band_for_each_block(b: Builder, request: KernelRequest) -> Tensor:
     output = request.result(b)
     bands = draw_bands(b, request, output.shape)
     with new_vector_kernel(b, bands.tile, blocks=_count_of_blocks(b, bands.count)) as kernel:
@@ -47,7 +47,7 @@ def band_for_each_block(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def bands_dealt_to_blocks(b: Builder, request: Request) -> Tensor:
+def bands_dealt_to_blocks(b: Builder, request: KernelRequest) -> Tensor:
     """The blocks take turns. If their number does not divide that of the bands, some have one turn less."""
     output = request.result(b)
     bands = draw_bands(b, request, output.shape)
@@ -63,7 +63,7 @@ def bands_dealt_to_blocks(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def _add_atomically(b: Builder, request: Request, total: Tensor) -> None:
+def _add_atomically(b: Builder, request: KernelRequest, total: Tensor) -> None:
     """Each block adds a term of its own to every element. Without blocks, there is one term."""
     require(total.dtype in b.limits.atomic_dtypes, "there is no such atomic add")
     count, tile = b.rng.randint(2, 3), tile_for(b, request, total.shape)
@@ -79,8 +79,10 @@ def _add_atomically(b: Builder, request: Request, total: Tensor) -> None:
     b.add(kernel.call)
 
 
-def atomic_sum(b: Builder, request: Request) -> Tensor:
-    """Onto an output's first values, onto a value that the runtime fills in, or onto an earlier kernel's result."""
+def atomic_sum(b: Builder, request: KernelRequest) -> Tensor:
+    """It adds onto an output's first values, onto a value that the runtime fills in, or onto an earlier kernel's
+    result.
+    """
     shape, dtype = request.shape, request.main.dtype
     if request.final:
         total = b.tensors.output(shape, dtype, Role.INOUT)

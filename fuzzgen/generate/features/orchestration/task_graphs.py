@@ -6,7 +6,7 @@ from dataclasses import replace
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.contracts import InRange
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import CaseEditor, Feature, Generator, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import CaseEditor, Feature, Generator, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.features.kernels.vector_kernels import vector_call
 from fuzzgen.generate.features.orchestration.calls import call_in_loop
 from fuzzgen.generate.features.orchestration.dependencies import Collecting, NamedStep, each_of_list, must_follow, named
@@ -48,7 +48,7 @@ def _with_dependencies(b: Builder, case: Case) -> list[NamedStep]:
 
 
 def _waits(b: Builder, needed: list[NamedStep]) -> tuple[list[Statement], list[str]]:
-    """What to wait for, and the statements that must come first to name it."""
+    """Returns what to wait for, and the statements that must come first to name it."""
     statements: list[Statement] = []
     names: list[str] = []
     for step in needed:
@@ -65,7 +65,7 @@ def _waits(b: Builder, needed: list[NamedStep]) -> tuple[list[Statement], list[s
 
 
 def _with_a_manual_scope(b: Builder, steps: list[NamedStep]) -> Block:
-    """Around the last steps. Scalars and lists that are made in a scope are not visible after it."""
+    """It goes around the last steps. Scalars and lists that are made in a scope are not visible after it."""
     start = 0 if b.chance(0.5) else b.rng.randrange(len(steps))
     declared_outside = b.chance(0.3)
     main: list[Statement] = []
@@ -98,7 +98,7 @@ def _with_untracked_tensors(b: Builder, case: Case) -> Case:
 
 
 def place_scopes(b: Builder, case: Case) -> Case:
-    """Around some statements whose names nothing needs afterwards, at any depth outside manual scopes."""
+    """They go around some statements whose names nothing needs afterwards, at any depth outside manual scopes."""
 
     def with_scopes(block: Block) -> Block:
         placed: list[Statement] = []
@@ -136,7 +136,7 @@ def put_in_clusters(b: Builder, case: Case) -> Case:
     return replace(case, main=rewrite(case.main, statement))
 
 
-def gated_update(b: Builder, request: Request) -> Tensor:
+def gated_update(b: Builder, request: KernelRequest) -> Tensor:
     """Two tasks update an output, and an element of a gate says whether the second runs."""
     output = b.tensors.output(request.shape, request.main.dtype, Role.INOUT)
     gate = b.tensors.indices((8,), InRange(0, 4))

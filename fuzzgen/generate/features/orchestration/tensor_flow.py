@@ -1,10 +1,12 @@
-"""Tensors as values of the entry: carried by loops, swapped, chosen by branches, updated again and again, reused."""
+"""Tensors as values of the orchestration function: carried by loops, swapped, chosen by branches, updated again and
+again, reused.
+"""
 
 from dataclasses import replace
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.features.control_flow.indices import condition_on
 from fuzzgen.generate.features.control_flow.scalars import entry_scalar
 from fuzzgen.generate.features.kernels.vector_kernels import vector_call
@@ -17,20 +19,20 @@ from fuzzgen.ir.nodes import Call, If, Loop
 from fuzzgen.ir.types import TensorValue, require
 
 
-def _computed(b: Builder, request: Request) -> Tensor:
-    """A scratch tensor that a short kernel has filled."""
+def _computed(b: Builder, request: KernelRequest) -> Tensor:
+    """Returns a scratch tensor that a short kernel has filled."""
     scratch = new_scratch(b, request)
     b.add(vector_call(b, replace(request, ops=1), scratch))
     return scratch
 
 
-def _result_from(b: Builder, request: Request, *inputs: Tensor) -> Tensor:
+def _result_from(b: Builder, request: KernelRequest, *inputs: Tensor) -> Tensor:
     output = request.result(b)
     b.add(vector_call(b, replace(request, inputs=inputs, ops=len(inputs)), output))
     return output
 
 
-def two_buffers_in_turn(b: Builder, request: Request) -> Tensor:
+def two_buffers_in_turn(b: Builder, request: KernelRequest) -> Tensor:
     """Each iteration reads the buffer that the one before wrote, and writes the other."""
     buffers = [_computed(b, request).name, new_scratch(b, request).name]
     with b.loop(b.rng.randint(1, 3), carry=buffers) as loop:
@@ -40,7 +42,7 @@ def two_buffers_in_turn(b: Builder, request: Request) -> Tensor:
     return _result_from(b, request, b.tensor(loop.result))
 
 
-def updated_in_a_loop(b: Builder, request: Request) -> Tensor:
+def updated_in_a_loop(b: Builder, request: KernelRequest) -> Tensor:
     """A kernel updates a scratch tensor in each iteration, under its own name or as a carried value."""
     total = _computed(b, request)
     carry = [total.name] if b.chance(0.4) else []
@@ -52,7 +54,7 @@ def updated_in_a_loop(b: Builder, request: Request) -> Tensor:
     return _result_from(b, request, b.tensor(loop.result) if carry else total)
 
 
-def one_of_two_tensors(b: Builder, request: Request) -> Tensor:
+def one_of_two_tensors(b: Builder, request: KernelRequest) -> Tensor:
     first, second = _computed(b, request), _computed(b, request)
     with b.branch(condition_on(b, entry_scalar(b))) as branch:
         branch.then(first.name)
@@ -61,7 +63,7 @@ def one_of_two_tensors(b: Builder, request: Request) -> Tensor:
     return _result_from(b, request, b.tensor(branch.result), first, second)
 
 
-def buffer_used_twice(b: Builder, request: Request) -> Tensor:
+def buffer_used_twice(b: Builder, request: KernelRequest) -> Tensor:
     """The second kernel that writes the buffer is told to wait for the one that reads its first contents."""
     buffer, copy = _computed(b, request), new_scratch(b, request)
     require(not b.has(JIT), "under `@pl.jit` only a scope can name its task")
@@ -92,21 +94,21 @@ def _overwrites_what_was_read(facts: Facts) -> bool:
     return False
 
 
-def _is_static(request: Request) -> bool:
+def _is_static(request: KernelRequest) -> bool:
     return all(tensor.is_static for tensor in request.inputs)
 
 
 TENSOR_CARRIES = Feature(
     "tensor_carries",
     Group.ORCHESTRATION,
-    "A loop of the entry that carries tensors, updates them or swaps them",
+    "A loop of the orchestration function that carries tensors, updates them or swaps them",
     lambda facts: _hands_on_a_tensor(Loop, facts) or updates_scratch_in_a_loop(facts),
     (KernelGenerator(two_buffers_in_turn, 0.4, _is_static), KernelGenerator(updated_in_a_loop, 0.7, _is_static)),
 )
 TENSOR_CHOICE = Feature(
     "tensor_choice",
     Group.ORCHESTRATION,
-    "A branch of the entry that gives one of two tensors",
+    "A branch of the orchestration function that gives one of two tensors",
     lambda facts: _hands_on_a_tensor(If, facts),
     (KernelGenerator(one_of_two_tensors, 0.5, _is_static),),
 ).as_rare()

@@ -1,4 +1,4 @@
-"""Views of tensors in the entry, passed to kernels as inputs and as outputs."""
+"""Views of tensors in the orchestration function, passed to kernels as inputs and as outputs."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow
 from fuzzgen.generate.features.control_flow.scalars import entry_scalar
 from fuzzgen.generate.features.kernels.grids import each_tile
@@ -25,11 +25,13 @@ _ALIGNED = 16
 """Elements of any dtype in which a row is a multiple of 32 bytes."""
 
 
-def _has_inputs_of_one_shape(request: Request) -> bool:
+def _has_inputs_of_one_shape(request: KernelRequest) -> bool:
     return all(tensor.shape == request.shape and tensor.is_static for tensor in request.inputs)
 
 
-def _call_on_windows(b: Builder, request: Request, output: Tensor, shape: Shape, offsets: tuple[Index, ...]) -> None:
+def _call_on_windows(
+    b: Builder, request: KernelRequest, output: Tensor, shape: Shape, offsets: tuple[Index, ...]
+) -> None:
     """The kernel sees only this window of each tensor."""
     kind: ViewKind = "staged" if b.maybe(STAGED_OUTPUTS, 0.8) or not b.limits.writable_views else "slice"
     with ExitStack() as views:
@@ -38,8 +40,8 @@ def _call_on_windows(b: Builder, request: Request, output: Tensor, shape: Shape,
         b.add(vector_call(b, replace(request, inputs=inputs), window))
 
 
-def windows_in_a_loop(b: Builder, request: Request) -> Tensor:
-    """Bands of rows, or of columns, whose rows do not lie next to each other."""
+def windows_in_a_loop(b: Builder, request: KernelRequest) -> Tensor:
+    """Passes bands of rows, or of columns, whose rows do not lie next to each other."""
     output, shape = request.result(b), request.shape
     if len(shape) > 1 and shape[-1] % (2 * _ALIGNED) == 0 and b.chance(0.4):
         axis, count = len(shape) - 1, 2
@@ -53,7 +55,7 @@ def windows_in_a_loop(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def two_windows(b: Builder, request: Request) -> Tensor:
+def two_windows(b: Builder, request: KernelRequest) -> Tensor:
     """Two kernels each write one part, at constant offsets."""
     output, shape = request.result(b), request.shape
     axis = b.rng.randrange(len(shape))
@@ -66,7 +68,7 @@ def two_windows(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def window_of_a_larger_input(b: Builder, request: Request) -> Tensor:
+def window_of_a_larger_input(b: Builder, request: KernelRequest) -> Tensor:
     """One more input is cut out of a larger tensor, in one step or in two."""
     shape, dtype, output = request.shape, request.main.dtype, request.result(b)
     margins = [b.rng.choice((0, 2 * _ALIGNED)) for _ in shape]
@@ -82,7 +84,7 @@ def window_of_a_larger_input(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def item_of_a_larger_input(b: Builder, request: Request) -> Tensor:
+def item_of_a_larger_input(b: Builder, request: KernelRequest) -> Tensor:
     """One more input is chosen at run time from several, as a layer's weights are."""
     output, several = request.result(b), b.tensors.input((4, *request.shape), request.main.dtype)
     with b.view(several, request.shape, (entry_scalar(b),), "item") as item:
@@ -90,8 +92,10 @@ def item_of_a_larger_input(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def valid_columns_of_an_input(b: Builder, request: Request) -> Tensor:
-    """The entry says how many columns of a slice are valid, and the kernel updates only those of its output."""
+def valid_columns_of_an_input(b: Builder, request: KernelRequest) -> Tensor:
+    """The orchestration function says how many columns of a slice are valid, and the kernel updates only those of its
+    output.
+    """
     shape, tile = request.shape, tile_for(b, request, request.shape)
     require(not b.has(JIT), "`@pl.jit` takes no `pl.TensorView`")
     require(tile[-1] == shape[-1] and shape[0] % tile[0] == 0, "tiles of whole rows cover the input")
@@ -108,11 +112,11 @@ def valid_columns_of_an_input(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def _is_a_final_matrix(request: Request) -> bool:
+def _is_a_final_matrix(request: KernelRequest) -> bool:
     return request.final and _has_inputs_of_one_shape(request) and len(request.shape) == 2
 
 
-def in_another_shape(b: Builder, request: Request) -> Tensor:
+def in_another_shape(b: Builder, request: KernelRequest) -> Tensor:
     output, size = request.result(b), math.prod(request.shape)
     widths = [width for width in (16, 32, 64, 128) if size % width == 0 and (size // width, width) != request.shape]
     require(widths, "the elements fit no other shape")
@@ -133,7 +137,7 @@ def in_another_shape(b: Builder, request: Request) -> Tensor:
 
 
 def views_around_calls(facts: Facts) -> list[View]:
-    """Those that the kernel is given."""
+    """Returns those that the kernel is given."""
     return [
         view
         for call in facts.calls
@@ -154,21 +158,21 @@ _ON_WINDOWS = (
 ENTRY_SLICES = Feature(
     "entry_slices",
     Group.ORCHESTRATION,
-    "Windows of tensors, cut in the entry and passed as inputs and outputs",
+    "Windows of tensors, cut in the orchestration function and passed as inputs and outputs",
     _is_given("slice"),
     (*_ON_WINDOWS, KernelGenerator(window_of_a_larger_input, weight=0.4, fits=_has_inputs_of_one_shape)),
 )
 STAGED_OUTPUTS = Feature(
     "staged_outputs",
     Group.ORCHESTRATION,
-    "A kernel fills a new tensor, which the entry assembles into a larger one",
+    "A kernel fills a new tensor, which the orchestration function assembles into a larger one",
     _is_given("staged"),
     _ON_WINDOWS,
 )
 ENTRY_ITEMS = Feature(
     "entry_items",
     Group.ORCHESTRATION,
-    "`x[i]` in the entry: a view without the first axis",
+    "`x[i]` in the orchestration function: a view without the first axis",
     _is_given("item"),
     (KernelGenerator(item_of_a_larger_input, weight=0.6, fits=_has_inputs_of_one_shape),),
 )
@@ -182,7 +186,7 @@ NARROWED_ARGUMENTS = Feature(
 ENTRY_RESHAPES = Feature(
     "entry_reshapes",
     Group.ORCHESTRATION,
-    "Tensors that the entry passes in another shape",
+    "Tensors that the orchestration function passes in another shape",
     _is_given("reshape"),
     (KernelGenerator(in_another_shape, fits=_has_inputs_of_one_shape),),
 )

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 from fuzzgen.contracts import Counts, ExpertSlots, ExpertsOf, InRange, Permutation
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Request
+from fuzzgen.generate.builder.feature import KernelRequest
 from fuzzgen.generate.features.routing.rows import each_row, is_kept, kernel_on_rows, load_row, row_pattern
 from fuzzgen.generate.features.vector.dtypes import convert
 from fuzzgen.ir.case import Fill, Tensor
@@ -83,7 +83,7 @@ def _add_term(b: Builder, routing: _Routing, total: str, row: str, i: str, k: st
     return b.apply("add", total, scaled)
 
 
-def finalize_routing(b: Builder, request: Request) -> Tensor:
+def finalize_routing(b: Builder, request: KernelRequest) -> Tensor:
     source = request.main
     require(source.dtype in FLOATS, "routing adds floats")
     routing = _draw_routing(b, source)
@@ -105,7 +105,7 @@ def finalize_routing(b: Builder, request: Request) -> Tensor:
 
 
 def _starts(sizes: Mapping[tuple[int, int], str]) -> dict[tuple[int, int], Index]:
-    """Where each block begins if the blocks lie in this order."""
+    """Returns where each block begins if the blocks lie in this order."""
     starts: dict[tuple[int, int], Index] = {}
     total: Index = 0
     for block, size in sizes.items():
@@ -114,7 +114,7 @@ def _starts(sizes: Mapping[tuple[int, int], str]) -> dict[tuple[int, int], Index
     return starts
 
 
-def re_routing(b: Builder, request: Request) -> Tensor:
+def re_routing(b: Builder, request: KernelRequest) -> Tensor:
     """The result is the permuted tokens. The index, the totals and the scales are outputs of the case."""
     tokens, count, experts = request.main, request.shape[0], b.rng.randint(2, 3)
     table = b.tensors.indices((_RANKS, experts), Counts(count))

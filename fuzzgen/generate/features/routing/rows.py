@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fuzzgen.contracts import Distinct, Injection, InRange, Offsets, Permutation
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow_a_little
 from fuzzgen.generate.features.kernels.kernel_styles import new_kernel
 from fuzzgen.generate.features.vector.dtypes import convert, index_dtype
@@ -18,7 +18,7 @@ _MOST_ROWS = 32
 """Each row is an iteration of its own, and a task of its own on some targets."""
 
 
-def takes_rows_of_one_matrix(request: Request) -> bool:
+def takes_rows_of_one_matrix(request: KernelRequest) -> bool:
     shape = request.shape
     is_one_matrix = len(request.inputs) == 1 and len(shape) == 2 and not request.main.dynamic
     return is_one_matrix and 4 <= shape[0] <= _MOST_ROWS and 1 < shape[1] <= 256
@@ -51,7 +51,7 @@ def is_kept(row: str) -> Condition:
     return Condition(">=", row, 0)
 
 
-def gather_rows(b: Builder, request: Request) -> Tensor:
+def gather_rows(b: Builder, request: KernelRequest) -> Tensor:
     source, count = request.main, request.shape[0]
     index = b.tensors.indices((count,), b.rng.choice((InRange(0, count), Distinct(count))), dtype=index_dtype(b))
     output = request.result(b)
@@ -60,8 +60,8 @@ def gather_rows(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def scatter_rows(b: Builder, request: Request) -> Tensor:
-    """Through a permutation, or into a larger output with some rows dropped."""
+def scatter_rows(b: Builder, request: KernelRequest) -> Tensor:
+    """It goes through a permutation, or into a larger output with some rows dropped."""
     source = request.main
     count, width = source.shape
     drops_rows = request.final and b.chance(0.6)
@@ -77,7 +77,7 @@ def scatter_rows(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def segments(b: Builder, request: Request) -> Tensor:
+def segments(b: Builder, request: KernelRequest) -> Tensor:
     """Adds to each row a row of its segment's own. Cumulative offsets say where the segments lie."""
     source, count = request.main, b.rng.randint(2, 4)
     offsets = b.tensors.indices((count + 1,), Offsets(source.shape[0]), dtype=index_dtype(b))
@@ -90,7 +90,7 @@ def segments(b: Builder, request: Request) -> Tensor:
     return output
 
 
-def paged_cache(b: Builder, request: Request) -> Tensor:
+def paged_cache(b: Builder, request: KernelRequest) -> Tensor:
     """Each row goes to the slot that its position has in a cache of pages. A table says where each page lies."""
     require(request.final, "the cache keeps its other rows, so it is an output")
     source = request.main
@@ -109,8 +109,10 @@ def paged_cache(b: Builder, request: Request) -> Tensor:
     return cache
 
 
-def row_pattern(name: str, description: str, build: Callable[[Builder, Request], Tensor], weight: float) -> Feature:
-    """A feature that is a whole kernel, which carries the feature's name as its pattern."""
+def row_pattern(
+    name: str, description: str, build: Callable[[Builder, KernelRequest], Tensor], weight: float
+) -> Feature:
+    """Returns a feature that is a whole kernel, which carries the feature's name as its pattern."""
     generator = KernelGenerator(build, weight, fits=takes_rows_of_one_matrix)
     return Feature(
         name, Group.ROUTING, description, lambda facts: facts.kernel.pattern.partition(":")[0] == name, (generator,)

@@ -12,7 +12,10 @@ from fuzzgen.ir.walk import find, rewrite, walk
 
 
 def hide_an_extent(b: Builder, case: Case) -> Case:
-    """Of the entry's parameters that have it on one axis. Some loops over it then ask for it at run time."""
+    """Hides one of the orchestration function's parameters that have it on one axis.
+
+    Some loops over it then ask for it at run time.
+    """
     candidates = [each for each in case.parameters if len(each.shape) > 1 and _is_only_passed(case, each.name)]
     require(candidates, "no parameter has such an axis")
     first = b.rng.choice(candidates)
@@ -30,7 +33,9 @@ def hide_an_extent(b: Builder, case: Case) -> Case:
 
 
 def _is_only_passed(case: Case, name: str) -> bool:
-    """To parameters of its own name that get no other tensor, so that its type can change alone."""
+    """Says whether it goes only to parameters of its own name that get no other tensor, so that its type can change
+    alone.
+    """
     for call in find(case.main, Call):
         parameters = (each.name for each in case.kernel(call.kernel).tensors)
         if any(name in pair and pair[0] != pair[1] for pair in zip(call.tensors, parameters, strict=True)):

@@ -2,7 +2,7 @@
 
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, OpGenerator, Request
+from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.values import combine, fresh, store_in_new_output
 from fuzzgen.generate.features.kernels.grids import each_tile
 from fuzzgen.generate.features.kernels.kernel_styles import new_kernel
@@ -12,7 +12,7 @@ from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.types import Tile
 
 
-def copy_kernel(b: Builder, request: Request) -> Tensor:
+def copy_kernel(b: Builder, request: KernelRequest) -> Tensor:
     output, tile = request.result(b), tile_for(b, request, request.shape)
     with new_kernel(b, tile) as kernel, each_tile(b, request.main, tile) as cell:
         b.store(b.load(request.main, cell.offsets, cell.shape, cell.valid), output, cell.offsets)

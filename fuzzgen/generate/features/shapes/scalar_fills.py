@@ -12,7 +12,7 @@ from fuzzgen.ir.types import DType
 
 
 def scalar_fill(b: Builder, x: str) -> str:
-    """A run of one row, or of one column, in one or two outputs."""
+    """Fills a run of one row, or of one column, in one or two outputs."""
     require_running_once(b)
     length, start = b.rng.choice((8, 16, 24, 5)), b.rng.choice((0, 0, 8))
     counts = b.chance(0.2)

@@ -26,7 +26,7 @@ def valid_part(b: Builder, shape: Shape) -> tuple[Index, ...]:
 
 
 def padding(b: Builder, x: str) -> str:
-    """From a tail through a whole tile and back, or from a whole tile through a tail and back."""
+    """It goes from a tail through a whole tile and back, or from a whole tile through a tail and back."""
     tile = b.tile(x)
     if tile.valid:
         return b.apply("trim", grow_a_little(b, b.apply("fillpad", x), at_least=1), offsets=tile.valid)
@@ -67,7 +67,7 @@ def slice_of_tail(b: Builder, x: str) -> str:
 
 
 def _valid_shapes_of_loads(facts: Facts) -> list[bool]:
-    """For each load that has one, whether it is known only at run time."""
+    """Says, for each load that has one, whether it is known only at run time."""
     return [any(map(variables, load.valid)) for load in facts.body.of(Load) if load.valid]
 
 

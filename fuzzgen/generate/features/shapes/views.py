@@ -18,7 +18,7 @@ _BLOCK_BYTES = 32
 
 
 def _unit(b: Builder, tile: Tile, axis: int) -> int:
-    """What offsets and lengths on this axis are a multiple of."""
+    """Returns what offsets and lengths on this axis are a multiple of."""
     if axis < len(tile.shape) - 2:
         return 1
     if axis < len(tile.shape) - 1:
@@ -56,14 +56,14 @@ def _perhaps_stored(b: Builder, view: str) -> str:
 
 
 def _piece(b: Builder, x: str, shape: Shape) -> str:
-    """A smaller value: part of `x` if slices are on."""
+    """Returns a smaller value: part of `x` if slices are on."""
     if b.maybe(SLICE, 0.7):
         return _cut(b, x, shape)
     return fresh(b, Tile(shape, b.tile(x).dtype))
 
 
 def _instead_of(b: Builder, x: str, other: str) -> str:
-    """`other` as the result, combined with `x` if nothing else reads that."""
+    """Returns `other` as the result, combined with `x` if nothing else reads that."""
     if x in b.block.unread:
         return combine(b, *b.rng.sample((x, other), 2))
     return other
@@ -141,7 +141,7 @@ def transpose(b: Builder, x: str) -> str:
 
 
 def _between_views(b: Builder, view: str) -> str:
-    """What comes between a view and the view that undoes it."""
+    """Returns what comes between a view and the view that undoes it."""
     return grow_a_little(b, _perhaps_stored(b, view), at_least=0 if b.maybe(VIEW_OF_VIEW) else 1)
 
 
@@ -198,7 +198,7 @@ VIEW_OF_VIEW = Feature(
     (_SLICE,),
 )
 ALIAS = Feature(
-    "alias", Group.VIEWS, "A second name for a value", lambda facts: facts.made_by("alias"), (OpGenerator(alias),)
+    "alias", Group.VIEWS, "An alias for a value", lambda facts: facts.made_by("alias"), (OpGenerator(alias),)
 )
 STORED_VIEW = Feature(
     "stored_view",

@@ -13,7 +13,7 @@ from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_LEVEL
 from fuzzgen.ir.limits import Form, KernelLimits
 from fuzzgen.ir.types import INTEGERS, DType, Tile
 from fuzzgen.ops import OPS, forms
-from fuzzgen.ops.record import NONZERO, Category, Op
+from fuzzgen.ops.record import NONZERO, Category, Op, Trait
 
 _SAME_OPERANDS = 0.04
 _OF_ONE_TYPE = (forms.UNARY, forms.BINARY, forms.SCALAR, forms.ROWWISE)
@@ -42,7 +42,7 @@ def _offered(kernel: KernelLimits, dtype: DType, wanted: tuple[Form, ...], categ
 
 
 def pick_op(b: Builder, x: str, *wanted: Form, category: Category = "basic") -> Op:
-    """An op of one of these forms that the target has for `x`'s dtype."""
+    """Returns an op of one of these forms that the target has for `x`'s dtype."""
     assert b.scope.style
     return OPS[one_of(b, _offered(b.limits.kernels[b.scope.style], b.tile(x).dtype, wanted, category))]
 
@@ -73,7 +73,7 @@ def precise(b: Builder, x: str) -> str:
 
 
 def near_duplicates(b: Builder, x: str) -> str:
-    """Two products that differ only in the last digits of a constant, which a compiler may take for one."""
+    """Adds two products that differ only in the last digits of a constant, which a compiler may take for one."""
     magnitude = 10.0 ** b.rng.randint(-7, 3)
     first = b.rng.randint(1, 9) * magnitude
     second = first + b.rng.randint(1, 9) * magnitude * 10.0 ** b.rng.randint(-4, 0)
@@ -99,8 +99,7 @@ def broadcast(b: Builder, x: str) -> str:
     axis, _, expand = b.rng.choice(_AXES)
     op = pick_op(b, x, expand, category="broadcast")
     result = compute(b, op.name, x, grow_a_little(b, fresh(b, forms.reduced(b.tile(x), axis))))
-    takes_only_the_shape_of_x = op.name.endswith("expand")
-    return combine(b, x, result) if takes_only_the_shape_of_x else result
+    return combine(b, x, result) if op.trait is Trait.REPEATS else result
 
 
 def implied_broadcast(b: Builder, x: str) -> str:

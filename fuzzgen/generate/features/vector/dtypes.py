@@ -14,7 +14,7 @@ from fuzzgen.ops.casts import MODES
 
 
 def cast(b: Builder, x: str, dtype: DType) -> str:
-    """One op, with a drawn rounding mode if casts are on."""
+    """Returns one op, with a drawn rounding mode if casts are on."""
     if dtype is DType.FP32:
         return b.apply("widen", x, dtype=dtype)
     if b.tile(x).dtype in INTEGERS:
@@ -27,7 +27,7 @@ def cast(b: Builder, x: str, dtype: DType) -> str:
 
 
 def convert(b: Builder, x: str, dtype: DType) -> str:
-    """By casts that are one instruction each, unless `cast_chains` leaves the route to the compiler."""
+    """Converts it by casts that are one instruction each, unless `cast_chains` leaves the route to the compiler."""
     source = b.tile(x).dtype
     if source is dtype:
         return x
@@ -39,7 +39,7 @@ def convert(b: Builder, x: str, dtype: DType) -> str:
 
 
 def _route(source: DType, dtype: DType) -> list[DType]:
-    """The dtypes after `source`. FP32 converts to and from all others but INT8, whose neighbour is FP16."""
+    """Returns the dtypes after `source`. FP32 converts to and from all others but INT8, whose neighbour is FP16."""
     if source is dtype:
         return []
     if source is DType.INT8:
@@ -52,7 +52,7 @@ def _route(source: DType, dtype: DType) -> list[DType]:
 
 
 def _other_dtypes(b: Builder) -> list[DType]:
-    """Those that are switched on. Without any, those that the target has."""
+    """Returns those that are switched on. Without any, those that the target has."""
     switched_on = [dtype for dtype, feature in FEATURE_OF_DTYPE.items() if b.has(feature)]
     return switched_on or [dtype for dtype in FEATURE_OF_DTYPE if b.has_op("widen", dtype)]
 
@@ -72,7 +72,7 @@ def through_another_dtype(b: Builder, x: str) -> str:
 
 
 def cast_chain(b: Builder, x: str) -> str:
-    """Several casts in a row, between any two dtypes."""
+    """Adds several casts in a row, between any two dtypes."""
     tile = b.tile(x)
     offered = [each for each in (DType.FP32, *FEATURE_OF_DTYPE) if each is not tile.dtype]
     fitting = [each for each in offered if tile.shape[-1] * each.size % b.limits.row_bytes == 0] or offered
@@ -85,7 +85,7 @@ def cast_chain(b: Builder, x: str) -> str:
 
 
 def index_dtype(b: Builder) -> DType:
-    """For a tensor whose elements are read as indices."""
+    """It is for a tensor whose elements are read as indices."""
     readable = [dtype for dtype in FEATURE_OF_DTYPE if dtype in b.limits.index_dtypes and dtype is not DType.INT8]
     return b.rng.choice([dtype for dtype in readable if b.maybe(FEATURE_OF_DTYPE[dtype], 0.8)] or [DType.INT32])
 

@@ -27,7 +27,7 @@ _PATTERN_OF = {pattern.op(verb): (pattern, verb) for pattern in PATTERNS for ver
 
 
 def _index_dtype(b: Builder, data: Tile) -> DType:
-    """As wide as the data, on a target whose gathers take such indices."""
+    """It is as wide as the data, on a target whose gathers take such indices."""
     return DType.INT16 if data.dtype.size < 4 and b.has_op("gather_flat") else DType.INT32
 
 

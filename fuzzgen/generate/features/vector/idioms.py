@@ -38,7 +38,7 @@ def _divided_by_rows(b: Builder, x: str, divisors: str) -> str:
 
 
 def with_a_sink(b: Builder, total: str) -> str:
-    """The denominator of a softmax, with one more term. Without it, a wrong maximum would cancel."""
+    """Returns the denominator of a softmax, with one more term. Without it, a wrong maximum would cancel."""
     return b.apply("adds", total, scalar=b.rng.choice((0.5, 1.0)))
 
 
@@ -55,7 +55,7 @@ def _kind_of_loop(b: Builder) -> LoopKind:
 
 
 def online_softmax(b: Builder, x: str) -> str:
-    """A weighted mean over several blocks of scores, of which `x` is the first."""
+    """Returns a weighted mean over several blocks of scores, of which `x` is the first."""
     tile = b.tile(x)
     scores = unmarked(b, x)
     largest = b.apply("row_max", scores)
@@ -95,7 +95,7 @@ def _mean_of_rows(b: Builder, x: str) -> str:
 
 
 def _rotated(b: Builder, first: str, second: str) -> tuple[str, str]:
-    """By one angle for each column, or one for each element."""
+    """It turns by one angle for each column, or one for each element."""
     half = b.tile(first)
     times, angles = ("col_mul_by", forms.reduced(half, -2)) if b.chance(0.6) else ("mul", half)
     if b.has_op("sin", half.dtype) and b.chance(0.2):
@@ -123,7 +123,7 @@ def rope(b: Builder, x: str) -> str:
 
 
 def quantised(b: Builder, x: str) -> tuple[str, str]:
-    """An FP32 value as INT8, and the scale of each row by which it is multiplied back."""
+    """Returns an FP32 value as INT8, and the scale of each row by which it is multiplied back."""
     largest = b.apply("row_max", b.apply("abs", x))
     scale = b.apply("muls", b.apply("adds", largest, scalar=0.25), scalar=1 / _INT8_RANGE)
     integers = b.apply("to_int_rint", compute(b, "row_div_by", x, scale), dtype=DType.INT32)
@@ -141,13 +141,13 @@ def quantise(b: Builder, x: str) -> str:
 
 
 def _sources(facts: Facts, value: Value, depth: int) -> set[str | None]:
-    """The ops that lead to a value, so far back."""
+    """Returns the ops that lead to a value, so far back."""
     earlier = (_sources(facts, operand, depth - 1) for operand in facts.operands_of(value) if depth)
     return {value.op}.union(*earlier)
 
 
 def _has(op: str, *coming_from: str, depth: int = 2) -> Callable[[Facts], bool]:
-    """A recogniser: that op, shortly after one of the others."""
+    """Returns a recogniser: that op, shortly after one of the others."""
 
     def recognise(facts: Facts) -> bool:
         values = (value for value in facts.values.values() if value.op == op)
@@ -167,7 +167,7 @@ def _sums_squares(facts: Facts) -> bool:
 
 
 def _rotates(facts: Facts) -> bool:
-    """Whether a part of a tile is a factor of two products."""
+    """Says whether a part of a tile is a factor of two products."""
     parts = facts.made_by("slice", "pattern")
     products = ("mul", "col_mul_by")
     return any(sum(getattr(use.statement, "op", None) in products for use in part.uses) == 2 for part in parts)

@@ -16,7 +16,7 @@ _OPS = frozenset({"one_hot", *(f"{verb}_{lines}" for verb in ("take", "add_to") 
 
 
 def take_lines(b: Builder, x: str) -> str:
-    """Of the value itself, or of a table."""
+    """They are lines of the value itself, or of a table."""
     tile, axis = b.tile(x), b.rng.randrange(2)
     source = x
     if b.chance(0.6):

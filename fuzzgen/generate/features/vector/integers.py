@@ -26,7 +26,7 @@ _SOURCE_OF = {
 
 
 def count(b: Builder, x: str) -> str:
-    """Of the columns, or of all elements."""
+    """It is a count of the columns, or of all elements."""
     rows, columns = b.tile(x).shape
     op = one_of(b, _COUNTS)
     length = b.rng.choice((columns, columns, rows * columns))
@@ -37,7 +37,7 @@ def count(b: Builder, x: str) -> str:
 
 
 def triangle(b: Builder, x: str) -> str:
-    """As a causal mask uses one."""
+    """Adds a triangle, as a causal mask uses one."""
     tile = b.tile(x)
     diagonal = arith("-", below(b, 4), 1) if b.chance(0.3) else b.rng.randint(-2, 4)
     mask = b.apply(one_of(b, _TRIANGLES, tile.dtype), shape=tile.shape, offsets=(diagonal,), dtype=tile.dtype)

@@ -33,7 +33,7 @@ def _indices(b: Builder, shape: Shape, limit: int) -> str:
 
 
 def _offset(b: Builder, room: int) -> Index:
-    """From 0 to `room`."""
+    """It is from 0 to `room`."""
     return below(b, room + 1) if room and b.chance(0.4) else b.rng.randint(0, room)
 
 
@@ -69,7 +69,7 @@ def _rows_through_pages(b: Builder, op: str, shape: Shape, dtype: DType) -> str:
 
 
 def gather_rows_on_chip(b: Builder, x: str) -> str:
-    """For the vector unit, or as the right operand of a product."""
+    """It is for the vector unit, or as the right operand of a matmul."""
     tile = b.tile(x)
     op = one_of(b, [*_PAGED, *_FOR_THE_CUBE])
     if op == "paged_gather":
@@ -145,7 +145,7 @@ TABLE_LOOKUPS = feature_of_ops(
 PAGED_GATHER = feature_of_ops(
     "paged_gather",
     Group.ROUTING,
-    "Rows gathered through a page table, or straight into an operand of a product",
+    "Rows gathered through a page table, or straight into an operand of a matmul",
     [*_PAGED, *_FOR_THE_CUBE],
     (OpGenerator(gather_rows_on_chip, fits=Tile.is_whole_matrix),),
     likes=(TENSOR_LEVEL,),

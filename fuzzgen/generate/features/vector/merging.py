@@ -14,7 +14,7 @@ from fuzzgen.ir.types import DType, Shape, Space
 
 
 def mix_in(b: Builder, x: str, value: str) -> str:
-    """A value of `x`'s type that depends on both. Where none can, `value` becomes an output of its own."""
+    """Returns a value of `x`'s type that depends on both. Where none can, `value` becomes an output of its own."""
     tile, other = b.tile(x), b.tile(value)
     if tile.is_whole() and other.is_whole():
         if other.shape == tile.shape:
@@ -45,5 +45,5 @@ def index_tile(b: Builder, shape: Shape, contract: Contract, dtype: DType = DTyp
 
 
 def whole(b: Builder, tensor: Tensor) -> str:
-    """The tensor as an op's operand."""
+    """Returns the tensor as an op's operand."""
     return b.load(tensor, origin(tensor.shape), tensor.shape, space=Space.GLOBAL)

@@ -18,7 +18,10 @@ _POSITIONS = [op.name for op in OPS.values() if op.category == "arg"]
 
 
 def _without_ties(b: Builder, x: str, shape: Shape) -> str:
-    """Made from `x` where that has as many elements. A computed value often has equal ones, which an input breaks."""
+    """It is made from `x` where that has as many elements.
+
+    A computed value often has equal ones, which an input breaks.
+    """
     tile, noise = b.tile(x), fresh(b, Tile(shape, DType.FP32))
     if tile.dtype is DType.FP32 and math.prod(tile.shape) == math.prod(shape):
         return combine(b, reshaped(b, x, shape), noise)

@@ -9,6 +9,8 @@ from fuzzgen.ir.nodes import Apply, Call, If, Load, Loop, Read, Retile, Rows, St
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import HALVES, DType, Tile, Type, require
 from fuzzgen.ir.walk import find, tensors_read, tensors_written
+from fuzzgen.ops import OPS
+from fuzzgen.ops.record import Trait
 from fuzzgen.targets.cann.writing.spelling import ROWS
 from fuzzgen.targets.cann.writing.tilings import TILE_ELEMENTS
 
@@ -38,7 +40,7 @@ def _op_takes_these_operands(node: Statement, scope: Scope) -> None:
     if scope.forms[node.op].family == "cast":
         require(node.dtype in _CASTS[tiles[0].dtype], "this target has no such cast")
     if scope.forms[node.op].family in ("matmul", "matmul_acc"):
-        require(len({len(tile.shape) for tile in tiles}) == 1, "the operands of a product have one rank")
+        require(len({len(tile.shape) for tile in tiles}) == 1, "the operands of a matmul have one rank")
     if node.op in ("gather", "scatter"):
         require(tiles[-1].dtype is DType.INT32, "these indices are INT32")
     if node.op == "has_finite_log":
@@ -47,7 +49,7 @@ def _op_takes_these_operands(node: Statement, scope: Scope) -> None:
         require(tiles[0].shape[-1] * tiles[0].dtype.size % 32 == 0, "scatter_update takes rows of whole 32-byte blocks")
     if node.op == "add_to_rows":
         require(max(tile.shape[0] for tile in tiles) <= _MOST_ROWS_ADDED, "the rows of index_add do not fit on chip")
-    if ROWS[node.op].whole_rows or scope.forms[node.op].family == "sort" or node.op.startswith("arange"):
+    if ROWS[node.op].whole_rows or scope.forms[node.op].family == "sort" or OPS[node.op].trait is Trait.COUNTS:
         widest = max(*(tile.shape[-1] for tile in tiles), *node.shape[-1:], 0)
         require(widest <= TILE_ELEMENTS, "a whole row does not fit on chip")
 

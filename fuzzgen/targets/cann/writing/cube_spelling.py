@@ -1,4 +1,4 @@
-"""How cann writes products. It has no memories in its language, so a move between them is only a name."""
+"""How cann writes matmuls. It has no memories in its language, so a move between them is only a name."""
 
 from collections.abc import Iterator
 

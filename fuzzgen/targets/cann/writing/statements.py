@@ -135,7 +135,7 @@ class BodyWriter:
         text = synonym(node, speller) if self._wants_synonyms else ROWS[node.op].text
         text = speller.respelt.get(node.op, text)
         if FORMS[node.op].family in ("matmul", "matmul_acc"):
-            code += self._tilings.for_product(min(map(speller.tile, node.args), key=lambda tile: tile.dtype.size))
+            code += self._tilings.for_matmul(min(map(speller.tile, node.args), key=lambda tile: tile.dtype.size))
         if text != "{x}":
             code += self._tilings.for_op(node.op, [speller.tile(name) for name in node.args], speller.tile(node.name))
         return [*code, *speller.op(node, text)]
@@ -180,7 +180,7 @@ class BodyWriter:
             unroll_list=[2, 1] if loop.kind == "unroll" else None,
         )
         names = [carry.name for carry in loop.carries]
-        body = self._handing_on(loop.body, names, [carry.next for carry in loop.carries])
+        body = self._yielding(loop.body, names, [carry.next for carry in loop.carries])
         after = [assign(carry.result, carry.name) for carry in loop.carries]
         return [*before, suite(f"for {loop.index} in {iterator}", body), *after]
 
@@ -191,13 +191,13 @@ class BodyWriter:
             code.append(assign(name, call("pypto.tensor", list(tile.shape), self._speller.dtype(tile.dtype))))
         condition = self._speller.condition(branch.condition)
         header = f"if {condition}" if self._parsed else f"if pypto.cond({condition})"
-        code.append(suite(header, self._handing_on(branch.then, branch.results, [each.then for each in branch.merges])))
+        code.append(suite(header, self._yielding(branch.then, branch.results, [each.then for each in branch.merges])))
         if branch.orelse or branch.merges:
             values = [merge.orelse for merge in branch.merges]
-            code.append(suite("else", self._handing_on(branch.orelse, branch.results, values)))
+            code.append(suite("else", self._yielding(branch.orelse, branch.results, values)))
         return code
 
-    def _handing_on(self, block: Block, names: Sequence[str], values: Sequence[str]) -> Code:
+    def _yielding(self, block: Block, names: Sequence[str], values: Sequence[str]) -> Code:
         """The block, and then moves of the values into the named tensors. A move empties its source."""
         code = list(self._block(block))
         movable = self._made_and_not_read(block)

@@ -20,7 +20,7 @@ class Subscripts:
         return "open_starts" in self.variants or "open_stops" in self.variants
 
     def of_load(self, load: Load, tensor: Tensor) -> str | None:
-        """None if it needs a call: a subscript has no valid shape, and its size must be plain to see."""
+        """Returns None if it needs a call: a subscript has no valid shape, and its size must be plain to see."""
         starts = [offset for offset in load.offsets if isinstance(offset, int)]
         if not self.are_wanted or load.valid or not tensor.is_static or len(starts) < len(load.offsets):
             return None

@@ -11,7 +11,7 @@ _FILLS = {0: "pypto.zeros({shape}, dtype={dtype})", 1: "pypto.ones({shape}, dtyp
 
 
 def synonym(node: Apply, speller: Speller) -> str:
-    """The text for the op's row. It is the usual one if there is no other."""
+    """Returns the text for the op's row. It is the usual one if there is no other."""
     text = ROWS[node.op].text
     if node.op == "full" and isinstance(node.scalar, int | float) and node.scalar in _FILLS:
         return _FILLS[int(node.scalar)]

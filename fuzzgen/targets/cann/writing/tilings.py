@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from fuzzgen.ir.nodes import Retile
 from fuzzgen.ir.types import Shape, Tile
+from fuzzgen.ops import OPS
+from fuzzgen.ops.record import Trait
 from fuzzgen.targets.cann.writing.spelling import ROWS
 from fuzzgen.targets.writing.code import Code, Line, call
 
@@ -23,7 +25,7 @@ def tiling_of_value(wanted: Retile, tile: Tile) -> Shape:
 
 
 def tiling_of_op(wanted: Retile, op: str, operands: Sequence[Tile], result: Tile) -> Shape:
-    """The nearest to the wanted one that the op's API page allows."""
+    """Returns the nearest to the wanted one that the op's API page allows."""
     tiles, columns = [*operands, result], wanted.columns
     if op == "one_hot":
         return _rows_for(wanted, result.shape[-1]), result.shape[-1]
@@ -32,10 +34,10 @@ def tiling_of_op(wanted: Retile, op: str, operands: Sequence[Tile], result: Tile
         return rows, _aligned(min(columns, TILE_ELEMENTS // rows), tiles)
     if op == "update_rows":
         return math.gcd(operands[2].shape[1], _rows_for(wanted, result.shape[-1])), result.shape[-1]
-    if op.startswith("gather_on_axis"):
+    if OPS[op].trait is Trait.ALONG_AN_AXIS:
         *leading, last = map(max, operands[0].shape, result.shape)
         return *leading, _aligned(last, tiles)
-    if op.startswith("arange"):
+    if OPS[op].trait is Trait.COUNTS:
         # After the passes, the interpreter starts every tile of a range at its first number.
         return (_aligned(result.shape[-1], tiles),)
     if ROWS[op].whole_rows:
@@ -82,14 +84,14 @@ class Tilings:
     def for_value(self, tile: Tile) -> Code:
         return self._set(tiling_of_value(self.wanted, tile))
 
-    def for_product(self, operand: Tile) -> Code:
+    def for_matmul(self, operand: Tile) -> Code:
         """`operand` is the one with the narrowest dtype, and so no bias and no accumulator."""
         unit = max(_FRACTAL, _BLOCK_BYTES // operand.dtype.size)
         m, k = (min(_round_up(side, unit), _LARGEST_CUBE_SIDE) for side in (self.wanted.rows, self.wanted.columns))
         return [Line(call("pypto.set_cube_tile_shapes", [m, m], [k, k], [k, k]))]
 
     def _set(self, shape: Shape) -> Code:
-        """Nothing, if that tile shape is in force already."""
+        """Returns nothing, if that tile shape is in force already."""
         if shape == self._in_force:
             return []
         self._in_force = shape

@@ -59,7 +59,7 @@ def _is_entry(value: object) -> bool:
 
 
 def compile_entry(entry: Any, platform: str) -> Path:
-    """The output folder."""
+    """Returns the output folder."""
     if isinstance(entry, ir.Program):
         return Path(api.call("ir.compile", entry, platform=platform, dump_passes=False).output_dir)
     return Path(entry.compile(config=api.call("runtime.RunConfig", platform=platform)).output_dir)

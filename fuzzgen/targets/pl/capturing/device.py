@@ -38,7 +38,7 @@ class Launch:
 
     folder: Path
     compilation: Compilation | None
-    """None if another process compiled the folder."""
+    """Returns None if another process compiled the folder."""
     staged: Staged
     writable: set[str]
     """The tensors that the source writes to. Without the source, that may be any."""
@@ -57,7 +57,7 @@ class Launch:
 
     @property
     def outputs(self) -> list[str]:
-        """The tensors whose new values reach the caller."""
+        """Returns the tensors whose new values reach the caller."""
         return [name for name in self.staged.arguments if name in self.writable - self.staged.not_copied_back]
 
 

@@ -66,7 +66,7 @@ _FP32_EPSILON = epsilon(np.dtype(np.float32))
 
 
 def _beside(call: Call, first: Value, operand: Operand) -> Array:
-    """`operand` over the valid part of `first`. A number takes the type of `first`."""
+    """Returns `operand` over the valid part of `first`. A number takes the type of `first`."""
     if not isinstance(operand, Value):
         return wide(np.asarray(operand).astype(first.data.dtype))
     shape = (1,) * (len(first.shape) - len(operand.shape)) + operand.shape

@@ -113,7 +113,7 @@ class Arithmetic:
         return np.asarray((self._draw(shape) * size).astype(np.int64).astype(dtype))
 
     def take(self, value: Value, extents: Sequence[int]) -> Array:
-        """The first elements along each axis. Those outside the valid part are undefined."""
+        """Returns the first elements along each axis. Those outside the valid part are undefined."""
         common = box([0] * len(extents), [min(pair) for pair in zip(extents, value.valid, strict=True)])
         part = value.data[common]
         if part.shape == tuple(extents):
@@ -123,7 +123,7 @@ class Arithmetic:
         return whole
 
     def _draw(self, shape: Sequence[int]) -> Array:
-        """Between 1 and 2 in size, of either sign."""
+        """It is between 1 and 2 in size, of either sign."""
         drawn = self._random.random(tuple(shape), np.float32) * 2 - 1
         return np.asarray(self._sign * (drawn + np.copysign(1, drawn)))
 

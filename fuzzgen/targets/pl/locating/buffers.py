@@ -109,7 +109,7 @@ class _Walk:
                 self.intact.add(self.values[result.unique_id])
 
     def _pass_on(self, sources: Sequence[Any], targets: Sequence[Any], may_copy: bool = False) -> None:
-        """All at once, as a yield means it."""
+        """It does so all at once, as a yield means it."""
         values = [self._read(source) for source in sources]
         for value, target in zip(values, targets, strict=False):
             place = self._place(target)
@@ -140,7 +140,7 @@ class _Walk:
         return value
 
     def _place(self, variable: Any) -> _Place | None:
-        """None for anything but a tile at a constant offset."""
+        """Returns None for anything but a tile at a constant offset."""
         memref = variable.type.memref if isinstance(variable.type, ir.TileType) else None
         if memref is None or not isinstance(memref.byte_offset_, ir.ConstInt):
             return None

@@ -20,7 +20,7 @@ _IDLE_SHARE = 0.005
 
 
 def interpret_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
-    """With fuzzgen's own interpreter, which knows blocks and rounding modes. None if it lacks something."""
+    """Runs it with fuzzgen's own interpreter, which knows blocks and rounding modes. None if it lacks something."""
     try:
         Interpreter(program, Arithmetic(), time.process_time() + CPU_SECONDS).run(ENTRY, list(arguments.values()))
     except NoMeaning:
@@ -29,7 +29,10 @@ def interpret_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
 
 
 def run_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
-    """With PyPTO's `torch_codegen`. None if that cannot run the program, which is common and says nothing about it."""
+    """Runs it with PyPTO's `torch_codegen`.
+
+    None if that cannot run the program, which is common and says nothing about it.
+    """
     namespace: dict[str, Any] = {}
     try:
         # In its package, the module is hidden by a function of the same name.

@@ -124,7 +124,7 @@ def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _Wr
 
 
 def _turning_point(subject: Subject, history: list[Version], run: _WrongRun) -> tuple[int | None, int | None]:
-    """The last version with right values, and the first after it with the emulator's wrong ones.
+    """Returns the last version with right values, and the first after it with the emulator's wrong ones.
 
     Any other values may come from a gap in an interpreter, so they count for nothing. It walks back from the end:
     with so few versions bisecting saves little, and those that cannot run would mislead it.
@@ -145,13 +145,15 @@ def _turning_point(subject: Subject, history: list[Version], run: _WrongRun) -> 
 
 
 def _are_alike(ours: Tensors, theirs: Tensors) -> bool:
-    """Loosely, since the two round differently."""
+    """They are compared loosely, since the two round differently."""
     pairs = ((ours[name].astype(np.float64), theirs[name].astype(np.float64)) for name in ours)
     return all(np.allclose(one, other, rtol=2e-2, atol=1e-2, equal_nan=True) for one, other in pairs)
 
 
 def _pass_that_loses_a_value(source: Source, trace: Trace) -> str | None:
-    """The pass from which on some value is overwritten, or else the one that should have moved a misplaced value."""
+    """Returns the pass from which on some value is overwritten, or else the one that should have moved a misplaced
+    value.
+    """
     stages = [snapshot.stage for snapshot in trace.snapshots]
     if _GIVES_BUFFERS not in stages:
         return None

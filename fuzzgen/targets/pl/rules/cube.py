@@ -10,7 +10,8 @@ from fuzzgen.ir.index import Condition
 from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Lanes, Load, Loop, Statement, Store
 from fuzzgen.ir.types import DType, Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, use_counts, walk
-from fuzzgen.ops import FORMS
+from fuzzgen.ops import FORMS, OPS
+from fuzzgen.ops.record import Trait
 from fuzzgen.targets.pl.writing.cube_spelling import MOVING_OPERANDS
 from fuzzgen.targets.pl.writing.spelling import TILE
 
@@ -32,7 +33,7 @@ _ONLY_ROW_MAJOR = frozenset(
 
 
 def slots_of(kernel: Kernel) -> int:
-    """In each queue between its units."""
+    """Returns their number in each queue between its units."""
     return kernel.slots or 2
 
 
@@ -57,9 +58,9 @@ class CubeMemory:
         require(peak_bytes(kernel.body, types, FORMS, Space.MATRIX) <= room, "too many live matrix tiles")
         for placed in body.placed(Apply):
             if placed.statement.op == "narrow_to_matrix":
-                require(_stays_on_the_cube(kernel, placed), "only a cast between two products stays on the cube")
+                require(_stays_on_the_cube(kernel, placed), "only a cast between two matmuls stays on the cube")
         if peak_bytes(kernel.body, types, FORMS, Space.ACCUMULATOR) > self.accumulator_bytes // 2:
-            require(_has_one_sum_at_a_time(body, accumulators), "too many live accumulator tiles")
+            require(_has_one_accumulator_at_a_time(body, accumulators), "too many live accumulator tiles")
             oversized = {name for name, tile in accumulators.items() if self._size(tile) > self.accumulator_bytes}
             require(oversized <= _cut_by_rows_and_columns(kernel, body, types), "an accumulator is too large")
 
@@ -70,11 +71,11 @@ class CubeMemory:
 
 
 def _can_be_cut(kernel: Kernel, node: Apply, types: Mapping[str, Type]) -> bool:
-    """Whether the compiler may cut the op's operands to fit the cube's own buffers, if it has any."""
+    """Says whether the compiler may cut the op's operands to fit the cube's own buffers, if it has any."""
     if FORMS[node.op].family not in ("matmul", "matmul_acc"):
         return True
     moved_whole = kernel.style == "function" and node.op in MOVING_OPERANDS
-    is_other_op = node.op.startswith(("gemv", "matvec", "vecmat", "matmul_init"))
+    is_other_op = OPS[node.op].trait not in (None, Trait.STAGED)
     operands = [tile for name in node.args if isinstance(tile := types[name], Tile) and tile.space.holds_operands]
     if moved_whole or is_other_op or any(tile.valid for tile in operands):
         return False
@@ -82,22 +83,22 @@ def _can_be_cut(kernel: Kernel, node: Apply, types: Mapping[str, Type]) -> bool:
     return not staged or all(tile.bytes <= OPERAND_BUFFER // 2 for tile in operands)
 
 
-def _is_fresh_product(kernel: Kernel, node: Statement | None) -> bool:
-    """Of the kind whose result the compiler can place by itself."""
+def _is_fresh_matmul(kernel: Kernel, node: Statement | None) -> bool:
+    """Says whether it is of the kind whose result the compiler can place by itself."""
     plain = ("matmul_direct", "matmul_bias") if kernel.style == "function" else tuple(MOVING_OPERANDS)
     return isinstance(node, Apply) and node.op in plain and not FORMS[node.op].consumes
 
 
 def _stays_on_the_cube(kernel: Kernel, cast: Placed[Apply]) -> bool:
     maker, uses = cast.before[-1] if cast.before else None, use_counts(kernel.body)
-    if not (maker and _is_fresh_product(kernel, maker) and maker.results == cast.statement.args):
+    if not (maker and _is_fresh_matmul(kernel, maker) and maker.results == cast.statement.args):
         return False
     readers = [each for each in walk(cast.after) if cast.statement.name in each.operands]
     direct = ("matmul_direct", "matmul_acc_direct") if kernel.style == "function" else ("matmul", "matmul_acc")
     return uses[maker.results[0]] == 1 and all(isinstance(each, Apply) and each.op in direct for each in readers)
 
 
-def _has_one_sum_at_a_time(body: Statements, accumulators: Mapping[str, Tile]) -> bool:
+def _has_one_accumulator_at_a_time(body: Statements, accumulators: Mapping[str, Tile]) -> bool:
     """No accumulator is read after the next one was started. A restart in a branch goes on with the same one."""
     restarts = {name for branch in body.of(If) for merge in branch.merges for name in merge.operands}
     live: set[str] = set()
@@ -114,7 +115,7 @@ def _has_one_sum_at_a_time(body: Statements, accumulators: Mapping[str, Tile]) -
 
 
 def _cut_by_rows_and_columns(kernel: Kernel, body: Statements, types: Mapping[str, Type]) -> set[str]:
-    """The accumulators that never exist whole, because the compiler computes and places them part by part."""
+    """Returns the accumulators that never exist whole, because the compiler computes and places them part by part."""
     loaded = {load.name for load in body.of(Load) if load.valid is None}
     loaded |= {node.name for node in body.of(Apply) if node.op == "transpose_view" and node.args[0] in loaded}
     loaded |= {node.name for node in body.of(Apply) if node.op == "narrow_to_matrix"}
@@ -128,7 +129,7 @@ def _cut_by_rows_and_columns(kernel: Kernel, body: Statements, types: Mapping[st
                 has_own_bias = node.op != "matmul_bias" or [each.results for each in placed.before[-1:]] == [
                     node.args[2:]
                 ]
-                if _is_fresh_product(kernel, node) and loaded.issuperset(node.args) and has_own_bias:
+                if _is_fresh_matmul(kernel, node) and loaded.issuperset(node.args) and has_own_bias:
                     cut.add(node.name)
             case (Loop() as loop, Store(value=stored), *_) if node.op == "empty_accumulator":
                 if _is_split_over_depth(kernel, loop) and loop.results == (stored,) and uses[stored] == 1:
@@ -162,7 +163,7 @@ def _starts(loop: Loop, carry: Carry) -> bool:
         return False
     match readers[0]:
         case Apply(op=op, args=(total, *_), offsets=offsets):
-            return op.startswith("matmul_init") and total == carry.name and offsets == (loop.index,)
+            return OPS[op].trait is Trait.RESTARTS and total == carry.name and offsets == (loop.index,)
         case If(condition=Condition("==" | ">" as relation, index, 0)) as branch if index == loop.index:
             first_arm = branch.then if relation == "==" else branch.orelse
             given = [merge.then if relation == "==" else merge.orelse for merge in branch.merges]
@@ -171,15 +172,15 @@ def _starts(loop: Loop, carry: Carry) -> bool:
 
 
 def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
-    """For the tiles that reach a unit without a move of the program's own."""
+    """It holds for the tiles that reach a unit without a move of the program's own."""
     nodes = find(kernel.body, Apply)
     unmoved = {node.name for node in nodes if node.op in ("as_vector", "as_matrix")}
     keeps_its_memory = (node for node in nodes if FORMS[node.op].view or FORMS[node.op].consumes)
     require(not any(node.args[0] in unmoved for node in keeps_its_memory), "a view of a tile does not move it")
     if kernel.style == "function":
-        handed_on = {name for each in walk(kernel.body) for link in each.links for name in link.operands}
-        handed_on.update(name for jump in find(kernel.body, Jump) for name in jump.values)
-        require(unmoved.isdisjoint(handed_on), "a tile that is handed on keeps its memory")
+        yielded = {name for each in walk(kernel.body) for link in each.links for name in link.operands}
+        yielded.update(name for jump in find(kernel.body, Jump) for name in jump.values)
+        require(unmoved.isdisjoint(yielded), "a tile that is yielded keeps its memory")
     stores = find(kernel.body, Store)
     unrolled = [store for loop in find(kernel.body, Loop) if loop.kind == "unroll" for store in find(loop.body, Store)]
     for store in (each for each in stores if each.read_back):
@@ -188,7 +189,7 @@ def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
 
 
 def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type], crossings: Collection[str] = _UNMOVED) -> set[str]:
-    """Those that reach Vec by one of these ops, and what ops made from them as their first operand."""
+    """Returns those that reach Vec by one of these ops, and what ops made from them as their first operand."""
     nodes = find(kernel.body, Apply)
     if not any(node.op in crossings for node in nodes):
         return set()

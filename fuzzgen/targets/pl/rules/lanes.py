@@ -10,6 +10,7 @@ from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, tensors_read, tensors_written, walk
 from fuzzgen.ops import FORMS
+from fuzzgen.ops.matrices import TO_THE_CUBE
 from fuzzgen.targets.pl.rules.cube import tiles_in
 from fuzzgen.targets.pl.writing.spelling import TILE
 
@@ -92,7 +93,7 @@ def _check_tails_can_be_halved(block: Block, axis: Axis, tiles: Mapping[str, Til
         require(all(tile.extent[1] == tile.shape[1] for tile in tails), "a split tail is short along one axis")
         require(all(tile.valid for tile in tiles.values()), "whole tiles are not split beside a tail")
         nodes = find(block, Apply)
-        require(not any(node.op.endswith("_matrix") for node in nodes), "a tail's halves are not joined")
+        require(not any(node.op in TO_THE_CUBE for node in nodes), "a tail's halves are not joined")
         # The compiler shares out the valid rows evenly only if every vector tile comes from the cube.
         loads_a_tile = any(load.name in tiles for load in find(block, Load))
         has_other_source = loads_a_tile or any(node.op in _WITH_SCRATCH for node in nodes)

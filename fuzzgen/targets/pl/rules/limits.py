@@ -34,11 +34,11 @@ _ATOMIC_DTYPES = frozenset({DType.FP32, DType.FP16, DType.INT32})
 
 def _no_pipeline_in_the_entry(statement: Statement, scope: Scope) -> None:
     if scope.in_entry and isinstance(statement, Loop):
-        require(statement.kind != "pipeline", "the entry has no such loop")
+        require(statement.kind != "pipeline", "the orchestration function has no such loop")
 
 
 def _halves_start_at_zero(case: Case) -> None:
-    """The entry's C++ has no type in which to write another value."""
+    """The orchestration function's C++ has no type in which to write another value."""
     filled = (tensor for tensor in case.tensors if tensor.initial_value)
     require(all(tensor.dtype not in HALVES for tensor in filled), "a tensor of 16-bit floats starts only at zero")
 
@@ -65,7 +65,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         index_dtypes=INTEGERS,
         atomic_dtypes=_ATOMIC_DTYPES,
         shifts=True,
-        hands_on_any_value=True,
+        yields_any_value=True,
         statement_rules=(_no_pipeline_in_the_entry, call_can_be_written, *op_rules.EVERYWHERE),
         kernel_rules=(cube.holds, *cube_rules.RULES, lanes_can_share, pair_can_be_written, *op_rules.OF_A_KERNEL),
         case_rules=(
@@ -78,7 +78,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
 
 
 def objection(shape: Shape, tails: bool) -> str | None:
-    """Why the hardware cannot hold tiles of this shape, with the nearest lengths that it can."""
+    """Returns why the hardware cannot hold tiles of this shape, with the nearest lengths that it can."""
     kind, length = ("column", shape[0]) if is_column(shape) else ("row", shape[-1])
     unit = _ROW_BYTES // DType.FP32.size
     if length % unit == 0 or (tails and length > unit):

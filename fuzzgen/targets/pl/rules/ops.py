@@ -25,7 +25,7 @@ _REINTERPRETING = frozenset(op for op, row in TENSOR.items() if "pl.reinterpret_
 
 
 def _operands(node: Apply, scope: Scope) -> list[Tile]:
-    """Also those that the op has just overwritten."""
+    """Returns also those that the op has just overwritten."""
     return [tile for name in node.args if isinstance(tile := scope.types[name], Tile)]
 
 
@@ -78,7 +78,7 @@ def _indices_suit_the_data(statement: Statement, scope: Scope) -> None:
 
 
 def _gathers_by_32_bits(statement: Statement, scope: Scope) -> None:
-    """PTO.cpp:7505"""
+    """Follows PTO.cpp:7505"""
     if isinstance(statement, Apply) and FORMS[statement.op].family == "gather":
         require(_operands(statement, scope)[-1].dtype is DType.INT32, "this back end gathers by INT32 indices")
 

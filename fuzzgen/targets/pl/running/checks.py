@@ -55,7 +55,7 @@ def lasting_complaint(history: list[Version]) -> Failure | None:
 
 
 def check_round_trips(history: list[Version]) -> None:
-    """In order, without bisecting: a later pass often removes the construct that an earlier one broke.
+    """They are checked in order, without bisecting: a later pass often removes the construct that an earlier one broke.
 
     It runs PyPTO's own instrument round an idle pass, so that what PyPTO excuses is excused here too.
     """
@@ -87,7 +87,7 @@ def versions(source: Source, trace: Trace) -> list[Version]:
 
 
 def _verify(version: Version) -> None:
-    """What `VerificationInstrument` demands before and after each pass, each property once."""
+    """Checks what `VerificationInstrument` demands before and after each pass, each property once."""
     if not version.claims:
         return
     verified = passes.IRPropertySet()

@@ -44,7 +44,7 @@ class Source:
     """The plain tensor parameters that the source writes to."""
 
     def switches(self, names: Iterable[str]) -> dict[str, bool]:
-        """Only those that are on, so that a compiler without some option still takes the other cases."""
+        """Returns only those that are on, so that a compiler without some option still takes the other cases."""
         return {name: True for name in names if name in self.options}
 
 
@@ -86,11 +86,11 @@ class Trace:
 
     @property
     def unfinished(self) -> str | None:
-        """The pass that raised."""
+        """Returns the pass that raised."""
         return self.stage if self._depth else None
 
     def passes(self) -> dict[str, bool]:
-        """Whether each pass changed the program, in any of its runs."""
+        """Says whether each pass changed the program, in any of its runs."""
         changed = {each.stage for each in self.snapshots if each.changed}
         return {each.stage: each.stage in changed for each in self.snapshots}
 
@@ -100,7 +100,7 @@ def _name_of(step: Any) -> str:
 
 
 def _equal(old: Any, new: Any) -> bool:
-    """Apart from names."""
+    """They are compared apart from names."""
     try:
         return old is new or bool(api.call("ir.structural_equal", old, new))
     except Exception:
@@ -124,14 +124,14 @@ class Build:
         )
 
     def digest(self) -> str:
-        """Without the numbers in inlined names, which count through all the compiles of a process."""
+        """It is without the numbers in inlined names, which count through all the compiles of a process."""
         numbers: dict[str, str] = {}
         text = _INLINED.sub(lambda found: numbers.setdefault(found[0], f"_inline{len(numbers)}"), self.emitted())
         return hashlib.sha256(text.encode()).hexdigest()
 
 
 def parse(subject: Subject) -> Source:
-    """Run the front end. An error in which the compiler has no part is the module's own, and passes on."""
+    """Runs the front end. An error in which the compiler has no part is the module's own, and passes on."""
     try:
         module = subject.load()
         target, planner = _setting(module, "BACKEND", BACKENDS), _setting(module, "PLANNER", MEMORY_PLANNERS)
@@ -151,7 +151,7 @@ def parse(subject: Subject) -> Source:
 
 
 def build(source: Source, trace: Trace | None = None, platform: str | None = None) -> Build:
-    """Compile into a new folder under the working one. Only a `platform` needs the assembler."""
+    """Compiles into a new folder under the working one. Only a `platform` needs the assembler."""
     if lacking := api.dialect().lacking(settings_use(source.planner, source.options)):
         raise drift_failure(lacking)
     trace = trace or Trace()
@@ -257,5 +257,5 @@ def raised_in_pypto(error: Exception) -> bool:
 
 
 def _modules(error: Exception) -> list[str]:
-    """The modules that the error passed through."""
+    """Returns the modules that the error passed through."""
     return [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]

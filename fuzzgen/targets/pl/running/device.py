@@ -29,7 +29,7 @@ Launch = Callable[[Any, list[Any], Any], T]
 
 
 def execute(subject: Subject, platform: str) -> Execution:
-    """Without metrics: the first would be taken for the latency wherever `measure` gives none."""
+    """It comes without metrics: the first would be taken for the latency wherever `measure` gives none."""
     arguments = subject.arguments()
     built, _ = _run(subject, platform, arguments, _call)
     execution = Execution(tensors_of(arguments), emitted=built.emitted())

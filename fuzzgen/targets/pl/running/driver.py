@@ -99,7 +99,7 @@ class PlDriver:
 
 
 def _warm_up() -> None:
-    """Pay once for the imports and tables of a first compile, which each child would pay for again."""
+    """Pays once for the imports and tables of a first compile, which each child would pay for again."""
     from fuzzgen.targets.pl.dialect import api
     from fuzzgen.targets.pl.locating import stages  # noqa: F401
     from fuzzgen.targets.pl.running import compiler, device, emulation, probe  # noqa: F401

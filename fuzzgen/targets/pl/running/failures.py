@@ -39,7 +39,7 @@ _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>")
 
 
 def front_end_failure(raised: Exception) -> Failure:
-    """For an error while parsing or specialising, where all but a failed invariant is a refusal."""
+    """It is for an error while parsing or specialising, where all but a failed invariant is a refusal."""
     error = unmasked(raised)
     if _VERIFIER.search(str(error)):
         # The verifiers that run before the first pass are how the compiler enforces rules of the language.
@@ -61,7 +61,7 @@ def pass_failure(raised: Exception, stage: str) -> Failure:
 
 
 def codegen_failure(report: str) -> Failure:
-    """For the first function in the report file, which unlike the exception's table is not word-wrapped."""
+    """It is for the first function in the report file, which unlike the exception's table is not word-wrapped."""
     found = _FUNCTION_REPORT.search(report)
     function, text = found.group("name", "text") if found else ("", report)
     if text.startswith("ptoas "):
@@ -72,7 +72,7 @@ def codegen_failure(report: str) -> Failure:
 
 
 def verifier_failure(report: str, stage: str, verdict: Verdict = Verdict.CRASH) -> Failure:
-    """For the first error in the report. The others mostly follow from it."""
+    """It is for the first error in the report. The others mostly follow from it."""
     found = _VERIFIER.search(report)
     rule, text = found.group("rule", "message") if found else ("", report)
     # A verifier only shows what a pass has broken, so its message and its place say little of the cause.
@@ -80,7 +80,7 @@ def verifier_failure(report: str, stage: str, verdict: Verdict = Verdict.CRASH) 
 
 
 def round_trip_failure(error: Exception, stage: str) -> Failure:
-    """For an error of PyPTO's round-trip instrument, which wraps the printer's, parser's or comparison's."""
+    """It is for an error of PyPTO's round-trip instrument, which wraps the printer's, parser's or comparison's."""
     cause = unmasked(error.__cause__ or error)
     where, differs, reason = str(cause).rpartition("\nReason: ")
     if differs:
@@ -137,7 +137,7 @@ def _gist(text: str) -> str:
 
 
 def plain_words(text: str) -> str:
-    """What copies of one error share: its words and ops, without names, numbers, shapes and paths."""
+    """Returns what copies of one error share: its words and ops, without names, numbers, shapes and paths."""
     text = _QUOTED.sub(lambda quoted: quoted[2] if _OP.fullmatch(quoted[2]) else " ", text)
     while _BRACKETED.search(text):
         text = _BRACKETED.sub(" ", text)
@@ -147,7 +147,7 @@ def plain_words(text: str) -> str:
 
 
 def _clean(text: str) -> str:
-    """Without the C++ traceback, and without folders, which differ from run to run."""
+    """Returns the text without the C++ traceback, and without folders, which differ from run to run."""
     text = _TRAILER.split(text)[0]
     if check := _CHECK.search(text):
         text = _SPAN.sub("", text[: check.start()]).strip() or f"check failed: {check['condition']}"

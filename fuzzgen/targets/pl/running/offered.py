@@ -16,7 +16,7 @@ _LEVELS = ("tile_ops", "tensor_ops")
 
 
 def offered_ops() -> dict[str, set[str]]:
-    """Each with the names of the functions that write it."""
+    """Returns each with the names of the functions that write it."""
     modules = [importlib.import_module(f"pypto.language.op.{level}") for level in _LEVELS]
     names = (name for module in modules for name in module.__all__ if name.islower())
     return {name: {name, _ALSO_WRITTEN_AS.get(name, name)} for name in names}

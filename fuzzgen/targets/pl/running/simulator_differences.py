@@ -8,7 +8,7 @@ _NEAREST_EVEN = ("RINT", "NONE")
 
 
 def wrong_instructions(emitted: str) -> list[str]:
-    """For each kind that the emitted text has, what the simulator does with it."""
+    """Says, for each kind that the emitted text has, what the simulator does with it."""
     found = []
     if any(_rounds_to_float(cast) and cast["mode"] not in _NEAREST_EVEN for cast in _CAST.finditer(emitted)):
         # include/pto/cpu/TCvt.hpp, convert_value

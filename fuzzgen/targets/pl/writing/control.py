@@ -1,4 +1,4 @@
-"""Writes loops and branches in pl, and turns the values that they hand on into assignments or yields."""
+"""Writes loops and branches in pl, and turns the values that they yield into assignments or yields."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from fuzzgen.targets.writing.code import Code, Line, Suite, assign, call, suite
 
 
 def rebinds(statement: Loop | If, case: Case) -> bool:
-    """Whether it hands values on by assigning to a name, rather than with `pl.yield_`."""
+    """Says whether it yields values by assigning to a name, rather than with `pl.yield_`."""
     explicit_yield = case.yields_explicitly
     if not statement.links:
         return True
@@ -27,7 +27,7 @@ def rebinds(statement: Loop | If, case: Case) -> bool:
 
 
 def _jumps_need_no_values(loop: Loop) -> bool:
-    """A jump past a yield hands on each next value that is made by then, and else the carried one."""
+    """A jump past a yield yields each next value that is made by then, and else the carried one."""
     made = set(loop.locals)
     for statement in loop.body:
         if isinstance(statement, Jump):
@@ -98,7 +98,7 @@ class ControlWriter:
         return call(f"pl.{loop.kind}", self.speller.bounds(loop), stage=depth, init_values=inits)
 
     def _assign_all(self, names: Sequence[str], values: Sequence[str]) -> Code:
-        """As if at once: a value that an earlier line would overwrite is first kept under another name."""
+        """Assigns them as if at once: a value that an earlier line would overwrite is first kept under another name."""
         pairs = [(name, value) for name, value in zip(names, values, strict=True) if name != value]
         overwritten: set[str] = set()
         kept: dict[str, str] = {}

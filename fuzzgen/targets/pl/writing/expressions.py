@@ -37,7 +37,7 @@ class PlSpeller(Speller):
         """A tensor-level op may take a whole tensor by its name."""
         if isinstance(self.types.get(name), Tile):
             return super().tile(name)
-        # In a scope, the result of a loop of the entry may go by the name of its carry.
+        # In a scope, the result of a loop of the orchestration function may go by the name of its carry.
         tensor = self._parameters.get(name) or self.types[name]
         assert isinstance(tensor, Tensor | TensorValue)
         return Tile(tensor.shape, tensor.dtype)
@@ -56,14 +56,14 @@ class PlSpeller(Speller):
         return f"({self.index(side)})" if isinstance(side, Condition) and side.is_compound else self.index(side)
 
     def is_simple(self, scalar: Scalar) -> bool:
-        """Whether it is written as a constant or a name."""
+        """Says whether it is written as a constant or a name."""
         return isinstance(scalar, int | float) or (isinstance(scalar, str) and scalar not in self._as_indices)
 
     def is_float(self, scalar: Scalar) -> bool:
         return isinstance(scalar, float) or (isinstance(scalar, str) and self.types[scalar] is Number.FLOAT)
 
     def element(self, scalar: Scalar) -> str:
-        """As a tensor's element."""
+        """Writes it as a tensor's element."""
         return self.index(scalar) if self.is_float(scalar) else f"pl.cast({self.index(scalar)}, pl.INT32)"
 
     def scalar_operand(self, node: Apply, on_tensors: bool) -> str | None:

@@ -14,7 +14,7 @@ def _flat(text: str, dtypes: frozenset[DType]) -> Row:
 
 
 def _mask(pattern: Pattern) -> str:
-    """Four bits, with the first column last."""
+    """It is four bits, with the first column last."""
     bits = "".join("1" if column % pattern.step == pattern.first else "0" for column in reversed(range(4)))
     return f"mask_pattern=pl.tile.MaskPattern.P{bits}"
 

@@ -8,7 +8,7 @@ SPLIT_MODES = {None: "pl.SplitMode.NONE", 0: "pl.SplitMode.UP_DOWN", 1: "pl.Spli
 
 
 def optimizations(kernel: Kernel) -> str | None:
-    """The argument of `pl.at` and `pl.spmd`."""
+    """Returns the argument of `pl.at` and `pl.spmd`."""
     entries = []
     if kernel.split is not None:
         entries.append(call("pl.split", SPLIT_MODES[kernel.split]))

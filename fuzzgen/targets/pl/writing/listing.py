@@ -1,4 +1,4 @@
-"""Writes a case as a pl program: its settings, and a function for each kernel and for the entry."""
+"""Writes a case as a pl program: its settings, and a function for each kernel and for the orchestration function."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -76,7 +76,7 @@ class _FunctionWriter:
         return self._of_kernel(kernel, decorator, tensors, body)
 
     def pair(self, kernel: Kernel) -> list[Function]:
-        """A function for each unit, and the group that starts both."""
+        """Returns a function for each unit, and the group that starts both."""
         functions, calls = [], list[Line]()
         for half in (Half(kernel, unit, self._speller.types) for unit in UNITS):
             own = half.kernel

@@ -1,6 +1,6 @@
 """Chooses which values share a name, so that a loop reads `total = pl.add(total, x)` as a person writes it.
 
-Only values that the IR hands on without another use are merged. A second name in the IR stays a second name.
+Only values that the IR yields without another use are merged. An alias in the IR stays an alias.
 """
 
 from collections import Counter
@@ -10,7 +10,7 @@ from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Load, Loop
 from fuzzgen.ir.walk import rename, use_counts
 
 Rebinds = Callable[[Loop | If], bool]
-"""Whether a statement hands values on by assigning to a name."""
+"""Whether a statement yields values by assigning to a name."""
 
 
 def share_names(body: Block, rebinds: Rebinds) -> Block:
@@ -51,7 +51,7 @@ def share_names(body: Block, rebinds: Rebinds) -> Block:
 
 
 def _given_in_both_arms(loop: Loop, carry: Carry) -> list[str]:
-    """The carry's next value, if a branch gives it, and what each arm ends with."""
+    """Returns the carry's next value, if a branch gives it, and what each arm ends with."""
     for branch in (each for each in loop.body if isinstance(each, If) and each.results == (carry.next,)):
         (merge,) = branch.merges
         if [each.results for arm in branch.blocks for each in arm[-1:]] == [(merge.then,), (merge.orelse,)]:
@@ -60,7 +60,7 @@ def _given_in_both_arms(loop: Loop, carry: Carry) -> list[str]:
 
 
 def _updates_in_place(loop: Loop, carry: Carry, uses: Counter[str], rebinds: Rebinds) -> bool:
-    """Whether the carry's old value is dead once its next one is made."""
+    """Says whether the carry's old value is dead once its next one is made."""
     position = next((position for position, each in enumerate(loop.body) if carry.next in each.results), None)
     if position is None or uses[carry.next] > 1 or any(other.next == carry.name for other in loop.carries):
         return False

@@ -1,4 +1,4 @@
-"""Writes the statements that only the entry has in pl: calls, tasks, scopes of the runtime, and views."""
+"""Writes the statements that only an orchestration function has: calls, tasks, runtime scopes and views."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class EntryWriter:
     returned: ReturnedTensors
     write_block: Callable[[Block], Code]
     write_kernel: Callable[[Kernel, Mapping[str, str]], Code]
-    """Takes the names that its tensors have in the entry."""
+    """Takes the names that its tensors have in the orchestration function."""
 
     def statement(self, statement: EntryStatement) -> Code:
         match statement:
@@ -81,7 +81,7 @@ class EntryWriter:
         return [*before, *body, after] if is_written else [*before, *body]
 
     def _as_in_the_case(self, view: View) -> View:
-        """Before values were made to share names."""
+        """Returns it as it was before values were made to share names."""
         return next(each for each in find(self.case.main, View) if each.name == view.name)
 
     def _type_of(self, name: str) -> TensorValue:
@@ -110,7 +110,7 @@ class EntryWriter:
         return [*bindings, self._function_call(node, kernel, scalars)]
 
     def _scope(self, node: Call, kernel: Kernel) -> Code:
-        """The kernel's body stands in the entry."""
+        """The kernel's body stands in the orchestration function."""
         passed = {parameter.name: name for parameter, name in zip(kernel.tensors, node.tensors, strict=True)}
         body, keywords = self.write_kernel(kernel, passed), self._task_keywords(node)
         if "task_labels" in self.case.variants:
@@ -150,7 +150,7 @@ class EntryWriter:
         return Suite(f"with {call('pl.spmd', blocks, **keywords)}", [line]) if blocks else line
 
     def _dumps(self, node: Call) -> str | None:
-        """The first input, if the task has one."""
+        """Returns the first input, if the task has one."""
         parameters = self.case.kernel(node.kernel).tensors
         inputs = [name for name, each in zip(node.tensors, parameters, strict=True) if each.role is Role.INPUT]
         return _listed(tuple(inputs[:1])) if "task_labels" in self.case.variants else None

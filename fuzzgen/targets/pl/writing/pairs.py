@@ -10,7 +10,8 @@ from fuzzgen.ir.nodes import Apply, Block, Call, Jump, Lanes, Statement, Store, 
 from fuzzgen.ir.parts import Node
 from fuzzgen.ir.types import Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, tensors_read, tensors_written, use_counts, walk
-from fuzzgen.ops import FORMS
+from fuzzgen.ops import FORMS, OPS
+from fuzzgen.ops.record import Trait
 from fuzzgen.targets.pl.rules.cube import slots_of
 from fuzzgen.targets.pl.writing.cube_spelling import MOVING_OPERANDS
 from fuzzgen.targets.writing.code import Code, Line, assign, call
@@ -46,7 +47,7 @@ class Half:
 
     @property
     def rows(self) -> dict[str, Row]:
-        """For the statements that stand for a crossing."""
+        """They are for the statements that stand for a crossing."""
         split = 0 if self.whole.split is None else self.whole.split + 1
         tile = "pl.Tile[{shape}, {dtype}, " + ("pl.Mem.Mat]" if self.unit == "aic" else "pl.Mem.Vec]")
         texts = {
@@ -121,10 +122,10 @@ def pair_can_be_written(kernel: Kernel, types: Mapping[str, Type]) -> None:
     require(Space.GLOBAL not in spaces_used, "an op on a whole tensor may need both units")
     require(not any(store.read_back for store in find(kernel.body, Store)), "a pair writes every crossing")
     # InferTileMemorySpace, which adds the moves that a program leaves out, passes over AIC functions.
-    for product in (node for node in nodes if FORMS[node.op].family in ("matmul", "matmul_acc")):
-        spaces = [tile.space for name in product.args[-2:] if isinstance(tile := types[name], Tile)]
-        is_staged = product.op.endswith("_direct") and spaces == [Space.LEFT, Space.RIGHT]
-        require(product.op in MOVING_OPERANDS or is_staged, "a pair moves its operands itself")
+    for matmul in (node for node in nodes if FORMS[node.op].family in ("matmul", "matmul_acc")):
+        spaces = [tile.space for name in matmul.args[-2:] if isinstance(tile := types[name], Tile)]
+        is_staged = OPS[matmul.op].trait is Trait.STAGED and spaces == [Space.LEFT, Space.RIGHT]
+        require(matmul.op in MOVING_OPERANDS or is_staged, "a pair moves its operands itself")
     cube, vector = (Half(kernel, unit, types).kernel for unit in UNITS)
     for writer, other in ((cube, vector), (vector, cube)):
         require(set(writer.returns).isdisjoint({*other.returns, *tensors_read(other.body)}), "nothing orders the pair")

@@ -1,4 +1,4 @@
-"""Says which kernels are written as a scope in the entry, and which as a function."""
+"""Says which kernels are written as a scope in the orchestration function, and which as a function."""
 
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.nodes import Call

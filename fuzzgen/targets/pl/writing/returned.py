@@ -17,7 +17,7 @@ _LARGEST_ASSEMBLED = 32 * 1024
 
 
 def whole_loads(kernel: Kernel) -> dict[str, str]:
-    """The loads for which a tensor-level kernel can write the tensor's own name, each with that name."""
+    """Returns the loads for which a tensor-level kernel can write the tensor's own name, each with that name."""
     if kernel.style == "function":
         return {}
     shapes = {each.name: each.shape for each in kernel.tensors if each.is_static}
@@ -40,14 +40,14 @@ class ReturnedTensors:
         self._by_kernel = {kernel.name: self._made_by(kernel) if self._is_on else {} for kernel in case.kernels}
 
     def of(self, kernel: Kernel) -> dict[str, Making]:
-        """Its parameters that it makes."""
+        """Returns its parameters that it makes."""
         return self._by_kernel[kernel.name]
 
     def is_passed(self, kernel: Kernel, parameter: str) -> bool:
         return parameter not in self.of(kernel) or parameter in tensors_read(kernel.body)
 
     def needs_creating(self, tensor: str, block: Block) -> bool:
-        """Whether the block needs the tensor to exist before it."""
+        """Says whether the block needs the tensor to exist before it."""
         first = next((each for each in block if use_counts((each,))[tensor]), None)
         if not isinstance(first, Call):
             return True
@@ -58,7 +58,7 @@ class ReturnedTensors:
         )
 
     def body_of(self, kernel: Kernel) -> Block:
-        """With whole tensors used under their own names."""
+        """Returns it with whole tensors used under their own names."""
         whole = whole_loads(kernel) if self._is_on else {}
         rest = rewrite(kernel.body, lambda each: None if isinstance(each, Load) and each.name in whole else each)
         return rename(rest, whole)
@@ -99,7 +99,7 @@ class ReturnedTensors:
         return isinstance(tile, Tile) and tile.extent == shape and not tile.marked and not store.atomic
 
     def _can_be_replaced(self, name: str, call: Placed[Call]) -> bool:
-        """Whether the call may bind this name to a new tensor: nothing else can stand for the old one."""
+        """Says whether the call may bind this name to a new tensor: nothing else can stand for the old one."""
         if call.statement != replace(call.statement, block_count=None, gate=None, untracked=()):
             return False
         views = [each for each in call.around if isinstance(each, View)]
@@ -111,5 +111,5 @@ class ReturnedTensors:
         plain_scratch = any(
             each == each.as_parameter(Role.SCRATCH) and each.name == name for each in self._case.tensors
         )
-        handed_on = any(name in link.operands for each in self._entry.all for link in each.statement.links)
-        return plain_scratch and not handed_on and all(view.tensor != name for view in views)
+        yielded = any(name in link.operands for each in self._entry.all for link in each.statement.links)
+        return plain_scratch and not yielded and all(view.tensor != name for view in views)

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.types import FLOATS, INTEGERS, NUMBERS, STORABLE, DType
+from fuzzgen.ops import OPS
 from fuzzgen.ops.casts import MODES
+from fuzzgen.ops.record import Trait
 from fuzzgen.targets.pl.writing import indexed_spelling
 from fuzzgen.targets.pl.writing.cube_spelling import CUBE_ON_TENSORS, CUBE_ON_TILES
 from fuzzgen.targets.pl.writing.dtypes import ANY, FP32, INT, INT16, MOVABLE, REAL, VECTOR, WORDS
@@ -115,7 +117,7 @@ TILE = {
 TENSOR = {
     **_SHARED,
     # On tensors, their type rule gives a wholly valid result.
-    **{op: replace(row, tails=False) for op, row in _SHARED.items() if op.startswith("part_")},
+    **{op: replace(row, tails=False) for op, row in _SHARED.items() if OPS[op].trait is Trait.PARTIAL},
     **indexed_spelling.TENSOR,
     **{f"row_{op}": _on_rows(f"pl.row_{op}({{x}})", on) for op, on in _REDUCTIONS.items()},
     **{op: _flat(f"pl.{op}({{x}})", REAL) for op in _POSITIONS},

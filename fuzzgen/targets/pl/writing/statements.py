@@ -1,4 +1,4 @@
-"""Writes the statements of one kernel, or of the entry, in pl."""
+"""Writes the statements of one kernel, or of the orchestration function, in pl."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -33,7 +33,7 @@ class BodyWriter:
         returned: ReturnedTensors,
         more_rows: Mapping[str, Row] | None = None,
     ) -> None:
-        """None stands for the entry."""
+        """None stands for the orchestration function."""
         self._case, self._speller, self._returned = case, speller, returned
         self._body = returned.body_of(kernel) if kernel else case.main
         self._made = returned.of(kernel) if kernel else {}
@@ -113,7 +113,7 @@ class BodyWriter:
             and FORMS[node.op].family in ("matmul", "matmul_acc")
             and self._speller.tile(node.name).valid
         ):
-            # The type of a product of tensors says that all of it is valid.
+            # The type of a matmul of tensors says that all of it is valid.
             return f"{{tmp}} = {row}\npl.set_validshape({{tmp}}, {{valid_extents}})"
         return row
 

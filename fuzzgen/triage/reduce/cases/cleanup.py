@@ -78,7 +78,7 @@ def _with_role(tensor: Tensor, traffic: Traffic) -> Tensor:
 
 
 def if_valid(case: Case) -> Program | None:
-    """The cleaned case with its expected values and tolerances worked out anew."""
+    """Returns the cleaned case with its expected values and tolerances worked out anew."""
     with suppress(Invalid):
         try:
             return validate(case)
@@ -99,7 +99,7 @@ def _with_filled_outputs(case: Case) -> Case:
 
 
 def renumbered(case: Case) -> Case:
-    """With each kind of name counted from 0, without gaps."""
+    """Returns the case with each kind of name counted from 0, without gaps."""
     names = _new_names(case)
     kernels = (
         replace(

@@ -10,7 +10,9 @@ from fuzzgen.ir.index import Arith, Condition, Index, Scalar, arith, variables
 from fuzzgen.ir.nodes import Apply, Block, Load, Loop, Rows, Statement
 from fuzzgen.ir.types import DType, Number, Shape
 from fuzzgen.ir.walk import find, rename, rewrite
-from fuzzgen.ops import FORMS
+from fuzzgen.ops import FORMS, OPS
+from fuzzgen.ops.matrices import MATMULS
+from fuzzgen.ops.record import Trait
 from fuzzgen.triage.reduce.cases.order import PLAIN_OPS
 from fuzzgen.triage.reduce.cases.shapes import tensors_read_by_element
 
@@ -36,7 +38,7 @@ def plain_options(program: Program) -> Iterator[Case]:
 
 
 def plain_types(program: Program) -> Iterator[Case]:
-    """Static extents, FP32, and whole tiles."""
+    """Proposes static extents, FP32, and whole tiles."""
     case, indices = program.case, tensors_read_by_element(program.case)
     yield _with_static_extents(case)
     yield rewrite_case(case, _in_fp32, lambda each: each if each.name in indices else replace(each, dtype=DType.FP32))
@@ -127,8 +129,8 @@ def _plainer_indices(index: Index) -> Iterator[Index]:
         yield from (arith(index.op, each, index.right) for each in _plainer_indices(index.left) if variables(each))
 
 
-def plain_sums(program: Program) -> Iterator[Case]:
-    """A loop whose `init_cond` starts an accumulator becomes one product."""
+def plain_accumulators(program: Program) -> Iterator[Case]:
+    """A loop whose `init_cond` starts an accumulator becomes one matmul."""
     for site in sites(program.case):
         loop = site.statement
         if isinstance(loop, Loop) and rewrite(loop.body, _without_a_start) != loop.body:
@@ -137,8 +139,8 @@ def plain_sums(program: Program) -> Iterator[Case]:
 
 
 def _without_a_start(statement: Statement) -> Statement:
-    if isinstance(statement, Apply) and statement.op.startswith("matmul_init"):
-        return Apply(statement.name, statement.op.replace("_init", ""), statement.args[1:])
+    if isinstance(statement, Apply) and (op := OPS[statement.op]).trait is Trait.RESTARTS:
+        return Apply(statement.name, MATMULS[op.transposes], statement.args[1:])
     return statement
 
 

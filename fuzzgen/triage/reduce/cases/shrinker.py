@@ -31,7 +31,7 @@ PASSES: tuple[Pass[Program], ...] = (
     details.plain_options,
     structure.drop_statements,
     structure.unwrap,
-    details.plain_sums,
+    details.plain_accumulators,
     tasks.own_tensors,
     tasks.plain_calls,
     tasks.unname_tasks,

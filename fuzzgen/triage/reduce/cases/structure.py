@@ -25,7 +25,7 @@ def keep_one_call(program: Program) -> Iterator[Case]:
 
 
 def drop_statements(program: Program) -> Iterator[Case]:
-    """A store, a call, a jump or the like, and with it whatever only it needed."""
+    """Drops a store, a call, a jump or the like, and with it whatever only it needed."""
     for site in sites(program.case):
         if not site.statement.results or site.statement.has_effect:
             yield site.replaced()

@@ -1,4 +1,6 @@
-"""Passes that make the entry plainer: they take out blocks, dependencies, views and the ways to start a task."""
+"""Passes that make the orchestration function plainer: they take out blocks, dependencies, views and the ways to start
+a task.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -79,7 +81,7 @@ def _with_tensor(case: Case, program: Program, name: str) -> Case:
 
 
 def unname_tasks(program: Program) -> Iterator[Case]:
-    """Those that nothing waits for."""
+    """Drops the names of those that nothing waits for."""
     uses = use_counts(program.case.main)
 
     def statement(call: Statement) -> Statement:

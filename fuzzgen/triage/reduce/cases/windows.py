@@ -38,7 +38,7 @@ def _check_first_and_last_iterations(placed: Placed[Statement], kernel: Kernel, 
 
 
 def _ends_of(statement: Statement) -> list[tuple[str, int]]:
-    """A loop's index with its first and its last value. Nothing if what is inside may be skipped."""
+    """Returns a loop's index with its first and its last value. Nothing if what is inside may be skipped."""
     if not isinstance(statement, Loop) or statement.jumps or not statement.iterations:
         return []
     assert isinstance(statement.start, int)
