@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
-from fuzzgen.doctor.samples import OPTIONS, Sample, all_probes, samples_of, uses_of
+from fuzzgen.doctor.samples import OPTIONS, Sample, Sampler, all_probes, uses_of
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.drawing.case import generate
@@ -34,9 +34,10 @@ def record(target: Target) -> Reference:
     use_dialect(target.name, Dialect(language))
     runner = Runner(target.name)
     probes = all_probes(target, known) if language.emitted_words else []
-    samples = list(filter(None, samples_of(probes, runner, known, OPTIONS, jobs=1)))
+    sampler = Sampler(runner, known, OPTIONS, jobs=1)
+    samples = list(sampler.with_emitted_words(list(filter(None, sampler.samples(probes)))))
     cases = _words_by_feature(target)
-    rows = (use for row in target.rows_by_key.values() for use in uses_in_row(row.text, language.roots))
+    rows = (use for row in target.rows_by_key.values() for use in uses_in_row(row.text, tuple(language.roots)))
     written = {word for use in (*rows, *language.api) for word in use.words}
     written |= {Word(name, keyword) for name, keywords in target.syntax.keywords.items() for keyword in keywords[1:]}
     written = written.union(*(words for found in cases.values() for words in found))

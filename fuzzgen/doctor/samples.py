@@ -1,8 +1,8 @@
 """Small programs whose meaning is known, with the words that each is written in and compiled to."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from fuzzgen.doctor.features import FeatureProbe, feature_probes
 from fuzzgen.doctor.ops import OpProbe, op_probes
@@ -26,8 +26,8 @@ from fuzzgen.triage.known.entries import Known
 Probe = OpProbe | FeatureProbe
 OPTIONS = Options(latency=False, locate=False, full_checks=False, confirm=False)
 
-_runner: list[Runner] = []
-"""Forked workers find it here."""
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Sample:
     uses: Sequence[Use]
     """In the words of the reference."""
     outcome: Outcome
-    emitted: Mapping[str, set[str]]
-    """Each word of its code, with what stands round it."""
+    emitted: Mapping[str, set[str]] = field(default_factory=dict)
+    """Each word of its code, with what stands round it. Only `Sampler.with_emitted_words` fills it."""
 
 
 def is_unread(outcome: Outcome) -> bool:
@@ -58,28 +58,52 @@ def uses_of(program: Program) -> list[Use]:
     return [*uses_in(bare_text(program, plain), language.roots), *language.implied(program.case)]
 
 
-def samples_of(
-    probes: Sequence[Probe], runner: Runner, known: Known, options: Options, jobs: int
-) -> Iterator[Sample | None]:
-    """Returns None for a probe that has no program in the runner's dialect."""
-    _runner[:] = [runner]
-    # A worker must not talk to its parent's child.
-    runner.try_dialect(runner.dialect)
-    return in_order(partial(_sample, known=known, options=options), probes, jobs)
+@dataclass(frozen=True)
+class Sampler:
+    """Runs programs in the runner's dialect."""
+
+    runner: Runner
+    known: Known
+    options: Options
+    jobs: int
+
+    def samples(self, probes: Sequence[Probe]) -> Iterator[Sample | None]:
+        """Gives None for a probe that has no program in that dialect."""
+        return self._on_workers(_sample, probes)
+
+    def with_emitted_words(self, samples: Sequence[Sample]) -> Iterator[Sample]:
+        return self._on_workers(_with_emitted_words, samples)
+
+    def sample(self, program: Program, name: str, off: str = "") -> Sample:
+        job = program_job(program)
+        return Sample(name, off, job, uses_of(program), self.outcome(job))
+
+    def outcome(self, job: Job) -> Outcome:
+        assert job.program
+        outcome = self.runner.check(job, self.options)
+        return suppressed(self.known, job.program, outcome, self.runner, self.options) or outcome
+
+    def _on_workers(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        _sampler[:] = [self]
+        # This ends the runner's child, which a worker must not talk to.
+        self.runner.try_dialect(self.runner.dialect)
+        return in_order(function, items, self.jobs)
 
 
-def _sample(probe: Probe, known: Known, options: Options) -> Sample | None:
-    (runner,) = _runner
-    if losses_of(runner.target, runner.dialect).of(probe.off(runner.target)):
+_sampler: list[Sampler] = []
+"""Forked workers find it here."""
+
+
+def _sample(probe: Probe) -> Sample | None:
+    (sampler,) = _sampler
+    target = sampler.runner.target
+    if losses_of(target, sampler.runner.dialect).of(probe.off(target)):
         return None
-    program = probe.program(runner.target)
-    return sample_of(program, str(probe), probe.off(runner.target), runner, known, options) if program else None
+    program = probe.program(target)
+    return sampler.sample(program, str(probe), probe.off(target)) if program else None
 
 
-def sample_of(program: Program, name: str, off: str, runner: Runner, known: Known, options: Options) -> Sample:
-    job, read = program_job(program), runner.target.language.emitted_words
-    outcome = runner.check(job, options)
-    code = runner.code(job, options) if read else None
-    emitted = read(code.text) if read and code else {}
-    outcome = replace(suppressed(known, program, outcome, runner, options) or outcome, passes={})
-    return Sample(name, off, job, uses_of(program), outcome, emitted)
+def _with_emitted_words(sample: Sample) -> Sample:
+    (sampler,) = _sampler
+    read, code = sampler.runner.target.language.emitted_words, sampler.runner.code(sample.job, sampler.options)
+    return replace(sample, emitted=dict(read(code.text))) if read and code else sample

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 from fuzzgen.analysis.facts import facts_of
 from fuzzgen.generate.features.registry import FEATURES
@@ -35,7 +35,7 @@ class Losses:
         return (self.ops if kind == "op" else self.features).get(name, [])
 
 
-@cache
+@lru_cache(maxsize=8)
 def losses_of(target: Target, dialect: Dialect) -> Losses:
     if dialect.is_whole:
         return Losses([], {}, {}, frozenset(), [])
@@ -64,7 +64,7 @@ def losses_of(target: Target, dialect: Dialect) -> Losses:
 
 def _lacking_in_row(key: str, text: str, dialect: Dialect) -> list[str]:
     language = dialect.language
-    uses = uses_in_row(text, language.roots)
+    uses = uses_in_row(text, tuple(language.roots))
     ours, theirs = language.reference.names, dialect.survey.names if dialect.survey else {}
     lacking = dialect.lacking(uses)
     for name in (use.name for use in uses):

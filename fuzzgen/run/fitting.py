@@ -10,6 +10,7 @@ from fuzzgen.run.job import Job
 from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.drift import drift_failure
+from fuzzgen.targets.dialect.forms import forms_of
 from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.dialect.words import Word, uses_in
@@ -39,7 +40,10 @@ def drift_behind(refusal: str, job: Job, target: Target, refusal_of: Callable[[J
     """
     language = target.language
     uses = uses_in(job.source, language.roots)
-    if lacking := dialect_of(target.name).lacking(uses):
+    dialect = dialect_of(target.name)
+    held = {name: forms_of(language)[name] for name in (dialect.survey.forms if dialect.survey else ())}
+    refused_forms = [name for name, form in held.items() if form.refusal and form.refusal in refusal]
+    if lacking := dialect.lacking(uses) or refused_forms:
         return lacking
     headline = refusal.partition("\n")[0]
     for word in dict.fromkeys(word for use in uses for word in use.words):

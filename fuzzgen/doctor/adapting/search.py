@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 from fuzzgen.doctor.adapting.emitted import EmittedWords
 from fuzzgen.doctor.adapting.names import likeness, name_guesses, new_orders
-from fuzzgen.doctor.samples import OPTIONS, Sample, all_probes, is_unread, sample_of, samples_of, uses_of
+from fuzzgen.doctor.samples import OPTIONS, Sample, Sampler, all_probes, is_unread, uses_of
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.drawing.case import generate
@@ -23,7 +24,7 @@ from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.target import Target
 from fuzzgen.triage.known.files import load_known
 
-Progress = Callable[[Iterator[Sample | None], int], Iterator[Sample | None]]
+Progress = Callable[[Iterator[Any], int], Iterator[Any]]
 
 _WITNESSES = 3
 """Programs that are tried for one guess."""
@@ -52,8 +53,7 @@ class Findings:
 
 class Search:
     def __init__(self, target: Target, jobs: int, timeout: float, progress: Progress) -> None:
-        self._target, self._jobs, self._progress = target, jobs, progress
-        self._options = replace(OPTIONS, timeout=timeout)
+        self._target, self._progress = target, progress
         self._known = load_known(target.name)
         self._accepted = dialect_of(target.name)
         self._guesses = name_guesses(self._accepted)
@@ -63,12 +63,13 @@ class Search:
         self._rows += [Changes(order={name: order}) for name, order in new_orders(guessed).items()]
         use_dialect(target.name, self._accepted.with_changes(*self._rows))
         self._runner = Runner(target.name, under_review=timeout)
+        self._sampler = Sampler(self._runner, self._known, replace(OPTIONS, timeout=timeout), jobs)
         self._samples: list[Sample] = []
 
     def run(self) -> Findings:
         self._probe()
         if self._correct_names(_compiles) | self._find_strings():
-            self._probe()
+            self._samples = [each if _compiles(each.outcome) else self._again(each) for each in self._samples]
         self._read_emitted_words()
         self._correct_names(_passes)
         adapted = self._confirmed()
@@ -81,7 +82,7 @@ class Search:
     def _probe(self) -> None:
         self._switch_to(self._rows)
         probes = all_probes(self._target, self._known)
-        found = samples_of(probes, self._runner, self._known, self._options, self._jobs)
+        found = self._sampler.samples(probes)
         self._samples = list(filter(None, self._progress(found, len(probes))))
         self._add_cases_for_rare_words()
         self._samples.sort(key=lambda sample: len(sample.job.source))
@@ -97,16 +98,16 @@ class Search:
                 program = generate(entry, instance, self._target, list(self._known.avoid))
                 uses = uses_of(program)
                 if any(_is_used(row, uses) for row in wanted):
-                    self._samples.append(
-                        sample_of(program, "a generated case", "", self._runner, self._known, self._options)
-                    )
+                    self._samples.append(self._sampler.sample(program, "a generated case"))
 
     def _switch_to(self, rows: Sequence[Changes]) -> None:
-        self._runner.try_dialect(self._accepted.with_changes(*rows))
+        dialect = self._accepted.with_changes(*rows)
+        if dialect.changes != self._runner.dialect.changes:
+            self._runner.try_dialect(dialect)
 
     def _outcome(self, sample: Sample, rows: Sequence[Changes]) -> Outcome:
         self._switch_to(rows)
-        return self._runner.check(sample.job, self._options)
+        return self._sampler.outcome(sample.job)
 
     def _again(self, sample: Sample) -> Sample:
         return replace(sample, outcome=self._outcome(sample, self._rows))
@@ -141,7 +142,7 @@ class Search:
             if gone is None or not gone.keyword or gone in self._guesses:
                 continue
             self._switch_to(self._rows)
-            offered = set(re.findall(r"\w+", self._runner.refusal(sample.job, self._options)))
+            offered = set(re.findall(r"\w+", self._runner.refusal(sample.job, self._sampler.options)))
             offered -= {each.last_part for each in self._target.language.reference.words if each.name == gone.name}
             ranked = sorted(offered, key=lambda new: (likeness(new, gone.last_part), new), reverse=True)
             rows = (Changes(names={str(gone): new}) for new in ranked)
@@ -155,6 +156,8 @@ class Search:
     def _read_emitted_words(self) -> None:
         if not any(is_unread(sample.outcome) for sample in self._samples):
             return
+        self._switch_to(self._rows)
+        self._samples = list(self._progress(self._sampler.with_emitted_words(self._samples), len(self._samples)))
         words = EmittedWords(self._samples, self._accepted)
         self._rows += [Changes(emitted={ours: theirs}) for ours, theirs in words.best_guesses().items()]
         hopeless: set[str] = set()

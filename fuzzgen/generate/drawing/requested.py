@@ -12,6 +12,7 @@ from fuzzgen.generate.drawing.policy import available
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.losses import loss_report, losses_of
 from fuzzgen.generate.steering.repairing import Unwanted
+from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.target import Target
 
@@ -43,15 +44,23 @@ def _withheld(entry: Entry, target: Target, avoid: Mapping[U, str]) -> dict[str,
             reasons |= {name: f"this compiler has no {lost[name][0]}"} if name in entry.named_features else {}
         elif bugs := [bug for trigger, bug in avoid.items() if trigger.only_feature == name]:
             reasons[name] = f"it always meets the known bug {bugs[0]}. --no-known allows it"
-        elif name in entry.named_features and not _is_made(name, entry, target, list(avoid), Tally()):
+        elif name not in entry.named_features or _is_made(name, entry, target, list(avoid), Tally()):
+            continue
+        elif _is_made(name, entry, target, list(avoid), Tally(), Dialect(target.language)):
+            reasons[name] = f"in the entry {entry.name} it needs something that this compiler lacks"
+        else:
             _require_made_without_known_bugs(name, entry, target)
             reasons[name] = f"in the entry {entry.name} it always meets a known bug. --no-known allows it"
     return reasons
 
 
-def _is_made(feature: str, entry: Entry, target: Target, avoid: Sequence[Unwanted], tally: Tally) -> bool:
+def _is_made(
+    feature: str, entry: Entry, target: Target, avoid: Sequence[Unwanted], tally: Tally, dialect: Dialect | None = None
+) -> bool:
     alone, cases = entry.naming(feature), 1 if largest_input(entry) > _LARGE else _CASES
-    return any(generate(alone, number, target, avoid, tally=tally).has_feature(feature) for number in range(cases))
+    return any(
+        generate(alone, number, target, avoid, (), tally, dialect).has_feature(feature) for number in range(cases)
+    )
 
 
 def _require_made_without_known_bugs(feature: str, entry: Entry, target: Target) -> None:

@@ -13,11 +13,11 @@ class Form(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    changes: Changes
+    changes: Changes = Changes()
     probe: str = ""
     """Statements that the reference compiles."""
     refusal: str = ""
-    """A part of the error that the build gives for them."""
+    """A part of the error that the build gives for them. A case that gets it too is drift."""
     without: str = ""
     """A word that the build's native code does not hold."""
     naming: str = ""

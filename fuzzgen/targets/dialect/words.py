@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 _WORD = re.compile(r'(\w+(?:\.\w+)*)(?:\((\w+)=(?:"([^"]*)")?\))?')
@@ -68,7 +69,8 @@ def uses_in(source: str, roots: Collection[str]) -> list[Use]:
     return list(dict.fromkeys(use for use in found if use.name.partition(".")[0] in roots))
 
 
-def uses_in_row(row: str, roots: Collection[str]) -> list[Use]:
+@cache
+def uses_in_row(row: str, roots: tuple[str, ...]) -> list[Use]:
     """For the text of a row of a spelling table."""
     return uses_in(without_placeholders(row), roots)
 
