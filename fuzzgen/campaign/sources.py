@@ -12,6 +12,7 @@ from fuzzgen.errors import InputError
 from fuzzgen.generate.config.load import Config
 from fuzzgen.generate.drawing.case import generate
 from fuzzgen.run.outcome import Outcome
+from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.checking import Checker, Failing
 from fuzzgen.triage.patterns.trigger import Trigger
@@ -53,6 +54,8 @@ class Source(Protocol):
 class Generated:
     config: Config
     target: str
+    dialect: Dialect | None = None
+    """By default it is that of the compiler where a case is drawn."""
 
     @property
     def digest(self) -> str:
@@ -75,7 +78,7 @@ class Generated:
         """If an entry's first case cannot be made, the config is at fault. A later one must not end the campaign."""
         entry, instance = self.config.place(number)
         try:
-            program = generate(entry, instance, TARGETS[self.target], avoid, focus)
+            program = generate(entry, instance, TARGETS[self.target], avoid, focus, dialect=self.dialect)
         except InputError as error:
             if instance == 0:
                 raise

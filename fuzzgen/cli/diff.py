@@ -19,17 +19,21 @@ from fuzzgen.campaign.sources import Generated, Source
 from fuzzgen.cli import budget, options
 from fuzzgen.errors import FuzzgenError, NothingMeasured
 from fuzzgen.generate.config.load import Config, load_config
+from fuzzgen.generate.losses import loss_report
 from fuzzgen.run.stopping import interrupts_postponed
 from fuzzgen.run.workers import cores, reliable_workers
 from fuzzgen.store.files import write_json, write_text
 from fuzzgen.targets.registry import TARGETS
 
 _DEFAULT_SECONDS = 120.0
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
 @click.option("--old", required=True, metavar="PYTHON", help="Runs Python with fuzzgen and the compiler before.")
 @click.option("--new", required=True, metavar="PYTHON", help="The same, with the compiler after the change.")
+@click.option("--old-toml", type=_FILE, help="The fuzzgen.toml of the old side, if it cannot find its own.")
+@click.option("--new-toml", type=_FILE, help="The same, for the new side.")
 @budget.config
 @budget.time("2m")
 @budget.count
@@ -45,6 +49,8 @@ _DEFAULT_SECONDS = 120.0
 def command(
     old: str,
     new: str,
+    old_toml: Path | None,
+    new_toml: Path | None,
     config_name: str,
     seconds: float | None,
     count: int | None,
@@ -61,7 +67,7 @@ def command(
 ) -> None:
     """Run the same cases on two compilers, and say what the change between them broke, fixed or made slower."""
     budget.check_programs(programs, paths)
-    pythons, jobs = Pythons(old, new, timeout), jobs or cores()
+    pythons, jobs = Pythons(old, new, timeout, old_toml, new_toml), jobs or cores()
     # Whatever ends this run, the report of an earlier one must not be taken for its own.
     _write(out, junit, *unstarted_files("it has not ended"))
     with reliable_workers(jobs) as executor:
@@ -69,10 +75,14 @@ def command(
             # One call goes to each worker, so that they all import their compilers at the same time.
             identity, *_ = executor.map(identify, [pythons] * jobs)
             click.echo(identity.warning, err=True, nl=bool(identity.warning))
+            for line in loss_report(TARGETS[identity.target], identity.dialect) if identity.dialect else ():
+                click.echo(line, err=True)
             config = load_config(config_name, TARGETS[identity.target]).reseeded(seed).aimed_at(passes)
             require_passes(config.passes, sorted({*identity.old.passes, *identity.new.passes}))
             source = (
-                _variants(executor, pythons, paths, out, config) if programs else Generated(config, identity.target)
+                _variants(executor, pythons, paths, out, config)
+                if programs
+                else Generated(config, identity.target, dialect=identity.dialect)
             )
         except FuzzgenError as error:
             _write(out, junit, *unstarted_files(_first_line(error)))

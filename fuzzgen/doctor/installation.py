@@ -6,7 +6,7 @@ from importlib import metadata
 
 from fuzzgen import __version__
 from fuzzgen.store.settings import settings_file
-from fuzzgen.targets.registry import installed_version, package_folders
+from fuzzgen.targets.registry import SOURCE, installed_version, package_folders
 from fuzzgen.targets.target import Observation, Target
 
 _ABSENT = "not installed"
@@ -35,6 +35,6 @@ def _compiler(target: Target | None) -> str:
     if target is None:
         return f"{_ABSENT}: `emit`, `judge`, `compare`, `bench` and `run --host` work without one"
     text = f"{target.name}, pypto {installed_version()}"
-    if installed_version() != target.tested:
+    if installed_version() not in (target.tested, SOURCE):
         return f"{text}, an untested version: fuzzgen was tested on {target.tested}"
     return text

@@ -96,7 +96,7 @@ def lacking_in(case: Case, types: Mapping[str, Type], target: Target, dialect: D
 
 def loss_report(target: Target, dialect: Dialect) -> list[str]:
     """Returns lines that say how much of the grammar, and which abilities, a run on this compiler goes without."""
-    losses, reference, sentences = losses_of(target, dialect), target.language.reference, []
+    losses, sentences = losses_of(target, dialect), []
     if losses.words or losses.ops or losses.features:
         sentences.append(
             f"This compiler has no form of {len(losses.ops)} of fuzzgen's {len(target.rows_by_key)} ops and "
@@ -104,11 +104,6 @@ def loss_report(target: Target, dialect: Dialect) -> list[str]:
         )
     if losses.words:
         sentences.append(f"It lacks {_some(losses.words)}.")
-    if retired := dialect.retired:
-        known = len(reference.instructions)
-        sentences.append(
-            f"It does not have {len(retired)} of the {known} instructions that fuzzgen knows: {_some(retired)}."
-        )
     if dialect.lost_abilities:
         sentences.append(f"On this compiler fuzzgen cannot {', or '.join(dialect.lost_abilities)}.")
     if sentences:

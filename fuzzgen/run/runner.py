@@ -29,7 +29,7 @@ from fuzzgen.targets.dialect.drift import WAY_OUT, drift_failure, is_drift
 from fuzzgen.targets.dialect.installed import dialect_of, use_dialect
 from fuzzgen.targets.driver import VALUES, Code, Failure, Location, Verdict
 from fuzzgen.targets.identity import installed_compiler
-from fuzzgen.targets.registry import TARGETS, installed_version, require_installed
+from fuzzgen.targets.registry import SOURCE, TARGETS, installed_version, require_installed
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class Runner:
     def __init__(self, target: str, under_review: float | None = None) -> None:
         self.target = TARGETS[target]
         require_installed(self.target)
-        if installed_version() != self.target.tested:
+        if installed_version() not in (self.target.tested, SOURCE):
             tested = f"fuzzgen was tested on {self.target.tested}"
             print(f"warning: pypto {installed_version()} is an untested version: {tested}.", file=sys.stderr)
         if lacking := self.dialect.lacking(self.target.language.api):

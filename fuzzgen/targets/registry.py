@@ -12,6 +12,8 @@ from fuzzgen.targets.user_ops import add_user_ops
 
 TARGETS = {target.name: target for target in (PL, CANN)}
 DEFAULT = PL
+SOURCE = "source"
+"""The version of a compiler that is used from its checkout, and so has none."""
 add_user_ops(TARGETS)
 
 
@@ -32,7 +34,7 @@ def installed_version() -> str:
     try:
         return metadata.version("pypto")
     except metadata.PackageNotFoundError:
-        return "source"
+        return SOURCE
 
 
 def choose(name: str) -> Target:

@@ -9,6 +9,8 @@ from pathlib import Path
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.run.other_python import OtherPython
 from fuzzgen.run.runner import Runner
+from fuzzgen.store import settings
+from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.targets.registry import package_folders
 
@@ -19,6 +21,9 @@ class Pythons:
     new: str
     timeout: float
     """It is the number of seconds for each step of a case."""
+    old_toml: Path | None = None
+    new_toml: Path | None = None
+    """Without one, a side finds its `fuzzgen.toml` as any command does."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Identity:
     old: Compiler
     new: Compiler
     warning: str = ""
+    dialect: Dialect | None = None
+    """Cases are drawn for it. It is the old side's, without what the new side's file turns off."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +50,18 @@ class _Side:
     environment: str
     folders: tuple[Path, ...]
     """The compiler is imported from these."""
+    dialect: Dialect
 
 
 @cache
 def sides_of(pythons: Pythons) -> Sides:
     """They end with the worker. Either may fail on every program: that is what a change can do, or undo."""
-    return Sides(*(OtherPython(each, under_review=pythons.timeout) for each in (pythons.old, pythons.new)))
+
+    def side(python: str, toml: Path | None) -> OtherPython:
+        extra = {settings.VARIABLE: str(toml.absolute())} if toml else None
+        return OtherPython(python, under_review=pythons.timeout, extra=extra)
+
+    return Sides(side(pythons.old, pythons.old_toml), side(pythons.new, pythons.new_toml))
 
 
 def identify(pythons: Pythons) -> Identity:
@@ -61,7 +74,9 @@ def identify(pythons: Pythons) -> Identity:
     if pythons.old != pythons.new:
         _require_two_builds(old, new)
     warning = f"On the new side, {new.self_test_problem}" if new.self_test_problem else ""
-    return Identity(old.target, old.compiler, new.compiler, warning)
+    # What only the new side has lost stays in the cases, so that they show as no longer checked.
+    dialect = old.dialect.with_changes(settings.Changes(off=new.dialect.changes.off))
+    return Identity(old.target, old.compiler, new.compiler, warning, dialect)
 
 
 def _require_two_builds(old: _Side, new: _Side) -> None:
@@ -78,4 +93,4 @@ def _require_two_builds(old: _Side, new: _Side) -> None:
 
 def _describe(runner: Runner) -> _Side:
     folders = tuple(folder.resolve() for folder in package_folders())
-    return _Side(runner.target.name, runner.compiler, runner.self_test_problem, sys.prefix, folders)
+    return _Side(runner.target.name, runner.compiler, runner.self_test_problem, sys.prefix, folders, runner.dialect)

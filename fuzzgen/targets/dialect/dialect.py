@@ -19,7 +19,7 @@ class Survey:
     names: Mapping[str, str]
     """As in `Reference.names`."""
     retired: list[str] = field(default_factory=list)
-    """The instructions of the reference that its native code does not name."""
+    """The instructions of the reference that its native code does not seem to name. An optimiser can hide a short name."""
     lost_abilities: Mapping[str, str] = field(default_factory=dict)
     """Each with the attribute that is missing."""
     forms: list[str] = field(default_factory=list)
@@ -82,7 +82,7 @@ class Dialect:
 
     @property
     def retired(self) -> list[str]:
-        """The instructions that the compiler no longer has, and for which no row names another."""
+        """The instructions that the compiler seems to have lost, and for which no row names another."""
         return [name for name in (self.survey.retired if self.survey else ()) if name not in self.changes.emitted]
 
     def with_changes(self, *more: Changes) -> "Dialect":

@@ -9,7 +9,7 @@ from fuzzgen.targets.dialect.language import Language
 
 
 class Form(BaseModel):
-    """It holds for a build that passes each test that it names. Its rows of `names` and `order` test themselves."""
+    """It holds for a build that refuses its probe as it says. Without a probe, its rows of `names` and `order` test themselves."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -18,10 +18,6 @@ class Form(BaseModel):
     """Statements that the reference compiles."""
     refusal: str = ""
     """A part of the error that the build gives for them. A case that gets it too is drift."""
-    without: str = ""
-    """A word that the build's native code does not hold."""
-    naming: str = ""
-    """One that it does hold."""
 
 
 class _File(BaseModel):

@@ -1,6 +1,7 @@
 """What a target tells about the words of its compiler, and its table of them."""
 
 import json
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -65,6 +66,10 @@ class Language:
     """The words of `Code.text`, each with what stands round it. None if fuzzgen does not read the emitted code."""
     instruction: bytes = b""
     """A pattern for the name of an emitted instruction."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It travels between processes by name."""
+        return pkgutil.resolve_name, (f"fuzzgen.targets.{self.folder.parent.name}.dialect.language:LANGUAGE",)
 
     @property
     def reference_file(self) -> Path:

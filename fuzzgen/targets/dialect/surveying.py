@@ -13,7 +13,7 @@ from types import ModuleType
 
 from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect, Survey
-from fuzzgen.targets.dialect.forms import Form, forms_of
+from fuzzgen.targets.dialect.forms import forms_of
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.registry import TARGETS, package_folders
 
@@ -36,16 +36,10 @@ def survey(target: str, accepted: Changes) -> Survey:
     changes = Changes()
     for name, form in forms_of(language).items():
         use_dialect(target, Dialect(language, changes | accepted, Survey(names)))
-        if _holds(form, language, code):
+        if not form.probe or form.refusal in language.refusal(form.probe):
             held.append(name)
             changes |= form.changes
     return Survey(names, retired, lost, held)
-
-
-def _holds(form: Form, language: Language, code: bytes) -> bool:
-    if form.without and re.search(rb"%s\b" % re.escape(form.without.encode()), code):
-        return False
-    return form.naming.encode() in code and (not form.probe or form.refusal in language.refusal(form.probe))
 
 
 def native_code(language: Language) -> bytes:
