@@ -3,7 +3,7 @@
 import hashlib
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import Protocol
 
@@ -54,7 +54,7 @@ class Source(Protocol):
 class Generated:
     config: Config
     target: str
-    dialect: Dialect | None = None
+    dialect: Dialect | None = field(default=None, kw_only=True)
     """By default it is that of the compiler where a case is drawn."""
 
     @property

@@ -126,7 +126,9 @@ class Search:
         before = list(self._rows)
         for word, found in self._guesses.items():
             others = [row for row in self._rows if str(word) not in row.names]
-            candidates = [Changes(names={str(word): new}) for new in found]
+            # A name elsewhere that passes must not hide a bug behind the new name in the old one's place.
+            near = [new for new in found if test is _compiles or word.keyword or _owner(new) == _owner(found[0])]
+            candidates = [Changes(names={str(word): new}) for new in near]
             if len(candidates) > 1 and (
                 best := next((r for r in candidates if self._witness(r, [*others, r], test)), None)
             ):
@@ -236,6 +238,10 @@ class Search:
         """Whether the dialect in use already keeps such a program from being written."""
         dialect = self._runner.dialect
         return bool(dialect.lacking(sample.uses)) or any(text in sample.outcome.symptom for text in dialect.changes.off)
+
+
+def _owner(name: str) -> str:
+    return name.rpartition(".")[0]
 
 
 def _is_used(row: Changes, uses: Sequence[Use]) -> bool:

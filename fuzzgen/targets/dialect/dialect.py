@@ -19,7 +19,7 @@ class Survey:
     names: Mapping[str, str]
     """As in `Reference.names`."""
     retired: list[str] = field(default_factory=list)
-    """The instructions of the reference that its native code does not seem to name. An optimiser can hide a short name."""
+    """The instructions of the reference that its native code seems to lack. An optimiser can hide a short name."""
     lost_abilities: Mapping[str, str] = field(default_factory=dict)
     """Each with the attribute that is missing."""
     forms: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ from fuzzgen.targets.dialect.language import Language
 
 
 class Form(BaseModel):
-    """It holds for a build that refuses its probe as it says. Without a probe, its rows of `names` and `order` test themselves."""
+    """It holds for a build that refuses its probe as it says. Rows of `names` and `order` need no probe."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

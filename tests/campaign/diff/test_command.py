@@ -1,7 +1,7 @@
 """`fuzzgen diff` on two mock compilers."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from fuzzgen.campaign.diff.comparing import Change, compare
-from fuzzgen.campaign.diff.sides import Sides
+from fuzzgen.campaign.diff.sides import Pythons, Sides, sides_of
 from fuzzgen.cli import main
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.generate.emit.module import read_module
@@ -23,6 +23,7 @@ from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.programs import read_case
 from tests.cases import doubling
 from tests.compilers import COMPILER, DIED, PASS, WRONG, MockRunner, failing_on, has, mock_compiler
+from tests.dialects import dialect
 
 CONFIG = "name: t\nshape: [16, 16]\nnum_kernels: 1\nnum_ops: 3\nfeatures: [transpose, concat]\n"
 HANG = Outcome(Verdict.TIMEOUT, "no answer")
@@ -34,6 +35,7 @@ class MockSide(MockRunner):
 
     target: object = TARGETS["pl"]
     self_test_problem: str | None = None
+    dialect: object = field(default_factory=dialect)
 
     def code(self, job, options):
         return Code(repr(self.verdict_of(self._program(job))), decides_values=True, passes={"SomePass": True})
@@ -89,6 +91,16 @@ def test_a_new_bug_is_one_finding_that_is_not_reduced_to_an_old_bug(diff):
     assert done.exit_code == 1 and has(program, "transpose") and not has(program, "concat")
     assert group["cases"] == report()["code"]["changed"] > 0
     assert ElementTree.parse("junit.xml").find("testsuite").get("failures") == "1"
+
+
+def test_what_the_new_side_turns_off_is_in_no_case(diff):
+    done = diff(passing, failing_on(transpose=WRONG), dialect=dialect(off=["pl.transpose"]))
+    assert done.exit_code == 0 and "no form of 2 of" in done.output
+
+
+def test_each_side_can_be_given_its_own_settings(monkeypatch, tmp_path):
+    monkeypatch.setattr("fuzzgen.campaign.diff.sides.OtherPython", lambda _, under_review, extra: extra)
+    assert sides_of(Pythons("a", "b", 1, new_toml=tmp_path)) == Sides(None, {"FUZZGEN_TOML": str(tmp_path)})
 
 
 def test_fail_fast_stops_soon_after_the_first_new_failure(diff):
