@@ -1,11 +1,12 @@
 PYTHON ?= python3
+LOWEST_PYTHON ?= python3.10
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
 # Most installed files are never imported, so compiling them all ahead is wasted time.
 PINNED := --no-compile --constraint constraints.txt
 
-.PHONY: run test lint unit wheel
+.PHONY: run test lint unit wheel lowest
 
 run: $(VENV)/.run
 	$(BIN)/fuzzgen emit --config configs/multi.yaml
@@ -25,6 +26,9 @@ unit: $(VENV)/.test
 
 wheel: $(VENV)/.run
 	bash .ci/check-wheel $(BIN)/python
+
+lowest:
+	bash .ci/check-lowest $(LOWEST_PYTHON) $(TESTS)
 
 # torch goes first and alone: as another package's dependency, pip may pick a newer build with gigabytes of CUDA.
 $(VENV)/.run: pyproject.toml constraints.txt

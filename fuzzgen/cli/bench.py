@@ -4,13 +4,12 @@ import sys
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from fuzzgen.board.bench.models import find_variants
 from fuzzgen.board.bench.profile import DEFAULT, load_profile
 from fuzzgen.board.bench.table import Table
 from fuzzgen.board.bench.timing import time_all
+from fuzzgen.cli.options import progress
 from fuzzgen.errors import InputError
 from fuzzgen.run.remote.rpc import Address, Client
 from fuzzgen.text import printable
@@ -60,15 +59,12 @@ def command(
     variants = find_variants(models_dir)
 
     failed = 0
-    console = Console(stderr=True)
-    columns = [*Progress.get_default_columns(), MofNCompleteColumn()]
-    progress = Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty())
-    with Table(output_csv) as table, Client(address, timeout) as client, progress:
+    with Table(output_csv) as table, Client(address, timeout) as client:
         results = time_all(variants, client, protocol, runs, table)
-        for result in progress.track(results, len(variants), description="Timing"):
+        for result in progress(results, len(variants), "Timing"):
             if result.failure:
                 failed += 1
-                console.out(printable(f"failed: {result.variant}: {result.failure}"), highlight=False)
+                print(printable(f"failed: {result.variant}: {result.failure}"), file=sys.stderr)
     timed = f"{len(variants) - failed} of {len(variants)} timed"
     click.echo(f"{timed}, in {output_csv}" if client.answered else f"{timed}, so {output_csv} is as it was")
     if failed:

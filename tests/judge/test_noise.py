@@ -60,7 +60,9 @@ def test_drift_and_noise_alone_rarely_alarm(rng, cases):
 
 def test_the_geometric_means_interval_is_that_of_a_t_test_on_whole_runs(rng):
     old, new = logs(rng), logs(rng)
-    expected = stats.ttest_ind(old.mean(axis=1), new.mean(axis=1)).confidence_interval(CONFIDENCE)
+    difference = old.mean() - new.mean()
+    standard_error = difference / stats.ttest_ind(old.mean(axis=1), new.mean(axis=1)).statistic
+    expected = stats.t.interval(CONFIDENCE, len(old) + len(new) - 2, difference, standard_error)
     assert judged(old, new).geomean.interval == pytest.approx(np.exp(expected))
 
 
