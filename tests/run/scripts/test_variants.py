@@ -5,7 +5,8 @@ from random import Random
 
 import pytest
 
-from fuzzgen.generate.rewrites.equivalents import EDITS, ONE, draw_changes, variant
+from fuzzgen.campaign.variants import variant
+from fuzzgen.generate.rewrites.equivalents import EDITS, ONE, draw_changes
 from fuzzgen.run.scripts.captured import Captured
 from tests.run.scripts.programs import PRINTED
 
