@@ -26,7 +26,7 @@ from tests.paths import ROOT
 
 def wheel_is_installed():
     try:
-        return metadata.version("pypto") == "0.2.0" and build._in_wheel("calculator").is_dir()
+        return metadata.version("pypto") == "0.2.0" and build._calculator_source() is not None
     except metadata.PackageNotFoundError:
         return False
 
@@ -252,6 +252,12 @@ def test_the_modules_own_options_are_kept(run):
     assert "no_such_option" in failure.message
 
 
+def test_the_modules_own_options_cannot_turn_the_check_off(run):
+    options = "host_options={'compile_stage': pypto.CompStage.TILE_GRAPH}, verify_options={'enable_pass_verify': False}"
+    program = unary("o[:] = x + x", 2 * X, options=options)
+    assert program.wrong(run("execute", program).tensors) == []
+
+
 def oversized(rows):
     big = np.ones((rows, 512), np.float32)
     return Program("o[:] = x + x", {"x": big, "o": big}, {"o": 2 * big}, tile=f"{rows}, 512")
@@ -265,7 +271,7 @@ def test_a_failing_pass_is_a_crash_with_its_name_and_its_cause(run):
     assert run("locate", oversized(128)).stage == "OoOSchedule"
 
 
-def test_a_late_throw_is_a_crash_that_names_the_op_and_the_code(run):
+def test_a_late_throw_is_a_crash_that_names_the_op_and_the_code(run, tmp_path):
     wide = np.ones((1, 64), np.float32)
     program = Program("o[:] = pypto.cumsum(x, -1)", {"x": wide, "o": wide}, {"o": wide.cumsum(-1)}, tile="32, 32")
     failure = run("execute", program)
@@ -274,6 +280,7 @@ def test_a_late_throw_is_a_crash_that_names_the_op_and_the_code(run):
         "EXPAND throws after the passes: out of bounds for storage",
     )
     assert "TILE_EXPAND" in failure.emitted
+    assert "./program.py" in failure.emitted and str(tmp_path) not in failure.emitted
     assert run("locate", program).stage == "PadLocalBuffer"
 
 

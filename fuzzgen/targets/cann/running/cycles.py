@@ -13,12 +13,14 @@ MODELLED_SPAN = Metric("modelled_span", "cycles", deterministic=True)
 
 
 def read_cycles(output: Path) -> Mapping[Metric, tuple[float, ...]]:
-    """From the schedule that a compile has left under `output`."""
-    schedule = next(output.glob("*/CostModelSimulationOutput/*simulate.swim.json"), None)
-    if schedule is None:
-        raise Failure(Verdict.ERROR, "no modelled schedule", "The cost model ended, but wrote no schedule.")
-    cores = json.loads(schedule.read_bytes())
-    tasks = [(task["execStart"], task["execEnd"]) for core in cores for task in core["tasks"]]
+    """From the schedule that a compile has left under `output`. Raises `Failure` if there is none that we can read."""
+    try:
+        schedule = next(output.glob("*/CostModelSimulationOutput/*simulate.swim.json"))
+        cores = json.loads(schedule.read_bytes())
+        tasks = [(task["execStart"], task["execEnd"]) for core in cores for task in core["tasks"]]
+    except (StopIteration, ValueError, KeyError, TypeError):
+        message = "The cost model ended, but wrote no schedule that fuzzgen can read."
+        raise Failure(Verdict.ERROR, "no modelled schedule", message) from None
     span = max((end for _, end in tasks), default=0) - min((start for start, _ in tasks), default=0)
     work = sum(end - start for start, end in tasks)
     return {MODELLED_CYCLES: (float(work),), MODELLED_SPAN: (float(span),)}

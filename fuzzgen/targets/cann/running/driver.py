@@ -9,12 +9,15 @@ from pathlib import Path
 
 from fuzzgen.targets.activity import Activity
 from fuzzgen.targets.cann.running import failures
+from fuzzgen.targets.cann.running.build import ensure_built
 from fuzzgen.targets.cann.running.cycles import read_cycles
-from fuzzgen.targets.cann.running.device_code import digest_of
+from fuzzgen.targets.cann.running.device_code import digest_of, read_kernels
+from fuzzgen.targets.cann.running.survey import CYCLES, DEVICE_CODE, FIRST_BAD_PASS, surveyed
 from fuzzgen.targets.cann.running.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
-from fuzzgen.targets.cann.running.wheel import OUTPUT, Goal, Wheel
+from fuzzgen.targets.cann.running.wheel import OUTPUT, Goal, Wheel, warm_up
 from fuzzgen.targets.driver import (
     COMPILE_TIME,
+    VALUES,
     Code,
     CompileTest,
     Execution,
@@ -40,13 +43,18 @@ class CannDriver:
     _wheel: Wheel
 
     def prepare(self) -> None:
-        self._wheel = Wheel()
+        libraries = ensure_built()
+        survey = surveyed(libraries)
+        self.lost = survey.lost
+        self._wheel = Wheel(libraries, survey.hooks)
+        warm_up()
 
     def execute(self, subject: Subject) -> Execution:
         arguments = subject.arguments()
         start = time.perf_counter()
-        self._wheel.compile(subject, arguments, Goal.VALUES)
+        self._wheel.compile(subject.load, arguments, self._first_goal)
         seconds = time.perf_counter() - start
+        self._require(VALUES)
         journal = read_journal()
         if not journal.replays:
             raise Failure(Verdict.ERROR, "no values", "The compile ended, but the interpreter never ran.")
@@ -60,13 +68,14 @@ class CannDriver:
         return Execution(tensors, {COMPILE_TIME: (seconds,)})
 
     def full_checks(self, subject: Subject) -> None:
-        self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
+        if DEVICE_CODE not in self.lost:
+            self._wheel.compile(subject.load, subject.arguments(), Goal.DEVICE_CODE)
 
     def code(self, subject: Subject) -> Code:
         """The interpreter does not run this code, so equal code does not prove that its values are equal."""
-        self._wheel.compile(subject, subject.arguments(), Goal.DEVICE_CODE)
-        kernels = map(Path.read_bytes, OUTPUT.glob("*/kernel_ai*/*.cpp"))
-        return Code(digest_of(kernels), decides_values=False)
+        self._require(DEVICE_CODE)
+        self._wheel.compile(subject.load, subject.arguments(), Goal.DEVICE_CODE)
+        return Code(digest_of(read_kernels(OUTPUT)), decides_values=False)
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
         """Without a CANN installation, the wheel on its own writes no device code."""
@@ -80,7 +89,7 @@ class CannDriver:
         return _INTERPRETER if stage == CHECKER else Activity(stage or "")
 
     def locate(self, subject: Subject) -> Location | None:
-        stage = self._first_bad_stage(subject)
+        stage = None if FIRST_BAD_PASS in self.lost else self._first_bad_stage(subject)
         return Location(stage) if stage else None
 
     def _first_bad_stage(self, subject: Subject) -> str | None:
@@ -102,8 +111,18 @@ class CannDriver:
         return culprit.after if culprit else None
 
     def measure(self, subject: Subject) -> Mapping[Metric, tuple[float, ...]]:
-        self._wheel.compile(subject, subject.arguments(), Goal.CYCLES)
+        self._wheel.compile(subject.load, subject.arguments(), Goal.CYCLES)
+        self._require(CYCLES)
         return read_cycles(OUTPUT)
+
+    @property
+    def _first_goal(self) -> Goal:
+        return Goal.PASSES if VALUES in self.lost else Goal.VALUES
+
+    def _require(self, ability: str) -> None:
+        if ability in self.lost:
+            message = f"On this compiler fuzzgen cannot {ability}: {self.lost[ability]}."
+            raise Failure(Verdict.INCONCLUSIVE, f"cannot {ability}", message)
 
     def _watch(self, subject: Subject, when: int) -> Journal | None:
         """Compile in a process of its own: the journal tells what happened, even after a segfault.
@@ -114,7 +133,7 @@ class CannDriver:
             status = 0
             try:
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # A timeout kills only us.
-                self._wheel.compile(subject, subject.arguments(), Goal.VALUES, when)
+                self._wheel.compile(subject.load, subject.arguments(), self._first_goal, when)
             except Failure as failure:
                 status = _REFUSED if failure.verdict is Verdict.REJECTED else 0
             finally:

@@ -3,6 +3,7 @@
 import ast
 import re
 import traceback
+from pathlib import Path
 
 from fuzzgen.targets.cann.running.tap import CHECKER, Journal
 from fuzzgen.targets.driver import Failure, Harm, Verdict
@@ -108,6 +109,7 @@ def _culprit(chain: list[BaseException]) -> str:
 
 
 def _readable(text: str) -> str:
+    text = text.replace(f"{Path.cwd()}/", "./")  # The scratch folder is gone by the time anyone reads this.
     lines = [line.rstrip() for line in text.splitlines() if line.strip() and not _NATIVE_FRAME.search(line)]
     return "\n".join(lines[:_LINES_SHOWN])
 

@@ -7,14 +7,17 @@
 
 using Paths = std::vector<std::string>;
 
+#define DUMP_TENSOR NPU("19FunctionInterpreter16DumpTensorBinaryERKSt10shared_ptrINS0_17LogicalTensorDataEESs")
 #define COMPILE_ALL NPU("15ParallelCompileERKSt6vectorISsSaISsEERKSsS7_")
 #define COMPILE_ONE NPU("17CompileSourceCodeERKSsS2_S2_")
 
-void dump_tensor() asm(NPU("19FunctionInterpreter16DumpTensorBinaryERKSt10shared_ptrINS0_17LogicalTensorDataEESs"));
+void dump_tensor() asm(DUMP_TENSOR);
+void dump_raw_tensor() asm(DUMP_TENSOR "b");
 void dump_program() asm(NPU("7Program12DumpJsonFileERKSsPNS0_8FunctionE"));
 void dump_trace() asm("_ZN9CostModel6SimSys11OutputTraceESs");
 void dump_perfetto_trace() asm("_ZN9CostModel6SimSys19OutputPerfettoTraceESs");
 void dump_tensor() {}
+void dump_raw_tensor() {}
 void dump_program() {}
 void dump_trace() {}
 void dump_perfetto_trace() {}

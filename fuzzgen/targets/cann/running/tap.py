@@ -2,11 +2,13 @@
 
 import ctypes
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
+from fuzzgen.targets.cann.running.layout import Layout
 from fuzzgen.targets.tensors import Tensors
 
 AT_END = -1
@@ -17,6 +19,7 @@ CHECKER = "checker"
 """The stage while the interpreter runs."""
 FRONT_END = "front end"
 _JOURNAL = Path("tap.journal")
+_Observer = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_size_t)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Journal:
     unfinished: str | None
     """The pass, or `CHECKER`, that was entered and never left."""
     reached_passes: bool
+    hooks_called: tuple[str, ...] = ()
+    """Only a survey notes these."""
+    last_checked_pass: str | None = None
+    """The last pass after which the wheel offered to run the interpreter. Only a survey notes it."""
 
 
 class Tap:
@@ -54,6 +61,22 @@ class Tap:
         """Must come before `import pypto`, so that the wheel's calls bind to the tap."""
         self._library = ctypes.CDLL(str(library), mode=ctypes.RTLD_GLOBAL)
         self._library.fuzzgen_watch.restype = ctypes.c_bool
+        self._library.fuzzgen_lacking.restype = ctypes.c_char_p
+
+    def lacking_symbol(self) -> str | None:
+        """The first function that the replay needs and the imported wheel does not export."""
+        symbol: bytes | None = self._library.fuzzgen_lacking()
+        return symbol.decode() if symbol else None
+
+    def show_objects(self, observe: Callable[[str, int, int], None]) -> None:
+        """For a survey: the hooks pass the kind and the addresses of the wheel's objects to `observe`."""
+        self._observer = _Observer(lambda kind, first, second: observe(kind.decode(), first, second))
+        self._library.fuzzgen_show_objects(self._observer)
+
+    def set_layout(self, layout: Layout, last_pass: str) -> None:
+        """Turns the replay on. Until then the tap reads none of the wheel's objects."""
+        places = astuple(layout)
+        self._library.fuzzgen_set_layout((ctypes.c_long * len(places))(*places), last_pass.encode())
 
     def watch(self, when: int) -> None:
         """Start a journal in the working directory. Must come before a compile."""
@@ -62,8 +85,8 @@ class Tap:
 
 
 def read_journal(folder: Path = Path()) -> Journal:
-    replays = []
-    early_error = inside = None
+    replays, hooks_called = [], []
+    early_error = inside = last_checked_pass = None
     last_pass = FRONT_END
     with (folder / _JOURNAL).open("rb") as file:
         while (header := file.readline()).endswith(b"\n"):
@@ -83,4 +106,8 @@ def read_journal(folder: Path = Path()) -> Journal:
                     replays.append(Replay(int(body), last_pass, payload.decode(errors="replace"), b""))
                 case b"early_error":
                     early_error = early_error or payload.decode(errors="replace")
-    return Journal(tuple(replays), early_error, inside, last_pass != FRONT_END)
+                case b"called":
+                    hooks_called.append(payload.decode())
+                case b"checks_pass":
+                    last_checked_pass = payload.decode()
+    return Journal(tuple(replays), early_error, inside, last_pass != FRONT_END, tuple(hooks_called), last_checked_pass)
