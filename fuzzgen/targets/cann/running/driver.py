@@ -40,6 +40,7 @@ class CannDriver:
     # After one failure in a pass, every later compile in the process fails.
     compiles_many = False
     devices: tuple[str, ...] = ()
+    lost: Mapping[str, str]
     _wheel: Wheel
 
     def prepare(self) -> None:
