@@ -83,6 +83,11 @@ class Sampler:
         outcome = self.runner.check(job, self.options)
         return suppressed(self.known, job.program, outcome, self.runner, self.options) or outcome
 
+    def emitted_words(self, job: Job) -> dict[str, set[str]]:
+        read = self.runner.target.language.emitted_words
+        code = self.runner.code(job, self.options) if read else None
+        return dict(read(code.text)) if read and code else {}
+
     def _on_workers(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         _sampler[:] = [self]
         # This ends the runner's child, which a worker must not talk to.
@@ -105,5 +110,4 @@ def _sample(probe: Probe) -> Sample | None:
 
 def _with_emitted_words(sample: Sample) -> Sample:
     (sampler,) = _sampler
-    read, code = sampler.runner.target.language.emitted_words, sampler.runner.code(sample.job, sampler.options)
-    return replace(sample, emitted=dict(read(code.text))) if read and code else sample
+    return replace(sample, emitted=sampler.emitted_words(sample.job))

@@ -14,6 +14,7 @@ from fuzzgen.targets.dialect.forms import forms_of
 from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.dialect.words import Word, uses_in
+from fuzzgen.targets.driver import Failure, Verdict
 from fuzzgen.targets.target import Target
 
 _MADE_UP = "no_such_word"
@@ -32,20 +33,22 @@ def fitted(job: Job, target: Target) -> Job:
     return replace(job, source=module_text(program, "Written again.") if is_module else bare_text(program))
 
 
-def drift_behind(refusal: str, job: Job, target: Target, refusal_of: Callable[[Job], str]) -> list[str]:
+def drift_behind(failure: Failure, job: Job, target: Target, refusal_of: Callable[[Job], str]) -> list[str]:
     """Returns the words that the compiler no longer knows, if those are why it refused the job.
 
     A signature does not show the strings that a keyword takes, or what only the parser knows. Such a word is gone if
     the compiler says of it exactly what it says of a made-up one.
     """
     language = target.language
-    uses = uses_in(job.source, language.roots)
     dialect = dialect_of(target.name)
     held = {name: forms_of(language)[name] for name in (dialect.survey.forms if dialect.survey else ())}
-    refused_forms = [name for name, form in held.items() if form.refusal and form.refusal in refusal]
-    if lacking := dialect.lacking(uses) or refused_forms:
+    refused_forms = [name for name, form in held.items() if form.refusal and form.refusal in failure.message]
+    if refused_forms or failure.verdict is not Verdict.REJECTED:
+        return refused_forms
+    uses = uses_in(job.source, language.roots)
+    if lacking := dialect.lacking(uses):
         return lacking
-    headline = refusal.partition("\n")[0]
+    headline = failure.message.partition("\n")[0]
     for word in dict.fromkeys(word for use in uses for word in use.words):
         mention = re.compile(rf"\b{re.escape(word.last_part)}\b")
         if mention.search(headline) and str(word) in language.reference.written:

@@ -234,8 +234,7 @@ class Runner:
         except Failure as failure:
             if failure.verdict is Verdict.INCONCLUSIVE and not options.platform and not is_drift(failure.symptom):
                 return Outcome.of(failure)
-            is_refusal, again = failure.verdict is Verdict.REJECTED, partial(self.refusal, options=options)
-            if is_refusal and (lacking := drift_behind(failure.message, job, self.target, again)):
+            if lacking := drift_behind(failure, job, self.target, partial(self.refusal, options=options)):
                 raise drift_failure(lacking) from None
             raise
 

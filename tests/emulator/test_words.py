@@ -10,6 +10,7 @@ from fuzzgen.emulator import Fault, Malformed, Unsupported
 from fuzzgen.emulator.arguments import read_signature
 from fuzzgen.emulator.program import execute
 from fuzzgen.emulator.words import Words
+from tests.emulator.cores import launch, mixed, zeros
 from tests.emulator.recorded import RECORDINGS, arguments
 from tests.emulator.snippets import Kernel, counting, run_entry
 
@@ -117,6 +118,11 @@ def test_arguments_of_an_unknown_type_need_no_member_to_be_submitted(tmp_path):
         run_entry(tmp_path, "Number unset; int64_t n = unset + 1;", counting())
 
 
+def test_a_function_can_stand_for_a_method(tmp_path):
+    folder = edited(tmp_path, "blocks", (r"(orch_args.tensor\(\d\)).ref\(\)", r"as_tensor(\1)"))
+    assert gives_the_recorded_values(folder, words=Words({"as_tensor": "ref"}))
+
+
 def test_files_are_found_in_other_folders_and_the_signature_can_be_given(tmp_path):
     folder = edited(tmp_path, "blocks")
     signature = read_signature(folder)
@@ -152,3 +158,11 @@ def test_a_new_scratch_operand_is_checked(tmp_path, address, is_clear):
     else:
         with pytest.raises(Fault, match="unwritten"):
             execute(tmp_path, [x, out], words=words)
+
+
+def test_an_older_kernel_asks_for_its_lane_with_an_instruction(tmp_path):
+    cube, vector = mixed(zeros())
+    vector.add("%asked = pto.get_subblock_idx\n%at = arith.index_cast %asked : i64 to index")
+    vector.set(0, vector.index("muli", "%at", "%c32"))
+    launch(tmp_path, cube, vector)
+    assert np.flatnonzero(vector.tensors[0]).tolist() == [0, 32]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from fuzzgen.generate.emit.module import bare_text, module_text
@@ -50,4 +52,12 @@ def test_a_refusal_is_drift_only_if_a_made_up_word_gets_the_same(use, refusal, e
         return f"no mode {job.source.rpartition('=')[2].rstrip(')')}"
 
     job = Job("t", 'y = pl.cast(x, pl.INT8, mode="rint")', None, None)
-    assert fitting.drift_behind(refusal, job, PL, compiler) == expected
+    assert fitting.drift_behind(Failure(Verdict.REJECTED, "", refusal), job, PL, compiler) == expected
+
+
+def test_a_refusal_of_a_known_form_is_drift_only_on_a_compiler_that_refuses_its_probe(use):
+    name = "statements in the body of pl.spmd"
+    refusal = Failure(Verdict.REJECTED, "", "pl.spmd() body must contain exactly one statement, got 4")
+    assert fitting.drift_behind(refusal, Job("t", "", None, None), PL, None) == []
+    use(replace(dialect(), survey=replace(dialect().survey, forms=[name])))
+    assert fitting.drift_behind(refusal, Job("t", "", None, None), PL, None) == [name]

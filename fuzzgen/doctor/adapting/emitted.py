@@ -58,7 +58,7 @@ class EmittedWords:
             yield from (Changes(emitted={old: instruction}) for old in retired)
 
     def _meanings(self, new: str) -> list[str]:
-        alike = [old for old, places in self._vanished.items() if old != new and places & self._new_places[new]]
+        alike = [old for old, places in self._vanished.items() if old != new and _meet(places, self._new_places[new])]
         # The reference has a word in a place or two that other programs than today's probes gave it.
         likely = [old for old in alike if not self._counts[old] or new not in self._reference]
         return sorted(likely, key=lambda old: self._score(old, new), reverse=True)[:MOST_GUESSES]
@@ -76,3 +76,12 @@ class EmittedWords:
         """Of the probes that held the old word, those that now hold the new one."""
         probes = [self._compiled[name] for name in self._reference[old]["probes"] if name in self._compiled]
         return sum(new in probe.emitted for probe in probes) / len(probes) if probes else 0.0
+
+
+def _meet(old_places: set[str], new_places: set[str]) -> bool:
+    """A method may have become a function, so all calls in C++ count as one place."""
+
+    def calls(places: set[str]) -> bool:
+        return any(place.startswith("cpp") and place.endswith("(") for place in places)
+
+    return bool(old_places & new_places) or (calls(old_places) and calls(new_places))

@@ -31,6 +31,7 @@ _WITNESSES = 3
 _MORE_CASES = 300
 """They are searched for a word that no probe has."""
 _STRINGS_TRIED = 12
+_ALIKE = 0.5
 _NEW_WORDS_IN_ONE_PROGRAM = 3
 """Beyond the best guesses."""
 
@@ -151,9 +152,15 @@ class Search:
             taken = islice(
                 (row for row in rows if _compiles(self._outcome(sample, [*self._rows, row]))), _STRINGS_TRIED
             )
-            self._guesses[gone] = [row.names[str(gone)] for row in taken]
+            # Another string may pass too, but only the one with the old meaning gives the old code.
+            best = sorted(taken, key=lambda row: self._new_words_with(row, sample))
+            self._guesses[gone] = [row.names[str(gone)] for row in best]
             self._rows += [Changes(names={str(gone): new}) for new in self._guesses[gone][:1]]
         return len(self._rows) > count
+
+    def _new_words_with(self, row: Changes, sample: Sample) -> int:
+        self._switch_to([*self._rows, row])
+        return len(self._sampler.emitted_words(sample.job).keys() - self._target.language.reference.emitted.keys())
 
     def _read_emitted_words(self) -> None:
         if not any(is_unread(sample.outcome) for sample in self._samples):
@@ -209,7 +216,7 @@ class Search:
                 self._rows = others
             elif passing:
                 kept.append(Adaptation(row, f"with it, the program of {passing.name} passes"))
-            elif compiling := self._witness(row, self._rows, _compiles):
+            elif _is_a_close_guess(row) and (compiling := self._witness(row, self._rows, _compiles)):
                 kept.append(Adaptation(row, f"with it, the program of {compiling.name} compiles, but does not pass"))
             elif not self._holders(row) and self._is_plain(row):
                 kept.append(Adaptation(row, "from its signature alone"))
@@ -238,6 +245,15 @@ class Search:
         """Whether the dialect in use already keeps such a program from being written."""
         dialect = self._runner.dialect
         return bool(dialect.lacking(sample.uses)) or any(text in sample.outcome.symptom for text in dialect.changes.off)
+
+
+def _is_a_close_guess(row: Changes) -> bool:
+    """One keyword may be gone and another new by chance, and a function elsewhere may be another function."""
+    words = ((word, new) for text, new in row.names.items() if (word := Word.parse(text)))
+    return all(
+        likeness(word.last_part, new) > _ALIKE if word.keyword else _owner(word.name) == _owner(new)
+        for word, new in words
+    )
 
 
 def _owner(name: str) -> str:

@@ -229,6 +229,9 @@ class ExpressionParser:
         dtype = NUMBER_TYPES[self._number_type("<", ">")] if name in runtime.TEMPLATES else None
         self.tokens.expect("(")
         arguments = self.values_until(")")
+        if name in runtime.METHODS and arguments and name not in runtime.FUNCTIONS:
+            # Another version of the runtime has a function where this one has a method.
+            return _method_call(name, arguments[0], arguments[1:])
         if name in _SUBMITS:
             function = self._submit(_SUBMITS[name], arguments)
         elif dtype is not None:
@@ -265,12 +268,7 @@ class ExpressionParser:
     def _member(self, owner: Evaluate) -> Expression:
         name = self.ours(self.tokens.name())
         if name in runtime.METHODS and self.tokens.accept("("):
-            kind, method = runtime.METHODS[name]
-            arguments = self.values_until(")")
-            check_count(name, method, 1, arguments)
-            return Expression(
-                lambda state: method(expect(owner(state), kind), *[argument(state) for argument in arguments])
-            )
+            return _method_call(name, owner, self.values_until(")"))
         if name not in runtime.FIELDS:
             raise Unsupported(f"the member {name[:80]}")
 
@@ -298,6 +296,12 @@ class ExpressionParser:
             elements[checked_index(elements, index(state))] = convert(value)
 
         return Expression(lambda state: element(array.evaluate(state), index(state)), assign)
+
+
+def _method_call(name: str, owner: Evaluate, arguments: Sequence[Evaluate]) -> Expression:
+    kind, method = runtime.METHODS[name]
+    check_count(name, method, 1, arguments)
+    return Expression(lambda state: method(expect(owner(state), kind), *[argument(state) for argument in arguments]))
 
 
 def _name(name: str, variable: Variable) -> Expression:

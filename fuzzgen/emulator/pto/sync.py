@@ -162,3 +162,14 @@ def _fence(builder: Builder) -> None:
 def _flag(builder: Builder, source: str, target: str, number: str, name: str) -> None:
     operation = builder.place.instruction.removeprefix("pto.").removesuffix("_dyn")
     builder.emit_on_pipes(_in_order_anyway, operation, [_event(builder, number, name)], source=source, target=target)
+
+
+@form("pto.get_subblock_idx", "")
+def _lane(builder: Builder) -> None:
+    """It tells the two vector cores of a block apart."""
+    result = builder.result("i64")
+
+    def step(core: Core) -> None:
+        core.values[result] = max(core.id.lane, 0)
+
+    builder.emit(step)

@@ -11,6 +11,14 @@ from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 _PROGRAM = """
 @pl.program
 class Probe:
+    @pl.function(type=pl.FunctionType.InCore)
+    def copy(
+        self, a: pl.Tensor[[32, 32], pl.FP32], out: pl.Out[pl.Tensor[[32, 32], pl.FP32]]
+    ) -> pl.Tensor[[32, 32], pl.FP32]:
+        x = pl.load(a, [0, 0], [32, 32])
+        out = pl.store(x, [0, 0], out)
+        return out
+
     @pl.function(type=pl.FunctionType.Orchestration)
     def main(
         self,
@@ -24,7 +32,7 @@ class Probe:
 
 
 def refusal(statements: str) -> str:
-    """The statements are those of an orchestration function with the tensors `a`, `n` and `out`."""
+    """They stand in an orchestration function that has the tensors `a`, `n` and `out`, and a kernel `copy`."""
     text = translate(_PROGRAM.format(textwrap.indent(statements.strip("\n"), " " * 8)), api.dialect())
     try:
         build(Source(api.call("pl.parse_program", text), BACKENDS[0], MEMORY_PLANNERS[0]))
