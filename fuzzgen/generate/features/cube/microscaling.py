@@ -23,7 +23,7 @@ def _operand(b: Builder, op: str, shape: Shape, scales: Shape) -> str:
 
 def microscaled_matmul(b: Builder, request: KernelRequest) -> Tensor:
     """It stands beside the usual kernel. Later steps take one operand again, or both."""
-    require("matmul_mx" in b.limits.kernels["function"].ops, "this back end has no MX product")
+    require("matmul_mx" in b.limits.kernels["function"].ops, "this back end has no MX matmul")
     rows, depth, columns = b.rng.choice((16, 32, 64)), b.rng.choice((64, 128)), b.rng.choice((32, 64))
 
     def new_right() -> str:

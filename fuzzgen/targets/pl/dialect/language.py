@@ -83,7 +83,7 @@ LANGUAGE = Language(
             )
         ),
         ROUND_TRIP: (f"{_PASSES}:run_verifier", f"{_PASSES}:IRPropertySet", "pypto.ir:make_roundtrip_instrument"),
-        WITHOUT_A_PASS: ("pypto.ir:PassManager._get_pass_factories",),
+        WITHOUT_A_PASS: ("pypto.ir:PassManager._get_pass_factories", f"{_PASSES}:create_program_pass"),
         DIRECTIONS: ("pypto.backend.pto_backend:_run_ptoas",),
         TORCH_CODEGEN: tuple(f"{_TORCH_CODEGEN}.{name}" for name in ("visit_yield_stmt", "_visit_expr_str", "_emit")),
     },

@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from pypto import ir
 from fuzzgen.emulator import Fault, FaultKind
 from fuzzgen.targets.driver import EITHER, UP_TO, Failure, Location, Subject, Verdict
 from fuzzgen.targets.pl.locating.buffers import find_losses
+from fuzzgen.targets.pl.locating.reordering import restorer_of_order
 from fuzzgen.targets.pl.locating.snapshots import interpret_snapshot, run_snapshot
 from fuzzgen.targets.pl.running.checks import Version, check_each_pass, lasting_complaint, versions
-from fuzzgen.targets.pl.running.compiler import Source, Trace, build, parse, without_pass
+from fuzzgen.targets.pl.running.compiler import Source, Trace, after_pass, build, parse, without_pass
 from fuzzgen.targets.pl.running.emulation import emulate
 from fuzzgen.targets.pl.running.failures import CODEGEN, ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
@@ -105,7 +107,7 @@ def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _Wr
     if right is None and (wrong is not None or never_ends):
         # It went wrong before it had any buffer.
         return None
-    if stage := _pass_that_loses_a_value(source, trace):
+    if stage := _pass_whose_order_is_wrong(subject, source, history) or _pass_that_loses_a_value(source, trace):
         return stage
     if source.planner in _SHARES_BUFFERS and _another_planner_is_right(subject, source):
         return _SHARES_BUFFERS[source.planner]
@@ -151,9 +153,7 @@ def _are_alike(ours: Tensors, theirs: Tensors) -> bool:
 
 
 def _pass_that_loses_a_value(source: Source, trace: Trace) -> str | None:
-    """Returns the pass from which on some value is overwritten, or else the one that should have moved a misplaced
-    value.
-    """
+    """Finds the pass from which on a value is overwritten, or else the one that should have moved a misplaced one."""
     stages = [snapshot.stage for snapshot in trace.snapshots]
     if _GIVES_BUFFERS not in stages:
         return None
@@ -164,6 +164,15 @@ def _pass_that_loses_a_value(source: Source, trace: Trace) -> str | None:
         culprit = (culprit or snapshot.stage) if losses.overwritten else None
         misplaced = losses.misplaced
     return culprit or (_ADDS_COPIES[source.planner] if misplaced else None)
+
+
+def _pass_whose_order_is_wrong(subject: Subject, source: Source, history: list[Version]) -> str | None:
+    for before, after in pairwise(history):
+        if restore := restorer_of_order(before.program, after.program):
+            with after_pass(after.stage, restore):
+                if _is_right(subject, source):
+                    return after.stage
+    return None
 
 
 def _another_planner_is_right(subject: Subject, source: Source) -> bool:

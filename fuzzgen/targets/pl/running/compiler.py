@@ -5,8 +5,8 @@ import re
 import tempfile
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -186,9 +186,18 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
     return Build(folder, compiled, time.process_time() - start, trace.passes(), source)
 
 
+def without_pass(name: str) -> AbstractContextManager[None]:
+    return _in_place_of_pass(name, lambda _: [])
+
+
+def after_pass(name: str, transform: Callable[[Any], Any]) -> AbstractContextManager[None]:
+    """The transform takes the program that the pass gave, and returns the one that the next pass gets."""
+    return _in_place_of_pass(name, lambda make: [make, partial(api.call, "passes.create_program_pass", transform)])
+
+
 @contextmanager
-def without_pass(name: str) -> Iterator[None]:
-    """`ir.compile` has no public way to leave a pass out. Without the private one, the pass stays in."""
+def _in_place_of_pass(name: str, others: Callable[[Any], list[Any]]) -> Iterator[None]:
+    """`ir.compile` has no public way to change its passes. Without the private one, they stay as they are."""
     if not api.can(WITHOUT_A_PASS):
         yield
         return
@@ -196,7 +205,8 @@ def without_pass(name: str) -> Iterator[None]:
     all_factories = manager._get_pass_factories
 
     def factories(*arguments: Any, **keywords: Any) -> list[Any]:
-        return [make for make in all_factories(*arguments, **keywords) if _name_of(make()) != name]
+        usual = all_factories(*arguments, **keywords)
+        return [each for make in usual for each in (others(make) if _name_of(make()) == name else [make])]
 
     with mock.patch.object(manager, "_get_pass_factories", staticmethod(factories)):
         yield
