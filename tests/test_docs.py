@@ -37,7 +37,9 @@ def examples(page, language):
 
 @pytest.mark.parametrize("name", main.list_commands(CONTEXT))
 def test_every_command_has_a_page_with_all_its_options(name):
-    options = [each for each in main.get_command(CONTEXT, name).params if isinstance(each, click.Option)]
+    command = main.get_command(CONTEXT, name)
+    parts = command.commands.values() if isinstance(command, click.Group) else [command]
+    options = [each for part in parts for each in part.params if isinstance(each, click.Option)]
     pages = [text for text in PAGES.values() if f"fuzzgen {name}" in text]
     assert any(all(any(flag in text for flag in option.opts) for option in options) for text in pages)
 
@@ -46,6 +48,8 @@ def test_every_command_has_a_page_with_all_its_options(name):
 def test_every_command_line_in_the_manual_parses(line):
     _, name, *words = shlex.split(line, comments=True)
     command = main.get_command(CONTEXT, name)
+    if isinstance(command, click.Group):
+        command = command.commands[words.pop(0)]
     _, left_over, _ = command.make_parser(click.Context(command)).parse_args(words)
     assert left_over == []
 

@@ -22,6 +22,7 @@ _COMMANDS = {
     "recheck": "Say which findings the installed compiler has fixed.",
     "report": "Write a campaign's report page again.",
     "known": "Add a finding to a known-bugs file.",
+    "bugs": "List, show and export the known bugs.",
     "doctor": "Say what is installed and what can run.",
     "compare": "Compare raw device outputs with a reference.",
     "bench": "Time a folder of models on a board.",

@@ -9,13 +9,14 @@ from pathlib import Path
 import click
 
 from fuzzgen.cli import options
-from fuzzgen.errors import FuzzgenError, InputError, NothingMeasured, did_you_mean
+from fuzzgen.errors import FuzzgenError, NothingMeasured
 from fuzzgen.run.runner import Options
 from fuzzgen.run.workers import cores, in_order
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import installed_compiler
 from fuzzgen.targets.registry import TARGETS, choose, require_installed
 from fuzzgen.triage.findings.finding import finding_folders, read_finding
+from fuzzgen.triage.known.backlog import named
 from fuzzgen.triage.known.files import all_entries
 from fuzzgen.triage.rechecking import Reproducer, Status, recheck_here, reproducers_in
 
@@ -48,10 +49,8 @@ def _reproducers(path: Path) -> Iterator[tuple[Path, Reproducer]]:
         for folder in finding_folders(path):
             yield from reproducers_in(read_finding(folder), folder)
         return
-    entries = {entry.id: entry for entry in all_entries(choose("auto").name)}
-    if path.name not in entries:
-        raise InputError(f"{path}: there is no such finding or known bug.{did_you_mean(path.name, entries)}")
-    yield path, Reproducer(entries[path.name])
+    (entry,) = named([path.name], all_entries(choose("auto").name), "finding or known bug")
+    yield path, Reproducer(entry)
 
 
 def _recheck(paths: Sequence[Path], jobs: int, timeout: float) -> Counter[Status]:

@@ -12,7 +12,6 @@ from fuzzgen.run.generated import by_the_rules, program_job
 from fuzzgen.run.outcome import FAILING
 from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.run.scripts.request import CheckRequest
-from fuzzgen.run.stopping import sigterm_interrupts
 from fuzzgen.store.files import read_text
 from fuzzgen.targets.pl.running.failures import PARSE
 from fuzzgen.triage.checking import Checker, Failing
@@ -73,18 +72,17 @@ def _failing_file(request: CheckRequest, timeout: float) -> Failing:
 def command(request: CheckRequest, out: Path, timeout: float) -> None:
     """Shrink a failure into a finding. FILE is a case's JSON, a generated module, or a hand-written program."""
     every_check = Options(timeout, latency=True, locate=False, full_checks=True)
-    with sigterm_interrupts():
-        if _is_hand_written(request.path):
-            failing = _failing_file(request, timeout)
-        elif request != CheckRequest(request.path):
-            raise click.UsageError("FILE is a generated case, which takes only --out and --timeout.")
-        else:
-            failing = _failing_case(request.path, every_check)
-        runner = runner_for(target_of(failing.program))
-        # Its own bug is reduced even if it is known.
-        evidence = triage(
-            failing, Checker.of(failing, runner, every_check), Known(), load_known(runner.target.name), _SECONDS
-        )
+    if _is_hand_written(request.path):
+        failing = _failing_file(request, timeout)
+    elif request != CheckRequest(request.path):
+        raise click.UsageError("FILE is a generated case, which takes only --out and --timeout.")
+    else:
+        failing = _failing_case(request.path, every_check)
+    runner = runner_for(target_of(failing.program))
+    # Its own bug is reduced even if it is known.
+    evidence = triage(
+        failing, Checker.of(failing, runner, every_check), Known(), load_known(runner.target.name), _SECONDS
+    )
     assert isinstance(evidence, Evidence)
     folder = free_folder(out, evidence.id)
     write_finding(folder, evidence, runner.compiler)

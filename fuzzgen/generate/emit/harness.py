@@ -15,14 +15,14 @@ from fuzzgen.oracle.inputs import NUMPY_DTYPES
 from fuzzgen.templating import template
 
 
-def harness_text(program: Program, origin: str) -> str:
-    """`origin` says how to make the module again."""
+def harness_text(program: Program, origin: str, mark: str = "") -> str:
+    """`origin` says how to make the module again, and `mark` is the code of a pytest mark."""
     assert program.target.harness
     outputs = _widest_bounds(program)
     stored = {each.name: _as_stored(outputs[each.name], each.dtype) for each in program.case.results}
     atol, rtol = covering_tolerances(program.case, stored)
     first = {tensor.name: first_value(tensor) for tensor in program.case.parameters}
-    context = module_context(program, origin) | {"first": first}
+    context = module_context(program, origin) | {"first": first, "mark": mark}
     return seal(template(program.target.harness).render(context, name=program.name, atol=atol, rtol=rtol))
 
 

@@ -154,7 +154,7 @@ def write_finding(
         **evidence.files,
         **{f"earlier/{number:03}.py": source for number, source in enumerate(evidence.outcome.earlier)},
         PROGRAM_FILE: evidence.source,
-        "issue.md": issue_text(evidence, compiler),
+        "issue.md": issue_text(evidence, compiler, REPRODUCER),
     }
     staging = folder.with_name(f".{folder.name}.partial")
     for name, contents in files.items():

@@ -3,24 +3,33 @@
 import difflib
 import platform
 import re
+from collections.abc import Sequence
 
 from fuzzgen import __version__
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.templating import template
 from fuzzgen.triage.findings.evidence import Evidence
+from fuzzgen.triage.known.entries import KnownBug
 
 _EMITTED_LINES = 120
 _IR_LINES = 150
+_CODE_SPAN = re.compile(r"(?<!`)(`[^`|]+`)(?!`)")
 _OPERAND_TYPES = re.compile(r" : (?:!pto\.|f\d|i\d|index)[^()]*(?=\))")
 _BUFFER_TYPE = re.compile(r"!pto\.tile_buf<loc=(\w+), dtype=(\w+), rows=(\d+), cols=(\d+)[^>]*>")
 
 
-def issue_text(evidence: Evidence, compiler: Compiler) -> str:
+def issue_text(
+    evidence: Evidence, compiler: Compiler, test: str, bug: KnownBug | None = None, same_cause: Sequence[KnownBug] = ()
+) -> str:
+    """`test` is the path of the reproducer."""
     location = evidence.location
     return template("report/issue.md.j2").render(
         evidence=evidence,
         outcome=evidence.outcome,
         compiler=compiler,
+        test=test,
+        bug=bug,
+        same_cause=same_cause,
         version=__version__,
         host=f"{platform.system()} ({platform.machine()})",
         ir_before=_first_lines(location.ir_before, _IR_LINES) if location else "",
@@ -47,8 +56,16 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def plain(text: str) -> str:
-    """Returns one line of Markdown that shows the text, and makes no tag, link, table cell or mention."""
-    escaped = re.sub(r"([\\\[\]|*`])", r"\\\1", " ".join(text.split()))
+    """Returns one line of Markdown that shows the text, and makes no tag, link, table cell or mention.
+
+    Code between backticks stays code.
+    """
+    parts = _CODE_SPAN.split(" ".join(text.split()))
+    return "".join(part if number % 2 else _escaped(part) for number, part in enumerate(parts))
+
+
+def _escaped(text: str) -> str:
+    escaped = re.sub(r"([\\\[\]|*`])", r"\\\1", text)
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace("@", "&#64;")
 
 

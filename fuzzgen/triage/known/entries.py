@@ -26,7 +26,7 @@ class KnownBug(BaseModel):
 
     id: BugId
     title: str
-    kind: Literal["bug", "checker_limit"] = "bug"
+    kind: Literal["bug", "checker_limit", "compiler_limit"] = "bug"
     harm: Harm | None = None
     target: str
     compiler: str

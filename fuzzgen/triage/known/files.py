@@ -34,8 +34,8 @@ def all_entries(target: str) -> list[KnownBug]:
 
 
 def load_known(target: str, bugs: bool = True) -> Known:
-    """Returns the target's checker limits, and its bugs unless those are turned off."""
-    return Known(tuple(each for each in all_entries(target) if each.enabled and (bugs or each.kind == "checker_limit")))
+    """Returns the target's limits, and its bugs unless those are turned off."""
+    return Known(tuple(each for each in all_entries(target) if each.enabled and (bugs or each.kind != "bug")))
 
 
 def _with_full_path(entry: KnownBug, file: Path) -> KnownBug:

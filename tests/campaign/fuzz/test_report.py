@@ -70,6 +70,17 @@ def test_the_report_shows_wrong_code_first_also_from_a_renamed_folder(two_findin
     assert page.index("findings/filed/") < page.index("findings/crash-")
 
 
+def test_each_choice_of_a_filter_keeps_the_rows_and_the_articles_of_its_findings(two_findings):
+    page = write_report(Folder.read(two_findings)).read_text()
+    tags = Tags(page).seen
+    findings = [each["class"].split() for _, each in tags if "finding" in each.get("class", "").split()]
+    choices = [each["class"].removeprefix("pick-") for tag, each in tags if tag == "option" and each]
+    assert len(findings) == len(choices) == 4
+    for choice in choices:
+        assert sum(choice in classes for classes in findings) == 2
+        assert f"body:has(.pick-{choice}:checked) .finding:not(.{choice})" in page
+
+
 @pytest.mark.parametrize(
     ("file", "damage"),
     [

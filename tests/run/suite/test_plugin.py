@@ -63,7 +63,7 @@ def test_a_timeout_that_is_not_a_positive_number_is_refused(project):
 def saved(path, *verdicts):
     session = SimpleNamespace(exitstatus=0, config=SimpleNamespace(option=SimpleNamespace(fuzz_results=path)))
     records = {f"{n}/test_a.py::test_a": ("a", "pl", Outcome(each).to_json()) for n, each in enumerate(verdicts)}
-    return save(session, records, partial=False, interrupted=False)[-1], session.exitstatus
+    return save(session, records, is_partial=False, interrupted=False)[-1], session.exitstatus
 
 
 def test_modules_of_one_name_in_two_folders_keep_their_own_verdicts(tmp_path):

@@ -92,7 +92,7 @@ def test_an_entry_explains_only_its_own_failure_in_a_kernel_with_its_trigger(ops
         ({"triggers": [["unrolling_changes_iterations"]]}, "there is no 'unrolling"),
         ({"triggers": [[{"madeby": "slice"}]]}, "no such key"),
         ({"triggers": [[{"loop": "any", "has": "x"}]]}, "no such key"),
-        ({"triggers": [[{}]]}, "not empty"),
+        ({"triggers": [[{}]]}, "with items"),
     ],
 )
 def test_a_misspelt_condition_or_target_of_format_2_is_refused_with_its_entry(change, message):

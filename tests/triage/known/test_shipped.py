@@ -1,6 +1,7 @@
 import pytest
 
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.known.backlog import named
 from fuzzgen.triage.known.files import load_known
 from fuzzgen.triage.reduce.cases.shrinker import one_edit_away
 from tests.run.projects import COMPILER, Project, needs_compiler, text_of
@@ -21,3 +22,18 @@ def test_every_reproducer_fails_as_its_entry_says(tmp_path):
     assert project.run("fuzzgen run generated --no-latency --jobs 1").returncode == 0
     verdicts = {name: case["verdict"] for name, case in project.results()[0]["cases"].items()}
     assert verdicts == {entry.id: "known" if entry.kind == "bug" else "inconclusive" for entry in entries}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_shipped_bug_says_its_harm_and_place_and_names_a_cause_that_exists(target):
+    bugs = {each.id: each for each in load_known(target).entries if each.kind == "bug"}
+    assert [name for name, bug in bugs.items() if not (bug.harm and bug.place and bug.evidence)] == []
+    assert {bug.cause for bug in bugs.values()} <= {None, *bugs}
+
+
+@pytest.mark.skipif(COMPILER != "pl", reason="needs pl as the installed compiler")
+def test_a_pass_that_cannot_be_left_out_is_still_blamed_for_its_order_of_statements(tmp_path):
+    project = Project(tmp_path)
+    (bug,) = named(["pipeline-passes-handshake"], load_known("pl").entries)
+    project.add("order", text_of(bug.reproducer().case))
+    assert "first bad stage: CanonicalizeIOOrder" in project.run("fuzzgen run generated --no-known").stdout

@@ -52,6 +52,7 @@ def _in_order(block: list[Any], orders: _Orders) -> list[Any]:
 def _with_blocks(program: Any, change: Callable[[list[Any]], list[Any]]) -> Any:
     class Mutator(ir.IRMutator):  # type: ignore[misc]
         def visit_seq_stmts(self, block: Any) -> Any:
-            return ir.SeqStmts(change([self.visit_stmt(each) for each in block.stmts]), block.span)
+            # The bindings do not call an override again on the same object while it runs.
+            return ir.SeqStmts(change([Mutator().visit_stmt(each) for each in block.stmts]), block.span)
 
     return Mutator().visit_program(program)
