@@ -25,12 +25,12 @@ ITERATION_LIMIT = 2_000_000
 _KEPT_WINDOWS = 1 << 16
 
 _COMMON_KIB = {"mat": 512, "left": 64, "right": 64}
-_CAPACITY_KIB = {
+CAPACITY_KIB = {
     "a2a3": {**_COMMON_KIB, "vec": 192, "acc": 128, "bias": 1},
     "a5": {**_COMMON_KIB, "vec": 256, "acc": 256, "bias": 4, "left scale": 4, "right scale": 4},
 }
 _CUBE_MEMORIES = ("mat", "left", "right", "acc")
-ARCHITECTURES = tuple(_CAPACITY_KIB)
+ARCHITECTURES = tuple(CAPACITY_KIB)
 # A cluster is one cube core and two vector cores (the runtime's platform_config.h, PLATFORM_MAX_BLOCKDIM).
 CLUSTERS = {"a2a3": 24, "a5": 36}
 VECTOR_LANES = (0, 1)
@@ -52,12 +52,14 @@ Watch = Callable[[Place, Array], None]
 class Machine:
     """What all the tasks of a run share."""
 
-    def __init__(self, arch: str, keep_going: bool, watch: Watch | None, timeline: Timeline | None) -> None:
+    def __init__(
+        self, arch: str, keep_going: bool, watch: Watch | None, timeline: Timeline | None, on_host: bool
+    ) -> None:
         self.arch = arch
         self.watch = watch
         self.timeline = timeline
         self.origins = Origins()
-        self.ordering = Ordering()
+        self.ordering = Ordering(on_host)
         self.races = Races(self.report)
         self.tasks: list[SubmittedTask] = []
         self.faults: dict[tuple[FaultKind, str, int], Fault] = {}
@@ -234,11 +236,11 @@ class Core:
     def memory(self, space: str, end: int) -> OnChipMemory:
         """Returns an on-chip memory that is about to be used up to byte `end`."""
         if space not in self._memories:
-            if space not in _CAPACITY_KIB[self.arch]:
+            if space not in CAPACITY_KIB[self.arch]:
                 raise Unsupported(f"the {space} memory")
             spares = self.machine.spare_memories[self.arch, space]
             kind = CubeMemory if space in _CUBE_MEMORIES else OnChipMemory
-            self._memories[space] = spares.pop() if spares else kind(space, _CAPACITY_KIB[self.arch][space] << 10)
+            self._memories[space] = spares.pop() if spares else kind(space, CAPACITY_KIB[self.arch][space] << 10)
             self.high_water[space] = 0
         if end > self.high_water[space]:
             self.high_water[space] = end

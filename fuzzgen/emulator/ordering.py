@@ -13,6 +13,7 @@ from typing import Literal
 
 import numpy as np
 
+from fuzzgen.emulator.errors import Fault, FaultKind
 from fuzzgen.emulator.memory import Storage
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.tensors import Tensor
@@ -33,6 +34,7 @@ class Task:
     after: int
     """The bits of this task and of all that end before it starts."""
     consumers: list["Task"] = field(default_factory=list, repr=False)
+    """Those that name it or use a tensor that it created. The runtime forgets others (pto_orchestrator.cpp:481)."""
 
     def follows(self, other: "Task") -> bool:
         return self.after & other.bit == other.bit
@@ -48,7 +50,9 @@ class _Entry:
 
 
 class Ordering:
-    def __init__(self) -> None:
+    def __init__(self, on_host: bool) -> None:
+        """With `on_host` the runtime is host_build_graph (its pto_runtime2.cpp:150 and 326)."""
+        self._on_host = on_host
         self._count = 0
         self._finished = 0
         self._writers: dict[Storage, list[_Entry]] = defaultdict(list)
@@ -56,15 +60,16 @@ class Ordering:
 
     def submit(self, description: str, tracked: Declared, explicit: Iterable[Task]) -> Task:
         """Follows pto_dep_compute.h. In a manual scope no tensor is tracked."""
-        producers = list(explicit)
+        retained = [*explicit, *(creator for _, tensor in tracked for creator in self._creator(tensor))]
+        producers = list(retained)
         for direction, tensor in tracked:
-            producers += self._creator(tensor)
             if direction in ("input", "inout") and not tensor.manual_dep:
                 producers += self._earlier_writers(tensor)
         task = Task(description, 1 << self._count, self._finished | 1 << self._count)
         self._count += 1
         for producer in producers:
             task.after |= producer.after
+        for producer in retained:
             producer.consumers.append(task)
         for direction, tensor in tracked:
             if direction in ("output", "inout") and not tensor.manual_dep:
@@ -80,7 +85,14 @@ class Ordering:
 
     def wait_for(self, tensor: Tensor, consumers_too: bool) -> None:
         """The orchestration waits before it reads or writes an element (pto_runtime2.cpp, wait_for_tensor_ready)."""
-        for producer in self._creator(tensor) + self._earlier_writers(tensor):
+        producers = self._creator(tensor) + self._earlier_writers(tensor)
+        if producers and self._on_host:
+            detail = (
+                f"under host_build_graph the orchestration ends before any task runs, so it cannot use an element of "
+                f"{tensor.storage.name}, which comes from {producers[-1].description}"
+            )
+            raise Fault(FaultKind.BROKEN_RULE, detail)
+        for producer in producers:
             self._finished |= producer.after
             for consumer in producer.consumers if consumers_too else ():
                 self._finished |= consumer.after

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ from fuzzgen.emulator.words import Words
 
 ASSEMBLED_SUFFIX = ".mlir"
 """Of the file beside each `.pto` that holds the assembler's IR."""
+_RUNTIME_FILE = "kernel_config.py"
+_ON_HOST = re.compile(r'\s*"runtime": "host_build_graph"')
 
 
 class _KernelFiles:
@@ -87,6 +90,11 @@ def _orchestration(folder: Path, words: Words) -> Source:
         raise Unsupported("a program with several orchestrations. Run each folder in next_levels/.")
     place = Place(Source("orchestration", ()), 0)
     raise Malformed(f"expected one `.cpp` file in {folder / 'orchestration'}, found {len(files)}", place)
+
+
+def _runs_on_host(folder: Path) -> bool:
+    """Only a build for a platform has the file that names its runtime."""
+    return (folder / _RUNTIME_FILE).is_file() and any(map(_ON_HOST.match, Source.read(folder, _RUNTIME_FILE).lines))
 
 
 def _check_written(machine: Machine, tensor: Tensor) -> None:
@@ -156,7 +164,7 @@ def execute(
             raise
         signature = signature or read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
-        machine = Machine(signature.arch, keep_going, watch, timeline)
+        machine = Machine(signature.arch, keep_going, watch, timeline, _runs_on_host(folder))
         try:
             entry(machine, EntryArguments([argument.tensor for argument in bound], scalars))
         except Fault as fault:

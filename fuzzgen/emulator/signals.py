@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+_Key = TypeVar("_Key")
 
 CUBE = -1
 """The lane of a cube core. The two vector cores of a cluster are lanes 0 and 1."""
@@ -24,9 +26,13 @@ class Blocked(Exception):
 
 @dataclass
 class Stamp:
-    """When a signal is sent, in a run that models time. The sender fills it in once its instruction is timed."""
+    """What a sender that follows its pipes tells of them. It fills this in after the instruction that sends."""
 
+    block: int = 0
     cycle: int = 0
+    """When the signal is sent, in modelled time."""
+    ended: dict[tuple[int, str], int] = field(default_factory=dict)
+    """How many instructions have ended by then, for each pipe of each lane of its block."""
 
 
 class _Signal(NamedTuple):
@@ -72,7 +78,7 @@ class Signals:
         self._arrivals[group, sender] += 1
         self._groups.add(group)
         meeting = self._meetings[key]
-        _merge(meeting.clock, self._tick(sender))
+        merge(meeting.clock, self._tick(sender))
         meeting.arrived.append(sender)
         meeting.stamps.append(self.stamp)
         if len(meeting.arrived) == size:
@@ -90,7 +96,7 @@ class Signals:
         self.events += 1
         signals = [queue.popleft() for queue in queues]
         for signal in signals:
-            _merge(self.clock(receiver), signal.clock)
+            merge(self.clock(receiver), signal.clock)
         self.taken = [stamp for signal in signals for stamp in signal.stamps]
         return [signal.payload for signal in signals]
 
@@ -110,7 +116,7 @@ class Signals:
             self._queues[receiver, channel].append(signal)
 
 
-def _merge(clock: Clock, other: Clock) -> None:
-    for core, time in other.items():
-        if time > clock.get(core, 0):
-            clock[core] = time
+def merge(clock: dict[_Key, int], other: dict[_Key, int]) -> None:
+    for key, time in other.items():
+        if time > clock.get(key, 0):
+            clock[key] = time

@@ -123,13 +123,34 @@ def test_a_result_may_not_overwrite_what_is_still_needed(tmp_path, k, name, sour
         k.run(tmp_path)
 
 
-def test_a_remainder_on_a2a3_may_replace_its_divisor_but_not_its_dividend(tmp_path, k):
+@pytest.mark.parametrize("source", [0, 1])
+def test_a_remainder_on_a2a3_may_replace_neither_source(tmp_path, k, source):
     operands = [k.tile(0), k.tile(256), k.tile(512)]
-    k.op("trem", operands, operands[1])
-    k.run(tmp_path)
-    k.op("trem", operands, operands[0])
+    k.op("trem", operands, operands[source])
     with fault("overlap", "pto.trem"):
         k.run(tmp_path)
+
+
+def integer_remainder(arch, same_sources=False):
+    """It stores its divisor afterwards."""
+    values = counting(dtype=np.int32)
+    k = Kernel(values, np.zeros_like(values), arch=arch)
+    dividend, divisor, scratch, result = (k.tile(256 * number, dtype="i32") for number in range(4))
+    k.op("trem", [k.load(0, divisor if same_sources else dividend), k.load(0, divisor), scratch], result)
+    k.store(divisor, 1)
+    return k
+
+
+def test_an_integer_remainder_on_a2a3_leaves_no_value_in_its_divisor(tmp_path):
+    integer_remainder("a5").run(tmp_path)
+    with fault("unwritten value", "pto.tstore"):
+        integer_remainder("a2a3").run(tmp_path)
+
+
+def test_an_integer_remainder_on_a2a3_needs_two_sources(tmp_path):
+    integer_remainder("a5", same_sources=True).run(tmp_path)
+    with fault("overlap", "pto.trem"):
+        integer_remainder("a2a3", same_sources=True).run(tmp_path)
 
 
 def test_the_middle_dimension_of_a_partition_may_fold_but_not_leave_the_view(tmp_path, k):

@@ -15,10 +15,11 @@ from fuzzgen.emulator.instructions.overlap import (
     apart,
     arithmetic_order,
     in_order,
+    overlap,
     overlaps_partly,
     stride_fits,
 )
-from fuzzgen.emulator.instructions.table import instruction
+from fuzzgen.emulator.instructions.table import Execute, instruction
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.memory import Window, merge
 from fuzzgen.emulator.numeric import Array, convert, is_integer
@@ -69,7 +70,7 @@ def compute(core: Core, formula: Formula, result: Window, *operands: Operand) ->
 
 def _define(
     name: str, signature: str, formula: Formula, *, reread: int = 0, by_rows: bool = False, as_scalar: bool = False
-) -> None:
+) -> Execute:
     """The keywords say how a2a3 does it.
 
     The result may not replace the first `reread` tiles, which are needed after it is begun. With `by_rows`
@@ -105,7 +106,7 @@ def _define(
             use_scratch(core, operands[-2], dst.region, *sources, used=(1, dst.valid[1]) if by_rows else dst.valid)
         compute(core, formula, dst.region, *inputs)
 
-    instruction(f"t{name}", f"{signature}>T")(execute)
+    return instruction(f"t{name}", f"{signature}>T")(execute)
 
 
 for _name, _formula in _UNARY.items():
@@ -132,7 +133,7 @@ _define("rsqrt", "TW", _RSQRT, by_rows=True)
 # a2a3 works out quotient * divisor in the destination, and subtracts that (a2a3/TFmod.hpp:20, TRem.hpp:23).
 _define("fmod", "TT", np.fmod, reread=2, by_rows=True)
 _define("fmods", "Ts", np.fmod, reread=1, by_rows=True)
-_define("rem", "TTW", np.remainder, reread=1, by_rows=True)
+_floored_remainder = _define("rem", "TTW", np.remainder, reread=2, by_rows=True)
 _define("rems", "TsW", np.remainder, reread=1, by_rows=True)
 _define("lrelu", "Ts", _leaky)
 # a2a3 multiplies into the destination, and then selects between that and the first source (a2a3/TPrelu.hpp:46).
@@ -141,6 +142,16 @@ _define("addc", "TTT", lambda a, b, c: a + b + c)
 _define("subc", "TTT", lambda a, b, c: a - b + c)
 _define("addsc", "TsT", lambda a, b, c: a + b + c)
 _define("subsc", "TsT", lambda a, b, c: a - b + c)
+
+
+@instruction("trem", "TTW>T")
+def _remainder(core: Core, dividend: Tile, divisor: Tile, scratch: Tile, dst: Tile, precisionType: str = "") -> None:
+    """a2a3 turns INT32 sources into floats where they lie, and leaves the divisor so (a2a3/TRem.hpp:78 and 101)."""
+    _floored_remainder(core, dividend, divisor, scratch, dst)
+    if core.arch == "a2a3" and is_integer(dst.dtype):
+        if overlap(divisor.window(dst.valid), dividend.window(dst.valid)):
+            raise Fault(FaultKind.OVERLAP, "the integer dividend overlaps the divisor, and both are converted in place")
+        core.spoil(divisor.window(dst.valid))
 
 
 def _partial_order(core: Core, dst: Tile, wide: Tile, narrow: Tile) -> Order:

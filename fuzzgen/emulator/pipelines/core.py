@@ -25,7 +25,7 @@ class PipelinedCore(Core):
         """`seat` is None if the run has no timeline."""
         super().__init__(running, id, kernel.arch, kernel.places, kernel.loops)
         self._kernel, self._seat, self._start = kernel, seat, start
-        self._flags = Flags(kernel.arch) if kernel.has_flags else None
+        self._flags = Flags(kernel.arch, id.lane) if kernel.has_flags else None
         self._times = PipeTimes(start) if seat else None
         self._followers: list[Flags | PipeTimes] = [each for each in (self._flags, self._times) if each]
         self._log = AccessLog()
@@ -85,21 +85,30 @@ class PipelinedCore(Core):
     def follow_signal(self, step: Step, operation: Operation) -> None:
         """Follow an operation that waits for another core or signals one, and may move a tile too."""
         signals = self.running.signals
-        signals.stamp, signals.taken = Stamp(), []
+        signals.stamp, signals.taken = Stamp(self.id.block), []
         self._touched.clear()
         step(self)
         pipe = self._pipe_of_signal(operation)
-        if self._times:
-            # On a2a3 it is the scalar pipe that waits, and so all that comes later.
-            waiting = SCALAR if self.arch == "a2a3" or pipe == ALL else pipe
-            self._times.hold(waiting, max([stamp.cycle for stamp in signals.taken], default=0))
+        # On a2a3 it is the scalar pipe that waits, and so all that comes later.
+        waiting = SCALAR if self.arch == "a2a3" or pipe == ALL else pipe
+        for stamp in signals.taken:
+            if self._times:
+                self._times.hold(waiting, stamp.cycle)
+            if self._flags and stamp.block == self.id.block:
+                self._flags.learn(waiting, stamp.ended)
         if operation.form == "syncall":
             for follower in self._followers:
                 follower.barrier(ALL)
-        elif operation.form == "tpush" or (operation.form, self.arch) == ("tpop", "a2a3"):
+        elif operation.form == "tpush":
+            self._issue_parts(operation, Route(pipe))
+        elif (operation.form, self.arch) == ("tpop", "a2a3"):
+            # It loads only the valid part of the tile from the slot in global memory (a2a3/TPush.hpp:390).
+            self._touched = [(self.values[operation.slots[0]].region, True)]
             self._issue_parts(operation, Route(pipe))
         if self._times:
             signals.stamp.cycle = self._times.drained(pipe)
+        if self._flags:
+            signals.stamp.ended = self._flags.drained(pipe)
 
     def _pipe_of_signal(self, operation: Operation) -> Pipe:
         is_cube = self.id.lane == CUBE

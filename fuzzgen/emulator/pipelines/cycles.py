@@ -33,34 +33,38 @@ _CUBE_START = 6
 
 
 class _Rate(NamedTuple):
-    """The cycles of a vector instruction: to fill and drain the pipe, for each repeat, and for each row."""
+    """The cycles of a vector instruction: to start, for each repeat, and for each row."""
 
     start: int
     repeat: float
     row: float = 0
+    spans_rows: bool = False
+    """A repeat runs on into the next row if no gap lies between them."""
 
 
 _ARITHMETIC = "add sub mul max min"
 # a2a3/cce_costmodel/cce_costmodel_vector_compute.hpp and a2a3/formula_costmodel/formula_params.csv
 _RATES_BY_FORMS = {
-    family("t", "adds subs muls maxs mins neg abs relu lrelu rsqrt expands mov extract insert"): _Rate(26, 1),
-    family("t", "exp log sqrt cvt"): _Rate(32, 2),
-    "tdiv": _Rate(31, 4),
+    family("t", "mov extract insert concat"): _Rate(1, 0.43, spans_rows=True),
+    family("t", "abs relu rsqrt not"): _Rate(13, 1, spans_rows=True),
+    family("t", "exp log sqrt"): _Rate(13, 2, spans_rows=True),
+    family("t", "adds subs muls maxs mins neg lrelu expands"): _Rate(14, 1),
+    family("t", "cvt cmp cmps"): _Rate(16, 2),
+    family("t", "div colexpanddiv colexpandexpdif"): _Rate(13, 4),
     family("t", "divs recip"): _Rate(45, 5),
-    family("t", "addc subc addsc subsc xor xors ands ors prelu fillpad fillpad_expand"): _Rate(50, 4),
-    family("t", "sel sels"): _Rate(30, 2, 30),
+    family("t", "addc subc addsc subsc xor xors ands ors prelu fillpad fillpad_expand"): _Rate(38, 4),
+    family("t", "sel sels"): _Rate(30, 2, 31),
     family("t", "rem rems fmod fmods"): _Rate(0, 16, 200),
     family("trow", "sum prod"): _Rate(44, 2, 5),
-    family("trow", "max min argmax argmin"): _Rate(32, 2, 5),
+    family("trow", "max min argmax argmin"): _Rate(10, 2),
     family("tcol", "sum prod max min argmax argmin"): _Rate(15, 2, 20),
     "trowexpand": _Rate(37, 1, 13),
-    family("trowexpand", _ARITHMETIC): _Rate(45, 2),
-    family("trowexpand", "div expdif"): _Rate(50, 4),
-    family("tcolexpand", "div expdif"): _Rate(31, 4),
+    family("trowexpand", _ARITHMETIC): _Rate(31, 2),
+    family("trowexpand", "div expdif"): _Rate(32, 4),
     "tmrgsort/runs tmrgsort/lists": _Rate(20, 20),
 }
 _RATES = {form: rate for forms, rate in _RATES_BY_FORMS.items() for form in forms.split()}
-_BINARY = _Rate(25, 2)
+_BINARY = _Rate(12, 2)
 
 
 def cycles_of(form: str, pipe: Pipe, tiles: Sequence[Tile], windows: Sequence[Window]) -> int:
@@ -90,7 +94,7 @@ def _matmul(form: str, tiles: Sequence[Tile]) -> int:
 def _vector(rate: _Rate, window: Window) -> int:
     values = window.values
     rows = len(values) if values.ndim == 2 else 1
-    is_one_piece = not rate.row and (values.flags.c_contiguous or values.flags.f_contiguous)
+    is_one_piece = values.flags.f_contiguous or (rate.spans_rows and values.flags.c_contiguous)
     pieces = 1 if is_one_piece else rows
     repeats = pieces * math.ceil(window.nbytes / pieces / REPEAT_BYTES)
     return math.ceil(rate.start + rate.repeat * repeats + rate.row * rows)

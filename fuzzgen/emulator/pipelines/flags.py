@@ -7,15 +7,17 @@ from fuzzgen.emulator.errors import Fault, FaultKind, Place
 from fuzzgen.emulator.instructions.overlap import REPEAT_BYTES
 from fuzzgen.emulator.pipelines.accesses import Conflict, Issued
 from fuzzgen.emulator.pipelines.routes import ALL, PIPES, SCALAR, Pipe
+from fuzzgen.emulator.signals import merge
 
 EVENT_IDS = 8
 """For each pair of pipes."""
 # A vector instruction of this many repeats has written its first one before the next instruction reads it
 # (PTOAS, InsertSyncAnalysis.cpp, CanPrunePipeVBarrier).
 _CHAINED_REPEATS = 16
+_LOADS = ("pto.tload", "pto.tpop")
 
-PipeClock = dict[Pipe, int]
-"""How many instructions of each pipe are known to have ended."""
+PipeClock = dict[tuple[int, Pipe], int]
+"""How many instructions are known to have ended, for each pipe of each lane of one block."""
 
 
 class Flag(NamedTuple):
@@ -30,34 +32,34 @@ class Flag(NamedTuple):
 class Flags:
     """A pipe starts its instructions in order, but does not wait for one to end before it starts the next."""
 
-    def __init__(self, arch: str) -> None:
-        self._arch = arch
+    def __init__(self, arch: str, lane: int) -> None:
+        self._arch, self._lane = arch, lane
         self._issued = dict.fromkeys(PIPES, 0)
-        self._known: dict[Pipe, PipeClock] = {pipe: dict(self._issued) for pipe in PIPES}
+        self._known: dict[Pipe, PipeClock] = {pipe: {} for pipe in PIPES}
         self._pending: dict[Flag, tuple[PipeClock, Place]] = {}
 
     def set(self, flag: Flag, place: Place) -> None:
         if not 0 <= flag.event < EVENT_IDS:
-            raise Fault(FaultKind.SYNCHRONISATION, f"{flag} does not exist: the ids go from 0 to {EVENT_IDS - 1}")
+            raise Fault(FaultKind.SYNCHRONISATION, f"no such flag: {flag}. The ids go from 0 to {EVENT_IDS - 1}.")
         if flag in self._pending:
             earlier = self._pending[flag][1]
             raise Fault(FaultKind.SYNCHRONISATION, f"a flag is set twice with no wait between: {flag}, at {earlier}")
-        self._pending[flag] = self._drained(flag.source), place
+        self._pending[flag] = self.drained(flag.source), place
 
     def wait(self, flag: Flag) -> None:
         if flag not in self._pending:
             raise Fault(FaultKind.SYNCHRONISATION, f"deadlock: it waits for a flag that nothing has set: {flag}")
-        self._learn(flag.target, self._pending.pop(flag)[0])
+        self.learn(flag.target, self._pending.pop(flag)[0])
 
     def order(self, source: Pipe, target: Pipe) -> None:
         """Does what a flag does that is set and awaited at once."""
-        self._learn(target, self._drained(source))
+        self.learn(target, self.drained(source))
 
     def barrier(self, pipe: Pipe) -> None:
         if pipe == ALL:
-            self._known = {each: dict(self._issued) for each in PIPES}
+            self.learn(SCALAR, self.drained(ALL))
         else:
-            self._known[pipe][pipe] = self._issued[pipe]
+            self._known[pipe][self._lane, pipe] = self._issued[pipe]
 
     def issue(self, issued: Issued, conflicts: Sequence[Conflict]) -> Fault | None:
         """Number the instruction, and return its race if it has one."""
@@ -66,7 +68,7 @@ class Flags:
         known = self._known[issued.pipe]
         for conflict in conflicts:
             earlier = conflict.earlier
-            if earlier.number > known[earlier.pipe] and not self._keeps_order(issued, conflict):
+            if earlier.number > known.get((self._lane, earlier.pipe), 0) and not self._keeps_order(issued, conflict):
                 return _race(issued, conflict)
         return None
 
@@ -75,16 +77,17 @@ class Flags:
         for flag, (_, place) in self._pending.items():
             raise Fault(FaultKind.SYNCHRONISATION, f"a flag is still set when the kernel ends: {flag}", place)
 
-    def _drained(self, pipe: Pipe) -> PipeClock:
-        return {**self._known[pipe], pipe: self._issued[pipe]}
+    def drained(self, pipe: Pipe) -> PipeClock:
+        """What has ended once all that was issued to `pipe` has."""
+        clock: PipeClock = {}
+        for each in PIPES if pipe == ALL else (pipe,):
+            merge(clock, {**self._known[each], (self._lane, each): self._issued[each]})
+        return clock
 
-    def _learn(self, pipe: Pipe, clock: PipeClock) -> None:
+    def learn(self, pipe: Pipe, clock: PipeClock) -> None:
         # While the scalar pipe waits, it issues nothing to the others.
         for learner in PIPES if pipe == SCALAR else (pipe,):
-            known = self._known[learner]
-            for other, count in clock.items():
-                if count > known[other]:
-                    known[other] = count
+            merge(self._known[learner], clock)
 
     def _keeps_order(self, later: Issued, conflict: Conflict) -> bool:
         """Says whether the hardware orders these two accesses of one pipe without a barrier."""
@@ -98,7 +101,7 @@ class Flags:
             is_long = region.end - region.start > (_CHAINED_REPEATS - 1) * REPEAT_BYTES
             return is_long and access.region == region
         # PTOAS, InsertSyncAnalysis.cpp, isTLoadToTLoadWAWExempt
-        return later.place.instruction == earlier.place.instruction == "pto.tload"
+        return all(each.place.instruction.startswith(_LOADS) for each in (earlier, later))
 
 
 def _race(later: Issued, conflict: Conflict) -> Fault:

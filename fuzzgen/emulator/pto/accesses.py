@@ -69,7 +69,7 @@ def _check_rules(
         elif role != "v":
             if role == "i" and not is_integer(DTYPES[type]):
                 raise Fault(FaultKind.TYPE, "an offset is not an integer")
-            scalars.append(rules.Scalar(DTYPES[type], builder.kernel.initial[slot]))
+            scalars.append(rules.Scalar(type, builder.kernel.initial[slot]))
     use = rules.Use(
         builder.kernel.arch, instruction.form, stated["T"], stated["X"], stated["W"], parts, scalars, attributes
     )

@@ -1,6 +1,6 @@
 """Respells the assembler's IR as the compiler would have written it, so that one parser reads both.
 
-The IR is what `ptoas --pto-seam-ir-file` writes: the kernel with addresses and flags, just before it becomes C++.
+The IR is what `ptoas --emit-pto-ir` writes: the kernel with its addresses and flags, before it becomes C++.
 """
 
 import re
@@ -12,12 +12,29 @@ from fuzzgen.emulator.pto.builder import NAME, names_in, pattern
 _SHORT_TYPE = re.compile(r"!pto\.tile_buf<(\w+), (\d+)x(\d+)x([\w!.]+)((?:, \w+=[^,<>]+)*)>")
 _DEFAULT_FIELDS = {"blayout": "row_major", "slayout": "none_box", "fractal": "512", "pad": "0"}
 _SEVERAL_RESULTS = re.compile(rf"({NAME}):(\d{{1,3}}) = ")
-# What the assembler notes for its own later passes, and promises of MLIR that change no value.
-_NOTES = re.compile(r' \{pto\.view_semantics = "\w+"\}|, pto\.inferred_layout = true| overflow<[\w, ]+>')
-_TRUTH = {"arith.constant true": "arith.constant 1 : i1", "arith.constant false": "arith.constant 0 : i1"}
+_PARTITION_EXTENTS = re.compile(r"(?<=!pto\.partition_tensor_view<)(?:[\d?]+x)+")
+_RESPELLINGS = [
+    (re.compile(short), long)
+    for short, long in (
+        # What it notes for its own later passes, the defaults that it spells out, and promises that change no value
+        (r' \{pto\.view_semantics = "\w+"\}|, pto\.inferred_layout = true| overflow<[\w, ]+>', ""),
+        (r", satmode = #pto<saturation_mode OFF>", ""),
+        (r"^(pto\.tstore .*?)(?: \{layout = [^,{}]*\}|, layout = [^,{}]*)", r"\1"),
+        (r'pto\.target_arch = "a3"', 'pto.target_arch = "a2a3"'),
+        (r", gm>", ">"),
+        (r"(?<=\w)#(?=\d)", "."),
+        # What it leaves out
+        (r"(pto\.(?:load|store)_scalar .* : )<", r"\1!pto.ptr<"),
+        (r"barrier_all <gm>", "barrier_all #pto.fence_scope<gm>"),
+        (r"arith\.constant true$", "arith.constant 1 : i1"),
+        (r"arith\.constant false$", "arith.constant 0 : i1"),
+        (r"(scf\.while .* -> )(\w+) \{$", r"\1(\2) {"),
+        (r"(pto\.partition_view .* : !pto\.tensor_view(<[^<>]*>))$", r"\1 -> !pto.partition_tensor_view\2"),
+    )
+]
 
 _CONSTANT = pattern(r"NAME = arith\.constant (\d{1,9}) : i32")
-_INITIALIZE = pattern(r"NAME = pto\.initialize_l2(?:g2)?l_pipe ?\{([^{}]*)\} ?\(([^()]*)\)(.*) -> !pto\.pipe")
+_INITIALIZE = pattern(r"NAME = pto\.initialize_l2(?:g2)?l_pipe ?\{([^{}]*)\} ?\(([^()]*)\).* -> !pto\.pipe")
 _DECLARE = pattern(r"NAME = pto\.declare_tile -> TYPE")
 _SET_VALID = pattern(r"pto\.set_validshape NAME, NAME, NAME : .*")
 _QUEUE = pattern(r"pto\.t(push|pop|free)\((?:NAME, )?NAME : (?:TYPE, )?!pto\.pipe\) \{split = (\d)\}")
@@ -37,14 +54,15 @@ def _long_type(short: re.Match[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    text = _NOTES.sub("", _SHORT_TYPE.sub(_long_type, text))
+    text = _SHORT_TYPE.sub(_long_type, text)
+    # A partition does not state its type where it is made, so its extents are left open wherever it is used.
+    text = _PARTITION_EXTENTS.sub(lambda extents: "?x" * extents[0].count("x"), text)
     if several := _SEVERAL_RESULTS.match(text):
         names = ", ".join(f"{several[1]}#{number}" for number in range(int(several[2])))
         text = f"{names} = {text[several.end() :]}"
-    name, _, operation = text.partition(" = ")
-    if operation in _TRUTH:
-        return f"{name} = {_TRUTH[operation]}"
-    return re.sub(r"(?<=\w)#(?=\d)", ".", text)
+    for short, long in _RESPELLINGS:
+        text = short.sub(long, text)
+    return text
 
 
 class _Queues:
@@ -74,9 +92,10 @@ class _Queues:
         else:
             yield text
 
-    def _initialize(self, pipe: str, attributes: str, operands: str, notes: str) -> Iterator[str]:
-        given = {name: int(number) for name, number in _NUMBER.findall(f"{attributes} {notes}")}
-        self._ids[pipe] = given["id"] = given.get("__pto.frontend_id", 0)
+    def _initialize(self, pipe: str, attributes: str, operands: str) -> Iterator[str]:
+        given = {name: int(number) for name, number in _NUMBER.findall(attributes)}
+        # On a device, the two ends of a pipe find each other by the ids of their flags.
+        self._ids[pipe] = given["id"] = given.get("flag_base", 0)
         addresses, shared = names_in(operands), ""
         if "!pto.ptr" in operands:
             shared = f"gm_slot_buffer = {operands.partition(', ')[0]}, "

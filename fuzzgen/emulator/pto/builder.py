@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place, Unsupported
 from fuzzgen.emulator.machine import Core, Loop, Step
-from fuzzgen.emulator.numeric import DTYPES
 from fuzzgen.emulator.rules import Part, Scalar
 from fuzzgen.emulator.tiles import TileType, tile_type
 
@@ -101,6 +100,8 @@ class Builder:
         """The type that the assembler gives to the subview in each slot, where that is not its own."""
         self.allocated: set[int] = set()
         """The slots of the tiles that are no subview and come from no queue."""
+        self.pipes: dict[int, dict[str, str]] = {}
+        """What the line that initialises each pipe says, by its id."""
         self.last_user: dict[int, User] = {}
         self._visible: dict[str, Value] = {}
         self._scopes: list[list[str]] = [[]]
@@ -154,7 +155,7 @@ class Builder:
 
     def scalars(self, slots: Sequence[int]) -> list[Scalar]:
         """Returns indices or addresses, as the rules see them."""
-        return [Scalar(DTYPES["index"], self.kernel.initial[slot]) for slot in slots]
+        return [Scalar("index", self.kernel.initial[slot]) for slot in slots]
 
     def tile_type(self, text: str) -> TileType:
         return tile_type(text, self.kernel.arch)

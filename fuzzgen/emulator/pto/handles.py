@@ -3,7 +3,7 @@
 from dataclasses import replace
 from operator import itemgetter
 
-from fuzzgen.emulator.errors import Fault, FaultKind
+from fuzzgen.emulator.errors import Fault, FaultKind, Malformed
 from fuzzgen.emulator.instructions.matmul import SCALE_ADDRESS_SHIFT
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.pto.builder import Builder, form, pattern, read
@@ -173,6 +173,20 @@ def _set_valid_shape(builder: Builder, name: str, rows: str, cols: str, type_tex
 
     def step(core: Core) -> None:
         core.values[target] = core.values[target].view(type, _checked(type, *core.known(slots)))
+
+    builder.emit(step)
+
+
+@form("pto.get_validshape", "NAME : TYPE")
+def _get_valid_shape(builder: Builder, name: str, type_text: str) -> None:
+    if len(builder.results) != 2:
+        raise Malformed(f"it has two results, not {len(builder.results)}")
+    source = builder.use(name, type_text)
+    rows, cols = (builder.define(result, "index") for result in builder.results)
+    builder.results = ()
+
+    def step(core: Core) -> None:
+        core.values[rows], core.values[cols] = core.values[source].valid
 
     builder.emit(step)
 

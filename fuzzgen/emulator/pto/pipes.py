@@ -13,7 +13,7 @@ from fuzzgen.emulator.pto.queues import Pushed, QueueEnd, Reservation
 from fuzzgen.emulator.rules import Use, check
 from fuzzgen.emulator.signals import CUBE, CoreId
 from fuzzgen.emulator.tensors import Tensor
-from fuzzgen.emulator.tiles import Tile, tile_type
+from fuzzgen.emulator.tiles import Tile, TileType, tile_type
 
 _ATTRIBUTES = r"(\{[^{}]*\})"
 # For each split code, how far the second vector core's part lies from the first one's: in extents of the
@@ -73,6 +73,9 @@ def _initialize(builder: Builder, attributes: str, buffer: str, buffer_type: str
     ):
         raise Malformed("a pipe needs a dir_mask from 1 to 3, a slot_size of up to 1 MiB and at least one slot")
     pipe, slots = given.get("id", 0), given.get("slot_num", _DEFAULT_SLOTS[mask])
+    stated = {name: str(number) for name, number in given.items()} | {"slot_num": str(slots)}
+    builder.pipes[pipe] = stated | ({"gm_slot_buffer": buffer} if buffer else {})
+    check(Use(builder.kernel.arch, "initialize_pipe", attributes=stated))
     is_cube = builder.kernel.is_cube
     local_slots = given.get("local_slot_num", slots) if builder.kernel.arch == "a2a3" else slots
     own_buffer = builder.use(to_cube if is_cube else to_vector, "i32")
@@ -94,13 +97,18 @@ def _occupy(core: Core, buffer: Tensor, size: int) -> None:
     core.access("passes tiles through", Tensor(buffer.storage, buffer.start + share, byte, [size], [1]))
 
 
-def _pipe(builder: Builder, text: str) -> tuple[int, int]:
+def _pipe(builder: Builder, form: str, text: str, *tiles: TileType) -> tuple[int, int]:
+    """Check a line that uses a pipe, and return the pipe's id and the split."""
     given = _numbers(text, "id", "split")
     if given.get("split", 0) not in _SPLITS:
         raise Unsupported(f"split = {given['split']}")
     # PTOAS, PTOToEmitC.cpp, needsA5NoSplitVectorGuard
     builder.kernel.first_lane_only |= builder.kernel.arch == "a5" and not given.get("split")
-    return given.get("id", 0), given.get("split", 0)
+    pipe, split = given.get("id", 0), given.get("split", 0)
+    of_pipe = builder.pipes.get(pipe, {})
+    of_pipe.setdefault("first_split", str(split))
+    check(Use(builder.kernel.arch, form, tiles, attributes={**of_pipe, "split": str(split)}))
+    return pipe, split
 
 
 def _end(core: Core, pipe: int, to_the_cube: bool) -> QueueEnd:
@@ -126,8 +134,7 @@ def _check_fits(size: int, end: QueueEnd) -> None:
 
 @form("pto.tpush_to_aiv pto.tpush_to_aic", rf"\(NAME : TYPE\) {_ATTRIBUTES}")
 def _push(builder: Builder, name: str, type: str, attributes: str) -> None:
-    tile_type(type)
-    source, (pipe, split) = builder.use(name, type), _pipe(builder, attributes)
+    source, (pipe, split) = builder.use(name, type), _pipe(builder, "tpush", attributes, tile_type(type))
     to_the_cube = builder.place.instruction.endswith("aic")
 
     def step(core: Core) -> None:
@@ -172,10 +179,10 @@ def _fill(core: Core, tile: Tile, split: int, parts: list[Pushed]) -> None:
 
 @form("pto.tpop_from_aic pto.tpop_from_aiv", rf"(?:\(NAME, NAME\) )?{_ATTRIBUTES} -> TYPE")
 def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str) -> None:
-    type, (pipe, split) = tile_type(type_text), _pipe(builder, attributes)
+    type = tile_type(type_text)
+    pipe, split = _pipe(builder, "tpop", attributes, type)
     slots, result = builder.indices(f"{rows} {cols}"), builder.result(type_text)
     to_the_cube = builder.place.instruction.endswith("aiv")
-    check(Use(builder.kernel.arch, "tpop", [type]))
 
     def step(core: Core) -> None:
         end = _end(core, pipe, to_the_cube)
@@ -198,7 +205,7 @@ def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str
 
 @form("pto.tfree_from_aic pto.tfree_from_aiv", _ATTRIBUTES)
 def _free(builder: Builder, attributes: str) -> None:
-    pipe, split = _pipe(builder, attributes)
+    pipe, split = _pipe(builder, "tfree", attributes)
     to_the_cube = builder.place.instruction.endswith("aiv")
 
     def step(core: Core) -> None:

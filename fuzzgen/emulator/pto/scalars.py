@@ -1,6 +1,7 @@
 """Scalar arithmetic. Integers are held as signed numbers of their width, so a true `i1` is -1."""
 
 import operator
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -17,6 +18,7 @@ Formula = Callable[..., Any]
 VECTOR = "vector<4xi16>"
 """The type in which a merge sort reports its counts."""
 _SMALL = 1 << 31
+_DECIMAL = re.compile(r"-?\d+\.")
 
 
 def _bits(type: str) -> int:
@@ -135,6 +137,10 @@ def _constant(builder: Builder, text: str, type: str) -> None:
             value = int(text) if is_integer(dtype) else float(text)
     except ValueError:
         raise Malformed(f"{text} is not a number of type {type}") from None
+    if not (is_integer(dtype) or text.startswith("0x") or _DECIMAL.match(text)):
+        raise Fault(
+            FaultKind.ASSEMBLER_RULE, f"a constant of a float type needs a decimal point (MLIR; {text} : {type})"
+        )
     builder.result(type, builder.new_slot(fitter(type)(value)))
 
 

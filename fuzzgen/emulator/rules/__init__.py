@@ -5,7 +5,19 @@ is a static assertion in hw-native-sys/pto-isa at cd4a3d3f, under `include/pto/`
 """
 
 # Importing each of these defines its rules.
-from fuzzgen.emulator.rules import copies, cube, element_types, handles, indexed, vector
+from fuzzgen.emulator.rules import copies, cube, element_types, handles, indexed, queues, vector
 from fuzzgen.emulator.rules.table import Part, Scalar, Use, check
 
-__all__ = ["Part", "Scalar", "Use", "check", "copies", "cube", "element_types", "handles", "indexed", "vector"]
+__all__ = [
+    "Part",
+    "Scalar",
+    "Use",
+    "check",
+    "copies",
+    "cube",
+    "element_types",
+    "handles",
+    "indexed",
+    "queues",
+    "vector",
+]

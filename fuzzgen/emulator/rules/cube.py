@@ -65,6 +65,7 @@ rule(
 )
 rule(_ALL, "PTO.cpp:5330 and 7146, a2a3/TMatmul.hpp:78", "it does not multiply these element types", _has_its_types)
 rule(f"{_MATRIX} {_MX}", "PTO.cpp:4914", "its shapes must be M x K, K x N and M x N", _shapes_fit)
+rule(_VECTOR, "PTO.cpp:5033", "its shapes must be M x K, K x N and M x N", _shapes_fit, arch="a5")
 rule(
     _ALL,
     "PTO.cpp:4950",

@@ -128,10 +128,10 @@ rule(
     "its scalar must have the element type of the tile",
     lambda use: use.scalars[-1].dtype == use.src.dtype,
 )
+rule("tlrelu", "PTO.cpp:7827", "its slope must be an f32", lambda use: name_of(use.scalars[0].dtype) == "f32")
 rule(
-    "tlrelu",
-    "PTO.cpp:7827",
-    "its slope must be an f32",
-    lambda use: name_of(use.scalars[0].dtype) == "f32",
-    arch="a5",
+    family("t", "adds subs muls maxs mins addsc subsc fmods rems expands cmps sels setval ands ors xors shls shrs"),
+    "ScalarType in PTOOps.td, checked by PTO.cpp",
+    "its scalar may not be an index",
+    lambda use: use.scalars[-1].type != "index",
 )

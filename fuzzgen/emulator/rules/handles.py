@@ -1,7 +1,8 @@
 """Rules for the operations that make a tile or a view of a tensor."""
 
+from fuzzgen.emulator.machine import CAPACITY_KIB
 from fuzzgen.emulator.rules.table import Use, rule
-from fuzzgen.emulator.tiles import BLOCK_BYTES, TileType
+from fuzzgen.emulator.tiles import BLOCK_BYTES, FRACTAL_LINES, TileType
 
 _CUBE_ALIGNMENT = 512
 _SCALE_FRACTAL_BYTES = 32
@@ -26,6 +27,12 @@ def _is_aligned(use: Use) -> bool:
     return all(address is None or (address >= 0 and address % alignment == 0) for _, address in use.scalars)
 
 
+def _can_be_given_an_address(use: Use) -> bool:
+    kibibytes = CAPACITY_KIB[use.arch].get(use.dst.space)
+    return bool(use.scalars) or kibibytes is None or use.dst.size <= kibibytes << 10
+
+
+rule("alloc_tile", "PTOPlanMemory.cpp:1129", "a tile may not be larger than its memory", _can_be_given_an_address)
 rule("alloc_tile", "PTO.cpp:1746", "a tile may not be empty", lambda use: use.dst.size > 0)
 rule(
     "alloc_tile tpop",
@@ -47,15 +54,6 @@ rule(
     "PTO.cpp:3117",
     "a valid extent must be given exactly where the type leaves it open",
     lambda use: [extent is None for extent in use.dst.valid] == [name in use.attributes for name in ("rows", "cols")],
-)
-
-
-rule(
-    "tpop",
-    "a2a3/TPush.hpp:390, common/arch/memory/tload_common.hpp:332",
-    "a tile from the cube is loaded from an ND tensor, so it must be row-major and not in fractals",
-    lambda use: use.dst.space != "vec" or use.dst.format == "ND",
-    arch="a2a3",
 )
 
 
@@ -132,6 +130,14 @@ rule(
 )
 
 
+def _is_not_taken_for_nz(use: Use) -> bool:
+    view, strides = use.parts[0], [scalar.constant for scalar in use.scalars]
+    if view.layout not in ("nd", "dn") or not 3 <= len(strides) <= 5 or None in (*view.shape, *strides):
+        return True
+    *_, lines, length, last = view.shape
+    return (lines, length, strides[-2:]) != (FRACTAL_LINES, BLOCK_BYTES // view.dtype.itemsize, [last, 1])
+
+
 def _fits_its_strides(use: Use) -> bool:
     """The assembler works the layout out from the last two dimensions, if all the numbers are constants."""
     view, strides = use.parts[0], [scalar.constant for scalar in use.scalars]
@@ -145,4 +151,10 @@ def _fits_its_strides(use: Use) -> bool:
 
 rule(
     "make_tensor_view", "InferPTOLayout.cpp:155", "its layout must be the one that its strides give", _fits_its_strides
+)
+rule(
+    "make_tensor_view",
+    "InferPTOLayout.cpp:174",
+    "a dense tensor of [..., 16, 32 bytes, n] is taken for NZ, so it may not name another layout",
+    _is_not_taken_for_nz,
 )

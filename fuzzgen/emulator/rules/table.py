@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fuzzgen.emulator.errors import Fault, FaultKind
 from fuzzgen.emulator.machine import ARCHITECTURES
-from fuzzgen.emulator.numeric import DType, Number, name_of
+from fuzzgen.emulator.numeric import DTYPES, DType, Number, name_of
 from fuzzgen.emulator.tiles import TileType
 
 
@@ -23,8 +23,12 @@ class Part(NamedTuple):
 
 
 class Scalar(NamedTuple):
-    dtype: DType
+    type: str
     constant: Number | None
+
+    @property
+    def dtype(self) -> DType:
+        return DTYPES[self.type]
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from typing import ClassVar
 from fuzzgen.ir.index import Condition, Index, Scalar, arith, spell
 from fuzzgen.ir.nodes import Apply, Loop
 from fuzzgen.ir.shapes import origin
-from fuzzgen.ir.types import DType, Shape, Tile, Type
+from fuzzgen.ir.types import FLOATS, DType, Shape, Tile, Type
 from fuzzgen.targets.writing.code import Line
 
 
@@ -109,6 +109,7 @@ PLACEHOLDERS: dict[str, Callable[[Speller, Apply], object]] = {
     "s": lambda speller, node: speller.index(node.expressions[0]),
     "tmp": lambda speller, node: speller.temporary(),
     "dtype": lambda speller, node: speller.dtype(speller.tile(node.name).dtype),
+    "zero": lambda speller, node: 0.0 if speller.tile(node.name).dtype in FLOATS else 0,
     "shape": lambda speller, node: list(speller.tile(node.name).shape),
     "valid": lambda speller, node: speller.indices(speller.tile(node.name).extent),
     "valid_extents": lambda speller, node: speller.joined(speller.tile(node.name).extent),

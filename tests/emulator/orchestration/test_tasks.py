@@ -85,11 +85,23 @@ def test_a_read_by_the_orchestration_orders_later_tasks_after_the_writer(folder)
     assert [follows(each, 0) for each in tasks_of(folder, body)] == [False, False, True]
 
 
-def test_a_write_by_the_orchestration_waits_only_for_readers_that_follow_a_writer(folder):
+def test_a_write_by_the_orchestration_waits_only_for_readers_that_name_a_writer_or_follow_the_creator(folder):
     write = ORIGIN + "set_tensor_data<float>(t1, 2, at, 5.0f);"
-    tasks_of(folder, copy("t0", "t1") + copy("t1", "t2") + write)
-    with raises("race", "writes: the orchestration"):
-        tasks_of(folder, copy("t1", "t2") + write)
+    named_writer = "PTO2TaskId ids[1];" + copy("t0", "t1", result="ids[0] = {}.task_id()")
+    tasks_of(folder, named_writer + copy("t1", "t2", "set_dependencies(ids, 1)") + write)
+    tasks_of(folder, CREATE + copy("t0", "c") + copy("c", "t2") + write.replace("t1", "c"))
+    for writer in ("", named_writer):
+        with raises("race", "writes: the orchestration"):
+            tasks_of(folder, writer + copy("t1", "t2") + write)
+
+
+@pytest.mark.parametrize(("before", "tensor"), [(copy("t0", "t1"), "t1"), (CREATE, "c")], ids=["written", "created"])
+def test_an_orchestration_on_the_host_can_read_only_what_no_task_gives(folder, before, tensor):
+    read = before + ORIGIN + "float x = get_tensor_data<float>(TENSOR, 2, at);"
+    (folder / "kernel_config.py").write_text('RUNTIME_CONFIG = {\n\t"runtime": "host_build_graph",\n}\n')
+    tasks_of(folder, read.replace("TENSOR", "t0"))
+    with raises("broken rule", f"under host_build_graph .* an element of {tensor}"):
+        tasks_of(folder, read.replace("TENSOR", tensor))
 
 
 @pytest.mark.parametrize("use", [copy("kept", "t1"), ORIGIN + "float x = get_tensor_data<float>(kept, 2, at);"])

@@ -1,9 +1,13 @@
 """The flags and barriers that order the pipes of one core."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from fuzzgen.emulator import Fault
+from tests.emulator.cores import mixed, zeros
 from tests.emulator.pipelines.kernels import Flagged, fault_of, timeline_of
+from tests.emulator.pto.test_pipes import Pipe
 
 
 def load_negate_store(k, left_out=None, row="%c0"):
@@ -154,10 +158,43 @@ def test_each_flag_is_set_once_and_then_awaited_once(tmp_path, operations, words
     assert words in fault_of(tmp_path, k)
 
 
-@pytest.mark.parametrize(("event", "words"), [(3, None), (2, "deadlock"), (8, "event 8 from V to MTE2 does not exist")])
+@pytest.mark.parametrize(("event", "words"), [(3, None), (2, "deadlock"), (8, "no such flag: event 8 from V to MTE2")])
 def test_an_event_id_may_be_computed(tmp_path, event, words):
     k = Flagged()
     k.add(f"pto.set_flag_dyn[<PIPE_V>, <PIPE_MTE2>, {k.index('addi', '%block', f'%c{event}')}]")
     k.wait_flag("V", "MTE2", 3)
     fault = fault_of(tmp_path, k)
     assert words in fault if words else fault is None
+
+
+def flag_between(kernel, source, target):
+    for verb in ("set", "wait"):
+        kernel.add(f"pto.{verb}_flag[<PIPE_{source}>, <PIPE_{target}>, <EVENT_ID0>]")
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_pop_may_not_refill_a_slot_that_is_still_read(tmp_path, waits):
+    pipe = Pipe(slots=1)
+    tile = pipe.cube.load(0, pipe.cube.tile(0, 16, 16, loc="mat", outer="col", inner="row_major"))
+    flag_between(pipe.cube, "MTE2", "FIX")
+    pipe.cube.add(f"pto.tpush_to_aiv({tile} : {pipe.cube.types[tile]}) {{split = 0}}\n" * 2)
+    popped = pipe.pop()
+    flag_between(pipe.vector, "MTE2", "V")
+    pipe.vector.op("tneg", [popped], pipe.vector.tile(4096, 16, 16))
+    if waits:
+        flag_between(pipe.vector, "V", "MTE2")
+    pipe.pop()
+    with nullcontext() if waits else pytest.raises(Fault, match="no flag from V to MTE2"):
+        timeline_of(tmp_path, pipe.cube, pipe.vector, assembled=True)
+
+
+@pytest.mark.parametrize("pipe", ["MTE2", "MTE3"])
+def test_a_signal_that_comes_back_from_another_core_orders_the_pipe_that_sent_it(tmp_path, pipe):
+    cube, vector = mixed(zeros())
+    tile = vector.load(0, vector.tile(0))
+    vector.add(f"pto.sync.set <PIPE_{pipe}>, 5")
+    cube.add("pto.sync.wait <PIPE_MTE2>, 5\npto.sync.set <PIPE_FIX>, 6")
+    vector.add("pto.sync.wait <PIPE_V>, 6")
+    vector.op("tneg", [tile], vector.tile(256))
+    with nullcontext() if pipe == "MTE2" else pytest.raises(Fault, match="no flag from MTE2 to V"):
+        timeline_of(tmp_path, cube, vector, assembled=True)

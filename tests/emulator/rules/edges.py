@@ -6,6 +6,11 @@ MX = f"16x64 left, {SCALES}, 64x16 right, {RIGHT_SCALES} > 16x16 f32 acc"
 PATTERN = "{maskPattern = #pto.mask_pattern<P0101>}"
 VIEW = "!pto.tensor_view<?x?xf32>"
 PREFETCH = "%e = pto.tprefetch_async($0, %context : #0, !pto.prefetch_async_context) -> !pto.async_event"
+PIPE = (
+    "pto.aiv_initialize_pipe {{slot_size = 1024, {}}} "
+    "(gm_slot_buffer = %arg0 : !pto.ptr<f32>, c2v_consumer_buf = $1 : i32, v2c_consumer_buf = $1 : i32)"
+)
+WITH_PIPE = f"raw P 8x8; =0 i32; {PIPE}"
 
 ON_BOTH = [
     # Tiles and views
@@ -45,6 +50,19 @@ ON_BOTH = [
         f"{{layout = #pto.layout<[dn|nd]>}} : {VIEW}",
     ),
     (
+        "is taken for NZ",
+        "raw P 8x8; =[15|16] index; =8 index; =1 index; =64 index; %w = pto.make_tensor_view %arg0, "
+        "shape = [$1, $2, $2], strides = [$4, $2, $3] {layout = #pto.layout<nd>} : !pto.tensor_view<?x?x?xf32>",
+    ),
+    ("needs a decimal point", "raw %t = arith.constant [0.0|0] : f32"),
+    ("needs a decimal point", "raw %t = arith.constant [1.0e-05|1e-05] : f32"),
+    ("larger than its memory", "raw %t = pto.alloc_tile : T(64x[256|272] right v64x16)"),
+    (
+        "both split and whole tiles",
+        WITH_PIPE.format("dir_mask = 1") + "\npto.tfree_from_aic {split = 1}\npto.tfree_from_aic {split = [2|0]}",
+    ),
+    ("needs an odd split", "raw 16x16 acc v[16|15]x16; pto.tpush_to_aiv($0 : #0) {split = 1}"),
+    (
         "one row of a constant length",
         "raw P [1|2]x32 i8; %context = pto.make_prefetch_async_context(%arg0 : !pto.ptr<i8>) -> "
         f"!pto.prefetch_async_context\n{PREFETCH}",
@@ -53,6 +71,8 @@ ON_BOTH = [
     ("one element type", "tadd 8x8, 8x8 [f32|i32] > 8x8"),
     ("no conversion", "tcvt 8x32 [f16|f32] > 8x32 i8"),
     ("its scalar must have", "texpands =1 [f32|i32] > 8x8"),
+    ("may not be an index", "tadds i32: 8x8, =1 [i32|index] > 8x8"),
+    ("slope must be an f32", "tlrelu f16: 8x16, =0.5 [f32|f16] > 8x16"),
     ("must be in Vec", "tneg 16x8 [vec|mat] ND > 16x8"),
     ("must be row-major", "tadd 8x8, 8x8 [ND|DN] > 8x8"),
     ("valid shapes that its types state", "tadd 8x8 v4x8, 8x8 [v4x8|v5x8] > 8x8"),
@@ -131,6 +151,8 @@ ON_BOTH = [
 ]
 
 ON_A2A3 = [
+    ("above slot_num", WITH_PIPE.format("dir_mask = 1, slot_num = 2, local_slot_num = [2|3]")),
+    ("an odd split needs", WITH_PIPE.format("dir_mask = [1|3]") + "\npto.tfree_from_aic {split = 3}"),
     ("from the cube is loaded", "raw %t = pto.tpop_from_aic {split = 0} -> T(16x16 [ND|NZ])"),
     ("scratch tile must have the element type", "ttrans 8x8, 8x8 [f32|i32] > 8x8"),
     ("must be of ui8", "tprelu 8x8, 8x8, 9x32 [ui8|i8] > 8x8"),
@@ -143,7 +165,9 @@ ON_A2A3 = [
 ]
 
 ON_A5 = [
-    ("slope must be an f32", "tlrelu f16: 8x16, =0.5 [f32|f16] > 8x16"),
+    ("takes no local_slot_num", WITH_PIPE.format("dir_mask = 1, slot_num = 2[|, local_slot_num = 2]")),
+    ("an odd split needs", WITH_PIPE.format("dir_mask = 1") + "\npto.tfree_from_aic {split = [1|3]}"),
+    ("M x K", "tgemv [16|1]x16 left, 16x16 right > 16x16 acc"),
     ("must be row-major", "tconcat 8x8 [ND|DN], 8x8 > 8x16"),
     ("and its mask must have one physical shape", "tcmp [8x32, 8x32|8x64, 8x64] > 8x32 ui8"),
     ("NZ, ZN and NZ", "tmatmul 16x16 left, 16x16 right [ZN|NZ] > 16x16 acc"),

@@ -8,7 +8,7 @@ address) and `in 8x16` (the tile that it is a subview of). `P 8x8 dn` is a part 
 import re
 
 from fuzzgen.emulator.errors import Source
-from fuzzgen.emulator.numeric import DTYPES
+from fuzzgen.emulator.numeric import DTYPES, is_integer
 from fuzzgen.emulator.pto.parser import parse_module
 
 _FORMATS = {
@@ -61,7 +61,8 @@ class Text:
         if spelling == "counts":
             return self.constants(["dense<0>"], "vector<4xi16>"), "vector<4xi16>"
         if spelling.startswith("="):
-            return self.constants([words[0][1:]], _dtype(words, self.dtype)), _dtype(words, self.dtype)
+            type = _dtype(words, self.dtype)
+            return self.constants([words[0][1:] if is_integer(DTYPES[type]) else float(words[0][1:])], type), type
         return self._part(words) if words[0] == "P" else self._tile(spelling)
 
     def _tile(self, spelling):

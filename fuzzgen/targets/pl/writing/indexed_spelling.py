@@ -86,7 +86,7 @@ TILE = {
     },
     **{
         each.op("spread"): _flat(
-            f"{{tmp}} = pl.tile.full({{shape}}, dtype={{dtype}}, value=0)\n"
+            f"{{tmp}} = pl.tile.full({{shape}}, dtype={{dtype}}, value={{zero}})\n"
             f"pl.tile.scatter_mask({{tmp}}, {{x}}, {_mask(each)})",
             _SIXTEEN_BITS_AND_UP,
         )
