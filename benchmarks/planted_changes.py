@@ -103,6 +103,11 @@ def pl_doubled_work():
 
 
 @change_of("pl")
+def pl_lost_pipelining():
+    drop_pass("LowerPipelineLoops")
+
+
+@change_of("pl")
 def pl_more_memory():
     allocation = r"(%\w+) = pto\.alloc_tile addr = (%\w+)(?=.*loc=vec)"
     gap = r"\1_gap = arith.constant 2048 : i64\n\1_at = arith.addi \2, \1_gap : i64\n"

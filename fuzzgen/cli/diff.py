@@ -27,6 +27,7 @@ from fuzzgen.targets.registry import TARGETS
 
 _DEFAULT_SECONDS = 120.0
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()
@@ -34,6 +35,8 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--new", required=True, metavar="PYTHON", help="The same, with the compiler after the change.")
 @click.option("--old-toml", type=_FILE, help="The fuzzgen.toml of the old side, if it cannot find its own.")
 @click.option("--new-toml", type=_FILE, help="The same, for the new side.")
+@click.option("--old-assembler", type=_FOLDER, metavar="FOLDER", help="Holds the old side's ptoas, as PTOAS_ROOT does.")
+@click.option("--new-assembler", type=_FOLDER, metavar="FOLDER", help="The same, for the new side.")
 @budget.config
 @budget.time("2m")
 @budget.count
@@ -51,6 +54,8 @@ def command(
     new: str,
     old_toml: Path | None,
     new_toml: Path | None,
+    old_assembler: Path | None,
+    new_assembler: Path | None,
     config_name: str,
     seconds: float | None,
     count: int | None,
@@ -67,7 +72,7 @@ def command(
 ) -> None:
     """Run the same cases on two compilers, and say what the change between them broke, fixed or made slower."""
     budget.check_programs(programs, paths)
-    pythons, jobs = Pythons(old, new, timeout, old_toml, new_toml), jobs or cores()
+    pythons, jobs = Pythons(old, new, timeout, old_toml, new_toml, old_assembler, new_assembler), jobs or cores()
     # Whatever ends this run, the report of an earlier one must not be taken for its own.
     _write(out, junit, *unstarted_files("it has not ended"))
     with reliable_workers(jobs) as executor:

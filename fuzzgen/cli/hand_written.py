@@ -66,7 +66,9 @@ def file_and_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_request(**given: Any) -> None:
-        request = CheckRequest(**{field.name: given.pop(field.name) for field in fields(CheckRequest)})
+        request = CheckRequest(
+            **{field.name: given.pop(field.name) for field in fields(CheckRequest) if field.name in given}
+        )
         if request.golden is None and (request.rtol, request.atol) != (None, None):
             raise click.UsageError("--rtol and --atol are for --golden. Other references have tolerances of their own.")
         command(request, **given)

@@ -10,6 +10,8 @@ from fuzzgen.errors import InputError
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 _MEANINGS = {
     "modelled_cycles": "modelled by the compiler's cost model, not measured on hardware",
+    "emulator_cycles": "modelled by the emulator from data dependencies, not measured on hardware",
+    "assembled_cycles": "modelled by the emulator from the assembler's flags, not measured on hardware",
     "emulator_cost": "modelled by the emulator, not measured on hardware",
     "compile_time": "time spent compiling, not running",
 }

@@ -230,7 +230,7 @@ class Runner:
     def _values(self, job: Job, options: Options) -> Outcome:
         """An inconclusive outcome is of a job that compiles, so the checks that need no values can follow."""
         try:
-            return self._in_child(steps.check_values, job, options)
+            return self._in_child(partial(steps.check_values, timed=options.latency), job, options)
         except Failure as failure:
             if failure.verdict is Verdict.INCONCLUSIVE and not options.platform and not is_drift(failure.symptom):
                 return Outcome.of(failure)

@@ -15,8 +15,8 @@ from fuzzgen.targets.driver import Code, Driver, Location, Metric, Verdict
 _COMPARING = Activity("the comparison", is_compiler=False)
 
 
-def check_values(driver: Driver, job: OpenJob) -> Outcome:
-    execution = driver.execute(job.subject)
+def check_values(driver: Driver, job: OpenJob, timed: bool = False) -> Outcome:
+    execution = driver.execute(replace(job.subject, timed=timed))
     with doing(_COMPARING):
         mismatch = find_mismatch(job.reference, job.arguments, execution.tensors)
         mismatch = mismatch or find_lost_dependency(job.reference.order, execution.order)

@@ -101,6 +101,8 @@ class Subject:
     platform: str | None = None
     """A real device or simulator to run on instead of the CPU."""
     device: int = 0
+    timed: bool = False
+    """A latency is wanted, so `execute` may spend time on a model of it."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,8 @@ class Code:
     """Empty if fuzzgen does not read this compiler's code."""
 
 
+ASSEMBLER = "assembler"
+"""It is the stage of a failure that shows only where a real assembler takes part in the check."""
 UP_TO, EITHER = " to ", " or "
 """They join the names of stages that the evidence cannot tell apart."""
 

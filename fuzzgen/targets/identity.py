@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from fuzzgen.targets.registry import installed_version, package_folders
+from fuzzgen.targets.registry import installed, installed_version, package_folders
 
 _CODE = ("*.py", "*.so", "*.so.*", "*.json", "*.ini", "*.h")
 
@@ -21,9 +21,12 @@ class Build(BaseModel):
     fingerprint: str
     """A hash of the package's files."""
     commit: str | None = None
+    assembler: str | None = None
+    """It is the version and a hash of the assembler, if one took part in the check."""
 
     def __str__(self) -> str:
-        return f"{self.fingerprint} (commit {self.commit[:12]})" if self.commit else self.fingerprint
+        compiler = f"{self.fingerprint} (commit {self.commit[:12]})" if self.commit else self.fingerprint
+        return f"{compiler} with {self.assembler}" if self.assembler else compiler
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ def installed_compiler() -> Compiler:
 @cache
 def installed_build() -> Build:
     folders = sorted(folder.resolve() for folder in package_folders())
-    return build_of(folders, _recorded_commit())
+    target = installed()
+    return build_of(folders, _recorded_commit()).model_copy(update={"assembler": target and target.assembler()})
 
 
 def build_of(folders: list[Path], recorded_commit: str | None = None) -> Build:

@@ -72,6 +72,8 @@ class Target:
     """Devices and simulators that its driver can run on."""
     harness: str | None = None
     """The template for the compiler's own test harness, if it has one."""
+    assembler: Callable[[], str | None] = lambda: None
+    """It names the build of a separate assembler, if one takes part in the check."""
 
     @property
     def default_backend(self) -> str:

@@ -13,10 +13,13 @@ from fuzzgen.run.reference import anything_goes
 from fuzzgen.run.runner import AnyRunner, Options, runner_for
 from fuzzgen.run.scripts.captured import Captured
 from fuzzgen.targets.driver import Harm, Verdict
+from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.checking import INTERMITTENT_TRIES
 from fuzzgen.triage.findings.finding import Finding, program_path
 from fuzzgen.triage.known.entries import KnownBug
 from fuzzgen.triage.programs import AnyProgram, job_of
+
+_WITHOUT_THE_ASSEMBLER = Outcome(Verdict.INCONCLUSIVE, "no assembler", "It shows only where ptoas is in the check.")
 
 
 class Status(Enum):
@@ -57,6 +60,8 @@ class Reproducer:
             program = self.bug.reproducer()
         except InputError as error:
             return Rechecked(Status.CANNOT_TELL, Outcome(Verdict.ERROR, "no reproducer", str(error)))
+        if self.bug.needs_an_assembler and not TARGETS[self.bug.target].assembler():
+            return Rechecked(Status.CANNOT_TELL, _WITHOUT_THE_ASSEMBLER)
         for _ in range(INTERMITTENT_TRIES if self.is_flaky else 1):
             outcome = self._run(program, runner, options)
             if outcome.verdict is not Verdict.PASS:

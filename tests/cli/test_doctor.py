@@ -85,8 +85,9 @@ def test_the_assembler_and_devices_are_found(tmp_path, monkeypatch):
     assert "no ptoas in PTOAS_ROOT" in run("--quick").output
     for name in ("ptoas.sh", "davinci3", "davinci_manager"):
         Path(name).touch(0o755)
+    Path("ptoas.sh").write_text("#!/bin/sh\necho ptoas 0.57")
     output = run("--quick").output
-    assert f"{tmp_path}/ptoas.sh\n" in output and " davinci3\n" in output
+    assert f"{tmp_path}/ptoas.sh, ptoas 0.57 (" in output and " davinci3\n" in output
 
 
 def test_only_an_unexplained_refusal_is_drift(monkeypatch):

@@ -153,6 +153,12 @@ def test_an_integer_remainder_on_a2a3_needs_two_sources(tmp_path):
         integer_remainder("a2a3", same_sources=True).run(tmp_path)
 
 
+def test_an_extract_between_column_major_tiles_builds_on_a2a3_and_copies_nothing(tmp_path, k):
+    k.op("textract", [k.tile(0, outer="col"), "%c0", "%c0"], k.tile(256, outer="col"))
+    with fault("broken rule", "pto.textract"):
+        k.run(tmp_path)
+
+
 def test_the_middle_dimension_of_a_partition_may_fold_but_not_leave_the_view(tmp_path, k):
     view = "!pto.tensor_view<?x?x?xf32>"
     k.add(f"%w = pto.make_tensor_view %arg0, shape = [%c2, %c3, %c8], strides = [%c24, %c8, %c1] : {view}")

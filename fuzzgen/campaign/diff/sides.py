@@ -24,6 +24,9 @@ class Pythons:
     old_toml: Path | None = None
     new_toml: Path | None = None
     """Without one, a side finds its `fuzzgen.toml` as any command does."""
+    old_assembler: Path | None = None
+    new_assembler: Path | None = None
+    """It becomes that side's `PTOAS_ROOT`."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,15 @@ class _Side:
 def sides_of(pythons: Pythons) -> Sides:
     """They end with the worker. Either may fail on every program: that is what a change can do, or undo."""
 
-    def side(python: str, toml: Path | None) -> OtherPython:
-        extra = {settings.VARIABLE: str(toml.absolute())} if toml else None
+    def side(python: str, toml: Path | None, assembler: Path | None) -> OtherPython:
+        paths = {settings.VARIABLE: toml, "PTOAS_ROOT": assembler}
+        extra = {variable: str(path.absolute()) for variable, path in paths.items() if path}
         return OtherPython(python, under_review=pythons.timeout, extra=extra)
 
-    return Sides(side(pythons.old, pythons.old_toml), side(pythons.new, pythons.new_toml))
+    return Sides(
+        side(pythons.old, pythons.old_toml, pythons.old_assembler),
+        side(pythons.new, pythons.new_toml, pythons.new_assembler),
+    )
 
 
 def identify(pythons: Pythons) -> Identity:
@@ -69,6 +76,14 @@ def identify(pythons: Pythons) -> Identity:
     old, new = sides.old.call(_describe), sides.new.call(_describe)
     if old.target != new.target:
         raise InputError(f"--old has the {old.target} compiler and --new has {new.target}. Both must have the same.")
+    for name, side, root in (("old", old, pythons.old_assembler), ("new", new, pythons.new_assembler)):
+        if root and not _assembler_of(side):
+            raise InputError(f"--{name}-assembler: that side uses no ptoas from {root}. `fuzzgen doctor` says why.")
+    if bool(_assembler_of(old)) != bool(_assembler_of(new)):
+        raise InputError(
+            f"only the {'old' if _assembler_of(old) else 'new'} side has an assembler, so the two would not get the "
+            "same checks. Give both --old-assembler and --new-assembler, or set FUZZGEN_NO_ASSEMBLER=1."
+        )
     if old.self_test_problem and new.self_test_problem:
         raise NothingMeasured(f"on both sides, {old.self_test_problem}")
     if pythons.old != pythons.new:
@@ -77,6 +92,10 @@ def identify(pythons: Pythons) -> Identity:
     # What only the new side has lost stays in the cases, so that they show as no longer checked.
     dialect = old.dialect.with_changes(settings.Changes(off=new.dialect.changes.off))
     return Identity(old.target, old.compiler, new.compiler, warning, dialect)
+
+
+def _assembler_of(side: _Side) -> str | None:
+    return side.compiler.build.assembler if side.compiler.build else None
 
 
 def _require_two_builds(old: _Side, new: _Side) -> None:

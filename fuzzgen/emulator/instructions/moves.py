@@ -103,6 +103,8 @@ def _extract(core: Core, src: Tile, row: int, col: int, dst: Tile) -> None:
         always_compact = _transposes_bytes(src, dst) and (core.arch == "a5" or dst.type.space == "right")
         _copy(core, src, _to_the_cube(core.arch, src, row, col, dst.type.compact or always_compact, dst))
         return
+    if src.type.space == dst.type.space == "vec" and not (src.type.row_major or src.type.format == "NZ"):
+        raise Fault(FaultKind.BROKEN_RULE, "between column-major tiles it copies nothing (a2a3/TExtract.hpp:476)")
     _check_column(core, dst, src, col)
     if (src.type.space, dst.type.space) == ("acc", "vec"):
         src = src.compacted()  # a5/TExtract.hpp:474

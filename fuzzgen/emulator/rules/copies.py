@@ -159,11 +159,11 @@ rule(
 rule(
     "textract",
     "PTO.cpp:6580, a2a3/TExtract.hpp:465",
-    "a copy between Vec tiles must be between row-major ones, or on a2a3 between NZ ones",
+    "a copy between Vec tiles must be between row-major ones, or on a2a3 between two of one layout",
     lambda use: (
         (use.src.space, use.dst.space) != ("vec", "vec")
         or use.src.format == use.dst.format == "ND"
-        or (use.arch == "a2a3" and use.src.format == use.dst.format == "NZ")
+        or (use.arch == "a2a3" and use.src.format == use.dst.format)
     ),
 )
 

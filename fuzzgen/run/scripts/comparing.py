@@ -38,6 +38,14 @@ class Comparison:
 
 
 def compare_with_meaning(launch: Launch) -> Comparison:
+    """What the compiler's own text shows comes first, so a bug has one symptom with and without the assembler."""
+    comparison, late = _of_the_compilers_text(launch), launch.once_assembled
+    if comparison.failure is not None or late is None or late.verdict is Verdict.INCONCLUSIVE:
+        return comparison
+    return Comparison(Checked(Outcome.of(late), captured=captured_from(launch)))
+
+
+def _of_the_compilers_text(launch: Launch) -> Comparison:
     with doing(INTERPRETER):
         if launch.faults:
             return _faulty(launch)
@@ -92,6 +100,8 @@ def transfer_notes(launch: Launch) -> list[str]:
         for name in staged.not_copied_in
         if count_garbage(staged.arguments[name])
     ]
+    if launch.once_assembled and launch.once_assembled.verdict is Verdict.INCONCLUSIVE:
+        notes.append(f"It assembles, but its flags are not checked: {launch.once_assembled.symptom}.")
     if launch.compilation is not None:
         notes += [
             f"The program writes to {name}, which is an input and is not copied back. "

@@ -22,6 +22,8 @@ class CheckRequest:
     """The sizes to try for each dynamic dimension that is named."""
     trust_script: bool = False
     """Where the source has no meaning, the script's own checks count without being tested."""
+    trace: Path | None = None
+    """The modelled timeline of the first launch is written to this file."""
 
     @property
     def runs_as_script(self) -> bool:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fuzzgen.emulator import Malformed, Unsupported
+from fuzzgen.emulator.pipelines.perfetto import trace_of
+from fuzzgen.emulator.pipelines.timeline import Timeline
 from fuzzgen.errors import InputError
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.scripts.captured import Captured
@@ -15,6 +17,7 @@ from fuzzgen.run.scripts.launches import LaunchJudge, Tally
 from fuzzgen.run.scripts.printing import module_text
 from fuzzgen.run.scripts.request import Checked, CheckRequest
 from fuzzgen.run.scripts.running import Ending, enter, run_file
+from fuzzgen.store.files import write_json
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.capturing import definitions
 from fuzzgen.targets.pl.capturing.device import Launch, MockDevice
@@ -29,12 +32,21 @@ def judge_file(request: CheckRequest, on_launch: Callable[[Launch], None] = lamb
     """A mistake of the user's is returned, because whatever a child raises counts as an error of fuzzgen."""
     judge = LaunchJudge(request.trust_script)
 
+    traced: list[Timeline] = []
+
+    def judged(launch: Launch) -> None:
+        if launch.timeline:
+            traced.append(launch.timeline)
+            device.keeps_timelines = False
+        on_launch(launch)
+
     def launched(launch: Launch) -> None:
         if request.runs_as_script:
             judge(launch)
-            on_launch(launch)
+            judged(launch)
 
     device = MockDevice(launched, ignores_profiling=True)
+    device.keeps_timelines = request.trace is not None
     enter(request.path, device)
     ending = None
     try:
@@ -43,12 +55,21 @@ def judge_file(request: CheckRequest, on_launch: Callable[[Launch], None] = lamb
         judge.own_checks.end_copy(failed=ending is not None and ending.error is not None)
     try:
         if request.runs_as_script and (judge.tally.launches or device.errors):
-            return _judge_script(request, device, judge.tally, ending)
-        if ending.error is not None:
-            return _not_compiled(request.path, device, ending.error, ending.last_lines)
-        return _judge_definition(request, device, ending, on_launch)
+            checked = _judge_script(request, device, judge.tally, ending)
+        elif ending.error is not None:
+            checked = _not_compiled(request.path, device, ending.error, ending.last_lines)
+        else:
+            checked = _judge_definition(request, device, ending, judged)
+        return checked.with_notes(_write_trace(request.trace, traced)) if request.trace else checked
     except InputError as error:
         return error
+
+
+def _write_trace(path: Path, timelines: list[Timeline]) -> str:
+    if not timelines:
+        return "No launch ran, so there is no trace."
+    write_json(path, trace_of(timelines[0].spans or ()))
+    return f"The first launch takes {timelines[0].cycles} modelled cycles. Open {path} at ui.perfetto.dev."
 
 
 def _judge_script(request: CheckRequest, device: MockDevice, tally: Tally, ending: Ending) -> Checked:

@@ -7,6 +7,7 @@ from fuzzgen.targets.pl.dialect.language import LANGUAGE
 from fuzzgen.targets.pl.rules.features import FEATURES
 from fuzzgen.targets.pl.rules.limits import LIMITS, PLATFORMS, objection
 from fuzzgen.targets.pl.rules.pattern_keys import PATTERN_KEYS
+from fuzzgen.targets.pl.running.assembler import assembler_identity
 from fuzzgen.targets.pl.running.machine import observe_machine
 from fuzzgen.targets.pl.running.offered import offered_ops
 from fuzzgen.targets.pl.writing.listing import write
@@ -52,5 +53,6 @@ PL = Target(
     full_checks_every=40,
     measures=False,
     platforms=PLATFORMS,
+    assembler=assembler_identity,
     harness="pl/harness.py.j2",
 )

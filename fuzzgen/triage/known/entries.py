@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from fuzzgen.analysis.facts import Facts
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.generate.program import Program, program_from_json
-from fuzzgen.targets.driver import Harm
+from fuzzgen.targets.driver import ASSEMBLER, Harm
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns.trigger import Pattern, Trigger
 from fuzzgen.triage.programs import AnyProgram, read_program, target_of
@@ -69,6 +69,10 @@ class KnownBug(BaseModel):
     @cached_property
     def all_triggers(self) -> list[Trigger]:
         return [Trigger.of(self.target, patterns) for patterns in self.triggers]
+
+    @property
+    def needs_an_assembler(self) -> bool:
+        return self.stages[:1] == (ASSEMBLER,)
 
     def changed(self, **changes: object) -> "KnownBug":
         return KnownBug.model_validate({name: getattr(self, name) for name in KnownBug.model_fields} | changes)

@@ -19,6 +19,7 @@ from fuzzgen.generate.program import validate
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.outcome import Measurement, Outcome
 from fuzzgen.targets.driver import Code, Verdict
+from fuzzgen.targets.identity import Build
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.programs import read_case
 from tests.cases import doubling
@@ -59,7 +60,7 @@ def diff(tmp_path, monkeypatch):
 
     def run(old, new, *options, **fields_of_new):
         compiler = replace(COMPILER, passes=("SomePass",))
-        sides = Sides(MockSide(old, compiler), MockSide(new, compiler, **fields_of_new))
+        sides = Sides(MockSide(old, compiler), replace(MockSide(new, compiler), **fields_of_new))
         for module in ("sides", "comparing", "reducing"):
             monkeypatch.setattr(f"fuzzgen.campaign.diff.{module}.sides_of", lambda _: sides)
         words = ["diff", "--old", "a", "--new", "b", "--config", "small.yaml", "--count", "12", "-j1", *options]
@@ -278,3 +279,11 @@ def test_a_side_that_hangs_as_it_starts_is_given_up(tmp_path, monkeypatch):
     python.chmod(0o755)
     done = CliRunner().invoke(main, f"diff --old {python} --new {python} -j1 --timeout 0.05 --out {tmp_path}".split())
     assert done.exit_code == 3 and "did not start in 0.75 s" in done.output
+
+
+def test_both_sides_must_have_an_assembler_or_neither(diff):
+    compiler = replace(COMPILER, build=Build(fingerprint="1", assembler="ptoas 0.57 (2)"))
+    done = diff(passing, passing, compiler=compiler)
+    assert done.exit_code == 2 and "only the new side has an assembler" in done.output
+    done = diff(passing, passing, "--old-assembler", ".", compiler=compiler)
+    assert done.exit_code == 2 and "that side uses no ptoas" in done.output

@@ -1,5 +1,7 @@
 """`fuzzgen check` on scripts, and on files that only define a program."""
 
+import json
+
 import pytest
 import torch
 from click.testing import CliRunner
@@ -7,6 +9,7 @@ from click.testing import CliRunner
 from fuzzgen.cli import main
 from tests.run.projects import needs_wheel
 from tests.run.scripts.programs import RUNNING_MAXIMUM, T, line_of, needs_pl, program, rows, script, two_outputs
+from tests.targets.pl.assemblers import LOSES_A_FLAG, needs_assembler, real_but, stand_in
 
 NO_MEANING = "z = pl.tile.part_add(t, t)"
 PROFILED = """\
@@ -218,3 +221,37 @@ def test_on_cann_it_says_which_compiler_it_needs(check):
     status, output = check(program())
     assert status == 3
     assert "need the pl compiler" in output
+
+
+@needs_pl
+@pytest.mark.parametrize("text", [script(), program()], ids=["script", "definition"])
+def test_the_timeline_of_a_launch_is_written_as_a_trace(check, tmp_path_factory, text):
+    trace = tmp_path_factory.mktemp("out") / "trace.json"
+    status, output = check(text, "--trace", str(trace))
+    names = [event["name"] for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X"]
+    assert (status, names) == (0, ["tload", "tadd", "tstore", "kernel"]) and "modelled cycles" in output
+
+
+@needs_pl
+def test_a_script_that_the_assembler_refuses_fails(check, tmp_path_factory, monkeypatch):
+    stand_in(tmp_path_factory.mktemp("tools"), monkeypatch, "echo error: no room >&2; exit 1")
+    assert check(script())[0] == 0
+    status, output = check(script("z = pl.mul(t, t)", ending="print(y)"))
+    assert status == 1 and "assembly failed: no room" in output and "first bad stage: assembler" in output
+
+
+@needs_pl
+@needs_assembler
+@pytest.mark.parametrize(
+    ("edit", "status", "said"),
+    [
+        ("", 0, "pass"),
+        (LOSES_A_FLAG, 1, "no flag from MTE2 to V"),
+        ("s/pto.tadd /pto.tsub /", 1, "other values from the assembler's IR"),
+        ("s/pto.tadd /pto.tnew /", 0, "its flags are not checked"),
+    ],
+)
+def test_a_script_runs_on_the_assemblers_ir_too(check, tmp_path_factory, monkeypatch, edit, status, said):
+    real_but(tmp_path_factory.mktemp("tools"), monkeypatch, edit)
+    result = check(script())
+    assert result[0] == status and said in result[1]

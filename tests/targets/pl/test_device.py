@@ -8,6 +8,7 @@ import pytest
 
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Failure, Metric, Verdict
+from fuzzgen.targets.pl.running.assembler import SWITCH
 from tests.targets.pl.programs import arguments, module, subject
 
 RUNTIME = "pypto.runtime.device_runner"
@@ -85,16 +86,18 @@ def test_on_a_working_platform_a_failure_is_the_cases(driver, forked, runtime, t
     assert (raised.value.verdict, raised.value.stage, raised.value.symptom) == (verdict, stage, symptom)
 
 
-def test_poison_reaches_the_device_and_a_changed_input_comes_back(driver, forked, assembler, tmp_path):
+def test_poison_reaches_the_device_and_a_changed_input_comes_back(driver, forked, assembler, tmp_path, monkeypatch):
+    monkeypatch.setenv(SWITCH, "1")
+
     def execute(case):
         from fuzzgen.targets.pl.capturing.device import MockDevice
         from fuzzgen.targets.pl.capturing.install import install
 
-        class Device(MockDevice):
-            def run(self, folder, tensors):
-                tensors["a"].copy_(tensors["out"])
+        def on_launch(launch):
+            assert not launch.staged.not_copied_in
+            launch.staged.arguments["a"].fill_(float(launch.before["out"].min()))
 
-        install(Device())
+        install(MockDevice(on_launch))
         return driver.execute(case).tensors
 
     poisoned = {**arguments(), "out": np.full((16, 16), 777, np.float32)}

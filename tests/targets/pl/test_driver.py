@@ -140,7 +140,7 @@ def test_bfloat16_and_scalar_arguments_reach_the_kernel(driver, forked, tmp_path
     assert np.array_equal(tensors["out"], tensors["a"] + tensors["a"])
 
 
-def test_the_latency_is_a_repeatable_cost_that_grows_with_the_work(driver, forked, tmp_path):
+def test_an_untimed_run_has_a_repeatable_cost_that_grows_with_the_work(driver, forked, tmp_path):
     bodies = [SUBTRACT, SUBTRACT, "z = pl.abs(pl.sub(x, y))"]
     runs = [forked(driver.execute, subject(tmp_path, module(body))).metrics for body in bodies]
     assert [(m.name, m.unit, m.deterministic) for m in runs[0]] == [

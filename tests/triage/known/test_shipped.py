@@ -1,8 +1,11 @@
 import pytest
 
+from fuzzgen.run.runner import Options
+from fuzzgen.targets.pl.running.assembler import SWITCH
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.backlog import named
 from fuzzgen.triage.known.files import load_known
+from fuzzgen.triage.rechecking import Reproducer, Status
 from fuzzgen.triage.reduce.cases.shrinker import one_edit_away
 from tests.run.projects import COMPILER, Project, needs_compiler, text_of
 
@@ -16,7 +19,8 @@ def test_an_entrys_trigger_matches_its_reproducer_but_not_every_case_one_edit_aw
 
 @needs_compiler
 def test_every_reproducer_fails_as_its_entry_says(tmp_path):
-    project, entries = Project(tmp_path), load_known(COMPILER).entries
+    project, has_assembler = Project(tmp_path), TARGETS[COMPILER].assembler()
+    entries = [entry for entry in load_known(COMPILER).entries if has_assembler or not entry.needs_an_assembler]
     for entry in entries:
         project.add(entry.id, text_of(entry.reproducer().case))
     assert project.run("fuzzgen run generated --no-latency --jobs 1").returncode == 0
@@ -37,3 +41,9 @@ def test_a_pass_that_cannot_be_left_out_is_still_blamed_for_its_order_of_stateme
     (bug,) = named(["pipeline-passes-handshake"], load_known("pl").entries)
     project.add("order", text_of(bug.reproducer().case))
     assert "first bad stage: CanonicalizeIOOrder" in project.run("fuzzgen run generated --no-known").stdout
+
+
+def test_without_the_assembler_its_bugs_do_not_count_as_fixed(monkeypatch):
+    monkeypatch.setenv(SWITCH, "1")
+    entry = next(entry for entry in load_known("pl").entries if entry.needs_an_assembler)
+    assert Reproducer(entry).recheck(None, Options()).status is Status.CANNOT_TELL

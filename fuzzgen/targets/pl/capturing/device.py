@@ -3,18 +3,23 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from fuzzgen import emulator
 from fuzzgen.emulator.arguments import Signature, read_signature
+from fuzzgen.emulator.pipelines.timeline import Timeline
 from fuzzgen.emulator.program import execute, orchestration_files
 from fuzzgen.targets.activity import doing
+from fuzzgen.targets.driver import Failure
+from fuzzgen.targets.pl.capturing.assembling import AssembledRun, run_assembled
 from fuzzgen.targets.pl.capturing.simpler import ChipCallable, TaskArgs
 from fuzzgen.targets.pl.capturing.staging import Staged, stage
 from fuzzgen.targets.pl.capturing.writes import written_parameters
 from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
+from fuzzgen.targets.pl.running.assembler import installed_assembler
 from fuzzgen.targets.pl.running.emulation import EMULATOR
 from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, tensors_of
 
@@ -46,6 +51,9 @@ class Launch:
     """What the source starts from. None if NumPy lacks one of the types."""
     faults: list[emulator.Fault]
     seconds: float
+    once_assembled: Failure | None = None
+    """It is what goes wrong only in the real assembler, or in its IR."""
+    timeline: Timeline | None = None
 
     @property
     def entry(self) -> str:
@@ -71,6 +79,7 @@ class MockDevice:
         """Kept as well as raised, because test harnesses turn an exception into a string."""
         self.unfinished: Compilation | None = None
         """One whose passes or code generation raised."""
+        self.keeps_timelines = False
         self._ignores_profiling = ignores_profiling
         self._compilations: dict[Path, Compilation] = {}
 
@@ -107,15 +116,35 @@ class MockDevice:
             writable = {parameters[n].name for n in written_parameters(compilation.program, entry_of(folder))}
         # The emulator lets an entry that marks no output write to any tensor.
         protects_inputs = any(parameter.direction != "In" for parameter in parameters)
-        before = _starting_values(staged, writable if protects_inputs else set(staged.arguments))
+        may_change = writable if protects_inputs else set(staged.arguments)
+        before = _starting_values(staged, may_change)
+        timelines = {each: Timeline(keep_spans=True) for each in (False, True) if self.keeps_timelines}
+
+        def run(assembled: bool) -> None:
+            arguments, timeline = list(staged.arguments.values()), timelines.get(assembled)
+            with doing(EMULATOR):
+                execute(
+                    folder,
+                    arguments,
+                    writable,
+                    keep_going=True,
+                    signature=signature,
+                    words=words,
+                    timeline=timeline,
+                    assembled=assembled,
+                )
+
+        second, changing = AssembledRun(), None if before is None else _views(staged, may_change)
+        if assembler := installed_assembler():
+            second = run_assembled(assembler, folder, signature.arch, changing, partial(run, assembled=True))
         faults, start = [], time.process_time()
         try:
-            with doing(EMULATOR):
-                arguments = list(staged.arguments.values())
-                execute(folder, arguments, writable, keep_going=True, signature=signature, words=words)
+            run(assembled=False)
         except emulator.Fault as fault:
             faults = [fault, *fault.later_faults]
-        return Launch(folder, compilation, staged, writable, before, faults, time.process_time() - start)
+        seconds, timeline = time.process_time() - start, timelines.get(second.results is not None)
+        failure = second.failure_beside(changing or {})
+        return Launch(folder, compilation, staged, writable, before, faults, seconds, failure, timeline)
 
 
 def entry_of(folder: Path) -> str:
@@ -136,3 +165,7 @@ def _starting_values(staged: Staged, may_change: set[str]) -> Arguments | None:
     except TypeError:
         return None
     return values | {name: array.copy() for name, array in tensors_of(values).items() if name in may_change}
+
+
+def _views(staged: Staged, names: set[str]) -> Tensors:
+    return tensors_of({name: as_numpy(staged.arguments[name]) for name in names})

@@ -10,12 +10,14 @@ import numpy as np
 from pypto import ir
 
 from fuzzgen.emulator import Fault, FaultKind
-from fuzzgen.targets.driver import EITHER, UP_TO, Failure, Location, Subject, Verdict
+from fuzzgen.targets.driver import ASSEMBLER, EITHER, UP_TO, Failure, Location, Subject, Verdict
 from fuzzgen.targets.pl.locating.buffers import find_losses
 from fuzzgen.targets.pl.locating.reordering import restorer_of_order
 from fuzzgen.targets.pl.locating.snapshots import interpret_snapshot, run_snapshot
+from fuzzgen.targets.pl.running.assembler import installed_assembler
+from fuzzgen.targets.pl.running.checking import check
 from fuzzgen.targets.pl.running.checks import Version, check_each_pass, lasting_complaint, versions
-from fuzzgen.targets.pl.running.compiler import Source, Trace, after_pass, build, parse, without_pass
+from fuzzgen.targets.pl.running.compiler import Build, Source, Trace, after_pass, build, parse, without_pass
 from fuzzgen.targets.pl.running.emulation import emulate
 from fuzzgen.targets.pl.running.failures import CODEGEN, ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
@@ -70,8 +72,14 @@ def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | No
         shows = not inconclusive
     if shows:
         return _stage_of_wrong_run(subject, source, trace, _WrongRun(tensors_of(arguments), fault))
+    if not inconclusive and _fails_once_assembled(built, subject):
+        return ASSEMBLER
     check_each_pass(source)
     return BELOW_THE_COMPILER if subject.platform and not inconclusive else None
+
+
+def _fails_once_assembled(built: Build, subject: Subject) -> bool:
+    return installed_assembler() is not None and not subject.agrees(check(built, subject).tensors)
 
 
 def _pass_that_broke_the_ir(history: list[Version], message: str) -> str | None:

@@ -11,10 +11,10 @@ from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
 from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.rules.limits import BACKENDS, PLATFORMS
+from fuzzgen.targets.pl.running.assembler import find_assembler
 from fuzzgen.targets.pl.running.compiler import Build, Source, build, parse
 from fuzzgen.targets.pl.running.emulation import emulate
 from fuzzgen.targets.pl.running.failures import failure
-from fuzzgen.targets.pl.running.machine import find_assembler
 from fuzzgen.targets.pl.running.probe import probe
 from fuzzgen.targets.pl.running.simulator_differences import wrong_instructions
 from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +14,7 @@ from fuzzgen.targets.activity import Activity
 from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.driver import Code, CompileTest, Execution, Location, Metric, Subject
 from fuzzgen.targets.pl.rules.limits import BACKENDS
+from fuzzgen.targets.pl.running.assembler import assembler_identity, installed_assembler, version_warning
 from fuzzgen.targets.pl.writing.options import COMPILE_OPTIONS, CONTEXT_OPTIONS
 from fuzzgen.templating import template
 
@@ -37,6 +39,7 @@ ENVIRONMENT = {
 class PlDriver:
     compiles_many = True
     devices: tuple[str, ...] = BACKENDS
+    lost: Mapping[str, str] = {}
 
     def prepare(self) -> None:
         os.environ.update(ENVIRONMENT)
@@ -53,14 +56,23 @@ class PlDriver:
         pypto.set_log_level(pypto.LogLevel.ERROR)
         # Each failed function is logged with its C++ traceback, and then raised as well.
         logging.getLogger("pypto").setLevel(logging.CRITICAL)
+        self._meet_the_assembler([Path(folder) for folder in pypto.__path__])
         _warm_up()
 
+    def _meet_the_assembler(self, packages: list[Path]) -> None:
+        if (assembler := installed_assembler()) is None:
+            return
+        if warning := version_warning(assembler, packages):
+            print(f"warning: {warning}", file=sys.stderr)
+        if not assembler.writes_ir:
+            self.lost = {"check the flags inside a core": f"{assembler.identity} does not write its IR"}
+
     def execute(self, subject: Subject) -> Execution:
-        from fuzzgen.targets.pl.running import compiler, device, emulation
+        from fuzzgen.targets.pl.running import checking, compiler, device
 
         if subject.platform is not None:
             return device.execute(subject, subject.platform)
-        return emulation.emulate(compiler.build(compiler.parse(subject)), subject.arguments())
+        return checking.check(compiler.build(compiler.parse(subject)), subject)
 
     def full_checks(self, subject: Subject) -> None:
         from fuzzgen.targets.pl.running import checks, compiler
@@ -76,7 +88,8 @@ class PlDriver:
         from fuzzgen.targets.pl.running import compiler
 
         built = compiler.build(compiler.parse(subject))
-        return Code(built.digest(), decides_values=True, passes=built.passes, text=built.emitted())
+        digest = built.digest() + (assembler_identity() or "")
+        return Code(digest, decides_values=True, passes=built.passes, text=built.emitted())
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
         """The program is made inside the test, so that an error of the parser fails the test and not its import."""
@@ -102,7 +115,7 @@ def _warm_up() -> None:
     """Pays once for the imports and tables of a first compile, which each child would pay for again."""
     from fuzzgen.targets.pl.dialect import api
     from fuzzgen.targets.pl.locating import stages  # noqa: F401
-    from fuzzgen.targets.pl.running import compiler, device, emulation, probe  # noqa: F401
+    from fuzzgen.targets.pl.running import checking, compiler, device, emulation, probe  # noqa: F401
 
     home = Path.cwd()
     # If the compiler cannot take even this program, the cases report that, each with its stage.

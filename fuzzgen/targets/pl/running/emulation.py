@@ -1,6 +1,7 @@
 """Runs a build on the emulator, and turns its faults into failures and its cost into metrics."""
 
 from fuzzgen import emulator
+from fuzzgen.emulator.pipelines.timeline import Timeline
 from fuzzgen.emulator.program import execute
 from fuzzgen.oracle.tasks import waits_of
 from fuzzgen.targets.activity import Activity, doing
@@ -11,22 +12,34 @@ from fuzzgen.targets.pl.running.failures import emulator_failure
 from fuzzgen.targets.tensors import Arguments, tensors_of
 
 EMULATOR = Activity("the emulator", is_compiler=False)
+EMULATOR_CYCLES = Metric("emulator_cycles", "cycles", deterministic=True)
+ASSEMBLED_CYCLES = Metric("assembled_cycles", "cycles", deterministic=True)
+"""It has a name of its own, so that no run with the assembler is compared with one without."""
 EMULATOR_COST = Metric("emulator_cost", "cost units", deterministic=True)
 PEAK_MEMORY = Metric("peak_memory", "bytes", deterministic=True)
 
 
-def emulate(build: Build, arguments: Arguments) -> Execution:
+def emulate(build: Build, arguments: Arguments, timed: bool = False, assembled: bool = False) -> Execution:
     """Raises `Failure`, whose cause is the emulator's own exception."""
+    timeline = Timeline() if timed else None
     try:
         with doing(EMULATOR):
             signature = signature_of(build.source.program, build.folder, build.source.backend)
             words = words_of(build.source.program)
             run = execute(
-                build.folder, list(arguments.values()), build.source.writable, signature=signature, words=words
+                build.folder,
+                list(arguments.values()),
+                build.source.writable,
+                signature=signature,
+                words=words,
+                timeline=timeline,
+                assembled=assembled,
             )
     except (emulator.Fault, emulator.Unsupported, emulator.Malformed) as error:
         raise emulator_failure(error) from error
     metrics = {EMULATOR_COST: run.cost.total, PEAK_MEMORY: run.cost.peak_memory, COMPILE_TIME: build.seconds}
+    if timeline is not None:
+        metrics = {ASSEMBLED_CYCLES if assembled else EMULATOR_CYCLES: timeline.cycles, **metrics}
     samples = {metric: (float(value),) for metric, value in metrics.items()}
     order = waits_of([task.predecessors for task in run.tasks], [task.kernel is None for task in run.tasks])
     return Execution(tensors_of(arguments), samples, build.emitted(), build.passes, order)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from fuzzgen.emulator import Fault, FaultKind, Malformed, Unsupported
-from fuzzgen.targets.driver import Failure, Harm, Verdict
+from fuzzgen.targets.driver import ASSEMBLER, Failure, Harm, Verdict
 from fuzzgen.targets.errors import chain_of, python_place, unmasked
 
 # The stages that are not passes.
@@ -13,7 +13,6 @@ CODEGEN = "codegen"
 """For a death or a hang, which does not say in which of the two emitters it was."""
 KERNEL_CODEGEN = "kernel codegen"
 ORCHESTRATION_CODEGEN = "orchestration codegen"
-ASSEMBLER = "assembler"
 
 ENTRY = "main"
 
@@ -35,6 +34,7 @@ _BYSTANDER = re.compile(r"The operator \S+(?= requires)")
 """An operand of the wrong type is refused by whichever op meets it first."""
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1")
 _WOULD_NOT_BUILD = (FaultKind.ASSEMBLER_RULE, FaultKind.TYPE, FaultKind.SCOPE)
+_AFTER_THE_CAUSE = re.compile(r" (?:orders|lies between) two .*")
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>")
 
 
@@ -99,6 +99,10 @@ def emulator_failure(error: Fault | Unsupported | Malformed) -> Failure:
     if isinstance(error, Fault) and error.kind is FaultKind.ASSEMBLER_RULE:
         symptom = f"{error.label} in {plain_words(error.instruction)}: {plain_words(error.detail)}"
         return Failure(Verdict.MISMATCH, symptom, message, emitted=error.excerpt, harm=harm)
+    if isinstance(error, Fault) and error.kind is FaultKind.SYNCHRONISATION:
+        # The names of the pipes stay, since they tell one missing flag from another.
+        cause = _AFTER_THE_CAUSE.sub("", error.detail.partition("\n")[0].partition(":")[0])
+        return Failure(Verdict.MISMATCH, f"{error.label}: {cause}", message, emitted=error.excerpt, names_cause=False)
     if isinstance(error, Fault):
         # Without the instruction: a bad address or name shows in whichever one happens to use it.
         return Failure(Verdict.MISMATCH, error.label, message, emitted=error.excerpt, names_cause=False, harm=harm)

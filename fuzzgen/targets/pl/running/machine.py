@@ -1,28 +1,20 @@
 """What pl can use on a machine, for `doctor`."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from importlib import util
 from pathlib import Path
 
+from fuzzgen.errors import NothingMeasured
+from fuzzgen.targets.pl.running.assembler import SWITCH, find_assembler, installed_assembler
 from fuzzgen.targets.target import Observation
 
-_ASSEMBLERS = ("ptoas", "ptoas.sh", "bin/ptoas")
-"""Where PyPTO looks under `PTOAS_ROOT`."""
 _DEVICES = Path("/dev")
 
 
-def find_assembler() -> str | None:
-    root = os.environ.get("PTOAS_ROOT")
-    places = [str(Path(root, name)) for name in _ASSEMBLERS] if root else ["ptoas"]
-    return next(filter(None, map(shutil.which, places)), None)
-
-
 def observe_machine() -> Iterator[Observation]:
-    root, assembler = os.environ.get("PTOAS_ROOT"), find_assembler()
-    looked = f"in PTOAS_ROOT ({root})" if root else "on PATH"
-    yield Observation("assembler", assembler or f"no ptoas {looked}")
+    assembler = find_assembler()
+    yield _of_assembler(assembler)
 
     runtime = util.find_spec("simpler") is not None
     yield Observation("runtime", "installed" if runtime else "not installed")
@@ -35,3 +27,15 @@ def observe_machine() -> Iterator[Observation]:
         yield Observation("runs on", f"the emulator, and with `--platform` the {platforms}")
     else:
         yield Observation("runs on", "the emulator. `--platform` needs the assembler and the runtime.")
+
+
+def _of_assembler(path: str | None) -> Observation:
+    if path is None:
+        root = os.environ.get("PTOAS_ROOT")
+        return Observation("assembler", f"no ptoas in PTOAS_ROOT ({root})" if root else "no ptoas on PATH")
+    if (assembler := installed_assembler()) is None:
+        return Observation("assembler", f"{path}, which {SWITCH} leaves out of the check")
+    try:
+        return Observation("assembler", f"{path}, {assembler.identity}")
+    except NothingMeasured as error:
+        return Observation("assembler", str(error), blocks=True)

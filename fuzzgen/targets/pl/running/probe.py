@@ -13,14 +13,14 @@ _TEXT = f"""
 @pl.program
 class Probe:
     @pl.function(type=pl.FunctionType.InCore)
-    def double(self, a: {_TENSOR}, out: pl.Out[{_TENSOR}]) -> {_TENSOR}:
+    def twice(self, a: {_TENSOR}, out: pl.Out[{_TENSOR}]) -> {_TENSOR}:
         x = pl.load(a, [0, 0], [8, 8])
         out = pl.store(pl.add(x, x), [0, 0], out)
         return out
 
     @pl.function(type=pl.FunctionType.Orchestration)
     def main(self, a: {_TENSOR}, out: pl.Out[{_TENSOR}]) -> {_TENSOR}:
-        out = self.double(a, out)
+        out = self.twice(a, out)
         return out
 """
 

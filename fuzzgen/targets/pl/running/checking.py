@@ -1,0 +1,64 @@
+"""The default check of a build: the emulator, and where the assembler is installed, that and its IR too."""
+
+from dataclasses import replace
+
+from fuzzgen.emulator import Fault, FaultKind
+from fuzzgen.targets.driver import ASSEMBLER, Execution, Failure, Subject, Verdict
+from fuzzgen.targets.pl.running.assembler import Assembler, installed_assembler
+from fuzzgen.targets.pl.running.compiler import Build
+from fuzzgen.targets.pl.running.emulation import emulate
+
+_OUTRANKED = "the assembler takes what a rule of fuzzgen refuses"
+
+
+def check(build: Build, subject: Subject) -> Execution:
+    """Raises `Failure`. What the compiler's own text shows comes first, so a bug has one symptom with both checks."""
+    assembler = installed_assembler()
+    runs_ir = assembler is not None and assembler.writes_ir
+    try:
+        plain = emulate(build, subject.arguments(), timed=subject.timed and not runs_ir)
+    except Failure as failure:
+        if assembler is None:
+            raise
+        return _second_opinion(assembler, build, subject, failure)
+    if assembler is None or not subject.agrees(plain.tensors):
+        return plain
+    _assemble(assembler, build)
+    if not runs_ir:
+        return plain
+    try:
+        assembled = emulate(build, subject.arguments(), timed=subject.timed, assembled=True)
+    except Failure as failure:
+        raise (replace(failure, stage=ASSEMBLER) if failure.verdict is Verdict.MISMATCH else failure) from None
+    # The counts stay those of the compiler's text, so that they do not depend on the assembler.
+    return replace(assembled, metrics={**assembled.metrics, **plain.metrics})
+
+
+def _assemble(assembler: Assembler, build: Build) -> None:
+    assembler.assemble(build.folder, build.source.backend, plans_memory=build.source.planner == "PTOAS")
+
+
+def _second_opinion(assembler: Assembler, build: Build, subject: Subject, ours: Failure) -> Execution:
+    """The assembler knows what the emulator does not model, and it outranks the emulator's copy of its rules."""
+    breaks_a_rule = isinstance(ours.__cause__, Fault) and ours.__cause__.kind is FaultKind.ASSEMBLER_RULE
+    if not breaks_a_rule and ours.verdict is not Verdict.INCONCLUSIVE:
+        raise ours
+    try:
+        _assemble(assembler, build)
+    except Failure as refusal:
+        if breaks_a_rule and refusal.verdict is Verdict.CRASH:
+            raise replace(ours, message=f"{ours.message}\nptoas agrees: {refusal.message}") from None
+        raise
+    if not breaks_a_rule:
+        raise ours
+    try:
+        if assembler.writes_ir:
+            execution = emulate(build, subject.arguments(), timed=subject.timed, assembled=True)
+            if subject.agrees(execution.tensors):
+                return execution
+    except Failure as again:
+        if again.symptom == ours.symptom:
+            # The device's headers have the rule too, and the assembler does not read those.
+            raise ours from None
+    message = f"ptoas {assembler.version} builds this, but the emulator cannot confirm its values.\n{ours.message}"
+    raise Failure(Verdict.INCONCLUSIVE, _OUTRANKED, message, emitted=ours.emitted)
