@@ -12,17 +12,22 @@ from fuzzgen.campaign.diff.sides import Pythons, sides_of
 from fuzzgen.campaign.focus import Coverage
 from fuzzgen.campaign.sources import Drawn, Focus, NotGenerated
 from fuzzgen.generate.config.load import Config
-from fuzzgen.generate.rewrites.equivalents import Change, changed_source, draw_changes
+from fuzzgen.generate.rewrites.catalogue import KINDS, applied, drawn
+from fuzzgen.generate.rewrites.sites import Source
+from fuzzgen.generate.rewrites.structure import ONE, with_one
+from fuzzgen.ir.case import Rewrite
 from fuzzgen.run.outcome import Outcome
-from fuzzgen.run.scripts.captured import Captured, read_captured
+from fuzzgen.run.scripts.captured import TARGET, Captured, read_captured
 from fuzzgen.run.scripts.capturing import Programs, capture
 from fuzzgen.run.scripts.check import pl_runner, require_pl
 from fuzzgen.run.workers import reliable_workers
 from fuzzgen.targets.driver import Verdict
+from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.checking import Checker, Failing, fails_alike
 from fuzzgen.triage.patterns.trigger import Trigger
 
 _STORE = "programs"
+_MOST_REWRITES = 4
 _DOES_NOT_FIT = re.compile(r"exceeds? (the )?(platform|capacity|limit)|no feasible|capacity", re.IGNORECASE)
 
 _read = lru_cache(maxsize=8)(read_captured)
@@ -80,21 +85,32 @@ class Variants:
         original = _read(self.folders[number % len(self.folders)])
         if number < len(self.folders):
             return Drawn(original, ())
-        changes = draw_changes(original.source, Random(f"{self.seed}/{number}"))
+        changes = draw_rewrites(original.source, Random(f"{self.seed}/{number}"))
         program = replace(variant(original, changes), name=f"{original.name}, variant {number}")
         return Drawn(program, _kinds(changes), narrow=partial(_narrowed, original, changes))
 
 
-def variant(original: Captured, changes: Sequence[Change]) -> Captured:
-    source, more = changed_source(original.source, changes)
-    return replace(original, source=source, arguments={**more, **original.arguments})
+@lru_cache(maxsize=32)
+def _source(text: str) -> Source:
+    return Source(text, TARGETS[TARGET])
 
 
-def _kinds(changes: Sequence[Change]) -> list[str]:
+def draw_rewrites(text: str, random: Random) -> list[Rewrite]:
+    return drawn(_source(text), (), list(KINDS), random.randint(1, _MOST_REWRITES), random)[0]
+
+
+def variant(original: Captured, changes: Sequence[Rewrite]) -> Captured:
+    text = applied(_source(original.source), changes).text
+    if ONE not in text:
+        return replace(original, source=text)
+    return replace(original, source=with_one(text), arguments={ONE: 1, **original.arguments})
+
+
+def _kinds(changes: Sequence[Rewrite]) -> list[str]:
     return sorted({change.kind for change in changes})
 
 
-def _narrowed(original: Captured, changes: list[Change], outcome: Outcome, checker: Checker) -> Failing | NotGenerated:
+def _narrowed(original: Captured, changes: list[Rewrite], outcome: Outcome, checker: Checker) -> Failing | NotGenerated:
     """The result is named after the changes that it needs, since undoing those is what cures it."""
     if outcome.verdict is Verdict.REJECTED:
         # A change keeps a program's meaning, but it may break a rule of the language or need too much memory.

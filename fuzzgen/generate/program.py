@@ -77,6 +77,8 @@ def check_types(case: Case, with_rules: bool = True) -> dict[str, Type]:
     for name in case.variants:
         is_variant = name in target.features and FEATURES[name].is_variant
         require(is_variant, f"{target.name} has no syntax variant {name!r:.40}")
+    for kind in (each.kind for each in case.rewrites):
+        require(kind in target.features and FEATURES[kind].is_rewrite, f"{target.name} has no rewrite {kind!r:.40}")
     for name in case.options:
         require(name in target.features and FEATURES[name].is_option, f"{target.name} has no option {name!r:.40}")
     require(all(kernel.pattern in ("", *PATTERNS) for kernel in case.kernels), "there is no such pattern")

@@ -106,6 +106,19 @@ class Kernel:
 
 
 @dataclass(frozen=True, slots=True)
+class Rewrite:
+    """One edit of a program's source, at one statement."""
+
+    kind: str
+    at: str
+    """This is the statement's label: mostly the name that it binds."""
+    occurrence: int = 0
+    """It counts the statements with that label, and wraps round."""
+    choice: int = 0
+    """This seeds what the rewrite draws."""
+
+
+@dataclass(frozen=True, slots=True)
 class Case:
     label: str
     target: str
@@ -124,6 +137,8 @@ class Case:
     """It always gets the full checks, which other cases get only as a sample."""
     options: tuple[str, ...] = ()
     """The names of the compiler's switches that are on."""
+    rewrites: tuple[Rewrite, ...] = ()
+    """They apply in this order, after the syntax variants."""
 
     @property
     def parameters(self) -> tuple[Tensor, ...]:

@@ -28,6 +28,7 @@ class Group(str, Enum):
     ORCHESTRATION = "orchestration"
     TASKS = "tasks"
     SYNTAX = "respellings"
+    REWRITES = "rewrites"
     ROUTING = "routing"
     IDIOMS = "idioms"
     COMPILER_OPTIONS = "compiler_options"
@@ -134,6 +135,11 @@ class Feature:
     def is_option(self) -> bool:
         """A switch of the compiler: it changes how the case is compiled, not its IR."""
         return self.group is Group.COMPILER_OPTIONS
+
+    @property
+    def is_rewrite(self) -> bool:
+        """It is drawn for the source of a finished case."""
+        return self.group is Group.REWRITES
 
     def as_rare(self) -> Feature:
         return replace(self, is_rare=True)

@@ -12,7 +12,8 @@ from fuzzgen.generate.builder.feature import Feature
 from fuzzgen.generate.builder.refusals import REFUSALS, Tally, require_interesting
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.drawing.assembly import Assembly
-from fuzzgen.generate.drawing.policy import draw_policy, settings_of
+from fuzzgen.generate.drawing.policy import available, draw_policy, settings_of
+from fuzzgen.generate.drawing.respelling import with_rewrites
 from fuzzgen.generate.drawing.wishes import Wish, matching, wish_for
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.losses import lacking_in, losses_of
@@ -31,6 +32,7 @@ _STRICT_TRIES = 30
 _TRIES = 45
 _PATIENCE_FOR_AN_OP = 4
 """A case that must have an op gets this many times as many tries of each kind."""
+_REWRITTEN_SHARE = 0.5
 _WHOLE_CASE = "whole case"
 
 
@@ -71,6 +73,11 @@ def generate(
         try:
             with np.errstate(all="ignore"):
                 program = _try_once(b, entry, options, avoided, strict)
+            # A generator of its own keeps the rest of a case the same, whichever rewrites are on.
+            spelling = Random(f"{entry.seed}/{entry.name}/{instance}/{attempt}")
+            if any(FEATURES[name].is_rewrite for name in own_focus) or spelling.random() < _REWRITTEN_SHARE:
+                offered = set(available(entry, target)).difference(lost.features)
+                program = with_rewrites(program, offered, spelling, avoided, own_focus)
             lacking = lacking_in(program.case, program.types, target, dialect)
             require_interesting(not lacking, f"this compiler has no {', '.join(lacking)}")
             require_interesting(wish.is_granted_by(program), "no generator could use the op with these shapes and keys")

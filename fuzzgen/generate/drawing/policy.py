@@ -35,7 +35,7 @@ def available(entry: Entry, target: Target) -> list[str]:
 
 def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str]) -> Policy:
     """The features in `focus` are on whatever is drawn."""
-    offered = available(entry, target)
+    offered = [name for name in available(entry, target) if not FEATURES[name].is_rewrite]
     drawn = rng.sample(offered, min(len(offered), rng.choice(_SWARM_SIZES)))
     if not focus and len(drawn) <= _SMALL_SWARM and len(offered) > max(_SWARM_SIZES):
         rare_ones = [name for name in offered if FEATURES[name].is_rare]

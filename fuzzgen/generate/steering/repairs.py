@@ -150,6 +150,8 @@ def _with_other_options(case: Case, features: Sequence[str]) -> Iterator[Repair]
     for name in features:
         if FEATURES[name].is_variant:
             yield Repair(replace(case, variants=tuple(each for each in case.variants if each != name)))
+        elif FEATURES[name].is_rewrite:
+            yield Repair(replace(case, rewrites=tuple(each for each in case.rewrites if each.kind != name)))
         elif FEATURES[name].is_option:
             yield Repair(replace(case, options=tuple(each for each in case.options if each != name)))
 

@@ -68,8 +68,9 @@ class PlDriver:
             self.lost = {"check the flags inside a core": f"{assembler.identity} does not write its IR"}
 
     def execute(self, subject: Subject) -> Execution:
-        from fuzzgen.targets.pl.running import checking, compiler, device
+        from fuzzgen.targets.pl.running import checking, compiler, device, recompiling
 
+        recompiling.require_new_build(subject)
         if subject.platform is not None:
             return device.execute(subject, subject.platform)
         return checking.check(compiler.build(compiler.parse(subject)), subject)

@@ -37,6 +37,13 @@ def plain_options(program: Program) -> Iterator[Case]:
         yield with_kernel(case, replace(kernel, returns=in_order))
 
 
+def undo_rewrites(program: Program) -> Iterator[Case]:
+    case, rewrites = program.case, program.case.rewrites
+    yield replace(case, rewrites=())
+    for position in reversed(range(len(rewrites))):
+        yield replace(case, rewrites=rewrites[:position] + rewrites[position + 1 :])
+
+
 def plain_types(program: Program) -> Iterator[Case]:
     """Proposes static extents, FP32, and whole tiles."""
     case, indices = program.case, tensors_read_by_element(program.case)

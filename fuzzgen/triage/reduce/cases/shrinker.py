@@ -25,6 +25,7 @@ def _renumber(program: Program) -> Iterator[Case]:
 
 # Those that remove most come first, since every later try then compiles faster.
 PASSES: tuple[Pass[Program], ...] = (
+    details.undo_rewrites,
     _drop_dead_code,
     tasks.order_by_tensors,
     structure.keep_one_call,

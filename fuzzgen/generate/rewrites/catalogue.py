@@ -1,0 +1,105 @@
+"""All rewrites by kind, and the three ways to use them: draw some, apply some, or try each near a line."""
+
+from collections.abc import Collection, Iterator, Sequence
+from random import Random
+from typing import NamedTuple
+
+from fuzzgen.generate.rewrites import expressions, functions, names, scalars, structure
+from fuzzgen.generate.rewrites.sites import Rewriter, Site, Source
+from fuzzgen.ir.case import Rewrite
+
+KINDS: dict[str, Rewriter] = {
+    "shared_names": names.shared_name,
+    "odd_names": names.odd_name,
+    "helpers": functions.helper,
+    "assigning_helpers": functions.assigning_helper,
+    "constant_arguments": functions.constant_argument,
+    "whole_numbers": expressions.whole_number,
+    "closure_constants": expressions.closure_constant,
+    "changed_constants": expressions.changed_constant,
+    "nested_arguments": expressions.nested_argument,
+    "tuple_assignments": expressions.tuple_assignment,
+    "tuples_of_ops": expressions.tuple_of_ops,
+    "signed_conditions": scalars.signed_condition,
+    "signed_offsets": scalars.signed_offset,
+    "named_scalars": scalars.named_scalar,
+    "rebound_scalars": scalars.rebound_scalar,
+    "alias": structure.alias,
+    "loop_of_one_iteration": structure.loop_of_one_iteration,
+    "branch_always_taken": structure.branch_always_taken,
+    "branch_never_taken": structure.branch_never_taken,
+    "extra_live_value": structure.extra_live_value,
+    "other_order": structure.other_order,
+    "later_read": structure.later_read,
+    "other_kind_of_loop": structure.other_kind_of_loop,
+    "other_planner": structure.other_planner,
+    "other_option": structure.other_option,
+}
+_CHOICES = 1000
+_SITES_TRIED = 25
+_FOLLOW_UP_SHARE = 0.6
+"""This share of the rewrites starts at a line that the last one wrote, so that they build on each other."""
+
+
+class Rewritten(NamedTuple):
+    rewrite: Rewrite
+    line: int
+    """The rewrite starts at this line of the old text."""
+    text: str
+
+
+def applied(source: Source, rewrites: Sequence[Rewrite]) -> Source:
+    """A rewrite that no longer applies is skipped, so any of them, and any statement, can be taken away."""
+    for rewrite in rewrites:
+        sites = [each for each in source.sites if each.label == rewrite.at]
+        if sites and (text := KINDS[rewrite.kind](sites[rewrite.occurrence % len(sites)], Random(rewrite.choice))):
+            source = source.again(text)
+    return source
+
+
+def drawn(
+    source: Source, first: Sequence[str], kinds: Sequence[str], count: int, random: Random
+) -> tuple[list[Rewrite], Source]:
+    """Tries each kind of `first`, then draws from `kinds` until there are `count`. Also returns their result."""
+    rewrites: list[Rewrite] = []
+    due, left, recent = list(first), list(kinds), list[Site]()
+    while due or (left and len(rewrites) < count):
+        random.shuffle(left)
+        is_follow_up = random.random() < _FOLLOW_UP_SHARE
+        found = _first(recent, due[:1] or left, random) if is_follow_up else None
+        found = found or _first(source.sites, due[:1] or left[:1], random)
+        if due or not found:
+            del (due or left)[0]
+        if found:
+            old_lines, source = set(source.text.splitlines()), source.again(found.text)
+            lines = source.text.splitlines()
+            recent = [each for each in source.sites if lines[each.statement.lineno - 1] not in old_lines]
+            rewrites.append(found.rewrite)
+    return rewrites, source
+
+
+def near(source: Source, line: int, kinds: Collection[str] = KINDS, choices: int = 3) -> Iterator[Rewritten]:
+    """Yields the different results of one rewrite, those that start nearest to the line first.
+
+    Each kind is tried `choices` times at each statement. A text that mentions `structure.ONE` needs `with_one`.
+    """
+    seen = {source.text}
+    for site in sorted(source.sites, key=lambda each: abs(each.statement.lineno - line)):
+        for found in (_at(site, kind, choice) for choice in range(choices) for kind in kinds):
+            if found and found.text not in seen:
+                seen.add(found.text)
+                yield found
+
+
+def _first(sites: Sequence[Site], kinds: Sequence[str], random: Random) -> Rewritten | None:
+    sites = random.sample(sites, min(len(sites), max(2, _SITES_TRIED // len(kinds))))
+    tries = (_at(site, kind, random.randrange(_CHOICES)) for kind in kinds for site in sites)
+    return next(filter(None, tries), None)
+
+
+def _at(site: Site, kind: str, choice: int) -> Rewritten | None:
+    text = KINDS[kind](site, Random(choice))
+    if text is None:
+        return None
+    occurrence = [each for each in site.source.sites if each.label == site.label].index(site)
+    return Rewritten(Rewrite(kind, site.label, occurrence, choice), site.statement.lineno, text)

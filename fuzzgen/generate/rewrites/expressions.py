@@ -1,0 +1,111 @@
+"""Rewrites of constants, arguments and assignments."""
+
+import ast
+from random import Random
+
+from fuzzgen.generate.rewrites import flow, scalars
+from fuzzgen.generate.rewrites.sites import Site
+from fuzzgen.generate.rewrites.value_types import is_runtime_index
+
+_ARITHMETIC = ("add", "sub", "mul", "div", "maximum", "minimum", "adds", "subs", "muls", "divs")
+_VIEWS = ("slice", "reshape", "view")
+
+
+def _float_operands(site: Site) -> list[ast.Constant]:
+    calls = (each for each in site.nodes if isinstance(each, ast.Call))
+    operands = (each for call in calls if flow.called(call).rpartition(".")[2] in _ARITHMETIC for each in call.args[1:])
+    unsigned = (each.operand if isinstance(each, ast.UnaryOp) else each for each in operands)
+    return [each for each in unsigned if isinstance(each, ast.Constant) and type(each.value) is float]
+
+
+def whole_number(site: Site, random: Random) -> str | None:
+    """Writes the operand `2.0` as `2`."""
+    texts = [(each, site.source.code(each)) for each in _float_operands(site)]
+    edits = [site.source.replacing(each, text[:-2]) for each, text in texts if text.endswith(".0") and text != ".0"]
+    return site.source.edited(random.choice(edits)) if edits else None
+
+
+def closure_constant(site: Site, random: Random) -> str | None:
+    """Moves a number out of the function, into a constant of the module."""
+    lists = (each for each in site.nodes if isinstance(each, ast.List | ast.Compare | ast.BinOp))
+    parts = [part for each in lists for part in ast.iter_child_nodes(each)]
+    if isinstance(site.statement, ast.For) and isinstance(site.statement.iter, ast.Call):
+        parts += site.statement.iter.args
+    integers = [each for each in parts if isinstance(each, ast.Constant) and type(each.value) is int]
+    found = random.choice([_float_operands(site) or integers, integers])
+    return _in_the_module(site, random.choice(found), site.source.fresh_name("K", random)) if found else None
+
+
+def changed_constant(site: Site, random: Random) -> str | None:
+    """Moves a number into a constant of the module, which has another value in a first compile."""
+    source = site.source
+    starts = [each for each in scalars.offsets(site) if isinstance(each, ast.Constant) and each.value]
+    found = _float_operands(site) + starts
+    if not found or ".jit" not in site.function.decorators or "EARLIER" in source.words:
+        return None
+    constant, name = random.choice(found), source.fresh_name("K", random)
+    earlier = constant.value + 1 if isinstance(constant.value, float) else 0
+    return _in_the_module(site, constant, name, f'EARLIER = {{"{name}": {earlier}}}\n')
+
+
+def _in_the_module(site: Site, constant: ast.Constant, name: str, more: str = "") -> str:
+    source = site.source
+    definition = source.before(source.functions[0].outermost, f"{name} = {source.code(constant)}\n{more}\n")
+    return source.edited(definition, source.replacing(constant, name))
+
+
+def nested_argument(site: Site, random: Random) -> str | None:
+    """Writes a view or an index expression in the call that is its only reader."""
+    source, statement = site.source, site.statement
+    name, value = flow.assignment(statement) or ("", None)
+    reader = site.block[site.index + 1] if site.index + 1 < len(site.block) else None
+    if value is None or reader is None or not isinstance(call := getattr(reader, "value", None), ast.Call):
+        return None
+    is_view = flow.called(value).rpartition(".")[2] in _VIEWS or isinstance(value, ast.Subscript)
+    uses = [each for each in flow.mentions([site.function.node]) if each.id == name]
+    arguments = [each for each in call.args if each in uses]
+    if len(uses) != 2 or not arguments or flow.is_yield(reader):
+        return None
+    if not (is_view or is_runtime_index(value, site.function.types)):
+        return None
+    return source.edited(source.replacing_lines([statement], ""), source.replacing(arguments[0], source.code(value)))
+
+
+def tuple_assignment(site: Site, random: Random) -> str | None:
+    """Joins copies into one assignment. A name that only keeps a value for a swap is left out."""
+    return _joined(site, random, with_ops=False)
+
+
+def tuple_of_ops(site: Site, random: Random) -> str | None:
+    """Joins independent ops into one assignment."""
+    return _joined(site, random, with_ops=True)
+
+
+def _joined(site: Site, random: Random, with_ops: bool) -> str | None:
+    source, values = site.source, dict[str, str]()
+    run: list[ast.stmt] = []
+    for statement in site.block[site.index : site.index + random.randint(2, 4)]:
+        name, value = flow.assignment(statement) or ("", None)
+        if value is None or name in values or not isinstance(statement, ast.Assign):
+            break
+        if not (_only_computes(value) if with_ops else isinstance(value, ast.Name)):
+            break
+        text = source.code(value)
+        if values.get(text, "").isidentifier():
+            text = values[text]
+        elif flow.reads(value) & values.keys():
+            break
+        values[name] = text
+        run.append(statement)
+    if len(run) < 2:
+        return None
+    needed = site.read_after(len(run))
+    kept = {name: text for name, text in values.items() if name in needed or not text.isidentifier()} or values
+    return source.edited(source.replacing_lines(run, f"{', '.join(kept)} = {', '.join(kept.values())}\n"))
+
+
+def _only_computes(value: ast.expr) -> bool:
+    calls = [flow.called(each) for each in ast.walk(value) if isinstance(each, ast.Call)]
+    return bool(calls) and all(
+        "." in each and each.rpartition(".")[2] in (*_ARITHMETIC, *_VIEWS, "load", "neg", "abs") for each in calls
+    )

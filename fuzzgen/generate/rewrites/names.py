@@ -1,0 +1,89 @@
+"""Rewrites that change which name a value has."""
+
+import ast
+from random import Random
+
+from fuzzgen.generate.rewrites import flow
+from fuzzgen.generate.rewrites.sites import Edit, Function, Site
+
+_EVERYDAY = ("a", "acc", "Z", "_t", "tile", "x_1", "x_10", "x_2", "zz", "result", "i", "n", "tmp", "out")
+_OF_CPP = (
+    *("auto", "bool", "case", "char", "const", "default", "delete", "do", "double", "float", "half", "int", "long"),
+    *("new", "operator", "register", "short", "signed", "static", "switch", "template", "this", "union", "void"),
+)
+
+
+def odd_name(site: Site, random: Random) -> str | None:
+    """Renames a value to an everyday word, a keyword of C++, or a name like those that the compiler makes."""
+    function, source = site.function, site.source
+    names = {each.id for each in site.nodes if isinstance(each, ast.Name)} & function.locals
+    if not function.calls or any(call.keywords for call in function.calls):
+        # Callers may pass the parameters by name.
+        names -= function.parameters.keys()
+    if not names:
+        return None
+    old = random.choice(sorted(names))
+    other = random.choice(sorted(function.locals))
+    made_up = [each.format(name=other) for each in source.forms.temporaries]
+    new = random.choice(random.choice((_EVERYDAY, _OF_CPP, made_up)))
+    if new in function.locals or new in flow.reads(function.node):
+        return None
+    edits = source.renaming([function.node], old, new)
+    if parameter := function.parameters.get(old):
+        start = source.replacing(parameter, "").start
+        edits.append(Edit(start, start + len(old.encode()), new))
+    return source.edited(*edits)
+
+
+def shared_name(site: Site, random: Random) -> str | None:
+    """Gives a new value the name of one that is no longer needed. A copy from that one is then left out."""
+    # `assigning_helper` does this for the parameters of an inline function, so that a trigger can tell the two apart.
+    free = [name for name in free_names(site) if not (site.function.is_inline and name in site.function.parameters)]
+    if not free:
+        return None
+    operands = [name for name in free if name in flow.reads(site.statement)]
+    return with_name(site, random.choice(operands if operands and random.random() < 0.8 else free))
+
+
+def with_name(site: Site, name: str) -> str:
+    """Renames the value that the statement defines."""
+    source, assigned = site.source, flow.assignment(site.statement)
+    assert assigned
+    old, value = assigned
+    edits = source.renaming([site.function.node], old, name)
+    if source.code(value) == name and len(site.block) > 1:
+        copy = source.replacing_lines([site.statement], "")
+        edits = [copy, *(each for each in edits if not copy.start <= each.start < copy.stop)]
+    return source.edited(*edits)
+
+
+def free_names(site: Site) -> list[str]:
+    """Returns the names that the value which is first defined here could take."""
+    function, statement = site.function, site.statement
+    name, _ = flow.assignment(statement) or ("", None)
+    if not _is_value(name, function) or name in function.parameters:
+        return []
+    if name in (fixed := _bound_by_control_flow(function)):
+        return []
+    mentions = flow.mentions(function.node.body)
+    if any(each.id == name and each.lineno < statement.lineno for each in mentions) or name in site.read_after(0):
+        return []
+    later = {each.id for each in mentions if each.lineno > (statement.end_lineno or 0)}
+    taken = later | site.read_after(1) | fixed | {name}
+    scope = next((each.statement for each in site.around if each.opens_kernel or "split_aiv" in each.header), None)
+    # Rebinding a name from outside a scope would make it a result of the scope.
+    own = flow.binds(scope) - flow.inputs_and_definitions([scope])[0] if scope else function.locals
+    same_type = (each for each in (site.visible() & own) - taken if function.types.get(each) == function.types[name])
+    return sorted(each for each in same_type if _is_value(each, function))
+
+
+def _is_value(name: str, function: Function) -> bool:
+    """A tensor may be memory, which a call writes to under its name."""
+    found = function.types.get(name, "")
+    return found.startswith(("pl.Tile[", "pl.Scalar[")) or (bool(found) and name in function.source.hints)
+
+
+def _bound_by_control_flow(function: Function) -> set[str]:
+    statements = flow.statements(function.node.body)
+    binding = (each for each in statements if flow.is_yield(each) or isinstance(each, ast.For | ast.With))
+    return flow.binds(*(part for each in binding for part in flow.head(each)))
