@@ -1,10 +1,9 @@
-"""Checks on how the orchestration function calls a kernel, used to recognise features and known bugs."""
+"""Checks on how the orchestration function calls a kernel, used to recognise features."""
 
 from collections.abc import Iterator
 
 from fuzzgen.analysis.facts import Facts, Placed
 from fuzzgen.ir.case import Role, Tensor
-from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import Call, Loop, LoopKind
 
 
@@ -22,14 +21,6 @@ def _scratch_tensors(call: Placed[Call], facts: Facts, *, written: bool) -> set[
     return scratch & {name for name, parameter in _arguments(call, facts) if parameter.role.is_result == written}
 
 
-def reads_scratch(facts: Facts) -> bool:
-    return any(_scratch_tensors(call, facts, written=False) for call in facts.calls)
-
-
-def writes_scratch(facts: Facts) -> bool:
-    return any(_scratch_tensors(call, facts, written=True) for call in facts.calls)
-
-
 def shares_a_scratch_tensor(facts: Facts) -> bool:
     """Says whether another kernel writes a scratch tensor that this one writes. The arms of a branch do not count."""
     own: set[str] = set()
@@ -39,15 +30,6 @@ def shares_a_scratch_tensor(facts: Facts) -> bool:
             written = own if call.statement.kernel == facts.kernel.name else others
             written |= _scratch_tensors(call, facts, written=True)
     return bool(own & others)
-
-
-def gets_a_renamed_tensor(facts: Facts) -> bool:
-    return any(name != parameter.name for call in facts.calls for name, parameter in _arguments(call, facts))
-
-
-def gets_an_entry_scalar(facts: Facts) -> bool:
-    arguments = {argument.name for argument in facts.case.arguments}
-    return any(arguments.intersection(variables(each)) for call in facts.calls for each in call.statement.scalars)
 
 
 def reorders_its_returns(facts: Facts) -> bool:

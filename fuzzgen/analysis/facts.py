@@ -297,12 +297,12 @@ class Facts:
 
     def _follow_loop(self, loop: Loop, start: "_Point") -> None:
         self._loops_begun += 1
-        for carry in loop.carries:
-            self._read(carry.init, "init", carry.name, start)
+        for position, carry in enumerate(loop.carries):
+            self._read(carry.init, "init", carry.name, start, position)
             self._made(carry.name, "carry", start.inside(start.at))
         end = self._follow_block(loop.body, start)
-        for carry in loop.carries:
-            self._read(carry.next, "next", carry.name, end)
+        for position, carry in enumerate(loop.carries):
+            self._read(carry.next, "next", carry.name, end, position)
             self._reads_into[carry.result] = self._reads_into[carry.name]
             self._made(carry.result, "result", start._replace(at=end.at))
 

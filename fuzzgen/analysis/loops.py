@@ -1,4 +1,4 @@
-"""Checks on a loop with carried values, used to recognise features and known bugs."""
+"""Checks on a loop with carried values, used to recognise features."""
 
 from collections.abc import Callable
 
@@ -37,12 +37,6 @@ def rotates(loop: Placed[Loop]) -> bool:
     return len(carries) > 2 and any(_takes_another_carry(carry, loop.statement) for carry in carries)
 
 
-def turns_unchanged_values(loop: Placed[Loop]) -> bool:
-    """Says whether a carry takes another's value, which itself takes that of another."""
-    turning = {carry.name: carry for carry in loop.statement.carries if _takes_another_carry(carry, loop.statement)}
-    return any(carry.next in turning for carry in turning.values())
-
-
 def passes_a_value_through(loop: Placed[Loop]) -> bool:
     """Says whether a carry keeps its value, or takes one from outside the loop."""
     inside = {*loop.statement.locals, *defined_names(loop.statement.body)}
@@ -55,11 +49,11 @@ def reads_init_inside(loop: Placed[Loop]) -> bool:
 
 
 def reads_init_after(loop: Placed[Loop]) -> bool:
-    later = {*use_counts(loop.after), *_handed_on_by_block(loop)}
+    later = {*use_counts(loop.after), *_yielded_by_block(loop)}
     return any(carry.init in later for carry in loop.statement.carries)
 
 
-def _handed_on_by_block(loop: Placed[Loop]) -> list[str]:
+def _yielded_by_block(loop: Placed[Loop]) -> list[str]:
     outer = loop.around[-1] if loop.around else None
     if isinstance(outer, Loop):
         return [carry.next for carry in outer.carries]
@@ -70,33 +64,3 @@ def _handed_on_by_block(loop: Placed[Loop]) -> list[str]:
 
 def reuses_init(loop: Placed[Loop]) -> bool:
     return reads_init_inside(loop) or reads_init_after(loop)
-
-
-def shares_init(loop: Placed[Loop]) -> bool:
-    carries = loop.statement.carries
-    return len({carry.init for carry in carries}) < len(carries)
-
-
-def shares_next(loop: Placed[Loop]) -> bool:
-    carries = loop.statement.carries
-    return len({carry.next for carry in carries}) < len(carries)
-
-
-def reads_carry_after_its_next(loop: Placed[Loop]) -> bool:
-    """Says whether a carry's old value is still read once its next value is made."""
-    body = loop.statement.body
-    for carry in loop.statement.carries:
-        for position, statement in enumerate(body):
-            if carry.next in statement.results and use_counts(body[position + 1 :])[carry.name]:
-                return True
-    return False
-
-
-def jumps_with(kind: str, *, new_values: bool) -> LoopTest:
-    """Returns the test for a jump of that kind that does, or does not, give the carries new values."""
-
-    def test(loop: Placed[Loop]) -> bool:
-        unchanged = tuple(carry.name for carry in loop.statement.carries)
-        return any(jump.kind == kind and (jump.values != unchanged) == new_values for jump in loop.statement.jumps)
-
-    return test

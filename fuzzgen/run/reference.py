@@ -35,9 +35,6 @@ class Reference:
         counted = [each[(each > 0) & np.isfinite(each)] for each in arrays]
         return max((float(np.median(each)) for each in counted if each.size), default=0.0)
 
-    def is_all_nan(self) -> bool:
-        return any(np.isnan(values).all() for values in self.expected.values())
-
     def wrong_elements(self, before: Arguments, after: Tensors) -> dict[str, Mask]:
         """Returns them for each tensor that has any."""
         masks = {}

@@ -24,7 +24,7 @@ from fuzzgen.triage.reduce.cases.order import PLAIN_OPS
 Cures = Callable[[Case], bool | None]
 """It says whether the failure is gone in an edited case, and gives None if that case is not valid."""
 
-_ORDINARY: frozenset[Maker | Reader] = frozenset(
+ORDINARY: frozenset[Maker | Reader] = frozenset(
     {"load", "elementwise", "store", "init", "carry", "next", "result", "yield", "merge"}
 )
 """A tile that passes between two of these is in nearly every kernel that has a loop or a branch."""
@@ -92,11 +92,11 @@ def _flow_of(value: Value, facts: Facts, cures: Cures) -> Flow:
     """Where no copy can be made, what is out of the ordinary counts as needed."""
     answers = [cures(with_copy_for(read, facts)) for read in value.uses]
     of_maker = answers[0] if len(answers) == 1 else cures(with_copy_of(value, facts))
-    is_odd = value.made_by not in _ORDINARY
+    is_odd = value.made_by not in ORDINARY
     reads = [
         read
         for read, answer in zip(value.uses, answers, strict=True)
-        if answer or (answer is None and (is_odd or read.read_by not in _ORDINARY))
+        if answer or (answer is None and (is_odd or read.read_by not in ORDINARY))
     ]
     return Flow(value, bool(of_maker) or is_odd, reads, is_tried=bool(of_maker) or any(answers))
 

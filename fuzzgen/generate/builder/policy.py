@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from fuzzgen.generate.builder.feature import BlockKind, Feature, Generator
 from fuzzgen.ir.types import DType
 
+FOCUS_WEIGHT = 3.0
+"""It is the weight of a feature that the case is aimed at."""
+
 
 @dataclass(frozen=True)
 class Settings:

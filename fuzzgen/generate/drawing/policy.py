@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from fuzzgen.generate.builder.feature import Group
-from fuzzgen.generate.builder.policy import Policy, Settings
+from fuzzgen.generate.builder.policy import FOCUS_WEIGHT, Policy, Settings
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.drawing.wishes import Wish
 from fuzzgen.generate.features.registry import FEATURES
@@ -15,7 +15,7 @@ from fuzzgen.targets.target import Target
 _SWARM_SIZES = (2, 4, 6, 8, 11, 14, 18, 24)
 """How many of the entry's features a case draws. Small sets keep small, simple cases common."""
 _SMALL_SWARM = 8
-"""A case with so few features leaves room for a rare one, which it then is biased towards."""
+"""A case with so few features leaves room for a rare one, which it then favours."""
 _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25
@@ -26,7 +26,6 @@ _COMPANIONS = 5
 many more, and the rest lose theirs."""
 _LIKED_SHARE = 0.5
 _WEIGHTS = (0.5, 1.0, 2.0)
-_FOCUS_WEIGHT = 3.0
 
 
 def available(entry: Entry, target: Target) -> list[str]:
@@ -52,7 +51,7 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str])
     liked = [each.name for name in (*drawn, *focus) for each in FEATURES[name].likes if each.name in offered]
     drawn += [name for name in dict.fromkeys(liked) if rng.random() < _LIKED_SHARE]
     weights = {FEATURES[name]: rng.choice(_WEIGHTS) for name in sorted({*drawn, *entry.always_on})}
-    weights |= {FEATURES[name]: _FOCUS_WEIGHT for name in focus}
+    weights |= {FEATURES[name]: FOCUS_WEIGHT for name in focus}
     return Policy(weights, BASIC_GENERATORS, fixed=[FEATURES[name] for name in entry.always_on])
 
 

@@ -32,6 +32,8 @@ class Unwanted(Hashable, Protocol):
     @property
     def features(self) -> Sequence[str]: ...
     @property
+    def is_only_features(self) -> bool: ...
+    @property
     def only_feature(self) -> str | None: ...
     @property
     def only_op(self) -> str | None: ...
@@ -147,7 +149,9 @@ def _pruned(kernel: Kernel, may_lose_parameters: bool) -> Kernel:
 def _is_elsewhere(now: Sequence[object], before: Sequence[object], old: Facts) -> bool:
     tiles = {each.name for each in now if isinstance(each, Value)}
     tiles.update(each.into for each in now if isinstance(each, Use) and each.into)
-    return tiles <= old.values.keys() and set(map(_identity, now)) != set(map(_identity, before))
+    names = (name for each in now if isinstance(each, Placed) for name in each.statement.locals)
+    is_old = tiles <= old.values.keys() and all(name in old.types for name in names)
+    return is_old and set(map(_identity, now)) != set(map(_identity, before))
 
 
 def _identity(thing: object) -> object:

@@ -57,8 +57,11 @@ def repairs(
     yield from _without_features(facts, features)
     yield from _with_other_options(case, features)
     for loop in (each for each in loops if each.jumps):
-        plain = replace(loop, body=tuple(each for each in loop.body if not isinstance(each, Jump)))
-        yield Repair(site_of(case, loop).replaced(plain), keeps_values=False)
+        # Loops that are alike would each need the same repair.
+        alike = partial(_without_jumps, kinds={each.kind for each in loop.jumps}, has_carries=bool(loop.carries))
+        if loop.carries:
+            yield Repair(with_kernel(case, replace(facts.kernel, body=rewrite(facts.kernel.body, alike))), False)
+        yield Repair(site_of(case, loop).replaced(alike(loop)), keeps_values=False)
     for op, node in product(("neg", "abs"), (tile.statement for tile in tiles)):
         if isinstance(node, Apply) and node.args and node.op != op:
             yield Repair(site_of(case, node).replaced(Apply(node.name, op, node.args[:1])), keeps_values=False)
@@ -140,6 +143,13 @@ def _without_features(facts: Facts, features: Sequence[str]) -> Iterator[Repair]
 
 def _as_range(statement: Statement, kind: LoopKind) -> Statement:
     return replace(statement, kind="range") if isinstance(statement, Loop) and statement.kind == kind else statement
+
+
+def _without_jumps(statement: Statement, kinds: Collection[str], has_carries: bool) -> Statement:
+    if not isinstance(statement, Loop) or bool(statement.carries) is not has_carries:
+        return statement
+    body = (each for each in statement.body if not (isinstance(each, Jump) and each.kind in kinds))
+    return replace(statement, body=tuple(body))
 
 
 def _unless_jump(statement: Statement, kind: str) -> Statement | None:

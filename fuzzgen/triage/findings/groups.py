@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from fuzzgen.triage.needs import ORDINARY
 from fuzzgen.triage.patterns.trigger import Pattern
 
 if TYPE_CHECKING:
@@ -82,6 +83,8 @@ def _marks(trigger: Sequence[Pattern]) -> set[Hashable]:
 def _marks_of_tile(tile: dict[str, Any]) -> Iterator[Hashable]:
     if isinstance(op := tile.get("op"), str):
         yield "op", op
+    if isinstance(maker := tile.get("made_by"), str) and maker not in ORDINARY:
+        yield "made_by", maker
     reads = tile.get("read_by", [])
     for read in reads if isinstance(reads, list) else [reads]:
         role = read.get("role") if isinstance(read, dict) else read

@@ -5,7 +5,7 @@ from fuzzgen.run.mismatch import WRONG_VALUES
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.findings.groups import rare_features
-from fuzzgen.triage.needs import Flow, Needs
+from fuzzgen.triage.needs import ORDINARY, Flow, Needs
 from fuzzgen.triage.reduce.cases.order import PLAIN_OPS
 
 _LONGEST_MESSAGE = 140
@@ -32,7 +32,7 @@ _MAKERS = {
 }
 _READERS = {
     "init": "starts a loop",
-    "next": "is a loop's next value",
+    "next": "becomes the next value of a carry",
     "yield": "is yielded by a branch",
     "store": "is stored",
 }
@@ -71,7 +71,8 @@ def _what_happens(outcome: Outcome) -> str:
 
 def _when(needs: Needs) -> str:
     tried = [each for each in needs.flows if each.is_tried and each.reads]
-    ops = dict.fromkeys(each.tile.op for each in needs.flows if each.tile.op not in (None, *PLAIN_OPS))
+    made = [each.tile for each in needs.flows if each.tile.op]
+    ops = dict.fromkeys(each.op for each in made if each.op not in PLAIN_OPS or each.made_by not in ORDINARY)
     options = [
         value
         for each in needs.trigger

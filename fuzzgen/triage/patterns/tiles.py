@@ -125,7 +125,7 @@ READ = {
         _words(Reader),
     ),
     "op": Key("The op that reads", lambda read, _: getattr(read.statement, "op", None), OPS),
-    "position": Key("Which operand it is, from 0. For a yield, which arm.", lambda read, _: read.position, int),
+    "position": Key("Which operand, arm or carry it is, from 0", lambda read, _: read.position, int),
     "transposed": Key("A matmul reads it transposed", lambda read, _: _is_transposed(read), bool),
     "from_outside": Key(
         "The tile was made outside the block that reads it", lambda read, _: read.value.comes_from_outside(read), bool

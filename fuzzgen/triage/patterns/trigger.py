@@ -45,6 +45,10 @@ class Trigger:
         """Returns the names of those that it needs."""
         return [each for each in self.patterns if isinstance(each, str)]
 
+    @property
+    def is_only_features(self) -> bool:
+        return self.patterns == self.features
+
     @cached_property
     def only_feature(self) -> str | None:
         """Returns the feature, if the trigger is nothing more than one."""

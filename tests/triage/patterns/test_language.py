@@ -79,8 +79,8 @@ def test_a_pattern_holds_only_where_all_of_it_does(matching, other):
         (tile(rank={"<": "op"}), "no key that can be compared"),
         (tile(**{"is": "it"}), "no pattern around this one is named 'it'"),
         (tile(read_by={"at_least": 0}), "at_least must be"),
-        (tile(), "not empty"),
-        ({"any": []}, "not empty"),
+        (tile(), "with items"),
+        ({"any": []}, "with items"),
         (tile(halved=0, window_of="load"), "tile has no such key"),
     ],
 )

@@ -161,7 +161,7 @@ def _has_loops_in_a_row(facts: Facts) -> bool:
 
 
 _LOOPS = OpGenerator(loops_in_a_row, opens="loop")
-_JUMPING = (OpGenerator(jumping_loop), OpGenerator(skipping_loop), OpGenerator(skipping_loop, opens="loop"))
+_JUMPING = (OpGenerator(jumping_loop), OpGenerator(skipping_loop, weight=3), OpGenerator(skipping_loop, opens="loop"))
 
 
 def _feature(name: str, description: str, recognise: Callable[[Facts], object], *more: OpGenerator) -> Feature:

@@ -81,10 +81,17 @@ def cube_work_in_a_branch(b: Builder, x: str) -> str:
 
 
 def choice_of_matmuls(b: Builder, x: str) -> str:
-    """A branch gives one of two accumulators, and only then does the vector unit get it."""
+    """A branch gives one of two accumulators, and only then does the vector unit get it.
+
+    Each is one matmul, since PyPTO's 33-memory_reuse.md does not let both arms start an accumulator and add to it.
+    """
+
+    def one_matmul() -> str:
+        return fresh_accumulation(b, b.tile(x), operand_dtype(b), 1, looped=False).total(b)
+
     with b.branch(condition_on(b, variable(b))) as branch:
-        branch.then(new_matmul(b, b.tile(x)))
-        branch.otherwise(new_matmul(b, b.tile(x)))
+        branch.then(one_matmul())
+        branch.otherwise(one_matmul())
     return combine(b, x, b.rng.choice((cast_of, on_vector_unit))(b, branch.result))
 
 
