@@ -14,7 +14,7 @@ from fuzzgen.targets.pl.rules.limits import BACKENDS, PLATFORMS
 from fuzzgen.targets.pl.running.assembler import find_assembler
 from fuzzgen.targets.pl.running.compiler import Build, Source, build, parse
 from fuzzgen.targets.pl.running.emulation import emulate
-from fuzzgen.targets.pl.running.failures import failure
+from fuzzgen.targets.pl.running.failures import runtime_failure
 from fuzzgen.targets.pl.running.probe import probe
 from fuzzgen.targets.pl.running.simulator_differences import wrong_instructions
 from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
@@ -87,7 +87,7 @@ def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T
         try:
             return built, launch(built.compiled, [as_torch(value) for value in arguments.values()], config)
         except Exception as error:
-            raise failure(Verdict.CRASH, "run failed", str(error), "runtime") from None
+            raise runtime_failure(str(error)) from None
 
     try:
         return attempt(source, arguments)

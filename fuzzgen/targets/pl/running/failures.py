@@ -13,6 +13,7 @@ CODEGEN = "codegen"
 """For a death or a hang, which does not say in which of the two emitters it was."""
 KERNEL_CODEGEN = "kernel codegen"
 ORCHESTRATION_CODEGEN = "orchestration codegen"
+RUNTIME = "runtime"
 
 ENTRY = "main"
 
@@ -35,6 +36,8 @@ _BYSTANDER = re.compile(r"The operator \S+(?= requires)")
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1")
 _WOULD_NOT_BUILD = (FaultKind.ASSEMBLER_RULE, FaultKind.TYPE, FaultKind.SCOPE)
 _AFTER_THE_CAUSE = re.compile(r" (?:orders|lies between) two .*")
+_CPP_ERROR = re.compile(r"^\S+:\d+:\d+: (?:fatal )?error: (?P<words>.*)", re.MULTILINE)
+_SIMULATORS_HEADERS = "/pto/cpu/"
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>")
 
 
@@ -69,6 +72,19 @@ def codegen_failure(report: str) -> Failure:
         return replace(refused, harm=Harm.DOES_NOT_BUILD)
     stage = ORCHESTRATION_CODEGEN if function == ENTRY else KERNEL_CODEGEN
     return failure(Verdict.CRASH, "codegen failed", text, stage)
+
+
+def runtime_failure(text: str) -> Failure:
+    """The runtime builds the C++ too. Its compiler prints long lists of includes and instantiations before an error."""
+    error = _CPP_ERROR.search(text)
+    if error is None:
+        return failure(Verdict.CRASH, "run failed", text, RUNTIME)
+    if _SIMULATORS_HEADERS in text:
+        # A device has other headers, so this says nothing of the case.
+        found = failure(Verdict.INCONCLUSIVE, "the simulator's headers do not take it", error["words"], None)
+    else:
+        found = replace(failure(Verdict.CRASH, "C++ error", error["words"], RUNTIME), harm=Harm.DOES_NOT_BUILD)
+    return replace(found, message=_clean(error[0])[:MESSAGE_CHARACTERS])
 
 
 def verifier_failure(report: str, stage: str, verdict: Verdict = Verdict.CRASH) -> Failure:

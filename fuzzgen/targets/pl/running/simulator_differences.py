@@ -16,6 +16,10 @@ def wrong_instructions(emitted: str) -> list[str]:
     if "pto.tsel " in emitted:
         # include/pto/cpu/TSel.hpp, TSel_Impl
         found.append("it misreads the mask of a tsel whose rows do not fill the mask's rows")
+    if "pto.trandom " in emitted:
+        found.append("it does not interleave the numbers of a trandom")
+    if "dir_mask = 3" in emitted:
+        found.append("it has one ring for both directions of a two-way pipe")
     return found
 
 
