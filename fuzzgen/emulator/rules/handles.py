@@ -131,8 +131,9 @@ rule(
 
 
 def _is_not_taken_for_nz(use: Use) -> bool:
+    """The compiler writes the outer strides as products of the extents, which the assembler folds."""
     view, strides = use.parts[0], [scalar.constant for scalar in use.scalars]
-    if view.layout not in ("nd", "dn") or not 3 <= len(strides) <= 5 or None in (*view.shape, *strides):
+    if view.layout not in ("nd", "dn") or not 3 <= len(strides) <= 5 or None in view.shape:
         return True
     *_, lines, length, last = view.shape
     return (lines, length, strides[-2:]) != (FRACTAL_LINES, BLOCK_BYTES // view.dtype.itemsize, [last, 1])

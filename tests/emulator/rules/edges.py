@@ -51,8 +51,8 @@ ON_BOTH = [
     ),
     (
         "is taken for NZ",
-        "raw P 8x8; =[15|16] index; =8 index; =1 index; =64 index; %w = pto.make_tensor_view %arg0, "
-        "shape = [$1, $2, $2], strides = [$4, $2, $3] {layout = #pto.layout<nd>} : !pto.tensor_view<?x?x?xf32>",
+        "raw P 8x8; =[15|16] index; =8 index; =1 index; %s = arith.muli $2, $2 : index\n%w = pto.make_tensor_view "
+        "%arg0, shape = [$1, $2, $2], strides = [%s, $2, $3] {layout = #pto.layout<nd>} : !pto.tensor_view<?x?x?xf32>",
     ),
     ("needs a decimal point", "raw %t = arith.constant [0.0|0] : f32"),
     ("needs a decimal point", "raw %t = arith.constant [1.0e-05|1e-05] : f32"),
