@@ -11,7 +11,8 @@ from pathlib import Path
 import click
 
 from fuzzgen.cli import options
-from fuzzgen.doctor.adapting.search import Adaptation, Search
+from fuzzgen.doctor.adapting.search import adapt as search
+from fuzzgen.doctor.adapting.verdicts import Adaptation
 from fuzzgen.doctor.checks import State, plan, run_checks
 from fuzzgen.doctor.installation import observe
 from fuzzgen.doctor.lacking import lacking_ops
@@ -93,13 +94,13 @@ def _adapt(target: Target, jobs: int, timeout: float) -> None:
     check_writable(file)
     if VARIABLE in os.environ and not file.exists():
         add_changes(file, Changes())
-    found = Search(target, jobs, timeout, partial(options.progress, label="Probing")).run()
+    found = search(target, jobs, timeout, partial(options.progress, label="Probing"))
     _list("Adapted", [f"{_shown(each)}\n    {each.reason}" for each in found.adapted])
     _list("Turned off", [f"{_shown(each)}\n    {_short(each.reason)}" for each in found.turned_off])
     unread = {each.outcome.symptom: f"{each.name}: {_short(each.outcome.message)}" for each in reversed(found.unread)}
     _list("Emitted code that is still unknown, so that its cases are inconclusive", list(unread.values()))
     _list(
-        "Not drift: these crash or give wrong values",
+        "Not drift: these fail in another way",
         [f"{each.name}: {each.outcome.failure}" for each in found.failing],
     )
     if found.turned_off or found.unread:

@@ -29,14 +29,15 @@ class FeatureProbe:
         return str(self)
 
     def program(self, target: Target) -> Program | None:
-        """Returns a program with no other feature if it can show alone, and clear of known bugs unless it is itself
-        their trigger.
-        """
+        return min(self.programs(target), key=lambda program: statement_count(program.case), default=None)
+
+    def programs(self, target: Target) -> list[Program]:
+        """They have no other feature if it can show alone, and are clear of known bugs unless it is their trigger."""
         for avoid in dict.fromkeys((self.avoid, ())):
             for features in (self.feature, "all"):
                 if found := self._draw(target, features, avoid):
-                    return min(found, key=lambda program: statement_count(program.case))
-        return None
+                    return found
+        return []
 
     def _draw(self, target: Target, features: str, avoid: Sequence[Trigger]) -> list[Program]:
         tiny = {"name": self.feature, "features": features, "shape": "any", "num_kernels": 1, "num_ops_range": (1, 3)}

@@ -74,6 +74,9 @@ class Sampler:
     def with_emitted_words(self, samples: Sequence[Sample]) -> Iterator[Sample]:
         return self._on_workers(_with_emitted_words, samples)
 
+    def run_again(self, samples: Sequence[Sample]) -> Iterator[Sample]:
+        return self._on_workers(_run_again, samples)
+
     def sample(self, program: Program, name: str, off: str = "") -> Sample:
         job = program_job(program)
         return Sample(name, off, job, uses_of(program), self.outcome(job))
@@ -106,6 +109,11 @@ def _sample(probe: Probe) -> Sample | None:
         return None
     program = probe.program(target)
     return sampler.sample(program, str(probe), probe.off(target)) if program else None
+
+
+def _run_again(sample: Sample) -> Sample:
+    (sampler,) = _sampler
+    return replace(sample, outcome=sampler.outcome(sample.job))
 
 
 def _with_emitted_words(sample: Sample) -> Sample:

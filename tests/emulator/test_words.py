@@ -123,6 +123,12 @@ def test_a_function_can_stand_for_a_method(tmp_path):
     assert gives_the_recorded_values(folder, words=Words({"as_tensor": "ref"}))
 
 
+def test_a_line_with_a_renamed_word_and_an_unknown_one_is_unknown(tmp_path):
+    folder = edited(tmp_path, "ragged", ("v_row", "valid_rows"), ("rmode", "rounding"))
+    with pytest.raises(Unsupported, match="rounding"):
+        execute(folder, arguments("ragged"), words=Words({"valid_rows": "v_row"}))
+
+
 def test_files_are_found_in_other_folders_and_the_signature_can_be_given(tmp_path):
     folder = edited(tmp_path, "blocks")
     signature = read_signature(folder)

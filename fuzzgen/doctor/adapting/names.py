@@ -18,6 +18,10 @@ def likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one.lower(), other.lower()).ratio()
 
 
+def owner_of(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
 def name_guesses(dialect: Dialect) -> dict[Word, list[str]]:
     """The best first. Each word's guesses take those for its namespace or function as right."""
     written = {word for word in dialect.language.reference.words if not word.value}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -85,10 +86,11 @@ def _in_our_words(parse: Callable[[str], T], source: Source, text: str) -> T:
     try:
         return parse(ours)
     except EmulatorError:
-        if ours == text:
-            raise
         # A word may have its old meaning beside the new one, as when one instruction takes over from another.
-        return parse(text)
+        if ours != text:
+            with suppress(EmulatorError):
+                return parse(text)
+        raise
 
 
 def _read_body(builder: Builder, source: Source, lines: Iterator[tuple[int, str]]) -> None:

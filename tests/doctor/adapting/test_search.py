@@ -27,11 +27,11 @@ FEW_PROBES = """
 import sys
 from fuzzgen.cli import main
 from fuzzgen.doctor import checks
-from fuzzgen.doctor.adapting import search
+from fuzzgen.doctor.adapting import trials
 from fuzzgen.doctor.ops import op_probes
 
-search._MORE_CASES = 0
-search.all_probes = checks.all_probes = lambda target, _: [
+trials._MORE_CASES = 0
+trials.all_probes = checks.all_probes = lambda target, _: [
     each for each in op_probes(target) if each.op in ("neg", "cbrt", "sqrt", "reshape", "row_max")
 ]
 checks.all_entries = lambda *_: []

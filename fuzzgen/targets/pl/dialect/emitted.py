@@ -8,7 +8,7 @@ from fuzzgen.emulator.words import PTO_WORD
 
 _FILE = re.compile(r"^// file: .*\.(pto|cpp)\n", re.MULTILINE)
 _COMMENT = re.compile(r"//.*|/\*.*?\*/|^\s*#\s*(?:include|if|endif|pragma).*", re.MULTILINE)
-_NOT_A_WORD = re.compile(r'"(?!pto\.)[^"]*"|(?<=<)(?:[?\d]+x)+|@\S+')
+_NOT_A_WORD = re.compile(r'(?:(?<=name = )|(?<=extern )|(?<=visibility\())"[^"]*"|(?<=<)(?:[?\d]+x)+|@\S+')
 _CPP_TOKEN = re.compile(r"[A-Za-z_]\w*|\d[\w.]*|::|\S")
 _STARTS_AN_EXPRESSION = ("return", "else", "const")
 
