@@ -14,10 +14,12 @@ from fuzzgen.judge.history import RUN_ID, RUNS
 from fuzzgen.run.outcome import FAILING, Outcome
 from fuzzgen.run.passes import count_changes, describe_changes
 from fuzzgen.store.files import write_json
+from fuzzgen.targets.dialect.drift import WAY_OUT, is_drift
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Build, git
 
 FORMAT = 1
+_UNREAD = ("unsupported", "malformed")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class Results:
         sentences = [", ".join(f"{counts[verdict]} {verdict.value}" for verdict in Verdict if counts[verdict]) + "."]
         if not counts[Verdict.PASS]:
             sentences.append("No case passed.")
+        unsure = (each for each in self.outcomes.values() if each.verdict is Verdict.INCONCLUSIVE and not each.known)
+        if count := sum(is_drift(each.symptom) or each.symptom.startswith(_UNREAD) for each in unsure):
+            sentences.append(f"In {count} of them a word is gone from the compiler or new to fuzzgen. {WAY_OUT}")
         if self.partial:
             sentences.append("The run was stopped early, so the results are marked as partial.")
         return " ".join(sentences)
