@@ -36,7 +36,7 @@ def adapt(target: Target, jobs: int, timeout: float, progress: Progress) -> Find
     if any(is_unread(sample.outcome) for sample in trials.samples):
         _find_emitted_words(trials)
     _correct_names(trials, guesses, passes)
-    return findings_of(trials, {word for word, found in guesses.items() if len(found) > 1})
+    return findings_of(trials, guesses)
 
 
 def _correct_names(trials: Trials, guesses: Guesses, test: Test) -> None:
@@ -71,9 +71,11 @@ def _strings_for(gone: Word, sample: Sample, trials: Trials) -> list[str]:
     def rows_with(new: str) -> list[Changes]:
         return [*trials.rows, Changes(names={str(gone): new})]
 
-    def new_emitted_words(new: str) -> int:
+    def distance(new: str) -> tuple[bool, int]:
+        """Emitted code often holds the old string still, as `RINT` does for "rint"."""
         trials.switch_to(rows_with(new))
-        return len(trials.sampler.emitted_words(sample.job).keys() - reference.emitted.keys())
+        emitted = trials.sampler.emitted_words(sample.job).keys()
+        return gone.last_part.lower() not in map(str.lower, emitted), len(emitted - reference.emitted.keys())
 
     trials.switch_to(trials.rows)
     offered = set(re.findall(r"\w+", trials.runner.refusal(sample.job, trials.sampler.options), re.ASCII))
@@ -81,7 +83,7 @@ def _strings_for(gone: Word, sample: Sample, trials: Trials) -> list[str]:
     ranked = sorted(offered, key=lambda new: (likeness(new, gone.last_part), new), reverse=True)
     taken = islice((new for new in ranked if compiles(trials.outcome(sample, rows_with(new)))), _STRINGS_TRIED)
     # Another string may pass too, but only the one with the old meaning gives the old code.
-    return sorted(taken, key=new_emitted_words)
+    return sorted(taken, key=distance)
 
 
 def _find_emitted_words(trials: Trials) -> None:

@@ -1,6 +1,6 @@
 """Keeps the rows that a program confirms, and sorts what is left into drift and findings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from fuzzgen.doctor.adapting.names import likeness, owner_of
@@ -36,12 +36,14 @@ class Findings:
     """Their failure is no drift."""
 
 
-def findings_of(trials: Trials, in_doubt: Collection[Word]) -> Findings:
-    """The words `in_doubt` had more than one guess."""
+def findings_of(trials: Trials, guesses: Mapping[Word, list[str]]) -> Findings:
+    in_doubt = {word for word, found in guesses.items() if len(found) > 1}
     adapted, dropped = [], []
     for row in list(trials.rows):
         if reason := _reason_to_keep(row, trials, in_doubt):
-            adapted.append(Adaptation(row, reason))
+            others = [new for word in in_doubt if str(word) in row.names for new in guesses[word]]
+            others = [new for new in others if new not in row.names.values()]
+            adapted.append(Adaptation(row, reason + f". Other guesses: {', '.join(others)}" * bool(others)))
         else:
             dropped.append(row)
             trials.rows.remove(row)
