@@ -13,13 +13,14 @@ _NO_SUCH_OP_IN_CALCULATOR = "FB200A"
 _NO_SUCH_OP_IN_COST_MODEL = "F92001"
 _BACK_END = {
     ("pypto._controller", "function"): "code generation",  # It compiles as it leaves this block.
+    ("pypto._controller", "_raise_if_exception"): "code generation",  # From 0.2.1 on, that block raises through this.
     ("pypto.cost_model", "_cost_model_run_once_data_from_host"): "cost model",
 }
 """The functions that raise once the program is traced, and the stage to blame if no pass was running."""
 _LINES_SHOWN = 12
 _SYMPTOM_WORDS = 14
 
-_CODE = re.compile(r"Err[cC]ode: ?(F[0-9A-F]{5})[!,.]?")
+_CODE = re.compile(r"(?:[A-Z]+ FAILED: (?=ErrCode: \w+! Enum))?Err[cC]ode: ?(F[0-9A-F]{5})[!,.]?(?: Enum: \S+)?")
 _NO_CODE = "FFFFFF"
 _NATIVE_FRAME = re.compile(r"\[0x[0-9a-f]{6,}\]")
 _ASSERTION_PLACE = re.compile(r",? ?func (\S+), file (\S+), line (\d+)")
@@ -70,7 +71,7 @@ def of_interpreter(text: str, *, early: bool = False) -> Failure:
         op, cause, emitted = failed[1], text.rstrip().splitlines()[-1], text[failed.end() :]
     else:
         op, cause, emitted = "a step", text, ""
-    if _NO_SUCH_OP_IN_CALCULATOR in cause:
+    if _NO_SUCH_OP_IN_CALCULATOR in text:
         symptom = f"the calculator has no {op} ({_NO_SUCH_OP_IN_CALCULATOR})"
         return Failure(Verdict.INCONCLUSIVE, symptom, f"PyPTO's interpreter cannot evaluate {op}.")
     message = f"PyPTO's interpreter could not run {op} {when}: {_readable(cause)}"

@@ -169,6 +169,9 @@ def warm_up() -> None:
 
     sympy.sympify("(i * 8 + 8) - i * 8")  # It finds the size of a slice so.
     inspect.stack()  # It finds the line of a condition so, which maps every module to its file.
+    # From 0.2.1 on, the first call of a `jit` function imports much of torch.distributed through this.
+    if find_dtensor := getattr(sys.modules.get("pypto._utils"), "get_dtensor_type", None):
+        find_dtensor()
 
 
 def _options_for(goal: Goal) -> dict[str, dict[str, Any]]:
