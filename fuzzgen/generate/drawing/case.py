@@ -18,6 +18,7 @@ from fuzzgen.generate.drawing.wishes import Wish, matching, wish_for
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.losses import lacking_in, losses_of
 from fuzzgen.generate.program import Program
+from fuzzgen.generate.steering.clashes import starved_features
 from fuzzgen.generate.steering.repairing import Unwanted
 from fuzzgen.ir.case import Case
 from fuzzgen.oracle.evaluate import tolerance
@@ -64,7 +65,7 @@ def generate(
         strict = attempt < _STRICT_TRIES * patience
         options = _draw_options(rng, entry, target, wish, lost.planners)
         own_focus = (*features, *due) if is_focused else ()
-        policy = draw_policy(rng, entry, target, [*own_focus, *wish.features])
+        policy = draw_policy(rng, entry, target, [*own_focus, *wish.features], starved_features(tuple(avoid)))
         avoided = _all_but_the_wished(avoid, wish) if strict else ()
         policy.disable([FEATURES[name] for name in lost.features])
         broken_ops = [*(trigger.only_op for trigger in avoided if trigger.only_op), *lost.whole_ops]

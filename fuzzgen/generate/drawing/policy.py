@@ -25,6 +25,7 @@ _COMPANIONS = 5
 """The cube's features are many, and show in each other's kernels. Of the cases that draw one, this share gets up to so
 many more, and the rest lose theirs."""
 _LIKED_SHARE = 0.5
+_STARVED_SHARE = 0.6
 _WEIGHTS = (0.5, 1.0, 2.0)
 
 
@@ -32,13 +33,15 @@ def available(entry: Entry, target: Target) -> list[str]:
     return sorted((entry.features & target.features).difference(entry.dtypes.banned))
 
 
-def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str]) -> Policy:
-    """The features in `focus` are on whatever is drawn."""
+def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str], starved: Sequence[str]) -> Policy:
+    """The features in `focus` are on whatever is drawn. Known bugs have made the `starved` ones rare."""
     offered = [name for name in available(entry, target) if not FEATURES[name].is_rewrite]
     drawn = rng.sample(offered, min(len(offered), rng.choice(_SWARM_SIZES)))
     if not focus and len(drawn) <= _SMALL_SWARM and len(offered) > max(_SWARM_SIZES):
         rare_ones = [name for name in offered if FEATURES[name].is_rare]
         focus = rng.sample(rare_ones, min(len(rare_ones), 1))
+        if (hungry := [name for name in starved if name in offered]) and rng.random() < _STARVED_SHARE:
+            focus = [*focus, rng.choice(hungry)]
     if len(drawn) < len(offered):
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
     of_the_cube = [name for name in offered if FEATURES[name].group is Group.CUBE]

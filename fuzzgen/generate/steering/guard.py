@@ -4,19 +4,19 @@ A statement is refused at once if it and its operands alone have a trigger. A ke
 before it runs in full. What depends on the calls is seen only when they are there.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from fuzzgen.analysis.facts import Facts, Statements
 from fuzzgen.generate.builder.builder import Builder
-from fuzzgen.generate.builder.feature import Feature, Group
-from fuzzgen.generate.builder.policy import FOCUS_WEIGHT, Policy
+from fuzzgen.generate.builder.feature import Group
 from fuzzgen.generate.builder.refusals import Avoided
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.features.control_flow.loops import FOR_LOOP
 from fuzzgen.generate.features.registry import FEATURES
+from fuzzgen.generate.steering.clashes import part_clashing_features
 from fuzzgen.generate.steering.repairing import Steering, Unwanted, first_match
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.nodes import Apply, Load, Statement, Store
@@ -34,7 +34,7 @@ class Guard:
         self.has_changed_a_called_kernel = False
         self._builder = b
         self._local, self._of_kernels, self._of_calls = _sorted_by_turn(tuple(avoid))
-        _part_clashing_features(b.policy, _clashes(tuple(avoid)))
+        part_clashing_features(b.policy, tuple(avoid))
         keep = list(dict.fromkeys([*b.policy.weights, *_CONTROL_FLOW]))
         self._steering = Steering(avoid, keep, entry.features, may_change_planner=entry.planner == "any")
         self._makers: dict[str, Statement] = {}
@@ -89,21 +89,6 @@ class Guard:
         drawn = [FEATURES[name] for name in trigger.features if b.has(FEATURES[name]) and name != FOR_LOOP.name]
         causes = [each for each in drawn if not each.is_variant and not each.is_option]
         b.policy.disable(b.rng.sample(causes, min(len(causes), 1)))
-
-
-def _part_clashing_features(policy: Policy, clashes: Sequence[Sequence[Feature]]) -> None:
-    """Of two drawn features that always meet a bug together, it keeps the one that more bugs would starve."""
-    counts = Counter(feature for clash in clashes for feature in clash)
-    for clash in clashes:
-        if all(each in policy.weights for each in clash):
-            policy.disable([min(clash, key=lambda each: (policy.weights[each] >= FOCUS_WEIGHT, counts[each]))])
-
-
-@lru_cache(maxsize=4)
-def _clashes(avoid: tuple[Unwanted, ...]) -> list[list[Feature]]:
-    """A variant or an option is left to a repair, which takes it out at no cost."""
-    clashes = ([FEATURES[name] for name in trigger.features] for trigger in avoid if trigger.is_only_features)
-    return [clash for clash in clashes if not any(each.is_variant or each.is_option for each in clash)]
 
 
 @lru_cache(maxsize=4)

@@ -63,7 +63,8 @@ def repairs(
             yield Repair(with_kernel(case, replace(facts.kernel, body=rewrite(facts.kernel.body, alike))), False)
         yield Repair(site_of(case, loop).replaced(alike(loop)), keeps_values=False)
     for op, node in product(("neg", "abs"), (tile.statement for tile in tiles)):
-        if isinstance(node, Apply) and node.args and node.op != op:
+        # Another op in the place of an earlier repair's copy would only hide that the copy did not help.
+        if isinstance(node, Apply) and node.args and node.op != op and (node.op, node.scalar) != ("muls", 1):
             yield Repair(site_of(case, node).replaced(Apply(node.name, op, node.args[:1])), keeps_values=False)
 
 
