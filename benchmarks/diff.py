@@ -27,8 +27,12 @@ MOST_CASES = {"pl": 2000, "cann": 280}
 SET_CHILD_SUBREAPER = 36
 
 
+def adopt_orphans():
+    """The two sides end after the command does, and their time must count too."""
+    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
+
+
 def cpu_of_ended_processes():
-    """The two sides end after the command does, so this process adopts them."""
     with suppress(ChildProcessError):
         while True:
             os.wait()
@@ -66,6 +70,7 @@ def against_change(change, jobs, folder):
     report, seconds = diff(python_with(change, folder), count, jobs, folder / change, "--fail-fast")
     named = report["worse"] and seconds <= MOST_CPU_SECONDS
     lines = [f"{change}: {'named' if named else 'MISSED'} after {report['cases']} cases, {seconds:.0f} CPU s"]
+    lines += [f"  brings back {each['id']}" for each in report["known_bugs"]["brought_back"]]
     lines += [f"  {group['cases']} cases: {group['title']}" for group in report["newly_failing"]]
     lines += [f"  {each['worse_cases']} cases: worse {each['name']}" for each in report["metrics"] if each["worse"]]
     return "\n".join(lines)
@@ -77,7 +82,7 @@ def against_change(change, jobs, folder):
 @click.option("--keep", type=click.Path(path_type=Path), metavar="DIR", help="Keep the findings in this folder.")
 @click.argument("changes", nargs=-1)
 def main(itself, jobs, keep, changes):
-    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
+    adopt_orphans()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (keep or Path(scratch)).absolute()
         folder.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ from fuzzgen.ir.serial import to_json
 from fuzzgen.run import generated
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.runner import Options
-from fuzzgen.targets.driver import Location, Verdict
+from fuzzgen.targets.driver import Code, Location, StageIr, Verdict
 from fuzzgen.targets.identity import Build, Compiler
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage import rechecking
@@ -26,6 +26,7 @@ from fuzzgen.triage.checking import Checker, Failing
 from fuzzgen.triage.known.entries import Known, KnownBug
 from fuzzgen.triage.patterns.trigger import Trigger
 from fuzzgen.triage.triage import triage
+from tests.dialects import dialect
 
 PASS = Outcome(Verdict.PASS)
 WRONG = Outcome(Verdict.MISMATCH, "wrong values", "out0 is off", "SomePass", "emitted", ("09", "90"), names_cause=False)
@@ -101,6 +102,28 @@ class MockRunner:
     def location(self, job, options):
         stage = self.verdict_of(self._program(job)).stage
         return Location(stage, "IR before", "IR after") if stage else None
+
+
+@dataclass
+class MockSide(MockRunner):
+    """It emits other code exactly where it behaves differently."""
+
+    target: object = TARGETS["pl"]
+    self_test_problem: str | None = None
+    dialect: object = field(default_factory=dialect)
+
+    def code(self, job, options):
+        return Code(repr(self.verdict_of(self._program(job))), decides_values=True, passes={"SomePass": True})
+
+    def ir_by_stage(self, job, options):
+        return [StageIr("parse", "same"), StageIr("SomePass", self.verdict_of(self._program(job)).verdict.value)]
+
+    def call(self, function, *arguments):
+        return function(self, *arguments)
+
+
+def passing(_program):
+    return PASS
 
 
 @contextmanager

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import click
 
+from fuzzgen.campaign.diff.reach import reach_of
 from fuzzgen.campaign.diff.report import as_json, as_junit, as_markdown, as_text, unstarted_files
 from fuzzgen.campaign.diff.schedule import Diff
 from fuzzgen.campaign.diff.sides import Pythons, identify
-from fuzzgen.campaign.diff.summary import Summary
+from fuzzgen.campaign.diff.summary import Conclusion, Summary
+from fuzzgen.campaign.diff.waivers import read_waivers
 from fuzzgen.campaign.focus import require_passes
 from fuzzgen.campaign.loop import Loop
 from fuzzgen.campaign.pools import WorkerPool
@@ -37,6 +39,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--new-toml", type=_FILE, help="The same, for the new side.")
 @click.option("--old-assembler", type=_FOLDER, metavar="FOLDER", help="Holds the old side's ptoas, as PTOAS_ROOT does.")
 @click.option("--new-assembler", type=_FOLDER, metavar="FOLDER", help="The same, for the new side.")
+@click.option("--changes", metavar="FILE|A..B", help="Aim at this diff, list of paths or range of git.")
 @budget.config
 @budget.time("2m")
 @budget.count
@@ -47,8 +50,8 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @options.jobs
 @options.short_timeout
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="diff", show_default=True)
-@click.option("--format", "form", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True)
-@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file.")
+@options.form
+@options.junit
 def command(
     old: str,
     new: str,
@@ -56,6 +59,7 @@ def command(
     new_toml: Path | None,
     old_assembler: Path | None,
     new_assembler: Path | None,
+    changes: str | None,
     config_name: str,
     seconds: float | None,
     count: int | None,
@@ -84,31 +88,35 @@ def command(
                 click.echo(line, err=True)
             config = load_config(config_name, TARGETS[identity.target]).reseeded(seed).aimed_at(passes)
             require_passes(config.passes, sorted({*identity.old.passes, *identity.new.passes}))
+            waivers = executor.submit(read_waivers, pythons).result()
+            reach = executor.submit(reach_of, changes, pythons, identity).result() if changes is not None else None
             source = (
                 _variants(executor, pythons, paths, out, config)
                 if programs
                 else Generated(config, identity.target, dialect=identity.dialect)
             )
         except FuzzgenError as error:
-            _write(out, junit, *unstarted_files(_first_line(error)))
+            _write(out, junit, *unstarted_files(options.first_line(error)))
             raise
-        summary = Summary(identity)
+        summary = Summary(identity, waivers, reach, config.passes)
         diff = Diff(source, pythons, budget.of(seconds, count, _DEFAULT_SECONDS), summary, out, fail_fast)
         try:
             with options.live_view(diff.progress) as diff.show:
                 Loop(diff).run(lambda: nullcontext(WorkerPool(executor, lambda: jobs)))
             summary.stopped = None
         except (FuzzgenError, KeyboardInterrupt) as error:
-            summary.stopped = _first_line(error) or "it was stopped"
+            summary.stopped = options.first_line(error) or "it was stopped"
             raise
         finally:
             with interrupts_postponed():
                 diff.write_findings()
-                _report(summary, config.passes, out, junit, form)
+                _report(summary, out, junit, form)
     if summary.is_worse:
         raise SystemExit(1)
-    if summary.is_mostly_unchecked:
+    if summary.conclusion is Conclusion.NOT_CHECKED:
         raise NothingMeasured("half of the cases or more could not be checked")
+    if summary.conclusion is Conclusion.NOT_REACHED:
+        raise SystemExit(NothingMeasured.exit_status)
 
 
 def _variants(executor: Executor, pythons: Pythons, paths: Sequence[Path], out: Path, config: Config) -> Source:
@@ -120,16 +128,12 @@ def _variants(executor: Executor, pythons: Pythons, paths: Sequence[Path], out: 
     return variants.Variants.of(captured, config)
 
 
-def _first_line(error: BaseException) -> str:
-    return str(error).partition("\n")[0].rstrip(".")
-
-
-def _report(summary: Summary, passes: tuple[str, ...], out: Path, junit: Path | None, form: str) -> None:
-    _write(out, junit, as_json(summary), as_markdown(summary, passes), as_junit(summary))
+def _report(summary: Summary, out: Path, junit: Path | None, form: str) -> None:
+    _write(out, junit, as_json(summary), as_markdown(summary), as_junit(summary))
     if form == "json":
         click.echo(json.dumps(as_json(summary), indent=1))
     else:
-        click.echo((as_text if form == "text" else as_markdown)(summary, passes), nl=False)
+        click.echo((as_text if form == "text" else as_markdown)(summary), nl=False)
 
 
 def _write(out: Path, junit: Path | None, document: object, markdown: str, xml: str) -> None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -31,6 +32,12 @@ _timeout = partial(
 timeout = _timeout(default=120.0, help="Seconds for each step of a case.")
 short_timeout = _timeout(default=20.0, help="Seconds for each step of a case.")
 script_timeout = _timeout(default=1800.0, help="Seconds for the file.")
+form = click.option(
+    "--format", "form", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True
+)
+junit = click.option(
+    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file."
+)
 target = click.option(
     "--target",
     type=click.Choice(["auto", *TARGETS], case_sensitive=False),
@@ -38,6 +45,11 @@ target = click.option(
     show_default=True,
     help=f"auto is the installed compiler, or {DEFAULT.name} if there is none.",
 )
+
+
+def first_line(error: BaseException) -> str:
+    """It is for a report that says why a command stopped."""
+    return str(error).partition("\n")[0].rstrip(".")
 
 
 def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:

@@ -24,7 +24,7 @@ from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.runner import Options, Runner
 from fuzzgen.run.stopping import sigterm_interrupts
-from fuzzgen.targets.driver import Code, Location
+from fuzzgen.targets.driver import Code, Location, StageIr
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.targets.registry import installed
 
@@ -103,6 +103,9 @@ class OtherPython:
 
     def code(self, job: Job, options: Options) -> Code | None:
         return self.call(Runner.code, job, options)
+
+    def ir_by_stage(self, job: Job, options: Options) -> list[StageIr]:
+        return self.call(Runner.ir_by_stage, job, options)
 
     def close(self) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):

@@ -27,7 +27,7 @@ from fuzzgen.run.workers import multiply_in_one_thread
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.drift import WAY_OUT, drift_failure, is_drift
 from fuzzgen.targets.dialect.installed import dialect_of, use_dialect
-from fuzzgen.targets.driver import VALUES, Code, Failure, Location, Verdict
+from fuzzgen.targets.driver import VALUES, Code, Failure, Location, StageIr, Verdict
 from fuzzgen.targets.identity import installed_compiler
 from fuzzgen.targets.registry import SOURCE, TARGETS, installed_version, require_installed
 
@@ -161,6 +161,13 @@ class Runner:
             return self._run(steps.compile_only, job, options)
         except Failure:
             return None
+
+    def ir_by_stage(self, job: Job, options: Options) -> list[StageIr]:
+        """Returns nothing if the compiler dies or hangs."""
+        try:
+            return self._run(steps.ir_by_stage, job, options)
+        except Failure:
+            return []
 
     def refusal(self, job: Job, options: Options) -> str:
         """Returns the compiler's own message. Empty if the job does not fail."""

@@ -10,7 +10,7 @@ from fuzzgen.run.mismatch import find_lost_dependency, find_mismatch
 from fuzzgen.run.outcome import Measurement, Outcome
 from fuzzgen.run.reference import Reference
 from fuzzgen.targets.activity import Activity, doing
-from fuzzgen.targets.driver import Code, Driver, Location, Metric, Verdict
+from fuzzgen.targets.driver import Code, Driver, Location, Metric, StageIr, Verdict
 
 _COMPARING = Activity("the comparison", is_compiler=False)
 
@@ -45,6 +45,10 @@ def locate(driver: Driver, job: OpenJob) -> Location | None:
 
 def compile_only(driver: Driver, job: OpenJob) -> Code:
     return driver.code(job.subject)
+
+
+def ir_by_stage(driver: Driver, job: OpenJob) -> list[StageIr]:
+    return driver.ir_by_stage(job.subject)
 
 
 def _measurements(metrics: Mapping[Metric, tuple[float, ...]]) -> tuple[Measurement, ...]:

@@ -52,6 +52,8 @@ class Settings(BaseModel):
 
     format: Literal[1] = 1
     dialect: Changes = Changes()
+    accepted: dict[str, str] = {}
+    """It has each difference that `diff` is to accept, with the reason. docs/diff.md explains the keys."""
 
 
 def settings_file(package: Iterable[Path]) -> Path | None:

@@ -131,6 +131,13 @@ class Code:
     """Empty if fuzzgen does not read this compiler's code."""
 
 
+@dataclass(frozen=True)
+class StageIr:
+    stage: str
+    text: str
+    """It is the program as the stage leaves it, and is empty if the stage fails."""
+
+
 ASSEMBLER = "assembler"
 """It is the stage of a failure that shows only where a real assembler takes part in the check."""
 UP_TO, EITHER = " to ", " or "
@@ -179,6 +186,9 @@ class Driver(Protocol):
 
     def code(self, subject: Subject) -> Code:
         """Compile, and run nothing. Raises `Failure`."""
+
+    def ir_by_stage(self, subject: Subject) -> list[StageIr]:
+        """Compiles as far as that goes. The list is empty if the compiler does not show its IR."""
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
         """Makes one for these parts of a generated module.

@@ -1,6 +1,6 @@
 """What fuzzgen knows of one compiler. Every such fact stands in the target's own package."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from fuzzgen.analysis.keys import Vocabulary
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.limits import Limits, Row
 from fuzzgen.ir.types import Shape, Type
+from fuzzgen.targets.areas import Area, ChangedFile, shared_area
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.driver import Driver
 from fuzzgen.targets.writing.code import Listing
@@ -74,6 +75,8 @@ class Target:
     """The template for the compiler's own test harness, if it has one."""
     assembler: Callable[[], str | None] = lambda: None
     """It names the build of a separate assembler, if one takes part in the check."""
+    area_of: Callable[[ChangedFile, Sequence[str], Mapping[str, Row]], Area] = shared_area
+    """Says which cases run a changed file of the compiler. It also takes the names of the passes, and `rows_by_key`."""
 
     @property
     def default_backend(self) -> str:

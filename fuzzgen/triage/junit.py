@@ -12,6 +12,7 @@ class JunitTest(NamedTuple):
     name: str
     failure: str | None = None
     details: str = ""
+    skipped: str | None = None
 
 
 def junit_text(command: str, tests: Sequence[JunitTest], seconds: float) -> str:
@@ -23,4 +24,6 @@ def junit_text(command: str, tests: Sequence[JunitTest], seconds: float) -> str:
         element = ElementTree.SubElement(suite, "testcase", classname=f"fuzzgen.{command}", name=test.name)
         if test.failure is not None:
             ElementTree.SubElement(element, "failure", message=test.failure).text = test.details
+        elif test.skipped is not None:
+            ElementTree.SubElement(element, "skipped", message=test.skipped)
     return _NOT_IN_XML.sub("?", ElementTree.tostring(root, encoding="unicode")) + "\n"

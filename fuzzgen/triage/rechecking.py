@@ -48,6 +48,8 @@ class Reproducer:
     check: Check | None = None
     """It is the check in which the bug showed. An entry does not say, so its harm decides."""
     is_flaky: bool = False
+    has_assembler: bool | None = None
+    """It says whether a runner in another process has one. By default, the runner is taken to be in this one."""
 
     @classmethod
     def of_finding(cls, finding: Finding, folder: Path) -> "Reproducer":
@@ -60,7 +62,7 @@ class Reproducer:
             program = self.bug.reproducer()
         except InputError as error:
             return Rechecked(Status.CANNOT_TELL, Outcome(Verdict.ERROR, "no reproducer", str(error)))
-        if self.bug.needs_an_assembler and not TARGETS[self.bug.target].assembler():
+        if self.bug.needs_an_assembler and not self._has_assembler():
             return Rechecked(Status.CANNOT_TELL, _WITHOUT_THE_ASSEMBLER)
         for _ in range(INTERMITTENT_TRIES if self.is_flaky else 1):
             outcome = self._run(program, runner, options)
@@ -68,6 +70,9 @@ class Reproducer:
                 break
         status = self._status(outcome)
         return Rechecked(status, outcome, program if status is Status.FAILING_DIFFERENTLY else None)
+
+    def _has_assembler(self) -> bool:
+        return bool(TARGETS[self.bug.target].assembler()) if self.has_assembler is None else self.has_assembler
 
     def _run(self, program: AnyProgram, runner: AnyRunner, options: Options) -> Outcome:
         # Wrong code shows in the check of values. A crash may show in any check.
@@ -85,12 +90,17 @@ class Reproducer:
     def _status(self, outcome: Outcome) -> Status:
         if self.bug.causes(outcome.failure):
             return Status.STILL_FAILING
-        lies_behind = outcome.harm is Harm.OPTIONAL_CHECK and self.bug.harm not in (None, Harm.OPTIONAL_CHECK)
-        if outcome.verdict in FAILING and not lies_behind:
+        is_past = gets_past(self.bug.harm, outcome)
+        if outcome.verdict in FAILING and not is_past:
             return Status.FAILING_DIFFERENTLY
         # A few passes say nothing of a failure that did not always repeat.
-        is_gone = outcome.verdict is Verdict.PASS or lies_behind
-        return Status.FIXED if is_gone and not self.is_flaky else Status.CANNOT_TELL
+        return Status.FIXED if is_past and not self.is_flaky else Status.CANNOT_TELL
+
+
+def gets_past(harm: Harm | None, outcome: Outcome) -> bool:
+    """Says whether a program now gets past the check in which it had this harm, even if an optional one then fails."""
+    lies_behind = outcome.harm is Harm.OPTIONAL_CHECK and harm not in (None, Harm.OPTIONAL_CHECK)
+    return outcome.verdict is Verdict.PASS or lies_behind
 
 
 def recheck_here(reproducer: Reproducer, options: Options) -> Rechecked:

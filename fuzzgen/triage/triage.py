@@ -116,4 +116,5 @@ def _evidence(failing: Failing, original: AnyProgram, needs: Needs | None, flaky
         origin="" if outcome.verdict is Verdict.ERROR else original.name,
         workaround=workaround_of(needs) if needs else "",
         flaky=flaky,
+        program=program,
     )

@@ -1,23 +1,30 @@
 """The check of `diff`: it runs one program on both compilers, and says how they differ on it."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from math import comb
 
+from fuzzgen.campaign.diff.known_bugs import BugOnBothSides, recheck_on_both
 from fuzzgen.campaign.diff.sides import Pythons, Sides, sides_of
 from fuzzgen.campaign.sources import Drawn
+from fuzzgen.campaign.worker import Packed
 from fuzzgen.judge.run import Metric
 from fuzzgen.run.job import Job
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.runner import Options, in_sample
+from fuzzgen.targets.areas import Area
 from fuzzgen.targets.driver import Code, Verdict
-from fuzzgen.triage.checking import INTERMITTENT_TRIES
-from fuzzgen.triage.known.entries import Known
+from fuzzgen.triage.attribution import suspects_of, without_known_bugs
+from fuzzgen.triage.checking import INTERMITTENT_TRIES, Checker, Failing
+from fuzzgen.triage.known.entries import Known, KnownBug
 from fuzzgen.triage.programs import AnyProgram, job_of
+from fuzzgen.triage.rechecking import gets_past
 
 _FULL_CHECKS_EVERY = 16
+_FULL_CHECKS_AT_THE_CHANGE = 4
+"""One in so many of the cases that reach the change gets them, since the IR can break without a trace in the code."""
 _REPEATS = 2
 """A difference counts at once if it shows again so many times in a row."""
 _MOST_ROUNDS = 60
@@ -31,6 +38,8 @@ class Change(str, Enum):
     NONE = "unchanged"
     NEWLY_FAILING = "newly failing"
     NO_LONGER_CHECKED = "no longer checked"
+    KNOWN = "newly failing by a known bug"
+    ACCEPTED = "accepted"
     FIXED = "fixed"
     FAILING_DIFFERENTLY = "failing differently"
     FLAKY = "flaky"
@@ -40,6 +49,10 @@ class Change(str, Enum):
     def is_worse(self) -> bool:
         return self in (Change.NEWLY_FAILING, Change.NO_LONGER_CHECKED)
 
+    @property
+    def is_a_difference(self) -> bool:
+        return self not in (Change.NONE, Change.FLAKY, Change.UNCHECKED)
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -47,7 +60,7 @@ class Comparison:
     code_changed: bool | None = None
     """It is None if a side emitted no code, or other code each time."""
     passes: Mapping[str, bool] = field(default_factory=dict)
-    """These are the new side's."""
+    """A pass counts if it changes the program on either side."""
     outcome: Outcome | None = None
     """It is that of the side that does worse."""
     metrics: Mapping[Metric, tuple[float, float]] = field(default_factory=dict)
@@ -56,41 +69,93 @@ class Comparison:
     """For a difference that comes and goes, it counts how often the old and the new side did worse."""
     program: AnyProgram | None = None
     """It is sent back only if the sides differ."""
+    had_full_checks: bool = False
+    known_bug: str | None = None
+    is_suspected: bool = False
+    """It has the trigger and the symptom of a bug that both sides have, and only triage can tell if that is why."""
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.code_changed) or self.change.is_a_difference
 
 
 @dataclass(frozen=True)
 class TwoCompilers:
     pythons: Pythons
+    areas: tuple[Area, ...] = ()
+
+    def recheck(self, bug: KnownBug) -> BugOnBothSides:
+        sides = sides_of(self.pythons)
+        return recheck_on_both(bug, sides.old, sides.new, self.pythons.timeout)
+
+    def examine_reproducer(self, bug: KnownBug, packed: Packed[Comparison]) -> Comparison:
+        return self._examined(bug.reproducer(), packed.setup().known, lambda _: True)
 
     def examine(self, drawn: Drawn, known: Known) -> Comparison:
-        comparison = compare(job_of(drawn.program), sides_of(self.pythons), self.pythons.timeout)
-        differs = comparison.change is not Change.NONE or any(old != new for old, new in comparison.metrics.values())
-        return replace(comparison, program=drawn.program) if differs else comparison
+        def gets_full_checks(passes: Mapping[str, bool]) -> bool:
+            areas = (each for each in self.areas if in_sample(drawn.program.name, _FULL_CHECKS_AT_THE_CHANGE))
+            return any(
+                each.needs_full_checks or each.is_reached_by(drawn.features, drawn.ops, passes) for each in areas
+            )
+
+        return self._examined(drawn.program, known, gets_full_checks)
+
+    def _examined(self, program: AnyProgram, known: Known, gets_full_checks: "_Choice") -> Comparison:
+        sides, timeout = sides_of(self.pythons), self.pythons.timeout
+        comparison = compare(job_of(program), sides, timeout, gets_full_checks)
+        if comparison.change is Change.NONE and all(old == new for old, new in comparison.metrics.values()):
+            return comparison
+        comparison = replace(comparison, program=program)
+        if comparison.change is not Change.NEWLY_FAILING or not comparison.outcome:
+            return comparison
+        failing = Failing(program, comparison.outcome)
+        if not suspects_of(failing, known):
+            return comparison
+        # Every run of a hang is slow, and one run says little of a flaky case. Those are left to triage.
+        if failing.outcome.verdict is not Verdict.TIMEOUT and not any(comparison.times_worse):
+            cause = without_known_bugs(failing, Checker.of(failing, sides.new, Options(timeout), sides.old), known)
+            if isinstance(cause, KnownBug):
+                return replace(comparison, change=Change.KNOWN, known_bug=cause.id)
+        return replace(comparison, is_suspected=True)
 
 
-def compare(job: Job, sides: Sides, timeout: float) -> Comparison:
+_Choice = Callable[[Mapping[str, bool]], bool]
+"""It takes the passes, each with whether it changed the program."""
+
+
+def compare(job: Job, sides: Sides, timeout: float, gets_full_checks: _Choice = lambda _: False) -> Comparison:
+    """A fixed sample of the jobs gets the full checks in any case."""
     options = Options(timeout, latency=False, locate=False, full_checks=False, confirm=False)
     old_code, new_code = sides.old.code(job, options), sides.new.code(job, options)
     code_changed = old_code.digest != new_code.digest if old_code and new_code else None
-    passes, sampled = new_code.passes if new_code else {}, in_sample(job.name, _FULL_CHECKS_EVERY)
-    if new_code and new_code.decides_values and code_changed is False and not sampled:
-        return Comparison(Change.NONE, code_changed, passes)
+    old_passes, new_passes = (code.passes if code else {} for code in (old_code, new_code))
+    passes = {name: any((old_passes.get(name), new_passes.get(name))) for name in {**new_passes, **old_passes}}
+    sampled, is_chosen = in_sample(job.name, _FULL_CHECKS_EVERY), gets_full_checks(passes)
+    is_the_same = new_code and new_code.decides_values and code_changed is False and not sampled
+    if is_the_same and (not is_chosen or sides.new.check(job, replace(options, full_checks=True)).harm is None):
+        return Comparison(Change.NONE, code_changed, passes, had_full_checks=is_chosen)
 
     is_unsteady = (old_code is None) != (new_code is None)
     if code_changed and old_code and new_code and new_code.decides_values:
         is_unsteady = _varies(job, sides, options, old_code, new_code)
         code_changed = None if is_unsteady else True
     # On cann, only the full checks emit code.
-    full_checks = sampled or (old_code is None) != (new_code is None)
+    full_checks = sampled or is_chosen or (old_code is None) != (new_code is None)
     options = replace(options, full_checks=full_checks, latency=sampled or bool(code_changed))
-    for _ in range(INTERMITTENT_TRIES if is_unsteady else 1):
+    comparison = _on_both(job, sides, options, INTERMITTENT_TRIES if is_unsteady else 1)
+    return replace(comparison, code_changed=code_changed, passes=passes, had_full_checks=full_checks)
+
+
+def _on_both(job: Job, sides: Sides, options: Options, tries: int) -> Comparison:
+    """Looks for a difference so many times, and confirms the first that shows."""
+    for _ in range(tries):
         first = _round(job, sides, options)
         if first.change is not Change.NONE:
             break
     is_different = first.change.is_worse or first.change is Change.FIXED
     if is_different or any(old != new for old, new in first.metrics.values()):
-        first = _confirmed(first, job, sides, replace(options, confirm=True))
-    return replace(first, code_changed=code_changed, passes=passes)
+        return _confirmed(first, job, sides, replace(options, confirm=True))
+    return first
 
 
 def is_beyond_chance(old_side: int, new_side: int) -> bool:
@@ -115,8 +180,10 @@ def _varies(job: Job, sides: Sides, options: Options, old: Code, new: Code) -> b
 
 def _round(job: Job, sides: Sides, options: Options) -> Comparison:
     old, new = sides.old.check(job, options), sides.new.check(job, options)
+    change = _change(old, new)
     outcome = next((each for each in (new, old) if each.verdict is not Verdict.PASS), None)
-    return Comparison(_change(old, new), outcome=outcome, metrics=deterministic_metrics(old, new))
+    outcome = old if change is Change.FIXED else outcome
+    return Comparison(change, outcome=outcome, metrics=deterministic_metrics(old, new))
 
 
 def _confirmed(first: Comparison, job: Job, sides: Sides, options: Options) -> Comparison:
@@ -161,7 +228,7 @@ def _deterministic(outcome: Outcome) -> dict[Metric, float]:
 def _change(old: Outcome, new: Outcome) -> Change:
     if new.is_worse_than(old):
         return Change.NEWLY_FAILING if new.harm else Change.NO_LONGER_CHECKED
-    if new.verdict is Verdict.PASS:
+    if gets_past(old.harm, new):
         return Change.FIXED if old.harm else Change.NONE
     if new.harm is None:
         return Change.UNCHECKED

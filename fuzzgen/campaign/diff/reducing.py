@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from fuzzgen.campaign.diff.comparing import Change, Comparison, deterministic_metrics
+from fuzzgen.campaign.diff.parting import parting_on
 from fuzzgen.campaign.diff.sides import Pythons, sides_of
-from fuzzgen.campaign.worker import Packed, concluded
+from fuzzgen.campaign.diff.summary import Example
+from fuzzgen.campaign.worker import Copy, Packed, concluded
 from fuzzgen.generate.emit.module import module_text
 from fuzzgen.generate.program import Program
 from fuzzgen.judge.rules import THRESHOLD
@@ -14,25 +16,31 @@ from fuzzgen.run.job import Given, Job
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.reference import anything_goes
 from fuzzgen.run.runner import Options
+from fuzzgen.triage.attribution import REDUCTION_SECONDS
 from fuzzgen.triage.checking import INTERMITTENT_TRIES, Checker, Failing
-from fuzzgen.triage.findings.evidence import Evidence
 from fuzzgen.triage.known.entries import Known
-from fuzzgen.triage.programs import AnyProgram
+from fuzzgen.triage.programs import AnyProgram, job_of
 from fuzzgen.triage.reduce.cases.shrinker import CaseShrinker
 from fuzzgen.triage.reduce.engine import reduce
 
 _REDUCTION_SECONDS = 30.0
 
 
-def reduce_difference(packed: Packed[Comparison], pythons: Pythons, comparison: Comparison) -> Evidence:
+def reduce_difference(packed: Packed[Comparison], pythons: Pythons, comparison: Comparison) -> Copy | Example:
+    """Only a suspected case can turn out to be a copy of a known bug. That decides the verdict, so it gets longer."""
     assert comparison.program and comparison.outcome
     sides, failing = sides_of(pythons), Failing(comparison.program, comparison.outcome)
     worse, better = (sides.old, sides.new) if comparison.change is Change.FIXED else (sides.new, sides.old)
     checker = Checker.of(failing, worse, Options(pythons.timeout), baseline=better)
     checker = replace(checker, tries=INTERMITTENT_TRIES) if any(comparison.times_worse) else checker
-    evidence = concluded(failing, checker, Known(), packed.setup().known, _REDUCTION_SECONDS)
-    assert isinstance(evidence, Evidence)
-    return evidence
+    in_both, others = packed.setup().known, packed.setup().only_named
+    if comparison.is_suspected:
+        found = concluded(failing, checker, in_both, others, REDUCTION_SECONDS)
+    else:
+        found = concluded(failing, checker, Known(), Known((*others.entries, *in_both.entries)), _REDUCTION_SECONDS)
+    if isinstance(found, Copy):
+        return found
+    return Example(found, parting_on(job_of(found.program or failing.program), sides, checker.options))
 
 
 def reduce_worse_case(pythons: Pythons, program: AnyProgram, metric: Metric) -> str:

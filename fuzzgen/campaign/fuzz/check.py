@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from fuzzgen.campaign.fuzz.gate import Gate
+from fuzzgen.campaign.fuzz.state import Standing
 from fuzzgen.campaign.sources import Drawn, NotGenerated
 from fuzzgen.campaign.worker import Copy, Packed, concluded
 from fuzzgen.run.generated import by_the_rules
@@ -29,6 +31,7 @@ class Checked:
     """A failure is either a copy, or it waits for triage."""
     harmless: tuple[str, ...] = ()
     """These are the ids of the watched findings whose trigger a passing case has."""
+    seems_news: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,19 @@ class OneCompiler:
     options: Options
     watched: frozenset[str] = frozenset()
     """These are the ids of the findings for which it is counted how many cases pass in spite of the trigger."""
+    gate: Gate = field(default_factory=Gate)
 
     def identify(self) -> Compiler:
         return runner_for(self.target).compiler
 
     def recheck(self, reproducer: Reproducer) -> Rechecked:
         return reproducer.recheck(runner_for(self.target), self.options)
+
+    def standing(self, failing: Failing, is_sure: bool) -> Standing:
+        return self.gate.standing(failing, is_sure, runner_for(self.target), self.options)
+
+    def is_brought_back(self, bug: KnownBug) -> bool:
+        return self.gate.is_brought_back(bug, runner_for(self.target), self.options)
 
     def examine(self, drawn: Drawn, known: Known) -> Checked | NotGenerated:
         runner = runner_for(self.target)
@@ -58,7 +68,15 @@ class OneCompiler:
             return replace(checked, harmless=tuple(each.id for each in watched if each.present_in(kernels)))
         if checked.verdict is Verdict.INCONCLUSIVE:
             return checked
-        return replace(checked, conclusion=self._attributed(failing, known))
+        conclusion = self._attributed(failing, known)
+        seems_news = isinstance(conclusion, Failing) and self._seems_news(conclusion)
+        return replace(checked, conclusion=conclusion, seems_news=seems_news)
+
+    def _seems_news(self, failing: Failing) -> bool:
+        gate = self.gate
+        return gate.minds(failing.outcome.harm) and bool(
+            not gate.baseline or gate.better_baseline(failing, self.options)
+        )
 
     def _attributed(self, failing: Failing, known: Known) -> Copy | Failing:
         """It only tries what is cheap. Every run of a hang is slow, so that is left to triage."""
@@ -88,9 +106,9 @@ def triage_waiting(packed: Packed[Checked], waiting: Failing, is_fresh: bool) ->
     failing = Failing(program, _as_raised(outcome))
     if outcome.verdict not in FAILING:
         return unreduced(failing)
-    return concluded(
-        failing, Checker.of(failing, runner, check.options), setup.known, setup.only_named, REDUCTION_SECONDS
-    )
+    # A failure that the baseline does not have must not be reduced to one that it has.
+    checker = Checker.of(failing, runner, check.options, check.gate.better_baseline(failing, check.options))
+    return concluded(failing, checker, setup.known, setup.only_named, REDUCTION_SECONDS)
 
 
 def _as_raised(outcome: Outcome) -> Outcome:

@@ -73,11 +73,11 @@ class Folder:
         """The current run found these, or saw them return."""
         return [each for each in self.open_findings if each.new_in_run >= self.state.run_number]
 
-    def needs_attention(self, known: Known) -> bool:
-        """Some failure is neither fixed nor a known bug, or has just returned."""
+    def unsettled_findings(self, known: Known) -> list[Finding]:
+        """These are neither fixed nor a known bug, or have just returned."""
         filed = {entry.id for entry in known.entries}
-        unfiled = any(each.id not in filed for each in self.open_findings)
-        return unfiled or bool(self.state.waiting) or any(each.returned for each in self.new_findings)
+        returned = {each.id for each in self.new_findings if each.returned}
+        return [each for each in self.open_findings if each.id not in filed or each.id in returned]
 
     def save(self) -> None:
         for name in sorted(self._changed):

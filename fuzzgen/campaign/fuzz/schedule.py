@@ -13,6 +13,7 @@ from fuzzgen.campaign.budget import Budget
 from fuzzgen.campaign.focus import require_passes
 from fuzzgen.campaign.fuzz.check import Checked, OneCompiler, triage_waiting
 from fuzzgen.campaign.fuzz.folder import Folder
+from fuzzgen.campaign.fuzz.sorting import sorting_tasks
 from fuzzgen.campaign.fuzz.state import Settings, count_reason
 from fuzzgen.campaign.loop import Task, Wait
 from fuzzgen.campaign.sources import NotGenerated, Source
@@ -61,10 +62,14 @@ class Fuzz:
         self._tasks_out = self._groups = 0
         self._started: float | None = None
         self._saved = 0.0
+        self._has_triaged_news = False
 
     def tasks(self) -> Iterator[Task[Any] | Wait]:
         yield Task(self._check.identify, self._start_run)
         yield Wait.FOR_ALL
+        if self._check.gate.baseline:
+            yield Task(partial(self._check.gate.identify_baseline, self._check.target), self._take_baseline)
+            yield Wait.FOR_ALL
         yield from self._rechecks()
         yield Wait.FOR_ALL
         state = self._state
@@ -75,6 +80,7 @@ class Fuzz:
         yield from map(self._case, sorted(state.pending))
         while (task := self._next()) or self._tasks_out:
             yield task or Wait.FOR_ONE
+        yield from sorting_tasks(self._folder, self._check, self._entries)
 
     def tick(self) -> None:
         if self._started is not None:
@@ -93,6 +99,10 @@ class Fuzz:
                 "another config, seed or program" if compiler == before else f"{compiler}. The last run had {before}"
             )
             self._say(f"Run {len(state.runs)} of this campaign starts, with {change}.")
+        state.run.baseline, state.run.standings, state.run.brought_back = None, {}, []
+
+    def _take_baseline(self, compiler: Compiler) -> None:
+        self._state.run.baseline = str(compiler)
 
     def _rechecks(self) -> Iterator[Task[Rechecked]]:
         """They run once in each run, so that no entry or finding hides a bug after its own failure is gone."""
@@ -218,7 +228,8 @@ class Fuzz:
             self._folder.set_aside(name, checked.conclusion)
             # A reduction costs a hundred cases, so a kind of failure that keeps giving duplicates waits more often.
             duplicates = state.duplicates_in_a_row[state.waiting[name]]
-            can_wait = Random(name).random() >= 1 / (1 + duplicates) and self._is_red_already()
+            can_wait = Random(name).random() >= 1 / (1 + duplicates) and self._may_wait(checked)
+            self._has_triaged_news |= checked.seems_news and not can_wait
             (self._later if can_wait else self._due).append(name)
             if not can_wait:
                 self._in_memory[name] = checked.conclusion
@@ -226,10 +237,11 @@ class Fuzz:
             count_reason(state.run.not_checked, checked.symptom)
         return verdict
 
-    def _is_red_already(self) -> bool:
-        """A failure that is left waiting fails the run, so it may only wait if the run fails anyway."""
-        filed = {entry.id for entry in self._entries.entries}
-        return any(each.id not in filed for each in self._folder.open_findings)
+    def _may_wait(self, checked: Checked) -> bool:
+        """News that is left waiting fails the run, so it may only wait if the run fails anyway."""
+        if self._check.gate.lets_nothing_pass:
+            return bool(self._folder.unsettled_findings(self._entries))
+        return self._has_triaged_news or not checked.seems_news
 
     def _take_copy(self, of: str) -> Verdict | None:
         """Returns the case's verdict if the cause is a known bug."""

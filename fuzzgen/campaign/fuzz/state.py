@@ -1,6 +1,7 @@
 """The contents of campaign.json: everything that is needed to go on after a stop."""
 
 from collections import Counter
+from enum import Enum
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
@@ -20,6 +21,18 @@ class Settings(BaseModel):
     no_known: bool
 
 
+class Standing(str, Enum):
+    """It says whether a failure fails the job, and why not."""
+
+    NEWS = "news"
+    BACKLOG = "backlog"
+    """The baseline does no better."""
+    MINOR = "minor"
+    """Its harm is less than `--fail-on` names."""
+    NOT_REPEATED = "not repeated"
+    """It does not fail again, so the baseline can say nothing of it."""
+
+
 class Run(BaseModel):
     """A part of a campaign with one config, seed and build of the compiler. It has a budget of its own."""
 
@@ -35,6 +48,14 @@ class Run(BaseModel):
     """These known bugs are off, because their own failure is gone."""
     has_rechecked: bool = False
     """The reproducers have run."""
+    baseline: str | None = None
+    standings: dict[str, Standing] = Field(default_factory=dict)
+    """It has the findings and the waiting failures that the latest command has sorted."""
+    brought_back: list[str] = Field(default_factory=list)
+    """These known bugs are not in the baseline."""
+
+    def standing_of(self, name: str) -> Standing:
+        return self.standings.get(name, Standing.NEWS)
 
     @property
     def checked(self) -> int:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from fuzzgen.campaign.fuzz.folder import Folder
-from fuzzgen.campaign.fuzz.state import State
+from fuzzgen.campaign.fuzz.state import Standing, State
 from fuzzgen.run.passes import describe_changes
 from fuzzgen.triage.findings.finding import Finding
 from fuzzgen.triage.findings.groups import grouped
@@ -31,6 +31,8 @@ def closing_text(folder: Folder) -> str:
         lines.append(
             f"Known bugs whose failure is gone on this compiler, so they are off: {', '.join(run.fixed_entries)}"
         )
+    if run.brought_back:
+        lines.append(f"Known bugs that the baseline does not have: {', '.join(sorted(run.brought_back))}")
     if state.waiting:
         lines.append(f"{len(state.waiting)} failures wait in set_aside/. A longer --time or the next run reduces them.")
     groups = grouped(folder.findings.values())
@@ -48,6 +50,8 @@ def labels(folder: Folder, finding: Finding) -> list[str]:
         found.append("fixed")
     elif folder.state.run_number and finding.new_in_run >= folder.state.run_number:
         found.append("returned" if finding.returned else "new")
+    if (standing := folder.state.run.standing_of(finding.id)) is not Standing.NEWS:
+        found.append(standing.value)
     if finding.known_bug:
         found.append(f"known bug {finding.known_bug}")
     return found

@@ -10,6 +10,7 @@ from fuzzgen.targets.pl.rules.pattern_keys import PATTERN_KEYS
 from fuzzgen.targets.pl.running.assembler import assembler_identity
 from fuzzgen.targets.pl.running.machine import observe_machine
 from fuzzgen.targets.pl.running.offered import offered_ops
+from fuzzgen.targets.pl.source_map import area_of
 from fuzzgen.targets.pl.writing.listing import write
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.target import Syntax, Target
@@ -55,4 +56,5 @@ PL = Target(
     platforms=PLATFORMS,
     assembler=assembler_identity,
     harness="pl/harness.py.j2",
+    area_of=area_of,
 )

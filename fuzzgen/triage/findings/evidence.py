@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Location
 from fuzzgen.triage.patterns.trigger import Pattern
+from fuzzgen.triage.programs import AnyProgram
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Evidence:
     flaky: bool = False
     is_reduced: bool = False
     seconds: float = field(default=0.0, compare=False)
+    program: AnyProgram | None = field(default=None, compare=False)
+    """It is the reduced program, for whoever runs it again before it is written."""
 
     @property
     def id(self) -> str:

@@ -1,7 +1,7 @@
 """`fuzzgen diff` on two mock compilers."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -23,51 +23,14 @@ from fuzzgen.targets.identity import Build
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.programs import read_case
 from tests.cases import doubling
-from tests.compilers import COMPILER, DIED, PASS, WRONG, MockRunner, failing_on, has, mock_compiler
+from tests.compilers import COMPILER, DIED, PASS, WRONG, MockSide, failing_on, has, mock_compiler, passing
 from tests.dialects import dialect
 
-CONFIG = "name: t\nshape: [16, 16]\nnum_kernels: 1\nnum_ops: 3\nfeatures: [transpose, concat]\n"
 HANG = Outcome(Verdict.TIMEOUT, "no answer")
-
-
-@dataclass
-class MockSide(MockRunner):
-    """It emits other code exactly where it behaves differently."""
-
-    target: object = TARGETS["pl"]
-    self_test_problem: str | None = None
-    dialect: object = field(default_factory=dialect)
-
-    def code(self, job, options):
-        return Code(repr(self.verdict_of(self._program(job))), decides_values=True, passes={"SomePass": True})
-
-    def call(self, function):
-        return function(self)
-
-
-def passing(_program):
-    return PASS
 
 
 def costing(cost):
     return replace(PASS, others=(Measurement("cost", "units", True, (cost,)),))
-
-
-@pytest.fixture
-def diff(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("small.yaml").write_text(CONFIG)
-
-    def run(old, new, *options, **fields_of_new):
-        compiler = replace(COMPILER, passes=("SomePass",))
-        sides = Sides(MockSide(old, compiler), replace(MockSide(new, compiler), **fields_of_new))
-        for module in ("sides", "comparing", "reducing"):
-            monkeypatch.setattr(f"fuzzgen.campaign.diff.{module}.sides_of", lambda _: sides)
-        words = ["diff", "--old", "a", "--new", "b", "--config", "small.yaml", "--count", "12", "-j1", *options]
-        with mock_compiler(passing):
-            return CliRunner().invoke(main, words)
-
-    return run
 
 
 def report():

@@ -4,6 +4,7 @@ from fuzzgen.campaign.sources import Generated
 from fuzzgen.campaign.worker import Result
 from fuzzgen.generate.config.load import Config
 from fuzzgen.generate.config.model import Entry
+from fuzzgen.targets.areas import Area
 
 SOURCE = Generated(Config((Entry(name="t", features="all"),)), "pl")
 
@@ -25,3 +26,9 @@ def test_cases_are_biased_to_a_feature_whose_code_has_changed():
 
 def test_a_case_waits_for_the_one_that_it_learns_from():
     assert not Guide(SOURCE).is_ready_for(LAG)
+
+
+def test_most_cases_are_aimed_at_the_changed_files():
+    guide = Guide(SOURCE, [Area(ops=("exp",), only_with=("tensor_level",)), Area(hints=("dummy_tasks",)), Area()])
+    aims = [guide.focus(number) for number in range(LAG)]
+    assert min(aims.count(("exp", "tensor_level")), aims.count(("dummy_tasks",))) >= LAG // 4

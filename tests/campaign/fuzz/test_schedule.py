@@ -13,6 +13,7 @@ from fuzzgen.campaign.fuzz.folder import Folder, campaign_folder
 from fuzzgen.campaign.fuzz.report import write_report
 from fuzzgen.campaign.fuzz.schedule import Fuzz
 from fuzzgen.campaign.fuzz.state import Settings
+from fuzzgen.campaign.fuzz.verdict import RunVerdict
 from fuzzgen.campaign.loop import Loop
 from fuzzgen.campaign.pools import on_cluster, on_this_machine
 from fuzzgen.cli import main
@@ -24,10 +25,10 @@ from fuzzgen.run.outcome import Check, Outcome
 from fuzzgen.run.runner import Options
 from fuzzgen.targets.driver import Harm, Verdict
 from fuzzgen.targets.identity import Build, Compiler
-from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.findings.finding import write_finding
 from fuzzgen.triage.known.files import LOCAL_FILE, load_known, read_entries
 from fuzzgen.triage.programs import read_case
+from tests.campaign.fuzz.conftest import CONFIG
 from tests.compilers import (
     COMPILER,
     DIED,
@@ -38,29 +39,15 @@ from tests.compilers import (
     KillsItsWorkerOnce,
     failing_on,
     mock_compiler,
+    passing,
     program_with,
     triaged,
 )
 from tests.triage.test_triage import chain
 
-CONFIG = "name: t\nshape: [16, 16]\nnum_kernels: 1\nnum_ops: 3\nops: [sin, cos, neg]\nfeatures: [transpose]\n"
+pytestmark = pytest.mark.usefixtures("project")
+
 SIN_BUG = failing_on(sin=WRONG)
-
-
-def passing(_program):
-    return PASS
-
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    """A working folder on a machine that seems to have pl, whose only known bugs are the local ones."""
-    monkeypatch.chdir(tmp_path)
-    Path("small.yaml").write_text(CONFIG)
-    monkeypatch.setitem(TARGETS, "pl", replace(TARGETS["pl"], known_bugs=tmp_path / "none"))
-    for module in ("fuzz", "recheck"):
-        monkeypatch.setattr(f"fuzzgen.cli.{module}.require_installed", lambda _: None)
-        monkeypatch.setattr(f"fuzzgen.cli.{module}.choose", lambda _: TARGETS["pl"])
-    monkeypatch.setattr("fuzzgen.cli.known.installed", lambda: TARGETS["pl"])
 
 
 def fuzzgen(verdict_of, *words, build="first"):
@@ -106,7 +93,7 @@ def test_passing_cases_leave_no_files_and_a_finding_has_all_of_its():
     (folder,) = campaign().folders.values()
     files = {path.name for path in Path("campaign").rglob("*") if path.is_file()}
     own = {"finding.json", "reduced.json", "original.json", "program.py", "test_repro.py", "issue.md"}
-    assert files - {".lock"} == {"campaign.json", "report.html", *own}
+    assert files - {".lock"} == {"campaign.json", "report.html", "summary.md", *own}
     assert read_module(folder / "test_repro.py").unedited().case == read_case(folder / "reduced.json").case
     issue = (folder / "issue.md").read_text()
     parts = ("[Pass Bug] SomePass", "pl.sin", "out0 is off", "IR before", "IR after", "emitted", "+++ passes")
@@ -241,7 +228,7 @@ def test_a_failure_that_waits_fails_the_run_and_is_reduced_by_the_next_whatever_
         assert night(SIN_BUG).exit_code == 130
     stopped = campaign()
     assert not stopped.findings and len(list(Path("campaign/set_aside").iterdir())) == len(stopped.state.waiting) > 0
-    assert stopped.needs_attention(load_known("pl"))
+    assert RunVerdict(stopped, load_known("pl")).reasons
     Path("small.yaml").write_text(CONFIG.replace("sin, cos, ", ""))
     assert night(SIN_BUG, "--seed", 9, count=1).exit_code == 1
     assert len(campaign().findings) == 1 and not list(Path("campaign/set_aside").iterdir())

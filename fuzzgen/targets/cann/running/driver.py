@@ -24,6 +24,7 @@ from fuzzgen.targets.driver import (
     Failure,
     Location,
     Metric,
+    StageIr,
     Subject,
     Verdict,
 )
@@ -77,6 +78,9 @@ class CannDriver:
         self._require(DEVICE_CODE)
         self._wheel.compile(subject.load, subject.arguments(), Goal.DEVICE_CODE)
         return Code(digest_of(read_kernels(OUTPUT)), decides_values=False)
+
+    def ir_by_stage(self, subject: Subject) -> list[StageIr]:
+        return []
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
         """Without a CANN installation, the wheel on its own writes no device code."""

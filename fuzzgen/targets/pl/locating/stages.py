@@ -10,16 +10,16 @@ import numpy as np
 from pypto import ir
 
 from fuzzgen.emulator import Fault, FaultKind
-from fuzzgen.targets.driver import ASSEMBLER, EITHER, UP_TO, Failure, Location, Subject, Verdict
+from fuzzgen.targets.driver import ASSEMBLER, EITHER, UP_TO, Failure, Location, StageIr, Subject, Verdict
 from fuzzgen.targets.pl.locating.buffers import find_losses
 from fuzzgen.targets.pl.locating.reordering import restorer_of_order
 from fuzzgen.targets.pl.locating.snapshots import interpret_snapshot, run_snapshot
 from fuzzgen.targets.pl.running.assembler import installed_assembler
 from fuzzgen.targets.pl.running.checking import check
 from fuzzgen.targets.pl.running.checks import Version, check_each_pass, lasting_complaint, versions
-from fuzzgen.targets.pl.running.compiler import Build, Source, Trace, after_pass, build, parse, without_pass
+from fuzzgen.targets.pl.running.compiler import Build, Source, Trace, after_pass, build, parse, renumbered, without_pass
 from fuzzgen.targets.pl.running.emulation import emulate
-from fuzzgen.targets.pl.running.failures import CODEGEN, ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN
+from fuzzgen.targets.pl.running.failures import CODEGEN, ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN, PARSE
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.tensors import Tensors, tensors_of
 
@@ -226,6 +226,18 @@ def _with_ir(stage: str, source: Source, trace: Trace) -> Location:
     # A pass may run twice.
     index = next((index for index in runs if trace.snapshots[index].changed), runs[0])
     return Location(stage, _printed(programs[index]), _printed(programs[index + 1]))
+
+
+def ir_by_stage(subject: Subject) -> list[StageIr]:
+    trace, programs, failed = Trace(), [], []
+    try:
+        source = parse(subject)
+        programs.append((PARSE, source.program))
+        build(source, trace)
+    except Failure as failure:
+        failed.append(StageIr(trace.unfinished or failure.stage or CODEGEN, ""))
+    programs += [(each.stage, each.program) for each in trace.snapshots]
+    return [StageIr(stage, renumbered(_printed(program))) for stage, program in programs] + failed
 
 
 def _printed(program: Any) -> str:

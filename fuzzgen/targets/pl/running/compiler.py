@@ -124,10 +124,13 @@ class Build:
         )
 
     def digest(self) -> str:
-        """It is without the numbers in inlined names, which count through all the compiles of a process."""
-        numbers: dict[str, str] = {}
-        text = _INLINED.sub(lambda found: numbers.setdefault(found[0], f"_inline{len(numbers)}"), self.emitted())
-        return hashlib.sha256(text.encode()).hexdigest()
+        return hashlib.sha256(renumbered(self.emitted()).encode()).hexdigest()
+
+
+def renumbered(text: str) -> str:
+    """The numbers in inlined names count through all the compiles of a process, so they start again here."""
+    numbers: dict[str, str] = {}
+    return _INLINED.sub(lambda found: numbers.setdefault(found[0], f"_inline{len(numbers)}"), text)
 
 
 def parse(subject: Subject) -> Source:

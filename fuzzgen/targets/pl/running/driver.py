@@ -12,7 +12,7 @@ from typing import Any
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.activity import Activity
 from fuzzgen.targets.dialect.translating import translate
-from fuzzgen.targets.driver import Code, CompileTest, Execution, Location, Metric, Subject
+from fuzzgen.targets.driver import Code, CompileTest, Execution, Location, Metric, StageIr, Subject
 from fuzzgen.targets.pl.rules.limits import BACKENDS
 from fuzzgen.targets.pl.running.assembler import assembler_identity, installed_assembler, version_warning
 from fuzzgen.targets.pl.writing.options import COMPILE_OPTIONS, CONTEXT_OPTIONS
@@ -90,7 +90,12 @@ class PlDriver:
 
         built = compiler.build(compiler.parse(subject))
         digest = built.digest() + (assembler_identity() or "")
-        return Code(digest, decides_values=True, passes=built.passes, text=built.emitted())
+        return Code(digest, decides_values=True, passes=built.passes, text=compiler.renumbered(built.emitted()))
+
+    def ir_by_stage(self, subject: Subject) -> list[StageIr]:
+        from fuzzgen.targets.pl.locating.stages import ir_by_stage
+
+        return ir_by_stage(subject)
 
     def compile_test(self, program: str, settings: str, full_checks: bool) -> CompileTest | None:
         """The program is made inside the test, so that an error of the parser fails the test and not its import."""
