@@ -15,6 +15,7 @@ from typing import Protocol, TypeVar
 
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.run import devices, steps
+from fuzzgen.run.almost_valid import allowing_refusal
 from fuzzgen.run.children import Children, Step, StepCall
 from fuzzgen.run.fitting import drift_behind, fitted
 from fuzzgen.run.generated import program_job
@@ -218,6 +219,9 @@ class Runner:
         return replace(first, symptom=symptom, message=f"{message}\n{first.message}", earlier=earlier)
 
     def _attempt(self, job: Job, options: Options) -> Outcome:
+        return allowing_refusal(job.source, self._all_checks(job, options))
+
+    def _all_checks(self, job: Job, options: Options) -> Outcome:
         check = Check.VALUES
         try:
             job = fitted(job, self.target)

@@ -29,6 +29,8 @@ class Harm(str, Enum):
     WRONG_CODE = "wrong_code"
     DOES_NOT_BUILD = "does_not_build"
     REFUSAL_OR_CRASH = "refusal_or_crash"
+    POOR_REFUSAL = "poor_refusal"
+    """The program breaks a rule, and the compiler neither refuses it clearly nor compiles it right."""
     OPTIONAL_CHECK = "optional_check"
     """A verifier or the round trip fails, and the emitted code is right."""
 
@@ -46,6 +48,7 @@ _HARM_IN_WORDS = {
     Harm.WRONG_CODE: "wrong code",
     Harm.DOES_NOT_BUILD: "does not build",
     Harm.REFUSAL_OR_CRASH: "does not compile",
+    Harm.POOR_REFUSAL: "no clear refusal of an invalid program",
     Harm.OPTIONAL_CHECK: "fails an optional check",
 }
 

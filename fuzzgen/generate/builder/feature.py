@@ -29,6 +29,7 @@ class Group(str, Enum):
     TASKS = "tasks"
     SYNTAX = "respellings"
     REWRITES = "rewrites"
+    BROKEN_RULES = "broken_rules"
     ROUTING = "routing"
     IDIOMS = "idioms"
     COMPILER_OPTIONS = "compiler_options"
@@ -139,7 +140,7 @@ class Feature:
     @property
     def is_rewrite(self) -> bool:
         """It is drawn for the source of a finished case."""
-        return self.group is Group.REWRITES
+        return self.group in (Group.REWRITES, Group.BROKEN_RULES)
 
     def as_rare(self) -> Feature:
         return replace(self, is_rare=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
+from fuzzgen.generate.builder.feature import Group
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.drawing.policy import available
 from fuzzgen.generate.drawing.wishes import matching
@@ -24,7 +25,8 @@ def with_rewrites(
 ) -> Program:
     """Returns the case with new rewrites of the `offered` features, and without a trigger of `avoid` that needs one."""
     never = {trigger.only_feature for trigger in avoid}
-    kinds = sorted(name for name in offered if FEATURES[name].is_rewrite and name not in never)
+    # A rule is broken only on request, so that `features: all` gives valid programs.
+    kinds = sorted(name for name in offered if FEATURES[name].group is Group.REWRITES and name not in never)
     wanted = [name for name in first if name in FEATURES and FEATURES[name].is_rewrite]
     if not kinds and not wanted:
         return program

@@ -5,6 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from fuzzgen.generate.rewrites import expressions, functions, names, scalars, structure
+from fuzzgen.generate.rewrites.broken_rules import BREAKERS
 from fuzzgen.generate.rewrites.sites import Rewriter, Site, Source
 from fuzzgen.ir.case import Rewrite
 
@@ -35,6 +36,8 @@ KINDS: dict[str, Rewriter] = {
     "other_planner": structure.other_planner,
     "other_option": structure.other_option,
 }
+"""These keep a program valid."""
+_REWRITERS = KINDS | BREAKERS
 _CHOICES = 1000
 _SITES_TRIED = 25
 _FOLLOW_UP_SHARE = 0.6
@@ -52,7 +55,7 @@ def applied(source: Source, rewrites: Sequence[Rewrite]) -> Source:
     """A rewrite that no longer applies is skipped, so any of them, and any statement, can be taken away."""
     for rewrite in rewrites:
         sites = [each for each in source.sites if each.label == rewrite.at]
-        if sites and (text := KINDS[rewrite.kind](sites[rewrite.occurrence % len(sites)], Random(rewrite.choice))):
+        if sites and (text := _REWRITERS[rewrite.kind](sites[rewrite.occurrence % len(sites)], Random(rewrite.choice))):
             source = source.again(text)
     return source
 
@@ -98,7 +101,7 @@ def _first(sites: Sequence[Site], kinds: Sequence[str], random: Random) -> Rewri
 
 
 def _at(site: Site, kind: str, choice: int) -> Rewritten | None:
-    text = KINDS[kind](site, Random(choice))
+    text = _REWRITERS[kind](site, Random(choice))
     if text is None:
         return None
     occurrence = [each for each in site.source.sites if each.label == site.label].index(site)

@@ -8,25 +8,27 @@ from fuzzgen.generate.features.control_flow.loops import CARRY_SWAP, FOR_LOOP
 from fuzzgen.generate.features.spelling.syntax import JIT
 
 
-def _rewrite(name: str, description: str, *likes: Feature) -> Feature:
+def rewrite_feature(name: str, description: str, *likes: Feature) -> Feature:
     def recognise(facts: Facts) -> bool:
         return any(each.kind == name for each in facts.case.rewrites)
 
     return Feature(name, Group.REWRITES, description, recognise, likes=likes)
 
 
-SHARED_NAMES = _rewrite("shared_names", "A value takes the name of one that is no longer needed", FOR_LOOP)
-ODD_NAMES = _rewrite("odd_names", "Everyday names, C++ keywords, and names like the compiler's own")
-HELPERS = _rewrite("helpers", "Statements move into an inline function, which may call another")
-ASSIGNING_HELPERS = _rewrite("assigning_helpers", "An inline function that assigns to its parameter", FOR_LOOP)
-CONSTANT_ARGUMENTS = _rewrite("constant_arguments", "A constant offset is passed as a scalar argument")
-WHOLE_NUMBERS = _rewrite("whole_numbers", "`2` instead of `2.0`")
-CLOSURE_CONSTANTS = _rewrite("closure_constants", "A number is a constant of the module")
-CHANGED_CONSTANTS = _rewrite("changed_constants", "A constant of the module changes between two compiles", JIT)
-NESTED_ARGUMENTS = _rewrite("nested_arguments", "A slice or an index expression is written as an argument")
-TUPLE_ASSIGNMENTS = _rewrite("tuple_assignments", "`a, b = b, a` and other copies in one line", CARRY_SWAP)
-TUPLES_OF_OPS = _rewrite("tuples_of_ops", "The results of several ops are assigned in one line")
-SIGNED_CONDITIONS = _rewrite("signed_conditions", "Differences and negative constants in conditions", IF_INDEX)
-SIGNED_OFFSETS = _rewrite("signed_offsets", "Offsets that are computed through negative values", RUNTIME_SCALARS)
-NAMED_SCALARS = _rewrite("named_scalars", "A part of a condition or an offset gets a name", FOR_LOOP, IF_INDEX)
-REBOUND_SCALARS = _rewrite("rebound_scalars", "A scalar or a parameter is assigned again in a branch", RUNTIME_SCALARS)
+SHARED_NAMES = rewrite_feature("shared_names", "A value takes the name of one that is no longer needed", FOR_LOOP)
+ODD_NAMES = rewrite_feature("odd_names", "Everyday names, C++ keywords, and names like the compiler's own")
+HELPERS = rewrite_feature("helpers", "Statements move into an inline function, which may call another")
+ASSIGNING_HELPERS = rewrite_feature("assigning_helpers", "An inline function that assigns to its parameter", FOR_LOOP)
+CONSTANT_ARGUMENTS = rewrite_feature("constant_arguments", "A constant offset is passed as a scalar argument")
+WHOLE_NUMBERS = rewrite_feature("whole_numbers", "`2` instead of `2.0`")
+CLOSURE_CONSTANTS = rewrite_feature("closure_constants", "A number is a constant of the module")
+CHANGED_CONSTANTS = rewrite_feature("changed_constants", "A constant of the module changes between two compiles", JIT)
+NESTED_ARGUMENTS = rewrite_feature("nested_arguments", "A slice or an index expression is written as an argument")
+TUPLE_ASSIGNMENTS = rewrite_feature("tuple_assignments", "`a, b = b, a` and other copies in one line", CARRY_SWAP)
+TUPLES_OF_OPS = rewrite_feature("tuples_of_ops", "The results of several ops are assigned in one line")
+SIGNED_CONDITIONS = rewrite_feature("signed_conditions", "Differences and negative constants in conditions", IF_INDEX)
+SIGNED_OFFSETS = rewrite_feature("signed_offsets", "Offsets that are computed through negative values", RUNTIME_SCALARS)
+NAMED_SCALARS = rewrite_feature("named_scalars", "A part of a condition or an offset gets a name", FOR_LOOP, IF_INDEX)
+REBOUND_SCALARS = rewrite_feature(
+    "rebound_scalars", "A scalar or a parameter is assigned again in a branch", RUNTIME_SCALARS
+)

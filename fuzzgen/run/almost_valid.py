@@ -1,0 +1,21 @@
+"""Judges a program that says which rule it breaks. The compiler must refuse it clearly, or compile it right."""
+
+import re
+from dataclasses import replace
+
+from fuzzgen.run.outcome import FAILING, Outcome
+from fuzzgen.targets.driver import Harm, Verdict
+
+_BREAKS = re.compile(r'^ *BREAKS = "(.+)"$', re.MULTILINE)
+
+
+def allowing_refusal(source: str, outcome: Outcome) -> Outcome:
+    """The outcome of any other program stays as it is."""
+    rule = _BREAKS.search(source) if outcome.verdict in FAILING else None
+    if rule is None:
+        return outcome
+    if outcome.verdict is Verdict.REJECTED:
+        return Outcome(Verdict.PASS, message=f"It is refused, as it should be: {outcome.message}")
+    harm = Harm.OPTIONAL_CHECK if outcome.harm is Harm.OPTIONAL_CHECK else Harm.POOR_REFUSAL
+    advice = f"The program breaks a rule, so the compiler should refuse it as a user's error: {rule[1]}."
+    return replace(outcome, message=f"{outcome.message}\n{advice}", harm=harm)

@@ -1,0 +1,37 @@
+"""A program that breaks a rule must be refused clearly, or compiled right."""
+
+from random import Random
+
+import pytest
+
+from fuzzgen.generate.drawing.respelling import with_rewrites
+from fuzzgen.generate.emit.module import bare_text
+from fuzzgen.generate.features.registry import GROUPS
+from fuzzgen.generate.program import validate
+from fuzzgen.generate.rewrites.broken_rules import BREAKERS
+from fuzzgen.run.almost_valid import allowing_refusal
+from fuzzgen.run.outcome import Outcome
+from fuzzgen.targets.driver import Harm, Verdict
+from tests.cases import doubling
+
+VALID = validate(doubling())
+BROKEN = bare_text(with_rewrites(VALID, (), Random(1), (), first=["undeclared_write"]))
+
+
+def test_a_refusal_passes_only_if_the_program_breaks_a_rule():
+    refusal = Outcome(Verdict.REJECTED, "refused")
+    assert allowing_refusal(BROKEN, refusal).verdict is Verdict.PASS
+    assert allowing_refusal(bare_text(VALID), refusal) is refusal
+
+
+@pytest.mark.parametrize("verdict", [Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT])
+def test_any_other_failure_cites_the_rule_and_ranks_below_those_of_valid_programs(verdict):
+    outcome = allowing_refusal(BROKEN, Outcome(verdict))
+    assert (outcome.verdict, outcome.harm) == (verdict, Harm.POOR_REFUSAL)
+    assert "must be declared pl.Out or pl.InOut (docs/en/user/language/00-types.md)" in outcome.message
+    assert Outcome(Verdict.CRASH).is_worse_than(outcome)
+
+
+def test_a_rule_is_broken_only_on_request():
+    assert set(GROUPS["broken_rules"]) == set(BREAKERS)
+    assert not with_rewrites(VALID, BREAKERS, Random(1), ()).case.rewrites
