@@ -1,4 +1,4 @@
-"""The figures of docs/programs.md: `fuzzgen check` on each one-device script of pypto-lib.
+"""The figures of docs/programs.md: `fuzzgen check` on the scripts of pypto-lib.
 
 python benchmarks/pypto_lib.py CHECKOUT [SCRIPT...] [--sample N]
 
@@ -20,10 +20,11 @@ SEVERAL_DEVICES = re.compile(r"^# ci: devices=|pypto\.language\.distributed", re
 RUNS_A_KERNEL = re.compile(r'__main__.*"--platform"', re.DOTALL)
 
 
-def one_device_scripts(checkout):
+def scripts_in(checkout, distributed):
     for path in sorted([*checkout.glob("examples/**/*.py"), *checkout.glob("models/**/*.py")]):
         text = path.read_text()
-        if RUNS_A_KERNEL.search(text) and not SEVERAL_DEVICES.search(text) and not path.stem.endswith("_draft"):
+        is_wanted = bool(SEVERAL_DEVICES.search(text)) == distributed
+        if RUNS_A_KERNEL.search(text) and is_wanted and not path.stem.endswith("_draft"):
             yield path
 
 
@@ -32,14 +33,16 @@ def one_device_scripts(checkout):
 @click.argument("scripts", nargs=-1)
 @click.option("--timeout", default=600.0, show_default=True, help="Seconds for each script.")
 @click.option("--sample", type=click.IntRange(1), help="Take this many, evenly spaced in the order of their paths.")
-def main(checkout, scripts, timeout, sample):
+@click.option("--distributed", is_flag=True, help="Take the scripts for several devices, and give each two.")
+def main(checkout, scripts, timeout, sample, distributed):
     verdicts = Counter()
-    paths = [checkout / each for each in scripts] or list(one_device_scripts(checkout))
+    paths = [checkout / each for each in scripts] or list(scripts_in(checkout, distributed))
     if sample:
         paths = [paths[number * len(paths) // sample] for number in range(sample)]
     for path in paths:
         start = os.times()
         arguments = ("--platform", "a5") if "deepseek_v4_pro" in path.parts else ()
+        arguments += ("--device", "0,1") if distributed else ()
         try:
             checked = run_check(CheckRequest(path, arguments), timeout)
             verdict, story = checked.outcome.verdict.value, checked.story()

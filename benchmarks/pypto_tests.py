@@ -30,6 +30,7 @@ SESSIONS = {
     "a2a3": ["tests/st/runtime", "tests/st/examples", "--platform", "a2a3"],
     "a5": ["tests/st/runtime", "--platform", "a5", "-k", "a5", "--ignore-glob=*_grouped_tpop_tfree.py"],
 }
+SEVERAL_DEVICES = {"distributed": ["tests/st/distributed", "--platform", "a2a3", "--device", "0,1,2,3"]}
 LOG = "programs.jsonl"
 launched = []
 
@@ -59,7 +60,7 @@ def pytest_sessionstart(session):
     plugin = session.config.pluginmanager.get_plugin("fuzzgen-emulate")
 
     def on_launch(launch):
-        files = sorted([*launch.folder.glob("**/*.pto"), *launch.folder.glob("orchestration/*.cpp")])
+        files = sorted([*launch.folder.glob("**/*.pto"), *launch.folder.glob("**/orchestration/*.cpp")])
         text = re.sub(r' loc\(".*|_inline\d+', "", "".join(file.read_text() for file in files))
         program = {"text": hashlib.sha256(text.encode()).hexdigest()}
         left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
@@ -114,13 +115,13 @@ def log_programs(report, programs):
         log.writelines(json.dumps({**each, "test": report.nodeid}) + "\n" for each in programs if "outcome" in each)
 
 
-def run_sessions(checkout, folder):
+def run_sessions(checkout, folder, sessions):
     for part in ("examples", "tests/st"):
         shutil.copytree(checkout / part, folder / part)
     search_path = os.pathsep.join(filter(None, [str(Path(__file__).parent.resolve()), os.getenv("PYTHONPATH")]))
     environment = {**os.environ, "PYTHONPATH": search_path, "PYPTO_TESTS_LOG": str(folder / LOG)}
     options = ["--fuzz-emulate", "-p", Path(__file__).stem, "-q", "--tb=short", "--continue-on-collection-errors"]
-    for name, words in SESSIONS.items():
+    for name, words in sessions.items():
         output = folder / f"{name}.log"
         with output.open("w") as file:
             command = [sys.executable, "-m", "pytest", *words, *options]
@@ -132,9 +133,10 @@ def run_sessions(checkout, folder):
 @click.command()
 @click.argument("checkout", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", type=click.Path(resolve_path=True, path_type=Path), help="Keep the copy and pytest's logs here.")
-def main(checkout, out):
+@click.option("--distributed", is_flag=True, help="Run the tests for several devices, and no others.")
+def main(checkout, out, distributed):
     with tempfile.TemporaryDirectory() as scratch:
-        records = run_sessions(checkout, out or Path(scratch))
+        records = run_sessions(checkout, out or Path(scratch), SEVERAL_DEVICES if distributed else SESSIONS)
     # A program that several tests run counts once, by its worst outcome.
     programs = {each["text"]: each for each in sorted(records, key=lambda each: each["outcome"] != "pass")}.values()
     for each in programs:

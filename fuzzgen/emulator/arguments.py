@@ -28,6 +28,7 @@ from fuzzgen.emulator.numeric import (
 from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor, dense_strides
 
 _META = "compiled_meta.json"
+HOST_SIGNATURE = "distributed_meta.json"
 _SPELLINGS = (("bfloat", "bf"), ("fp", "f"), ("uint", "ui"), ("int", "i"), ("bool", "i1"))
 _SMALL_FLOATS = {"f8e4m3fn": FP8_E4M3, "f8e5m2": FP8_E5M2, "f8e8m0": FP8_E8M0, "f4": FP4_PAIR}
 _NOT_IN_NUMPY = {
@@ -83,9 +84,9 @@ def _parameter(entry: Any) -> Parameter:
     raise Malformed("a parameter needs a name, a direction, a dtype and a shape")
 
 
-def read_signature(folder: Path) -> Signature:
+def read_signature(folder: Path, file: str = _META) -> Signature:
     """Reads it from the file in which some compilers list it. A caller that has the IR takes it from there."""
-    source = Source.read(folder, _META)
+    source = Source.read(folder, file)
     with located(Place(source, 0)):
         try:
             meta = json.loads("\n".join(source.lines))

@@ -64,10 +64,11 @@ def _run_blocks(machine: Machine, launch: Launch, place: Place) -> None:
         unfinished = still_waiting
         if stuck:
             # A block starts only when no other can go on, so most tasks hold the memory of one block at a time.
-            if started == launch.blocks or len(unfinished) == room:
+            if started < launch.blocks and len(unfinished) < room:
+                unfinished.append(_start_block(running, launch, started))
+                started += 1
+            elif not machine.waits_for_other_ranks(running):
                 raise _deadlock(unfinished, launch.blocks - started)
-            unfinished.append(_start_block(running, launch, started))
-            started += 1
     check_all_popped(running)
 
 
@@ -77,7 +78,7 @@ def _start_block(running: RunningTask, launch: Launch, block: int) -> list[Core]
     lanes = [lane for lane, kernel in launch.kernels.items() if lane != VECTOR_LANES[1] or not kernel.first_lane_only]
     start, seats = 0, dict[int, Seat]()
     if machine.timeline:
-        start, seats = machine.timeline.start_block(launch.task, lanes, CLUSTERS[machine.arch])
+        start, seats = machine.timeline.start_block(launch.task, lanes, CLUSTERS[machine.arch], machine.rank)
     cores = []
     for lane in lanes:
         id, kernel = CoreId(block, lane), launch.kernels[lane]
@@ -85,7 +86,7 @@ def _start_block(running: RunningTask, launch: Launch, block: int) -> list[Core]
             core: Core = PipelinedCore(running, id, kernel, seats.get(lane), start)
         else:
             core = Core(running, id, kernel.arch, kernel.places, kernel.loops)
-        core.values = initial_values(kernel, launch.tensors, launch.scalars, core.id, launch.blocks)
+        core.values = initial_values(kernel, launch.tensors, launch.scalars, core.id, launch.blocks, machine.contexts)
         cores.append(core)
     return cores
 

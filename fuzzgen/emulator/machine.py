@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,7 +53,7 @@ class Machine:
     """What all the tasks of a run share."""
 
     def __init__(
-        self, arch: str, keep_going: bool, watch: Watch | None, timeline: Timeline | None, on_host: bool
+        self, arch: str, keep_going: bool, watch: Watch | None, timeline: Timeline | None, on_host: bool = False
     ) -> None:
         self.arch = arch
         self.watch = watch
@@ -64,6 +64,9 @@ class Machine:
         self.tasks: list[SubmittedTask] = []
         self.faults: dict[tuple[FaultKind, str, int], Fault] = {}
         """With `keep_going`, the first fault of each kind at each line."""
+        self.rank = 0
+        self.contexts: Mapping[int, Tensor] = {}
+        """The communication contexts, by the address that a kernel gets as a scalar."""
         self.instructions = 0
         self.bytes_moved = 0
         self.peak_memory = 0
@@ -78,6 +81,17 @@ class Machine:
         if not self._keep_going:
             raise fault
         self.faults.setdefault((fault.kind, fault.file, fault.line), fault)
+
+    def start(self, task: Task, work: Callable[[], None]) -> None:
+        """Runs a task that was just submitted. On one device, all that it waits for has ended."""
+        work()
+
+    def waits_for_other_ranks(self, running: "RunningTask") -> bool:
+        """Is called when no core of a task can go on. Returns True when another rank has changed that."""
+        return False
+
+    def fence(self, core: "Core") -> None:
+        """Lets other ranks see what the core has written."""
 
     def count_iteration(self) -> None:
         self._iterations += 1

@@ -6,9 +6,9 @@ created its tensors, and for the earlier tasks that declared a write to somethin
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from fuzzgen.emulator.errors import Fault, FaultKind
 from fuzzgen.emulator.memory import Storage
 from fuzzgen.emulator.numeric import Array
+from fuzzgen.emulator.signals import Clock
 from fuzzgen.emulator.tensors import Tensor
 from fuzzgen.emulator.tiles import round_up
 
@@ -35,6 +36,9 @@ class Task:
     """The bits of this task and of all that end before it starts."""
     consumers: list["Task"] = field(default_factory=list, repr=False)
     """Those that name it or use a tensor that it created. The runtime forgets others (pto_orchestrator.cpp:481)."""
+    heard: Clock = field(default_factory=dict, repr=False)
+    """What the tasks before it have learnt from notifies."""
+    heard_while_running: Clock = field(default_factory=dict, repr=False)
 
     def follows(self, other: "Task") -> bool:
         return self.after & other.bit == other.bit
@@ -50,10 +54,10 @@ class _Entry:
 
 
 class Ordering:
-    def __init__(self, on_host: bool) -> None:
+    def __init__(self, on_host: bool = False) -> None:
         """With `on_host` the runtime is host_build_graph (its pto_runtime2.cpp:150 and 326)."""
         self._on_host = on_host
-        self._count = 0
+        self._numbers: Iterator[int] = count()
         self._finished = 0
         self._writers: dict[Storage, list[_Entry]] = defaultdict(list)
         self._creators: dict[Storage, Task] = {}
@@ -65,8 +69,8 @@ class Ordering:
         for direction, tensor in tracked:
             if direction in ("input", "inout") and not tensor.manual_dep:
                 producers += self._earlier_writers(tensor)
-        task = Task(description, 1 << self._count, self._finished | 1 << self._count)
-        self._count += 1
+        bit = 1 << next(self._numbers)
+        task = Task(description, bit, self._finished | bit)
         for producer in producers:
             task.after |= producer.after
         for producer in retained:

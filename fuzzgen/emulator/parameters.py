@@ -1,6 +1,6 @@
 """Passes a task's arguments to a kernel, as the wrapper that the compiler writes for a device does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from fuzzgen.emulator.signals import CoreId
 from fuzzgen.emulator.tensors import Tensor
 
 _POINTER = "!pto.ptr<"
+_CONTEXT = "!pto.ptr<i64>"
 _SPMD = "%__pypto_spmd_"
 BLOCK_INDEX = f"{_SPMD}block_idx"
 
@@ -50,13 +51,18 @@ def _dynamic_extent(kernel: Kernel, unknown: int, values: list[Any]) -> int | No
 
 
 def initial_values(
-    kernel: Kernel, tensors: Sequence[Tensor], numbers: Sequence[int], core: CoreId, blocks: int
+    kernel: Kernel,
+    tensors: Sequence[Tensor],
+    numbers: Sequence[int],
+    core: CoreId,
+    blocks: int,
+    contexts: Mapping[int, Tensor],
 ) -> list[Any]:
     """Returns what each slot holds when the kernel starts. Each of `numbers` is the 64 bits of a scalar argument."""
     values = list(kernel.initial)
     if original := kernel.as_compiled:
         # The assembler drops the names of the parameters, and the views that tell their values.
-        given = initial_values(original, tensors, numbers, core, blocks)
+        given = initial_values(original, tensors, numbers, core, blocks, contexts)
         for (_, own), (_, its) in zip(kernel.parameters, original.parameters, strict=True):
             values[own.slot] = given[its.slot]
         return values
@@ -68,6 +74,8 @@ def initial_values(
             values[value.slot] = identity[name[len(_SPMD) :]]
         elif name.startswith("%__") and value.type == "i32":
             raise Unsupported(f"the parameter {name[:80]}, which the kernel's wrapper would fill")
+        elif contexts and value.type == _CONTEXT and len(pointers) == len(tensors):
+            scalars.append(value)
         else:
             (pointers if value.type.startswith(_POINTER) else scalars).append(value)
     if len(pointers) != len(tensors) or len(scalars) < len(numbers):
@@ -79,7 +87,9 @@ def initial_values(
     for (slot, type), tensor in zip(pointers, tensors, strict=True):
         values[slot] = replace(tensor, dtype=DTYPES[type[len(_POINTER) : -1]])
     for (slot, type), bits in zip(scalars, numbers, strict=False):
-        values[slot] = fitter(type)(from_bits(bits, DTYPES[type]))
+        if type == _CONTEXT and bits not in contexts:
+            raise Fault(FaultKind.TYPE, f"{kernel.name} gets the number {bits} for a communication context")
+        values[slot] = contexts[bits] if type == _CONTEXT else fitter(type)(from_bits(bits, DTYPES[type]))
     for slot, type in scalars[len(numbers) :]:
         if type != "index":
             raise Fault(FaultKind.TYPE, f"{kernel.name} gets no argument for a parameter of type {type}")

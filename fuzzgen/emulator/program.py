@@ -3,7 +3,7 @@
 import gc
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,7 +97,23 @@ def _runs_on_host(folder: Path) -> bool:
     return (folder / _RUNTIME_FILE).is_file() and any(map(_ON_HOST.match, Source.read(folder, _RUNTIME_FILE).lines))
 
 
-def _check_written(machine: Machine, tensor: Tensor) -> None:
+def load_entry(folder: Path, words: Words, assembled: bool = False) -> Callable[[Machine, EntryArguments], None]:
+    kernels = _KernelFiles(folder, words, assembled)
+    try:
+        return parse_entry(_orchestration(folder, words), kernels.find)
+    except (Unsupported, Malformed):
+        kernels.check_rules()
+        raise
+
+
+def raise_faults(machine: Machine) -> None:
+    if machine.faults:
+        first, *later = machine.faults.values()
+        first.later_faults = later
+        raise first
+
+
+def check_written(machine: Machine, tensor: Tensor) -> None:
     if not tensor.input_of and np.count_nonzero(tensor.storage.shadow):
         marks = marks_of(tensor.window().shadow)
         first = np.argwhere(marks)[0]
@@ -110,7 +126,7 @@ def _check_written(machine: Machine, tensor: Tensor) -> None:
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
+def without_collections() -> Iterator[None]:
     """A run keeps nearly all the objects that it makes, so looking for garbage among them is lost time."""
     was_on = gc.isenabled()
     gc.disable()
@@ -155,13 +171,8 @@ def execute(
 
     With a `timeline` it models cycles. With `assembled` it runs the assembler's IR and checks its flags.
     """
-    with np.errstate(all="ignore"), _without_collections():
-        kernels = _KernelFiles(folder, words, assembled)
-        try:
-            entry = parse_entry(_orchestration(folder, words), kernels.find)
-        except (Unsupported, Malformed):
-            kernels.check_rules()
-            raise
+    with np.errstate(all="ignore"), without_collections():
+        entry = load_entry(folder, words, assembled)
         signature = signature or read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
         machine = Machine(signature.arch, keep_going, watch, timeline, _runs_on_host(folder))
@@ -177,9 +188,6 @@ def execute(
             for argument in bound:
                 argument.copy_back()
             for argument in bound:
-                _check_written(machine, argument.tensor)
-    if machine.faults:
-        first, *later = machine.faults.values()
-        first.later_faults = later
-        raise first
+                check_written(machine, argument.tensor)
+    raise_faults(machine)
     return Run(Cost(machine.instructions, machine.bytes_moved, machine.peak_memory), machine.tasks)

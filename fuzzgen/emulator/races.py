@@ -3,6 +3,7 @@
 Two tasks are ordered by the runtime (ordering.py), and two cores of one task by their signals (signals.py).
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -14,17 +15,18 @@ from fuzzgen.emulator.memory import Storage
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.ordering import Task
 from fuzzgen.emulator.regions import CACHE_LINE, Region, RegionIndex
-from fuzzgen.emulator.signals import Clock, CoreId
+from fuzzgen.emulator.signals import ENDED, Clock, CoreId
 
-Access = Literal["reads", "writes", "adds to", "passes tiles through", "writes back the cache line of"]
+Access = Literal["reads", "writes", "adds to", "notifies", "passes tiles through", "writes back the cache line of"]
 WRITE_BACK: Access = "writes back the cache line of"
 
 _CONFLICTS: dict[Access, tuple[Access, ...]] = {
-    "reads": ("writes", "adds to", "passes tiles through"),
-    "writes": ("writes", "reads", "adds to", "passes tiles through", WRITE_BACK),
+    "reads": ("writes", "adds to", "notifies", "passes tiles through"),
+    "writes": ("writes", "reads", "adds to", "notifies", "passes tiles through", WRITE_BACK),
     "adds to": ("writes", "reads", "passes tiles through", WRITE_BACK),
     "passes tiles through": ("writes", "reads", "adds to", "passes tiles through"),
-    WRITE_BACK: ("writes", "adds to"),
+    "notifies": ("writes", "reads", WRITE_BACK),
+    WRITE_BACK: ("writes", "adds to", "notifies"),
 }
 
 
@@ -40,12 +42,19 @@ class Moment:
     time: float = 0
     """The core's own time. It is infinite while a scalar store stays in the core's cache."""
     loops: Sequence[tuple[str, int]] = ()
+    fenced: float = 0
+    """For a write to a window, the core's time at its next fence. Only a later notify tells other ranks of it."""
 
     def precedes(self, later: "Moment", clock: Clock) -> bool:
         """`clock` is that of the later one's core."""
         if self.task is not later.task:
-            return later.task.follows(self.task)
+            return later.task.follows(self.task) or self._is_told_by(clock) or self._is_told_by(later.task.heard)
         return self.core is None or self.core == later.core or self.time <= clock.get(self.core, 0)
+
+    def _is_told_by(self, clock: Clock) -> bool:
+        if clock.get(ENDED, 0) & self.task.bit:
+            return True
+        return self.core is not None and max(self.time, self.fenced) <= clock.get((self.task, self.core), 0)
 
     def __str__(self) -> str:
         if self.core is None:
@@ -168,4 +177,6 @@ def _race(storage: Storage, later: _Record, earlier: _Record) -> Fault:
             "and nothing orders the two"
         )
     sides = f"\n  {later.access}: {later.moment}\n  {earlier.access}: {earlier.moment}"
+    if earlier.moment.fenced == math.inf:
+        sides += ", with no fence after it"
     return Fault(FaultKind.RACE, conflict + sides, later.moment.place)

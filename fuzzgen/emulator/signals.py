@@ -16,8 +16,13 @@ class CoreId(NamedTuple):
     lane: int
 
 
-Clock = dict[CoreId, int]
-"""A vector clock. A core's own time goes up by one with each signal that it sends."""
+Clock = dict[Any, int]
+"""A vector clock. A core's own time goes up by one with each signal that it sends.
+
+A core of the same task goes by its `CoreId`. One that a notify tells of goes by its task and its `CoreId`.
+"""
+ENDED = object()
+"""The key under which a clock has the bits of the tasks that notifies have shown to be over."""
 
 
 class Blocked(Exception):
@@ -118,5 +123,7 @@ class Signals:
 
 def merge(clock: dict[_Key, int], other: dict[_Key, int]) -> None:
     for key, time in other.items():
-        if time > clock.get(key, 0):
+        if key is ENDED:
+            clock[key] = clock.get(key, 0) | time
+        elif time > clock.get(key, 0):
             clock[key] = time

@@ -45,3 +45,8 @@ def as_numpy(argument: Any) -> Argument:
         bits = argument.view(getattr(torch, f"int{8 * argument.element_size()}"))
         return np.asarray(bits.numpy().view(getattr(ml_dtypes, name)))
     return np.asarray(argument.numpy())
+
+
+def numpy_dtype(torch_dtype: Any) -> np.dtype[Any]:
+    name = str(torch_dtype).removeprefix("torch.")
+    return np.dtype(getattr(ml_dtypes, name, name))

@@ -4,14 +4,14 @@ The paths cited are in the runtime's src/a2a3/runtime/tensormap_and_ringbuffer/r
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from fuzzgen.emulator.errors import Fault, FaultKind, Place, Unsupported
+from fuzzgen.emulator.errors import Fault, FaultKind, Place, Unsupported, located
 from fuzzgen.emulator.launch import Launch, blocks_that_fit, run_task
 from fuzzgen.emulator.machine import VECTOR_LANES, Machine, SubmittedTask
 from fuzzgen.emulator.memory import Storage, Window
@@ -137,11 +137,16 @@ def submit(name: str | None, kernels: dict[int, Kernel], state: State, arguments
     tracked = () if state.scopes[-1].manual else existing
     task = machine.ordering.submit(state.describe(name or "a dummy task"), tracked, given.dependencies)
     machine.ordering.created(task, created)
-    runs = name is not None and (given.predicate is None or _holds(state, task, given.predicate))
     machine.tasks.append(SubmittedTask(name, predecessors=task.after ^ task.bit))
-    if runs:
-        tensors = _kernel_arguments(f"the task {name}", declared)
-        run_task(machine, Launch(task, kernels, tensors, given.scalars, given.blocks, given.sync_start), state.place)
+    tensors, place = _kernel_arguments(f"the task {name}", declared), state.place
+    launch = Launch(task, kernels, tensors, list(given.scalars), given.blocks, given.sync_start)
+    holds = _predicate(state, task, given.predicate if name is not None else None)
+
+    def work() -> None:
+        if name is not None and holds():
+            run_task(machine, launch, place)
+
+    machine.start(task, work)
     return Outputs(TaskId(task), created)
 
 
@@ -172,20 +177,33 @@ def _kernel_arguments(task: str, declared: Declared) -> list[Tensor]:
     ]
 
 
-def _holds(state: State, task: Task, predicate: Predicate) -> bool:
+def _predicate(state: State, task: Task, predicate: Predicate | None) -> Callable[[], bool]:
     """The scheduler reads the element when the task is ready. It adds no dependency for it (`DispatchPredicate`)."""
-    if predicate.tensor is None or predicate.compare is None:
-        return True
-    window = element_of(state, task, "reads", predicate.tensor, integers(predicate.indices, predicate.rank))
-    value = wrap(to_bits(item(window.values), window.values.dtype), window.values.itemsize * 8)
-    return bool(predicate.compare(value, predicate.target))
+    if predicate is None or predicate.tensor is None or predicate.compare is None:
+        return lambda: True
+    part = _element(state, predicate.tensor, integers(predicate.indices, predicate.rank))
+    moment, compare, target = Moment(task, state.place), predicate.compare, predicate.target
+
+    def holds() -> bool:
+        with located(moment.place):
+            values = _access(state.machine, moment, "reads", part).values
+        return bool(compare(wrap(to_bits(item(values), values.dtype), values.itemsize * 8), target))
+
+    return holds
 
 
 def element_of(state: State, task: Task, access: Access, tensor: Tensor, indices: Sequence[int]) -> Window:
-    """Returns one element that the orchestration or the scheduler uses, outside any kernel."""
+    """Returns one element that the orchestration uses, outside any kernel."""
+    return _access(state.machine, Moment(task, state.place), access, _element(state, tensor, indices))
+
+
+def _element(state: State, tensor: Tensor, indices: Sequence[int]) -> Tensor:
     _check_alive(state, tensor)
-    part = tensor.part(indices, [1] * len(indices)) if indices else tensor.element(0)
-    window = state.machine.access(Moment(task, state.place), {}, access, part)
+    return tensor.part(indices, [1] * len(indices)) if indices else tensor.element(0)
+
+
+def _access(machine: Machine, moment: Moment, access: Access, element: Tensor) -> Window:
+    window = machine.access(moment, {}, access, element)
     if access == "reads" and window.shadow.any():
-        raise Fault(FaultKind.UNWRITTEN, f"the element of {tensor.storage.name} has no value")
+        raise Fault(FaultKind.UNWRITTEN, f"the element of {element.storage.name} has no value")
     return window

@@ -78,7 +78,7 @@ def cycles_of(form: str, pipe: Pipe, tiles: Sequence[Tile], windows: Sequence[Wi
         return max(largest.nbytes // largest.dtype.itemsize, 1)
     if pipe == "V":
         return _vector(_RATES.get(form, _BINARY), largest)
-    bandwidth = _BANDWIDTHS.get((pipe, tiles[-1].type.space), _OTHER_BANDWIDTH)
+    bandwidth = _BANDWIDTHS.get((pipe, tiles[-1].type.space if tiles else "vec"), _OTHER_BANDWIDTH)
     return math.ceil(largest.nbytes * CYCLES_PER_MICROSECOND * 1e6 / (bandwidth * 2**30))
 
 

@@ -13,16 +13,19 @@ _TRACKS = (None, *PIPES)
 
 def trace_of(spans: Sequence[Span]) -> dict[str, Any]:
     """Each core is a process. It has a track for its kernels, and one for each pipe that it uses."""
-    processes = {seat: number for number, seat in enumerate(sorted({span.seat for span in spans}), 1)}
+    seats = sorted({span.seat for span in spans}, key=lambda seat: (seat.rank, seat))
+    has_ranks = any(seat.rank for seat in seats)
+    processes = {seat: number for number, seat in enumerate(seats, 1)}
     tracks = sorted({(processes[span.seat], _TRACKS.index(span.pipe)) for span in spans})
-    events = [_name("process_name", number, 0, _core_name(seat)) for seat, number in processes.items()]
+    events = [_name("process_name", number, 0, _core_name(seat, has_ranks)) for seat, number in processes.items()]
     events += [_name("thread_name", process, track, _TRACKS[track] or "kernels") for process, track in tracks]
     events += [_slice(span, processes[span.seat]) for span in spans]
     return {"displayTimeUnit": "ns", "traceEvents": events}
 
 
-def _core_name(seat: Seat) -> str:
-    return f"cluster {seat.cluster} " + ("AIC" if seat.lane == CUBE else f"AIV{seat.lane}")
+def _core_name(seat: Seat, has_ranks: bool) -> str:
+    rank = f"rank {seat.rank} " if has_ranks else ""
+    return f"{rank}cluster {seat.cluster} " + ("AIC" if seat.lane == CUBE else f"AIV{seat.lane}")
 
 
 def _thread(process: int, track: int) -> int:

@@ -17,6 +17,7 @@ class Seat(NamedTuple):
 
     cluster: int
     lane: int
+    rank: int = 0
 
 
 class Span(NamedTuple):
@@ -42,11 +43,13 @@ class Timeline:
         self._ended: dict[int, tuple[Task, int]] = {}
         """Each task that ran and its end, by its bit."""
 
-    def start_block(self, task: Task, lanes: Sequence[int], clusters: int) -> tuple[int, dict[int, Seat]]:
+    def start_block(
+        self, task: Task, lanes: Sequence[int], clusters: int, rank: int = 0
+    ) -> tuple[int, dict[int, Seat]]:
         """Takes the cores on which a block of `task` can start first. Returns that cycle, and a core for each lane."""
-        choices = [[Seat(cluster, lane) for lane in lanes] for cluster in range(clusters)]
+        choices = [[Seat(cluster, lane, rank) for lane in lanes] for cluster in range(clusters)]
         if len(lanes) == 1 and CUBE not in lanes:
-            choices += [[Seat(cluster, 1 - lanes[0])] for cluster in range(clusters)]
+            choices += [[Seat(cluster, 1 - lanes[0], rank)] for cluster in range(clusters)]
         ready = self._ready(task)
         free_at = [max([self._free_at.get(seat, 0) for seat in seats]) for seats in choices]
         # Of the cores that are free in time, the one that was busy longest leaves the others to earlier work.
@@ -54,10 +57,14 @@ class Timeline:
         chosen = max(in_time) if in_time else min(free_at)
         seats = choices[free_at.index(chosen)]
         self._free_at.update(dict.fromkeys(seats, _BUSY))
-        return max(ready, chosen), dict(zip(lanes, seats, strict=True))
+        # Blocks that wait for other ranks may hold all the cores. One more then shares a core with them.
+        return max(ready, 0 if chosen == _BUSY else chosen), dict(zip(lanes, seats, strict=True))
 
     def end_kernel(self, task: Task, seat: Seat, end: int) -> None:
         self._free_at[seat] = end
+        self.end_no_earlier(task, end)
+
+    def end_no_earlier(self, task: Task, end: int) -> None:
         _, so_far = self._ended.get(task.bit, (task, 0))
         self._ended[task.bit] = task, max(so_far, end)
         self.cycles = max(self.cycles, end)

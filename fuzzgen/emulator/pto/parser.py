@@ -9,7 +9,7 @@ from typing import TypeVar
 from fuzzgen.emulator.errors import EmulatorError, Fault, Malformed, Place, Source, Unsupported
 from fuzzgen.emulator.machine import ARCHITECTURES
 from fuzzgen.emulator.numeric import dtype_named
-from fuzzgen.emulator.pto import control, views
+from fuzzgen.emulator.pto import communication, control, views
 from fuzzgen.emulator.pto.assembled import respelled
 from fuzzgen.emulator.pto.builder import FORMS, NAME, TYPED_NAME, Builder, Kernel, attributes_in, read
 from fuzzgen.emulator.pto.harmless import entries, without_harmless
@@ -152,6 +152,8 @@ def _parse(source: Source, lines: Iterator[tuple[int, str]]) -> list[Kernel]:
         for number, text in lines:
             if text == "}":
                 break
+            if text.startswith(f"func.func private @{communication.DEFERRED_WAIT}("):
+                continue
             builder = _in_our_words(partial(_open_function, arch=header[1], place=Place(source, number)), source, text)
             _read_body(builder, source, lines)
             kernels.append(builder.kernel)

@@ -155,6 +155,7 @@ def _order_own_pipes(builder: Builder, pipe: str) -> None:
 
 @form("pto.fence.barrier_all", "#pto.fence_scope<gm>")
 def _fence(builder: Builder) -> None:
+    builder.emit(lambda core: core.machine.fence(core))
     builder.emit_on_pipes(_in_order_anyway, "barrier", pipe=ALL)
 
 

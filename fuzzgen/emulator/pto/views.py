@@ -4,6 +4,7 @@ from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.emulator.machine import Core
 from fuzzgen.emulator.numeric import FP4_PAIR, DType, dtype_named
 from fuzzgen.emulator.pto.builder import Builder, Extent, attributes_in, form, pattern, read
+from fuzzgen.emulator.ranks.windows import WindowBuffer, followed, with_padding
 from fuzzgen.emulator.rules import Part, Use, check
 from fuzzgen.emulator.tensors import Tensor
 
@@ -70,18 +71,20 @@ def _partition(builder: Builder, name: str, offsets: str, sizes: str, source_typ
         first, shape = core.known(starts), [size if size > 0 else 0 for size in core.known(extents)]
         if is_fp4:
             first, shape = _in_pairs(first, slice(-1, None)), _in_pairs(shape, slice(-1, None))
+        if isinstance(view.storage, WindowBuffer):
+            view = with_padding(view)
         core.values[result] = view.part(first, shape, folding=True)
 
     builder.emit(step)
 
 
-@form("pto.addptr", r"NAME, NAME : <(\w+)> -> <\3>")
+@form("pto.addptr", r"NAME, NAME : (?:!pto\.ptr)?<([\w!.]+)> -> (?:!pto\.ptr)?<\3>")
 def _add_to_pointer(builder: Builder, name: str, offset: str, element: str) -> None:
     type = f"!pto.ptr<{element}>"
     source, slots, result = builder.use(name, type), builder.indices(offset), builder.result(type)
 
     def step(core: Core) -> None:
-        core.values[result] = core.values[source].element(*core.known(slots))
+        core.values[result] = followed(core.values[source].element(*core.known(slots)))
 
     builder.emit(step)
 

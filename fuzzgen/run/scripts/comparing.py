@@ -64,12 +64,15 @@ def meaning_of(launch: Launch) -> Meaning:
         raise NoMeaning("another process compiled it")
     if launch.before is None:
         raise NoMeaning("an argument has a type that NumPy lacks")
+    if launch.host and any(hasattr(value, "shards") for value in launch.host.arguments.values()):
+        raise NoMeaning("an argument is spread over the devices")
     after = launch.after
     for one, other in combinations(after, 2):
         if {one, other} & launch.writable and np.may_share_memory(after[one], after[other]):
             raise NoMeaning(f"{one} and {other} share memory")
     seconds = max(CPU_SECONDS, _SLOWER_THAN_THE_EMULATOR * launch.seconds)
-    return Meaning(launch.compilation.program, launch.entry, launch.before, launch.staged.undefined, seconds)
+    ranks = launch.host.ranks if launch.host else 0
+    return Meaning(launch.compilation.program, launch.entry, launch.before, launch.staged.undefined, seconds, ranks)
 
 
 def mismatch_with(launch: Launch, reference: Reference, description: str) -> Checked | None:

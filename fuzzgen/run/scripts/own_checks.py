@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from fuzzgen.run.machine import make_scratch
 from fuzzgen.run.reference import Mask
+from fuzzgen.run.scripts.shared_memory import MAPPINGS, make_shared_tensors_private
 
 _FAILED = 86
 """The exit status of a copy whose checks failed. Any other ending counts as not failing."""
@@ -47,7 +48,8 @@ class OwnChecks:
         Like `fork`, this also returns in each copy, which must go on with the script and then call `end_copy`.
         """
         can_fork = threading.current_thread() is threading.main_thread()
-        if not can_fork or any(tensor.is_shared() for tensor, _ in outputs.values()):  # type: ignore[no-untyped-call]
+        is_shared = any(tensor.is_shared() for tensor, _ in outputs.values())  # type: ignore[no-untyped-call]
+        if not can_fork or (is_shared and not MAPPINGS.exists()):
             return next(iter(outputs))
         # A copy that fails with the true results proves nothing when it fails with wrong ones.
         if self._fails(lambda: None):
@@ -116,6 +118,8 @@ def _confine(folder: Path) -> None:
     signal.alarm(_SECONDS)
     # The threads of OpenMP are gone after a fork.
     torch.set_num_threads(1)
+    if MAPPINGS.exists():
+        make_shared_tensors_private()
     # The copy shares its open files, pipes and sockets with the script, down to the position in each.
     stand_in = os.open(folder / "output", os.O_RDWR | os.O_CREAT)
     for descriptor in list(Path("/dev/fd").iterdir()):

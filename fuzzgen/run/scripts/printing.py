@@ -29,7 +29,7 @@ class _NameOperands(cst.CSTTransformer):
 
 def captured_from(launch: Launch, reference: Reference | None = None) -> Captured | None:
     """Returns None if the runner could not run it again. A launch that is one of several entries is such a case."""
-    if launch.compilation is None or launch.before is None or launch.folder.parent.name == "next_levels":
+    if launch.compilation is None or launch.before is None or launch.host or launch.folder.parent.name == "next_levels":
         return None
     if sum(tensor.nbytes for tensor in tensors_of(launch.before).values()) > _MOST_BYTES:
         return None

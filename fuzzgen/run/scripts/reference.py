@@ -8,6 +8,7 @@ from typing import Any
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.scripts.tolerances import Expectation, Spread, for_a_compiler, for_a_golden
 from fuzzgen.targets.pl.capturing.writes import written_parameters
+from fuzzgen.targets.pl.interpreter.ranks import RanksInterpreter
 from fuzzgen.targets.pl.interpreter.statements import Interpreter
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, NoMeaning
 from fuzzgen.targets.tensors import Arguments, Tensors, tensors_of
@@ -27,6 +28,8 @@ class Meaning:
     undefined: Collection[str] = ()
     """The tensors whose starting values the program may not count on."""
     seconds: float = CPU_SECONDS
+    ranks: int = 0
+    """The number of devices, if the entry is a host function."""
 
     def expectations(self) -> Iterator[Expectation]:
         """Yields wider tolerances after more runs. Results that an early one accepts need no later one."""
@@ -60,7 +63,8 @@ class Meaning:
         for values in inputs.values():
             values.flags.writeable = False
         results = {name: values.copy() for name, values in start.items()}
-        interpreter = Interpreter(self.program, arithmetic, time.process_time() + self.seconds)
+        setting = self.program, arithmetic, time.process_time() + self.seconds
+        interpreter = RanksInterpreter(*setting, self.ranks) if self.ranks else Interpreter(*setting)
         interpreter.run(self.entry, list((self.arguments | inputs | results).values()))
         return start, results
 

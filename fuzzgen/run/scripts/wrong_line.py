@@ -28,7 +28,7 @@ def _sums(values: Array) -> tuple[float, float]:
 
 def first_wrong_line(launch: Launch) -> str | None:
     """Returns `file:line`. A line that the compiler splits into smaller tiles is passed over."""
-    if launch.before is None or launch.compilation is None:
+    if launch.before is None or launch.compilation is None or launch.host:
         return None
     emulated: dict[tuple[str, int, str], list[tuple[float, float]]] = defaultdict(list)
     wrong: list[str] = []

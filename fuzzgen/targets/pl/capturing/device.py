@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from fuzzgen import emulator
-from fuzzgen.emulator.arguments import Signature, read_signature
+from fuzzgen.emulator.arguments import HOST_SIGNATURE, Signature, read_signature
 from fuzzgen.emulator.pipelines.timeline import Timeline
 from fuzzgen.emulator.program import execute, orchestration_files
+from fuzzgen.emulator.ranks.host import execute_dispatches
 from fuzzgen.targets.activity import doing
 from fuzzgen.targets.driver import Failure
 from fuzzgen.targets.pl.capturing.assembling import AssembledRun, run_assembled
+from fuzzgen.targets.pl.capturing.dispatches import Dispatches, source_name, spoil, tensors_in
+from fuzzgen.targets.pl.capturing.host import HostRun
 from fuzzgen.targets.pl.capturing.simpler import ChipCallable, TaskArgs
 from fuzzgen.targets.pl.capturing.staging import Staged, stage
 from fuzzgen.targets.pl.capturing.writes import written_parameters
@@ -54,10 +57,12 @@ class Launch:
     once_assembled: Failure | None = None
     """It is what goes wrong only in the real assembler, or in its IR."""
     timeline: Timeline | None = None
+    host: HostRun | None = None
+    """It is set for a program for several devices."""
 
     @property
     def entry(self) -> str:
-        return entry_of(self.folder)
+        return self.host.entry if self.host else entry_of(self.folder)
 
     @property
     def after(self) -> Tensors:
@@ -97,10 +102,16 @@ class MockDevice:
         raise error
 
     def launch(self, program: ChipCallable, given: TaskArgs, with_profiling: bool = False) -> None:
+        self._launch(partial(self._run, program, given), with_profiling)
+
+    def launch_on_ranks(self, run: HostRun) -> None:
+        self._launch(partial(self._run_on_ranks, run), any(each.with_profiling for each in run.submitted))
+
+    def _launch(self, run: Callable[[], Launch], with_profiling: bool) -> None:
         if with_profiling and not self._ignores_profiling:
             self.refuse("the runtime's profiling and dump files")
         try:
-            launch = self._run(program, given)
+            launch = run()
         except (emulator.Unsupported, emulator.Malformed) as error:
             self.errors.append(error)
             raise
@@ -145,6 +156,29 @@ class MockDevice:
         seconds, timeline = time.process_time() - start, timelines.get(second.results is not None)
         failure = second.failure_beside(changing or {})
         return Launch(folder, compilation, staged, writable, before, faults, seconds, failure, timeline)
+
+    def _run_on_ranks(self, run: HostRun) -> Launch:
+        compilation, signature = self.compilation_of(run.folder), read_signature(run.folder, HOST_SIGNATURE)
+        dispatches, staged = Dispatches(run, compilation and compilation.program), Staged()
+        for parameter in signature.parameters:
+            tensors = tensors_in(source_name(parameter.name), run.arguments[parameter.name])
+            staged.arguments |= tensors
+            if parameter.direction == "Out":
+                staged.undefined.update(name for name, tensor in tensors.items() if dispatches.spoil_outputs(tensor))
+        writable = {name for name, value in staged.arguments.items() if dispatches.writes_to(value)}
+        before = _starting_values(staged, writable)
+        words = words_of(compilation.program) if compilation else api.emitted_words()
+        timeline = Timeline(keep_spans=True) if self.keeps_timelines else None
+        faults, start = [], time.process_time()
+        try:
+            with doing(EMULATOR):
+                execute_dispatches(
+                    run.folder, dispatches.all, run.contexts, signature.arch, True, words, spoil, timeline
+                )
+        except emulator.Fault as fault:
+            faults = [fault, *fault.later_faults]
+        seconds = time.process_time() - start
+        return Launch(run.folder, compilation, staged, writable, before, faults, seconds, timeline=timeline, host=run)
 
 
 def entry_of(folder: Path) -> str:

@@ -3,7 +3,7 @@
 import pkgutil
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from pypto import backend
 
-from fuzzgen.targets.pl.capturing import simpler
+from fuzzgen.targets.pl.capturing import host, simpler
 from fuzzgen.targets.pl.capturing.device import MockDevice
 from fuzzgen.targets.pl.capturing.watching import watch_compiler
 from fuzzgen.targets.pl.dialect import api
@@ -37,9 +37,13 @@ def install(device: MockDevice) -> None:
         _replace(module, ensure_pto_isa_root=_here, pto_isa_include_dir=_here)
     for module in ("pypto.runtime", "pypto.runtime.bench"):
         _replace(module, benchmark=_refusal(device, "timing on a device"))
-    several_devices = _refusal(device, "a program for several devices")
-    _replace("pypto.runtime.distributed_runner", execute_distributed=several_devices)
-    _replace("pypto.runtime.distributed_runner.DistributedWorker", __init__=several_devices)
+    runner = "pypto.runtime.distributed_runner"
+    try:
+        _replace(runner, _load_orch_entry=partial(host.announcing, pkgutil.resolve_name(f"{runner}._load_orch_entry")))
+    except (ImportError, AttributeError):
+        several_devices = _refusal(device, "a program for several devices, on this compiler")
+        _replace(runner, execute_distributed=several_devices)
+        _replace(f"{runner}.DistributedWorker", __init__=several_devices)
     for module in ("pypto.backend", "pypto.pypto_core.backend"):
         _replace(module, set_backend_type=partial(_switch_back_end, backend.set_backend_type))
     watch_compiler(device)
@@ -72,13 +76,27 @@ def _mock_simpler(device: MockDevice) -> None:
             raise AttributeError(name)
         return _refusal(device, "direct calls to the simpler runtime")
 
+    def worker(level: int = 2, device_ids: Sequence[int] = (0,), **_placement: object) -> object:
+        if level > 2:
+            return host.HostWorker(device.launch_on_ranks, device.refuse, device_ids)
+        return simpler.Worker(device.launch, device.refuse)
+
     modules: dict[str, dict[str, object]] = {
         "simpler": {},
-        "simpler.worker": {"Worker": partial(simpler.Worker, device.launch, device.refuse)},
+        "simpler.worker": {"Worker": worker},
+        "simpler.buffer": {
+            "wrap_fork_inherited": host.host_memory,
+            "mint_owner_instance_id": bytes,
+            "AccessMode": SimpleNamespace(READWRITE=None),
+            "BackendKind": SimpleNamespace(FORK_SHM=None),
+        },
         "simpler.task_interface": {
             "ChipStorageTaskArgs": simpler.TaskArgs,
             **{name: getattr(simpler, name) for name in ("CallConfig", "ChipCallable", "TaskArgs", "Tensor")},
             "ArgDirection": SimpleNamespace(**{name: name for name in ("SCALAR", "IN", "OUT", "INOUT")}),
+            "CommBufferSpec": host.BufferSpec,
+            "DataType": host.DATA_TYPES,
+            "TensorArgType": host.TAGS,
             "scalar_to_uint64": lambda scalar: scalar.value,
         },
         "simpler_setup": {"KernelCompiler": object},

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from fuzzgen.emulator.ordering import Direction
 from fuzzgen.targets.pl.capturing.garbage import fresh_memory
 
 Number = int | float
@@ -27,12 +28,16 @@ class ChipCallable:
 class TaskArgs:
     """The arguments of a launch. The runtime keeps tensors and scalars in two lists."""
 
-    tensors: list[torch.Tensor] = field(default_factory=list)
+    tensors: list[Any] = field(default_factory=list)
+    """Each is a torch tensor, or the emulator's view of a window."""
     scalars: list[Number] = field(default_factory=list)
     on_device: set[int] = field(default_factory=set)
     """The positions of the tensors that stay in device memory, and so are not copied in or out."""
+    tags: list[Direction] = field(default_factory=list)
+    """What host code declares for each tensor."""
 
-    def add_tensor(self, tensor: "torch.Tensor | Tensor") -> None:
+    def add_tensor(self, tensor: Any, tag: Direction = "inout") -> None:
+        self.tags.append(tag)
         if isinstance(tensor, Tensor):
             self.on_device.add(len(self.tensors))
             tensor = tensor.values
@@ -54,6 +59,7 @@ class CallConfig:
 
     def __init__(self) -> None:
         self.output_prefix = ""
+        self.aicpu_thread_num = 0
         self.runtime_env = SimpleNamespace()
 
 
@@ -76,7 +82,7 @@ Launch = Callable[[ChipCallable, TaskArgs, bool], None]
 class Worker:
     """One chip. `launch` runs a program on the given arguments, and `refuse` raises an error."""
 
-    def __init__(self, launch: Launch, refuse: Callable[[str], None], **_placement: object) -> None:
+    def __init__(self, launch: Launch, refuse: Callable[[str], None]) -> None:
         self._launch = launch
         self._refuse = refuse
 

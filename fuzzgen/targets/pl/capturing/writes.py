@@ -17,6 +17,8 @@ _WRITES = {
     "tensor.expand_clone": 1,
     "tile.store": 2,
     "tile.mscatter": 2,
+    "pld.tensor.get": 0,
+    "pld.tile.get": 0,
 }
 # Each op with the position of a tensor that it may use as working memory.
 _SCRATCH = {"tile.mgather": 2, "system.syncall": 0}

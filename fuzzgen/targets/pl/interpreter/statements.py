@@ -56,7 +56,7 @@ class _Return(Exception):
 
 
 @dataclass(frozen=True)
-class _Frame:
+class Frame:
     """What the statements of one function see."""
 
     variables: dict[int, Any] = field(default_factory=dict)
@@ -79,16 +79,19 @@ class Interpreter:
         values = [Value(a, a.shape, in_memory=True) if isinstance(a, np.ndarray) else a for a in arguments]
         try:
             with np.errstate(all="ignore"):
-                self._function(self._program.get_function(entry), values, _Frame())
+                self._entry(self._program.get_function(entry), values)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
             # An op was given operands or attributes of a form that it does not know.
             raise NoMeaning(f"it uses an op in a way that is not modelled ({type(error).__name__}: {error})") from error
 
-    def _function(self, function: Any, arguments: Sequence[Any], caller: _Frame) -> Any:
+    def _entry(self, function: Any, arguments: Sequence[Any]) -> None:
+        self._function(function, arguments, Frame())
+
+    def _function(self, function: Any, arguments: Sequence[Any], caller: Frame) -> Any:
         if "external_source" in function.attrs:
             raise NoMeaning("it calls an external kernel")
         in_kernel = caller.in_kernel or function.func_type.name in _KERNELS
-        frame = _Frame({}, in_kernel, caller.block, caller.blocks)
+        frame = Frame({}, in_kernel, caller.block, caller.blocks)
         frame.bind(function.params, arguments)
         for parameter, argument in zip(function.params, arguments, strict=True):
             if isinstance(argument, Value):
@@ -99,7 +102,7 @@ class Interpreter:
             return returned.args[0] if len(returned.args) == 1 else returned.args
         return ()
 
-    def _statement(self, statement: Any, frame: _Frame) -> None:
+    def _statement(self, statement: Any, frame: Frame) -> None:
         match type(statement).__name__:
             case "SeqStmts":
                 for inner in statement.stmts:
@@ -128,7 +131,7 @@ class Interpreter:
             case other:
                 raise NoMeaning(f"it has a {other}")
 
-    def _loop(self, loop: Any, frame: _Frame) -> None:
+    def _loop(self, loop: Any, frame: Frame) -> None:
         carried = self._values([carry.initValue for carry in loop.iter_args], frame)
         is_for = isinstance(loop, ir.ForStmt)
         indices = iter(range(*self._values([loop.start, loop.stop, loop.step], frame)) if is_for else ())
@@ -152,7 +155,7 @@ class Interpreter:
                     break
         frame.bind(loop.return_vars, carried)
 
-    def _scope(self, scope: Any, frame: _Frame) -> None:
+    def _scope(self, scope: Any, frame: Frame) -> None:
         if "task_id_var" in scope.attrs:
             frame.bind([scope.attrs["task_id_var"]], [0])
         if isinstance(scope, ir.InCoreScopeStmt):
@@ -161,7 +164,7 @@ class Interpreter:
         for block in self._blocks(count, scope.attrs.get("predicate"), frame):
             self._statement(scope.body, block)
 
-    def _blocks(self, count: Any, predicate: Any, frame: _Frame) -> list[_Frame]:
+    def _blocks(self, count: Any, predicate: Any, frame: Frame) -> list[Frame]:
         if predicate is not None and not self._value(predicate, frame):
             return []
         if count is None:
@@ -171,10 +174,10 @@ class Interpreter:
             raise InvalidProgram(f"it launches {blocks} blocks")
         return [replace(frame, block=block, blocks=blocks) for block in range(blocks)]
 
-    def _values(self, expressions: Sequence[Any], frame: _Frame) -> list[Any]:
+    def _values(self, expressions: Sequence[Any], frame: Frame) -> list[Any]:
         return [self._value(expression, frame) for expression in expressions]
 
-    def _value(self, expression: Any, frame: _Frame) -> Any:
+    def _value(self, expression: Any, frame: Frame) -> Any:
         kind = type(expression).__name__
         match kind:
             case "Var" | "IterArg":
@@ -203,7 +206,7 @@ class Interpreter:
             raise NoMeaning(f"it has the operator {kind}")
         return _scalar(result, expression.type.dtype)
 
-    def _call(self, call: Any, frame: _Frame) -> Any:
+    def _call(self, call: Any, frame: Frame) -> Any:
         name = call.op.name
         if name.endswith(".get_block_idx"):
             return frame.block
@@ -224,7 +227,7 @@ class Interpreter:
                 self._watch(call.span, result)
         return result
 
-    def _submit(self, submit: Any, frame: _Frame) -> tuple[Any, ...]:
+    def _submit(self, submit: Any, frame: Frame) -> tuple[Any, ...]:
         """Gives the callee's results, and then the task's id."""
         function, arguments = self._program.get_function(submit.op.name), self._values(submit.args, frame)
         for missing in function.params[len(arguments) :]:
@@ -257,7 +260,7 @@ def _scalar(value: Any, pl_dtype: object) -> Any:
     return wide(np.asarray(value).astype(dtype_of(pl_dtype))).item()
 
 
-def _bind_extents(frame: _Frame, parameter: Any, argument: Value) -> None:
+def _bind_extents(frame: Frame, parameter: Any, argument: Value) -> None:
     """Gives the dynamic dimensions their values. A kernel that declares another shape sees other elements."""
     declared, view = parameter.type.shape, getattr(parameter.type, "tensor_view", None)
     if view is not None and (view.layout != ir.TensorLayout.ND or view.stride or view.valid_shape):
