@@ -25,7 +25,6 @@ _COMPANIONS = 5
 """The cube's features are many, and show in each other's kernels. Of the cases that draw one, this share gets up to so
 many more, and the rest lose theirs."""
 _LIKED_SHARE = 0.5
-_STARVED_SHARE = 0.6
 _WEIGHTS = (0.5, 1.0, 2.0)
 
 
@@ -40,7 +39,7 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str],
     if not focus and len(drawn) <= _SMALL_SWARM and len(offered) > max(_SWARM_SIZES):
         rare_ones = [name for name in offered if FEATURES[name].is_rare]
         focus = rng.sample(rare_ones, min(len(rare_ones), 1))
-        if (hungry := [name for name in starved if name in offered]) and rng.random() < _STARVED_SHARE:
+        if hungry := [name for name in starved if name in offered]:
             focus = [*focus, rng.choice(hungry)]
     if len(drawn) < len(offered):
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
