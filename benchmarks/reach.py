@@ -20,8 +20,8 @@ from itertools import groupby
 from pathlib import Path
 
 import click
-from fuzzgen.run.scripts.fuzzing import Variants
 
+from fuzzgen.campaign.variants import Variants
 from fuzzgen.generate.config.load import load_config
 from fuzzgen.generate.drawing.case import generate
 from fuzzgen.run.generated import program_job
@@ -41,8 +41,8 @@ def generated_job(config, focus, number):
     return program_job(generate(*config.place(number), PL, focus=focus))
 
 
-def variant_job(variants, seed, number):
-    return variants.original_or_variant(number, seed)[0].job()
+def variant_job(variants, number):
+    return variants.draw(number, (), ()).program.job()
 
 
 def compile_cases(job_of, numbers, log):
@@ -155,7 +155,7 @@ def main(build, config, count, seed, jobs, focus, counters, ranges, programs):
     log = counters / "passes.jsonl"
     job_of = partial(generated_job, load_config(config).reseeded(seed), focus)
     if programs:
-        job_of = partial(variant_job, Variants(sorted(programs.glob("programs/*/[!.]*/"))), seed or 0)
+        job_of = partial(variant_job, Variants(sorted(programs.glob("programs/*/[!.]*/")), "", seed or 0))
     with log.open("w") as file:
         compile_in_children(job_of, count, file, jobs)
     print_lines(executed_lines(build, counters, jobs), ranges)

@@ -146,7 +146,8 @@ def reducing(folder, _):
         if outcome.verdict in FAILING:
             close_children()
             start = cpu()
-            triage(program, Failing(program, outcome), Checker.for_failure(runner, program, outcome, options), Known())
+            failing = Failing(program, outcome)
+            triage(failing, Checker.of(failing, runner, options), Known())
             close_children()
             seconds.append(cpu() - start)
     yield f"{target.name}: median reduction {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s"

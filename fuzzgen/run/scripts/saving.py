@@ -127,7 +127,7 @@ def run_and_save(path: Path, folder: Path) -> Saved:
         reason = str(checked).replace(str(path), path.name).replace("\n", " ")[-300:]
     else:
         saver.settle("", checked if checked.outcome.verdict in {*FAILING, Verdict.ERROR} else None)
-        reason = f"the emulator cannot run it: {checked.outcome.symptom}"
+        reason = "the emulator cannot run it: " + checked.outcome.message.partition("\n")[0]
     if not saver.launches and not saver.saved.failures:
         saver.saved.left_out.append(reason)
     return saver.saved

@@ -64,7 +64,7 @@ def test_what_the_new_side_turns_off_is_in_no_case(diff):
 
 def test_each_side_can_be_given_its_own_settings(monkeypatch, tmp_path):
     monkeypatch.setattr("fuzzgen.campaign.diff.sides.OtherPython", lambda _, under_review, extra: extra)
-    assert sides_of(Pythons("a", "b", 1, new_toml=tmp_path)) == Sides(None, {"FUZZGEN_TOML": str(tmp_path)})
+    assert sides_of(Pythons("a", "b", 1, new_toml=tmp_path)) == Sides({}, {"FUZZGEN_TOML": str(tmp_path)})
 
 
 def test_fail_fast_stops_soon_after_the_first_new_failure(diff):

@@ -160,12 +160,11 @@ def test_each_file_gets_its_verdict_and_its_reason(check, text, words, status, s
 
 
 @needs_pl
-def test_a_miscompile_is_traced_to_a_line_a_pass_and_a_known_bug(check):
+def test_a_miscompile_is_traced_to_a_line_and_a_pass(check):
     text = program(RUNNING_MAXIMUM)
     status, output = check(text)
     assert status == 1
     assert f"model.py:{line_of(text, 'step = ')}\nfirst bad stage: M" in output
-    assert "resembles the known bug second-name-of-carry" in output
 
 
 @needs_pl

@@ -74,6 +74,9 @@ def test_variants_of_right_programs_pass_and_a_campaign_goes_on_without_running_
     assert "1: the emulator cannot run it: unsupported: timing on a device" in output
     assert "No case has" not in output
     assert (tmp_path / "runs.txt").read_text() == "x"
+    (tmp_path / "own" / "model.py").write_text(script(ending="assert False"))
+    status, output = fuzzgen("fuzz", "--programs", "own", "--count", "4", "--jobs", "1")
+    assert status == 1 and "model.py fails as it is" in output, output
 
 
 @needs_pl
@@ -82,7 +85,7 @@ def test_a_variant_finds_a_bug_that_the_program_does_not_show(tmp_path, fuzzgen)
     assert fuzzgen("check", "model.py")[0] == 0
     status, output = fuzzgen("fuzz", "--programs", "model.py", "--count", "100", "--jobs", "1")
     assert status == 1 and "wrong values" in output, output
-    assert "second-name-of-carry" in (tmp_path / "campaign" / "report.html").read_text()
+    assert "MaterializeSemanticAliases" in (tmp_path / "campaign" / "report.html").read_text()
 
 
 @needs_pl

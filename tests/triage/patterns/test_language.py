@@ -80,7 +80,7 @@ def test_a_pattern_holds_only_where_all_of_it_does(matching, other):
         (tile(**{"is": "it"}), "no pattern around this one is named 'it'"),
         (tile(read_by={"at_least": 0}), "at_least must be"),
         (tile(), "with items"),
-        ({"any": []}, "with items"),
+        ({"any": []}, "not empty"),
         (tile(halved=0, window_of="load"), "tile has no such key"),
     ],
 )

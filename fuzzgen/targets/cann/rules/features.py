@@ -6,7 +6,6 @@ FEATURES = frozenset(
         "alias",
         "annotations",
         "arange",
-        "assigning_helpers",
         "attention",
         "batch_broadcast",
         "bf16",
