@@ -62,9 +62,12 @@ def _are_alike(first: "Finding", its_marks: set[Hashable], other: "Finding", mar
     """One wrong shape or address fails in many ways, and a fault in shared code shows in many passes."""
     same_stage = first.outcome.stage is not None and first.outcome.stage == other.outcome.stage
     same_failure = first.outcome.failure == other.outcome.failure
+    if not first.trigger:
+        # Nothing is known of what a hand-written program needs.
+        return same_failure and same_stage and not marks
     if not its_marks:
         # If a plain program has this very failure, what another one has besides is probably not the cause.
-        return same_failure and (same_stage or not marks) and (not marks or bool(first.trigger))
+        return same_failure and (same_stage or not marks)
     if its_marks <= marks:
         return same_stage or same_failure or (len(its_marks) > 1 and first.outcome.harm is other.outcome.harm)
     return same_stage and same_failure and not its_marks.isdisjoint(marks)

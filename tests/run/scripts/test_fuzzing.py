@@ -84,7 +84,7 @@ def test_a_variant_finds_a_bug_that_the_program_does_not_show(tmp_path, fuzzgen)
     (tmp_path / "model.py").write_text(program(STEPS))
     assert fuzzgen("check", "model.py")[0] == 0
     status, output = fuzzgen("fuzz", "--programs", "model.py", "--count", "100", "--jobs", "1")
-    assert status == 1 and "wrong values" in output, output
+    assert status == 1 and "the results are wrong" in output, output
     assert "MaterializeSemanticAliases" in (tmp_path / "campaign" / "report.html").read_text()
 
 
