@@ -20,7 +20,7 @@ import click
 
 from fuzzgen.emulator import Fault, FaultKind
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.isolate import isolated
 from fuzzgen.run.job import OpenJob

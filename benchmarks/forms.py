@@ -11,9 +11,9 @@ from collections import Counter
 from pathlib import Path
 
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.rewrites.sites import Source
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.targets.registry import TARGETS
 
 PL = TARGETS["pl"]

@@ -11,8 +11,8 @@ import click
 from fuzzgen.cli.options import progress
 from fuzzgen.doctor.lacking import functions_called
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.module import program_text
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.targets.registry import installed
 from fuzzgen.triage.known.files import load_known
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from planted_changes import CHANGES, plant_on_import, segfault, when_emitted_code_has, wrap
 
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.outcome import FAILING
 from fuzzgen.run.runner import Options, Runner

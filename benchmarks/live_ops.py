@@ -11,8 +11,8 @@ import torch
 
 from fuzzgen.cli import options
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.golden import GoldenWriter, golden_text
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.types import INTEGERS
 from fuzzgen.ir.walk import find

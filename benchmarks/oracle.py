@@ -14,9 +14,9 @@ import torch
 
 from fuzzgen.cli import options
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.golden import TORCH_DTYPES, GoldenWriter, golden_text
 from fuzzgen.generate.program import check_types
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.nodes import Apply, Load
 from fuzzgen.ir.types import INTEGERS, DType, Invalid, Tile
 from fuzzgen.ir.walk import rewrite, walk

@@ -23,7 +23,7 @@ import click
 
 from fuzzgen.campaign.variants import Variants
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import OpenJob
 from fuzzgen.targets.driver import Failure

@@ -25,8 +25,8 @@ import click
 from fuzzgen.campaign.worker import Request, run_case
 from fuzzgen.generate.config.load import load_config
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.module import module_text
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.walk import walk
 from fuzzgen.run.generated import program_job

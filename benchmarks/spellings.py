@@ -10,8 +10,8 @@ from itertools import islice
 from random import Random
 
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
-from fuzzgen.generate.drawing.respelling import spellings
+from fuzzgen.generate.whole_cases.case import generate
+from fuzzgen.generate.whole_cases.respelling import spellings
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.targets.driver import Verdict

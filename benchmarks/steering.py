@@ -10,8 +10,8 @@ from collections import Counter
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.refusals import Avoided
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing import assembly, case
 from fuzzgen.generate.steering import guard
+from fuzzgen.generate.whole_cases import assembly, case
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known
 

@@ -6,8 +6,8 @@ from functools import cache
 import torch
 
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.features.registry import FEATURES
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Tensor
 from fuzzgen.ir.nodes import Apply, Call, Carry, Load, Loop, Store
 from fuzzgen.ir.types import DType

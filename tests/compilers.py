@@ -11,9 +11,9 @@ from unittest import mock
 from fuzzgen.campaign.fuzz import check
 from fuzzgen.campaign.sources import Generated
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import program_from_json
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.serial import to_json
 from fuzzgen.run import generated
 from fuzzgen.run.outcome import Outcome

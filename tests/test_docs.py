@@ -11,8 +11,8 @@ from fuzzgen.cli import main
 from fuzzgen.contracts import ContractError
 from fuzzgen.generate.config.load import load_config
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.features.registry import FEATURES
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ops import functions
 from fuzzgen.targets.cann.writing import spelling
 from fuzzgen.targets.registry import TARGETS

@@ -7,8 +7,8 @@ from fuzzgen.campaign.focus import Coverage, Offer, require_passes
 from fuzzgen.errors import InputError
 from fuzzgen.generate.builder.refusals import Tally
 from fuzzgen.generate.config.model import MAX_CASES, Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.program import Program
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.targets.target import Target

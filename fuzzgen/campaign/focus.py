@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.policy import available
-from fuzzgen.generate.drawing.wishes import available_ops
+from fuzzgen.generate.whole_cases.policy import available
+from fuzzgen.generate.whole_cases.wishes import available_ops
 from fuzzgen.run.passes import count_changes
 from fuzzgen.targets.target import Target
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from fuzzgen.campaign.focus import Coverage, Offer
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.load import Config
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.registry import TARGETS

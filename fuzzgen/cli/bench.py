@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.board.bench.models import find_variants
-from fuzzgen.board.bench.profile import DEFAULT, load_profile
-from fuzzgen.board.bench.table import Table
-from fuzzgen.board.bench.timing import time_all
 from fuzzgen.cli.options import progress
 from fuzzgen.errors import InputError
+from fuzzgen.hardware.bench.models import find_variants
+from fuzzgen.hardware.bench.profile import DEFAULT, load_profile
+from fuzzgen.hardware.bench.table import Table
+from fuzzgen.hardware.bench.timing import time_all
 from fuzzgen.run.remote.rpc import Address, Client
 from fuzzgen.text import printable
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from fuzzgen.board.dumps.compare import compare_dumps
 from fuzzgen.errors import InputError
+from fuzzgen.hardware.dumps.compare import compare_dumps
 from fuzzgen.store.files import is_stream, write_json, writing
 
 _PATH = click.Path(path_type=Path)

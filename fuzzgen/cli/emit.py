@@ -12,10 +12,10 @@ from fuzzgen.campaign.aiming import Aim
 from fuzzgen.cli import budget, options
 from fuzzgen.generate.config.load import load_config
 from fuzzgen.generate.config.model import MAX_CASES
-from fuzzgen.generate.drawing.requested import withheld_features
 from fuzzgen.generate.emit.folder import replace_modules
 from fuzzgen.generate.emit.harness import harness_text
 from fuzzgen.generate.emit.module import module_text
+from fuzzgen.generate.whole_cases.requested import withheld_features
 from fuzzgen.targets.registry import choose
 from fuzzgen.triage.known.files import LOCAL_FILE, load_known
 

@@ -20,7 +20,7 @@ from fuzzgen.campaign.sources import Generated, Source
 from fuzzgen.cli import budget, options
 from fuzzgen.errors import INTERRUPTED, FuzzgenError, NothingMeasured
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.requested import withheld_features
+from fuzzgen.generate.whole_cases.requested import withheld_features
 from fuzzgen.run.runner import Options
 from fuzzgen.run.workers import cores
 from fuzzgen.store.files import write_text

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import Program
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.targets.target import Target
 from fuzzgen.triage.patterns.trigger import Trigger

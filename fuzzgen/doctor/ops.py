@@ -7,8 +7,8 @@ from fuzzgen.doctor.cube_ops import cube_program
 from fuzzgen.doctor.operands import by_type_rule
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.program import Program
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.case import Style
 from fuzzgen.ir.limits import KernelLimits, Row
 from fuzzgen.ir.walk import statement_count

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from fuzzgen.doctor.samples import OPTIONS, Sample, Sampler, all_probes, uses_of
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.runner import Runner
 from fuzzgen.store.files import write_text
 from fuzzgen.targets.dialect.dialect import Dialect

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from fuzzgen.analysis.facts import facts_of
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.types import Type
 from fuzzgen.ir.walk import find
+from fuzzgen.kernel_facts.facts import facts_of
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.words import Word, uses_in, uses_in_row
 from fuzzgen.targets.target import Target

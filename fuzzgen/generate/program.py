@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from fuzzgen.analysis.facts import Facts, facts_of
 from fuzzgen.errors import InputError
 from fuzzgen.generate.features.registry import FEATURES, PATTERNS
 from fuzzgen.ir.case import Case
@@ -13,6 +12,7 @@ from fuzzgen.ir.serial import case_name, from_json
 from fuzzgen.ir.types import Invalid, Type, require
 from fuzzgen.ir.verify import verify
 from fuzzgen.ir.walk import find
+from fuzzgen.kernel_facts.facts import Facts, facts_of
 from fuzzgen.ops import FORMS
 from fuzzgen.ops.numbers import Bounded
 from fuzzgen.oracle.evaluate import evaluate

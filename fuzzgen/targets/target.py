@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fuzzgen.analysis.keys import Vocabulary
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.limits import Limits, Row
 from fuzzgen.ir.types import Shape, Type
+from fuzzgen.kernel_facts.keys import Vocabulary
 from fuzzgen.targets.areas import Area, ChangedFile, shared_area
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.driver import Driver

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fuzzgen.analysis.calls import reorders_its_returns
-from fuzzgen.analysis.facts import Facts, Maker, Reader, Use, Value
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import Program
 from fuzzgen.generate.steering.repairs import with_copy_for, with_copy_of
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.nodes import If, Loop, Write
 from fuzzgen.ir.shapes import is_column
+from fuzzgen.kernel_facts.calls import reorders_its_returns
+from fuzzgen.kernel_facts.facts import Facts, Maker, Reader, Use, Value
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns.trigger import Pattern
 from fuzzgen.triage.reduce.cases.cleanup import if_valid

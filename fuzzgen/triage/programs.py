@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.program import Program, program_from_json
 from fuzzgen.ir.serial import MAX_BYTES
 from fuzzgen.ir.walk import statement_count
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import Job
 from fuzzgen.run.scripts.captured import TARGET, Captured, read_captured

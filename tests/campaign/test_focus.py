@@ -5,7 +5,7 @@ import pytest
 from fuzzgen.campaign.focus import Coverage, Offer, require_passes
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.targets.registry import TARGETS
 
 FEATURES = [f"feature{number}" for number in range(40)]

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from fuzzgen.board.dumps import compare as dumps
-from fuzzgen.board.dumps import npz
 from fuzzgen.cli import main
+from fuzzgen.hardware.dumps import compare as dumps
+from fuzzgen.hardware.dumps import npz
 
 VALUES = np.arange(1, 7, dtype="<f4").reshape(1, 2, 3)
 LINE = "output index=0 name=y bytes=32 stride=16 type=0 dims=1,2,3"

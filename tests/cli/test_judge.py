@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from fuzzgen.judge import history
-from tests.judge.samples import ours, save, untimed
+from fuzzgen.latency import history
+from tests.latency.samples import ours, save, untimed
 
 GATE = "--fail-on-regression"
 

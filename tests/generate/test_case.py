@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fuzzgen.analysis.calls import loops_around_calls
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.program import validate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.nodes import Call
 from fuzzgen.ir.types import Invalid
 from fuzzgen.ir.walk import rewrite
+from fuzzgen.kernel_facts.calls import loops_around_calls
 from fuzzgen.oracle.evaluate import tolerance
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known

@@ -2,9 +2,9 @@ import pytest
 
 from fuzzgen.doctor.samples import uses_of
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.losses import lacking_in, loss_report, losses_of
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.targets.registry import TARGETS
 from tests.dialects import dialect
 

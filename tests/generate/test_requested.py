@@ -6,8 +6,8 @@ from fuzzgen.errors import InputError
 from fuzzgen.generate.config.load import load_config
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.config.size import most_ops
-from fuzzgen.generate.drawing.case import generate
-from fuzzgen.generate.drawing.requested import withheld_features
+from fuzzgen.generate.whole_cases.case import generate
+from fuzzgen.generate.whole_cases.requested import withheld_features
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known
 

@@ -7,7 +7,7 @@ import torch
 from fuzzgen.contracts.moe_finalize_routing import moe_finalize_routing
 from fuzzgen.contracts.moe_re_routing import moe_re_routing
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.oracle.inputs import draw
 from fuzzgen.targets.registry import TARGETS
 

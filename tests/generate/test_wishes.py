@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.types import DType
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import load_known

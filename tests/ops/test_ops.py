@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.oracle import run_golden
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.nodes import Apply, Load, Store
 from fuzzgen.ir.types import DType, Invalid, Space, Tile

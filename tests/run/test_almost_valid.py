@@ -4,11 +4,11 @@ from random import Random
 
 import pytest
 
-from fuzzgen.generate.drawing.respelling import with_rewrites
 from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.features.registry import GROUPS
 from fuzzgen.generate.program import validate
 from fuzzgen.generate.rewrites.broken_rules import BREAKERS
+from fuzzgen.generate.whole_cases.respelling import with_rewrites
 from fuzzgen.run.almost_valid import allowing_refusal
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Harm, Verdict

@@ -8,7 +8,7 @@ from typing import Any
 from fuzzgen.doctor.samples import OPTIONS, Sample, Sampler, all_probes, uses_of
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.runner import Runner
 from fuzzgen.store.settings import Changes

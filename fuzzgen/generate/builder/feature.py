@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Literal
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.ir.case import Case, Role, Tensor
 from fuzzgen.ir.types import DType, Shape, Tile
+from fuzzgen.kernel_facts.facts import Facts
 
 if TYPE_CHECKING:
     from fuzzgen.generate.builder.builder import Builder

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from fuzzgen.analysis.facts import Facts, Statements
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Group
 from fuzzgen.generate.builder.refusals import Avoided
@@ -20,6 +19,7 @@ from fuzzgen.generate.steering.clashes import part_clashing_features
 from fuzzgen.generate.steering.repairing import Steering, Unwanted, first_match
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.nodes import Apply, Load, Statement, Store
+from fuzzgen.kernel_facts.facts import Facts, Statements
 from fuzzgen.ops import FORMS
 
 _CONTROL_FLOW = [each for each in FEATURES.values() if each.group is Group.CONTROL_FLOW]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple, Protocol
 
-from fuzzgen.analysis.facts import Facts, Placed, Use, Value, facts_of
 from fuzzgen.generate.builder.feature import Feature
 from fuzzgen.generate.builder.refusals import Avoided
 from fuzzgen.generate.program import validate
@@ -19,6 +18,7 @@ from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import Invalid, Type, require
 from fuzzgen.ir.verify import check_kernel
 from fuzzgen.ir.walk import find
+from fuzzgen.kernel_facts.facts import Facts, Placed, Use, Value, facts_of
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.registry import TARGETS
 

@@ -9,13 +9,13 @@ from functools import partial
 from itertools import count, product
 from typing import NamedTuple
 
-from fuzzgen.analysis.facts import Facts, Placed, Use, Value
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.edits import site_of, with_kernel
 from fuzzgen.ir.nodes import Apply, If, Jump, Loop, LoopKind, Statement, Store
 from fuzzgen.ir.types import FLOATS
 from fuzzgen.ir.walk import find, rewrite, tensors_read, tensors_written
+from fuzzgen.kernel_facts.facts import Facts, Placed, Use, Value
 from fuzzgen.targets.registry import TARGETS
 
 _FEATURE_OF_LOOP: dict[LoopKind, str] = {"unroll": "unroll", "pipeline": "pipeline", "while": "while_loop"}

@@ -1,6 +1,6 @@
 """A finding's title and workaround: the compiler's own message, or a sentence on what goes wrong and when."""
 
-from fuzzgen.analysis.facts import Use, Value
+from fuzzgen.kernel_facts.facts import Use, Value
 from fuzzgen.run.mismatch import WRONG_VALUES
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.generate.program import Program, program_from_json
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.targets.driver import ASSEMBLER, Harm
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns.trigger import Pattern, Trigger

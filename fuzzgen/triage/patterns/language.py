@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NoReturn, cast
 
-from fuzzgen.analysis.facts import Facts
-from fuzzgen.analysis.keys import Key, Kind, Vocabulary
 from fuzzgen.errors import did_you_mean
+from fuzzgen.kernel_facts.facts import Facts
+from fuzzgen.kernel_facts.keys import Key, Kind, Vocabulary
 
 Named = Mapping[str, Any]
 """The things that enclosing patterns have named with `as`."""

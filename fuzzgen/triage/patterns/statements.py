@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, get_args
 
-from fuzzgen.analysis.facts import STATEMENT_KINDS, Facts, Placed, kinds_of
-from fuzzgen.analysis.keys import Key
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.index import RELATIONS, Arith, Condition, Operator, subexpressions, variables
 from fuzzgen.ir.nodes import (
@@ -23,6 +21,8 @@ from fuzzgen.ir.nodes import (
     ViewKind,
 )
 from fuzzgen.ir.types import DType, Tasks
+from fuzzgen.kernel_facts.facts import STATEMENT_KINDS, Facts, Placed, kinds_of
+from fuzzgen.kernel_facts.keys import Key
 from fuzzgen.ops import OPS
 
 _ALL_KINDS = (*STATEMENT_KINDS.values(), *get_args(LoopKind), *get_args(JumpKind), *get_args(ViewKind), "manual_scope")

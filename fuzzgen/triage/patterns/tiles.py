@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from fuzzgen.analysis.facts import Facts, Maker, Placed, Reader, Use, Value, without_aliases
-from fuzzgen.analysis.keys import Axis, Key
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.nodes import Apply, Load, Statement, Store
 from fuzzgen.ir.types import DType, Space
+from fuzzgen.kernel_facts.facts import Facts, Maker, Placed, Reader, Use, Value, without_aliases
+from fuzzgen.kernel_facts.keys import Axis, Key
 from fuzzgen.ops import OPS
 
 

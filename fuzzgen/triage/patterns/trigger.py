@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from fuzzgen.analysis.facts import Facts
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns import shortcuts
 from fuzzgen.triage.patterns.language import MATCHED, Reader, Test

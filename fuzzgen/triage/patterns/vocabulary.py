@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import get_args
 
-from fuzzgen.analysis.calls import reorders_its_returns
-from fuzzgen.analysis.facts import Facts
-from fuzzgen.analysis.keys import Key, Vocabulary
 from fuzzgen.generate.features.registry import FEATURES, PATTERNS
 from fuzzgen.ir.case import Style
+from fuzzgen.kernel_facts.calls import reorders_its_returns
+from fuzzgen.kernel_facts.facts import Facts
+from fuzzgen.kernel_facts.keys import Key, Vocabulary
 from fuzzgen.targets.target import Target
 from fuzzgen.triage.patterns.statements import INDEX, STATEMENT, TENSOR, Passed
 from fuzzgen.triage.patterns.tiles import AXIS, READ, TILE

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.nodes import Apply, If, Loop
 from fuzzgen.ir.walk import walk

@@ -14,11 +14,11 @@ from click.testing import CliRunner
 
 from fuzzgen.cli import main
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.golden import TORCH_DTYPES
 from fuzzgen.generate.emit.harness import harness_text
 from fuzzgen.generate.emit.module import HEADER, is_sealed
 from fuzzgen.generate.program import validate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import doubling
 

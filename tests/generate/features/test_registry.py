@@ -7,10 +7,10 @@ import pytest
 
 from fuzzgen.generate.builder.refusals import Ending, Tally
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import validate
 from fuzzgen.generate.rewrites.spellings import TRANSFORMS
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.walk import walk
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import doubling

@@ -13,13 +13,13 @@ import numpy as np
 import pytest
 
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.respelling import spellings, with_rewrites
 from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.features.registry import GROUPS
 from fuzzgen.generate.program import validate
 from fuzzgen.generate.rewrites.catalogue import KINDS, applied, drawn, near
 from fuzzgen.generate.rewrites.sites import Source
 from fuzzgen.generate.rewrites.structure import ONE
+from fuzzgen.generate.whole_cases.respelling import spellings, with_rewrites
 from fuzzgen.ir.case import Rewrite
 from fuzzgen.ir.types import Invalid
 from fuzzgen.targets.registry import TARGETS

@@ -4,12 +4,12 @@ import math
 
 import pytest
 
-from fuzzgen.analysis.keys import Axis
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.module import bare_text
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.nodes import Apply, Load, Retile, Store
 from fuzzgen.ir.types import DType, Invalid
+from fuzzgen.kernel_facts.keys import Axis
 from fuzzgen.targets.registry import TARGETS
 from tests.targets.cann.kernels import program_of
 

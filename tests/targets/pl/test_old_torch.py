@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.emit.harness import harness_text
 from fuzzgen.generate.emit.module import module_text
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.registry import TARGETS

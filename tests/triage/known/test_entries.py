@@ -7,8 +7,8 @@ import pytest
 
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.program import validate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.entries import Known, KnownBug

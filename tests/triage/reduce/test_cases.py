@@ -4,9 +4,9 @@ import pytest
 
 from fuzzgen.generate.builder.feature import Group
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.drawing.case import generate
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import validate
+from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.case import Argument
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, Call, If, Load, Loop, Store

@@ -1,6 +1,5 @@
 """Branches on a loop index or on runtime data, with one result or several."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow
@@ -9,6 +8,7 @@ from fuzzgen.generate.features.control_flow.indices import condition_on, runtime
 from fuzzgen.generate.features.control_flow.loops import carrying_loop, tell_apart
 from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import If, Loop
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def _branch_on(b: Builder, x: str, scalar: str) -> str:

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.contracts import InRange
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
@@ -13,6 +12,7 @@ from fuzzgen.ir.index import RELATIONS, Arith, Condition, Index, Scalar, arith
 from fuzzgen.ir.nodes import Apply, If, Jump, Read, Write
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import DType, Number
+from fuzzgen.kernel_facts.facts import Facts
 
 _CONNECTIVES: tuple[Literal["and", "or"], ...] = ("and", "or")
 _ROUNDING_OPERATORS = ("//", "%", "max")

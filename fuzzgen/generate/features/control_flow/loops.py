@@ -3,9 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from fuzzgen.analysis import loops
-from fuzzgen.analysis.facts import Facts
-from fuzzgen.analysis.loops import carrying_loops, has_loop_that
 from fuzzgen.generate.builder.blocks import OpenLoop, Range
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
@@ -23,6 +20,9 @@ from fuzzgen.generate.features.control_flow.indices import RUNTIME_SCALARS, cond
 from fuzzgen.ir.index import arith
 from fuzzgen.ir.nodes import Jump, JumpKind, Loop, LoopKind
 from fuzzgen.ir.types import require
+from fuzzgen.kernel_facts import loops
+from fuzzgen.kernel_facts.facts import Facts
+from fuzzgen.kernel_facts.loops import carrying_loops, has_loop_that
 
 
 def _bounds(b: Builder, kind: LoopKind) -> Range:

@@ -1,6 +1,5 @@
 """Scalars that the orchestration function computes, that a loop carries, or that a branch gives."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.contracts import InRange
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
@@ -10,6 +9,7 @@ from fuzzgen.generate.features.control_flow.indices import condition_on, runtime
 from fuzzgen.ir.index import Arith, Index, arith, variables
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import Number
+from fuzzgen.kernel_facts.facts import Facts
 
 _SMALL = 5
 """Computed scalars stay below this, so that any of them can be an offset."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow_a_little
@@ -22,6 +21,7 @@ from fuzzgen.generate.features.vector.idioms import with_a_sink
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.types import DType, Space
+from fuzzgen.kernel_facts.facts import Facts
 
 _LOOSENESS = 0.05
 """The weights may be rounded to a half type, and then the terms of their sum cancel."""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, feature_of_ops
 from fuzzgen.generate.features.cube.accumulators import Accumulation, Layout, Multiplier, Panel, depth_axes, in_order
@@ -19,6 +18,7 @@ from fuzzgen.generate.features.kernels.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Fill, Tensor
 from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.types import DType, Shape, Space
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.ops.cube_forms import Transposes, accumulator
 from fuzzgen.ops.matrices import PLAIN
 

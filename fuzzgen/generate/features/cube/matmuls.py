@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from fuzzgen.analysis.facts import Facts, Place
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, feature_of_ops
 from fuzzgen.generate.features.control_flow.loops import PIPELINE
@@ -25,6 +24,7 @@ from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.nodes import LoopKind
 from fuzzgen.ir.shapes import resized, transposed
 from fuzzgen.ir.types import FLOATS, HALVES, DType, Invalid, Shape, Space, Tile, require
+from fuzzgen.kernel_facts.facts import Facts, Place
 from fuzzgen.ops.cube_forms import Transposes, accumulator
 from fuzzgen.ops.matrices import PLAIN, TRANSPOSES, TRANSPOSING
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.grow import grow, grow_a_little
@@ -32,6 +31,7 @@ from fuzzgen.ir.index import arith
 from fuzzgen.ir.nodes import Loop, Statement, Store
 from fuzzgen.ir.types import DType, Shape, Space, Tile, require
 from fuzzgen.ir.walk import defined_names
+from fuzzgen.kernel_facts.facts import Facts
 
 _MOST_ROWS = 32
 

@@ -1,6 +1,5 @@
 """Batches of matmuls with sides of any length, for a compiler that pads them to whole fractals itself."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow_a_little
@@ -12,6 +11,7 @@ from fuzzgen.generate.features.kernels.kernel_styles import new_kernel
 from fuzzgen.generate.features.kernels.vector_kernels import vector_kernel
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.types import DType
+from fuzzgen.kernel_facts.facts import Facts
 
 _BATCHES = ((), (2,), (2,), (3,), (5,))
 _LONGEST = 4 * FRACTAL

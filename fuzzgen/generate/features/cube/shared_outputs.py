@@ -1,6 +1,5 @@
 """One output of a mixed kernel, of which the cube writes some tiles and the vector unit the others."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.grow import grow
@@ -12,6 +11,7 @@ from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.nodes import Store
 from fuzzgen.ir.types import Space, require
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def both_units_write(b: Builder, x: str) -> str:

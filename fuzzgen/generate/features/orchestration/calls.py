@@ -4,8 +4,6 @@ tensor.
 
 from dataclasses import replace
 
-from fuzzgen.analysis.calls import loops_around_calls, shares_a_scratch_tensor
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.features.control_flow.indices import condition_on
@@ -16,6 +14,8 @@ from fuzzgen.generate.features.orchestration.bands import band_by_band, entry_lo
 from fuzzgen.generate.features.shapes.views import STACK
 from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.walk import tensors_read
+from fuzzgen.kernel_facts.calls import loops_around_calls, shares_a_scratch_tensor
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def new_scratch(b: Builder, request: KernelRequest) -> Tensor:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.contracts import InRange
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
@@ -16,6 +15,7 @@ from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.index import Arith, Condition, Index, arith
 from fuzzgen.ir.nodes import Launch, Store
 from fuzzgen.ir.types import require
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def _count_of_blocks(b: Builder, count: int) -> Index:

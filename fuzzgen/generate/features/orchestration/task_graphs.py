@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.contracts import InRange
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import CaseEditor, Feature, Generator, Group, KernelGenerator, KernelRequest
@@ -16,6 +15,7 @@ from fuzzgen.ir.index import RELATIONS
 from fuzzgen.ir.nodes import Barrier, Block, Call, NoTasks, Predicate, RuntimeScope, SetTask, Statement, View
 from fuzzgen.ir.types import Tasks
 from fuzzgen.ir.walk import find, rewrite
+from fuzzgen.kernel_facts.facts import Facts
 
 _LONGEST_LIST_TAKEN_APART = 4
 

@@ -4,7 +4,6 @@ again, reused.
 
 from dataclasses import replace
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.features.control_flow.indices import condition_on
@@ -17,6 +16,7 @@ from fuzzgen.ir.case import Role, Tensor
 from fuzzgen.ir.dataflow import call_traffic
 from fuzzgen.ir.nodes import Call, If, Loop
 from fuzzgen.ir.types import TensorValue, require
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def _computed(b: Builder, request: KernelRequest) -> Tensor:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest
 from fuzzgen.generate.builder.grow import grow
@@ -20,6 +19,7 @@ from fuzzgen.ir.index import Index, arith
 from fuzzgen.ir.nodes import View, ViewKind
 from fuzzgen.ir.shapes import origin, resized
 from fuzzgen.ir.types import Shape, require
+from fuzzgen.kernel_facts.facts import Facts
 
 _ALIGNED = 16
 """Elements of any dtype in which a row is a multiple of 32 bytes."""

@@ -1,6 +1,5 @@
 """Tiles of three and four axes, which a compiler must flatten to two."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow, grow_a_little
@@ -11,6 +10,7 @@ from fuzzgen.generate.features.vector.arithmetic import pick_op
 from fuzzgen.generate.features.vector.merging import mix_in
 from fuzzgen.ir.index import Index
 from fuzzgen.ir.types import Tile, require
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.ops import forms
 
 

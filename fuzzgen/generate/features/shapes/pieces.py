@@ -1,6 +1,5 @@
 """Data that is only moved: plain copies, and local tensors that are assembled from pieces."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, KernelGenerator, KernelRequest, OpGenerator
 from fuzzgen.generate.builder.values import combine, fresh, store_in_new_output
@@ -10,6 +9,7 @@ from fuzzgen.generate.features.kernels.vector_kernels import tile_for
 from fuzzgen.generate.features.shapes.views import STACK, joined
 from fuzzgen.ir.case import Tensor
 from fuzzgen.ir.types import Tile
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def copy_kernel(b: Builder, request: KernelRequest) -> Tensor:

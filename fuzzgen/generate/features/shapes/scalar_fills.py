@@ -1,6 +1,5 @@
 """Outputs that a kernel fills one element at a time, which a compiler may turn into a store of a tile."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.values import require_running_once
@@ -9,6 +8,7 @@ from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Index, Scalar, arith
 from fuzzgen.ir.nodes import Write
 from fuzzgen.ir.types import DType
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def scalar_fill(b: Builder, x: str) -> str:

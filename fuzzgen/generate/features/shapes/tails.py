@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow, grow_a_little
@@ -12,6 +11,7 @@ from fuzzgen.generate.features.kernels.outputs import SEVERAL_OUTPUTS
 from fuzzgen.ir.index import Index, arith, variables
 from fuzzgen.ir.nodes import Load
 from fuzzgen.ir.types import Shape, Tile
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def valid_part(b: Builder, shape: Shape) -> tuple[Index, ...]:

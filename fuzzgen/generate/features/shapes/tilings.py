@@ -2,13 +2,13 @@
 
 import math
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow
 from fuzzgen.generate.features.shapes.tails import TAILS
 from fuzzgen.ir.nodes import Retile
 from fuzzgen.ir.types import Shape
+from fuzzgen.kernel_facts.facts import Facts
 
 _MOST_TILES_FOR_A_VALUE = 16
 """Compile time grows with the number of tiles."""

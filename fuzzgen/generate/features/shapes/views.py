@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-from fuzzgen.analysis.facts import VIEWS, Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow_a_little
@@ -13,6 +12,7 @@ from fuzzgen.ir.index import Index, arith, variables
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.shapes import resized, transposed
 from fuzzgen.ir.types import Shape, Tile, require
+from fuzzgen.kernel_facts.facts import VIEWS, Facts
 
 _BLOCK_BYTES = 32
 

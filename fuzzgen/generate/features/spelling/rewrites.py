@@ -1,11 +1,11 @@
 """The rewrites that generated cases get. `generate/rewrites` has the code of each, under the same name."""
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.feature import Feature, Group
 from fuzzgen.generate.features.control_flow.branches import IF_INDEX
 from fuzzgen.generate.features.control_flow.indices import RUNTIME_SCALARS
 from fuzzgen.generate.features.control_flow.loops import CARRY_SWAP, FOR_LOOP
 from fuzzgen.generate.features.spelling.syntax import JIT
+from fuzzgen.kernel_facts.facts import Facts
 
 
 def rewrite_feature(name: str, description: str, *likes: Feature) -> Feature:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator, feature_of_ops
 from fuzzgen.generate.builder.grow import grow_a_little
@@ -12,6 +11,7 @@ from fuzzgen.generate.builder.values import combine, compute, fresh, one_of, par
 from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_LEVEL
 from fuzzgen.ir.limits import Form, KernelLimits
 from fuzzgen.ir.types import INTEGERS, DType, Tile
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.ops import OPS, forms
 from fuzzgen.ops.record import NONZERO, Category, Op, Trait
 

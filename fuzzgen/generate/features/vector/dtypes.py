@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
-from fuzzgen.analysis.facts import Facts
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.dullness import require_variety
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow_a_little
 from fuzzgen.generate.builder.values import combine, fresh
 from fuzzgen.ir.types import HALVES, INTEGERS, DType
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.ops.casts import MODES
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from fuzzgen.analysis.facts import Facts, Value
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow
@@ -14,6 +13,7 @@ from fuzzgen.generate.features.vector.dtypes import convert
 from fuzzgen.generate.features.vector.merging import mix_in
 from fuzzgen.ir.nodes import LoopKind
 from fuzzgen.ir.types import FLOATS, DType, Tile
+from fuzzgen.kernel_facts.facts import Facts, Value
 from fuzzgen.ops import forms
 from fuzzgen.ops.patterns import Pattern
 

@@ -1,10 +1,10 @@
 """Facts on how cann cuts a program into tiles and graphs, as keys of the pattern language."""
 
-from fuzzgen.analysis.facts import Facts, Use, Value, without_aliases
-from fuzzgen.analysis.keys import Axis, Key, Vocabulary
 from fuzzgen.ir.index import variables
 from fuzzgen.ir.nodes import Apply, Load, Retile, View
 from fuzzgen.ir.shapes import transposed
+from fuzzgen.kernel_facts.facts import Facts, Use, Value, without_aliases
+from fuzzgen.kernel_facts.keys import Axis, Key, Vocabulary
 from fuzzgen.targets.cann.writing.tilings import DEFAULT, tiling_of_op, tiling_of_value
 
 

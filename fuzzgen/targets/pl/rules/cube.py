@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from fuzzgen.analysis.facts import Placed, Statements
 from fuzzgen.ir.capacity import peak_bytes
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import Condition
 from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Lanes, Load, Loop, Statement, Store
 from fuzzgen.ir.types import DType, Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, use_counts, walk
+from fuzzgen.kernel_facts.facts import Placed, Statements
 from fuzzgen.ops import FORMS, OPS
 from fuzzgen.ops.record import Trait
 from fuzzgen.targets.pl.writing.cube_spelling import MOVING_OPERANDS

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from fuzzgen.analysis.facts import Facts, Placed, Value
-from fuzzgen.analysis.keys import Key, Vocabulary
 from fuzzgen.ir.nodes import If, Lanes, Loop, Statement
 from fuzzgen.ir.types import Space
+from fuzzgen.kernel_facts.facts import Facts, Placed, Value
+from fuzzgen.kernel_facts.keys import Key, Vocabulary
 from fuzzgen.targets.pl.rules.cube import slots_of
 from fuzzgen.targets.pl.writing.control import rebinds
 from fuzzgen.targets.pl.writing.placement import is_written_in_place

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from fuzzgen.analysis.facts import Placed, Statements, placed_statements
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
 from fuzzgen.ir.nodes import Block, Call, Load, Loop, RuntimeScope, Store, View
 from fuzzgen.ir.types import Tile, Type
 from fuzzgen.ir.walk import find, rename, rewrite, tensors_read, tensors_written, use_counts, walk
+from fuzzgen.kernel_facts.facts import Placed, Statements, placed_statements
 
 Making = Literal["value", "assembled"]
 """The tensor is the kernel's last value, or the kernel creates it and assembles it in a loop."""

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from fuzzgen.analysis.calls import reorders_its_returns
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import Program
 from fuzzgen.ir.serial import to_json
 from fuzzgen.ir.walk import statement_count
+from fuzzgen.kernel_facts.calls import reorders_its_returns
 from fuzzgen.triage.reduce.cases.cleanup import renumbered
 
 PLAIN_OPS = ("neg", "add", "adds", "row_sum", "col_sum", "row_add_by", "col_add_by", "matmul", "matmul_acc", "lt")

@@ -2,13 +2,13 @@
 
 from itertools import product
 
-from fuzzgen.analysis.facts import Placed, placed_statements
 from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import value_of, variables
 from fuzzgen.ir.nodes import Load, Loop, Statement, Store
 from fuzzgen.ir.shapes import check_window
 from fuzzgen.ir.types import Invalid, Tile
+from fuzzgen.kernel_facts.facts import Placed, placed_statements
 
 
 def has_a_stray_window(program: Program) -> bool:
