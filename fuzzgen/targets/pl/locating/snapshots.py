@@ -15,8 +15,6 @@ from fuzzgen.targets.tensors import Arguments, Tensors, as_torch, tensors_of
 
 # A snapshot takes tens of milliseconds, unless a pass has broken the end of a loop.
 CPU_SECONDS = 0.5
-_LOOK_SECONDS = 0.2
-_IDLE_SHARE = 0.005
 
 
 def interpret_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
@@ -41,6 +39,8 @@ def run_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
             code = codegen.torch_codegen(program)
         with _cpu_limit(CPU_SECONDS):
             exec(code, namespace)
+            # In a deadlock, the threads for the two units of a mixed kernel would wait ten seconds in each snapshot.
+            namespace["_PIPE_WAIT_TIMEOUT_SEC"] = CPU_SECONDS
             namespace[ENTRY](*map(as_torch, arguments.values()))
     except Exception:
         return None
@@ -57,19 +57,13 @@ def _yield_at_once(codegen: Any, statement: Any) -> None:
 
 @contextmanager
 def _cpu_limit(seconds: float) -> Iterator[None]:
-    """It also ends code that only waits, as the threads for the two units of a mixed kernel do in a deadlock."""
-    start = last = time.process_time()
+    def stop(*_: object) -> None:
+        raise TimeoutError
 
-    def look(*_: object) -> None:
-        nonlocal last
-        before, last = last, time.process_time()
-        if last - start > seconds or last - before < _IDLE_SHARE * _LOOK_SECONDS:
-            raise TimeoutError
-
-    previous = signal.signal(signal.SIGALRM, look)
-    signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS, _LOOK_SECONDS)
+    previous = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
