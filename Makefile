@@ -13,7 +13,9 @@ run: $(VENV)/.run
 	$(BIN)/pytest generated/
 	$(BIN)/fuzzgen judge
 
-test: lint unit wheel
+# Side by side, so that no core idles while the linters run or the checker for `cann` is built.
+test: $(VENV)/.test
+	$(MAKE) --jobs 3 --output-sync lint wheel unit
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
