@@ -70,7 +70,7 @@ def pytest_sessionstart(session):
         signal.setitimer(signal.ITIMER_PROF, left)
         if tally.failure is not failure:
             program |= {"outcome": "fault" if launch.faults else "not its meaning", "detail": tally.failure.story()}
-        launched.append({**program, "has_meaning": len(tally.without_meaning) == without_meaning})
+        launched.append({**program, "no_meaning": "".join(tally.without_meaning[without_meaning:])})
 
     plugin.device.on_launch = on_launch
     signal.signal(signal.SIGPROF, lambda *_: pytest.skip("too slow"))
@@ -143,10 +143,8 @@ def main(checkout, out, distributed):
         if each["outcome"] != "pass":
             print(f"{each['outcome']}: {each['test']} {each['detail']}")
     print(dict(Counter(each["outcome"] for each in programs)))
-    print(
-        "Of those that pass, with a meaning:",
-        sum(each["outcome"] == "pass" and each["has_meaning"] for each in programs),
-    )
+    print("With a meaning:", sum(each.get("no_meaning") == "" for each in programs))
+    print("Without:", Counter(each["no_meaning"] for each in programs if each.get("no_meaning")).most_common())
 
 
 if __name__ == "__main__":

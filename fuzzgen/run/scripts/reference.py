@@ -1,16 +1,18 @@
 """Computes expected outputs and tolerances by interpreting the program's IR before any pass."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.scripts.tolerances import Expectation, Spread, for_a_compiler, for_a_golden
-from fuzzgen.targets.pl.capturing.writes import written_parameters
+from fuzzgen.targets.pl.capturing.writes import scratch_parameters, written_parameters
 from fuzzgen.targets.pl.interpreter.ranks import RanksInterpreter
 from fuzzgen.targets.pl.interpreter.statements import Interpreter
-from fuzzgen.targets.pl.interpreter.values import Arithmetic, NoMeaning
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, NoMeaning
 from fuzzgen.targets.tensors import Arguments, Tensors, tensors_of
 
 CPU_SECONDS = 6.0
@@ -33,8 +35,8 @@ class Meaning:
 
     def expectations(self) -> Iterator[Expectation]:
         """Yields wider tolerances after more runs. Results that an early one accepts need no later one."""
-        before, spread = tensors_of(self.arguments), Spread(*self._run(Arithmetic()))
-        exact = spread.expectation(before, for_a_compiler)
+        spread = Spread(*self._run(Arithmetic()))
+        exact = self._expectation(spread, for_a_compiler)
         # One run cannot tell an unwritten element from one that was computed from an undefined value.
         if all(name in exact.written and exact.written[name].all() for name in self.undefined):
             yield exact
@@ -42,14 +44,23 @@ class Meaning:
         for count, (seed, sign) in enumerate(_MOVED_RUNS, 1):
             spread.add(*self._moved_run(Arithmetic(seed, sign)))
             if count in (1, len(_MOVED_RUNS)):
-                yield spread.expectation(before, for_a_compiler)
+                yield self._expectation(spread, for_a_compiler)
 
     def golden_expectation(self) -> Expectation:
         """Its tolerances also cover a computation that does not round to narrow types where the source does."""
         spread = Spread(*self._run(Arithmetic()))
         for seed, sign in _MOVED_RUNS:
             spread.add(*self._moved_run(Arithmetic(seed, sign, moves_casts=True)))
-        return spread.expectation(tensors_of(self.arguments), for_a_golden)
+        return self._expectation(spread, for_a_golden)
+
+    def _expectation(self, spread: Spread, tolerance: Callable[[Array, Array], Array]) -> Expectation:
+        """A scratch tensor may end with any values."""
+        before = tensors_of(self.arguments)
+        found, names = spread.expectation(before, tolerance), list(self.arguments)
+        scratch = [names[position] for position in scratch_parameters(self.program, self.entry)]
+        expected = {**found.reference.expected, **{name: before[name] for name in scratch}}
+        tolerances = {**found.reference.tolerances, **dict.fromkeys(scratch, np.inf)}
+        return Expectation(Reference(expected, tolerances), found.written)
 
     def _run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:
         """Returns the tensors that the source may write to, before and after."""

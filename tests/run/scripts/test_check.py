@@ -11,7 +11,7 @@ from tests.run.projects import needs_wheel
 from tests.run.scripts.programs import RUNNING_MAXIMUM, T, line_of, needs_pl, program, rows, script, two_outputs
 from tests.targets.pl.assemblers import LOSES_A_FLAG, needs_assembler, real_but, stand_in
 
-NO_MEANING = "z = pl.tile.part_add(t, t)"
+NO_MEANING = "z = pl.add(t, pl.load(x, [pl.tile.get_subblock_idx() * 0, 0], [8, 32]))"
 PROFILED = """\
 from pypto.runtime import RunConfig
 torch.testing.assert_close(ir.compile(Layer)(x, config=RunConfig(enable_dep_gen=True)), 2 * x)"""
@@ -84,7 +84,7 @@ def check(tmp_path):
         (script(ending=PROFILED), [], 0, "Launches: 2."),
         (script(NO_MEANING), [], 0, "reference: the script's own checks"),
         (script(ending="print(y)"), [], 0, "reference: the meaning of the source"),
-        (script(NO_MEANING, ending="print(y)"), [], 3, "no reference: it uses tile.part_add"),
+        (script(NO_MEANING, ending="print(y)"), [], 3, "no reference: it uses the index of a lane"),
         (script(NO_MEANING, ending="print(y)"), ["--trust-script"], 0, "reference: the script's own checks"),
         (script(NO_MEANING, ending=SMOKE_TEST), [], 3, "if the first half of y's new values"),
         (script(NO_MEANING, ending="assert torch.equal(y[:4], 2 * x[:4])"), [], 3, "the second half of y"),

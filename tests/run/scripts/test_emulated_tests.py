@@ -11,7 +11,10 @@ from tests.run.scripts.programs import RUNNING_MAXIMUM, needs_pl, program
 
 PROGRAMS = "".join(
     program(body).replace("Layer", name)
-    for name, body in {"Miscompiled": RUNNING_MAXIMUM, "NoMeaning": "z = pl.tile.part_add(t, t)"}.items()
+    for name, body in {
+        "Miscompiled": RUNNING_MAXIMUM,
+        "NoMeaning": "z = pl.add(t, pl.load(x, [pl.tile.get_subblock_idx() * 0, 0], [8, 32]))",
+    }.items()
 )
 DEVICE_TESTS = """
 import pypto.language as pl

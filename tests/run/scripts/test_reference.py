@@ -8,6 +8,22 @@ import pytest
 T = "pl.Tensor[[16, 16], pl.FP32]"
 X = np.random.default_rng(0).uniform(-4, 4, (16, 16)).astype(np.float32)
 KERNEL = "with pl.at(level=pl.Level.CORE_GROUP):"
+SORTED = [
+    "s = pl.sort32(pl.reshape(x[0:8, :], [1, 128]), pl.arange(0, [1, 128], dtype=pl.UINT32))",
+    "s = pl.mrgsort(s, block_len=64)",
+]
+LARGEST_FIRST = -np.sort(-X[:8].ravel())
+LANES = f"""\
+{KERNEL}
+    product = pl.matmul(x, x)
+    for lane in pl.split_aiv(2, mode=pl.SplitMode.UP_DOWN):
+        y = pl.assemble(y, pl.aiv_shard(product), [8 - 8 * lane, 0])"""
+BARRIER = """\
+t = pl.create_tensor([16, 16], dtype=pl.FP32)
+for b in pl.spmd(2):
+    t = pl.assemble(t, pl.slice(x, [8, 16], [8 * b, 0]), [8 * b, 0])
+    pl.system.syncall(core_type="aiv_only")
+    y = pl.assemble(y, pl.neg(pl.slice(t, [8, 16], [8 - 8 * b, 0])), [8 * b, 0])"""
 
 
 @pytest.fixture
@@ -64,8 +80,31 @@ def corner(values):
             f"v = pl.slice(y, [1, 16], [0, 0])\n{KERNEL}\n    pl.write(v, [0, 0], pl.read(x, [2, 3]))",
             corner(X[2:3, 3:4]),
         ),
+        (stored("pl.part_add(x, pl.slice(x, [16, 16], [0, 0], valid_shape=[3, 16]))"), np.vstack([2 * X[:3], X[3:]])),
+        (stored("pl.reshape(pl.gather(s, mask_pattern=1), [8, 16])", *SORTED), corner(LARGEST_FIRST.reshape(8, 16))),
+        (
+            stored("pl.tensor.scatter(pl.neg(x[:, 0:8]), mask_pattern=2, dst=pl.abs(x))"),
+            np.stack([np.abs(X[:, ::2]), -X[:, :8]], axis=-1).reshape(16, 16),
+        ),
+        (LANES, np.roll(X @ X, 8, 0)),
+        (BARRIER, -np.roll(X, 8, 0)),
     ],
-    ids=["softmax", "matmul", "rounding mode", "valid shape", "valid reduction", "swap", "break", "spmd", "view"],
+    ids=[
+        "softmax",
+        "matmul",
+        "rounding mode",
+        "valid shape",
+        "valid reduction",
+        "swap",
+        "break",
+        "spmd",
+        "view",
+        "partial",
+        "sort",
+        "scatter",
+        "lanes",
+        "barrier",
+    ],
 )
 def test_a_correct_result_is_within_a_tight_tolerance_and_a_wrong_one_is_not(meaning, body, expected):
     reference, before = meaning(body), {"x": X, "y": X}
@@ -97,7 +136,8 @@ def test_an_undefined_element_is_not_compared_unless_strict_refuses_it(meaning):
 @pytest.mark.parametrize(
     ("body", "kind", "reason"),
     [
-        (stored("pl.part_add(x, x)"), "NoMeaning", "it uses tensor.part_add"),
+        (stored("pl.cast(pl.cast(x, pl.FP16, mode='odd'), pl.FP32)"), "NoMeaning", "rounds to odd"),
+        (stored("pl.mrgsort(pl.reshape(x, [1, 256]), block_len=64)[:, 0:16]"), "InvalidProgram", "not sorted"),
         (stored("pl.log(x)"), "NoMeaning", "too much of y"),
         ("t = pl.create_tensor([16, 16], dtype=pl.FP32)\n" + stored("pl.neg(t)"), "NoMeaning", "too much of y"),
         (f"{KERNEL}\n    t = pl.neg(x)", "NoMeaning", "changes none"),

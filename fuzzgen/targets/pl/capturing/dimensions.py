@@ -5,7 +5,7 @@ from typing import Any
 
 from pypto import ir
 
-from fuzzgen.targets.pl.interpreter.statements import extent_of
+from fuzzgen.targets.pl.interpreter.scalars import extent_of
 
 # Each op with the position of the shape of the window that it takes from its first operand.
 _WINDOWS = {"tile.load": 2, "tensor.slice": 1}

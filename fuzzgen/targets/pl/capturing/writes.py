@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pypto import ir
@@ -33,11 +33,17 @@ Positions = set[int]
 class _Effects:
     written: Positions
     returned: Positions
+    scratch: Positions = field(default_factory=set)
 
 
 def written_parameters(program: Any, function: str) -> Positions:
     """When in doubt a parameter counts as written, so a correct program is never accused."""
     return _effects(program, function, {}).written
+
+
+def scratch_parameters(program: Any, function: str) -> Positions:
+    """Returns those that an op uses as working memory, so that the source does not say what they hold."""
+    return _effects(program, function, {}).scratch
 
 
 def _effects(program: Any, name: str, known: dict[str, _Effects]) -> _Effects:
@@ -117,7 +123,7 @@ class _Flow:
         if name in _WRITES:
             effects = _Effects({_WRITES[name]}, {_WRITES[name]})
         elif name in _SCRATCH:
-            effects = _Effects({_SCRATCH[name]}, set())
+            effects = _Effects({_SCRATCH[name]}, set(), {_SCRATCH[name]})
         elif self._program.get_function(name) is not None:
             effects = _effects(self._program, name, self._known)
         else:
@@ -126,6 +132,8 @@ class _Flow:
         for position, argument in enumerate(arguments):
             if position in effects.written:
                 self._effects.written.update(argument)
+            if position in effects.scratch:
+                self._effects.scratch.update(argument)
             if position in effects.returned:
                 returned |= argument
         return returned

@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 
 from fuzzgen.targets.pl.interpreter.table import Call, op
-from fuzzgen.targets.pl.interpreter.values import Array, DType, Mask, NoMeaning, Value, epsilon, is_float, wide
+from fuzzgen.targets.pl.interpreter.values import (
+    Array,
+    DType,
+    InvalidProgram,
+    Mask,
+    NoMeaning,
+    Value,
+    box,
+    epsilon,
+    is_float,
+    wide,
+)
 
 Formula = Callable[..., Any]
 Operand = Value | int | float
@@ -31,6 +42,7 @@ _BINARY: dict[str, Formula] = {
     "maximum": np.maximum,
     "minimum": np.minimum,
     "fmod": np.fmod,
+    "rem": np.remainder,
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
@@ -62,6 +74,7 @@ _TO_WHOLE: dict[int, Formula] = {
     4: np.ceil,
     5: np.trunc,
 }
+_BLOCK_BYTES = 32
 _FP32_EPSILON = epsilon(np.dtype(np.float32))
 
 
@@ -77,8 +90,8 @@ def _beside(call: Call, first: Value, operand: Operand) -> Array:
 
 
 def _result(call: Call, like: Value, exact: Array, magnitude: Array | None = None) -> Value:
-    if is_float(exact.dtype) and not is_float(call.dtype):
-        raise NoMeaning("it divides integers")
+    if is_float(exact.dtype) and not is_float(call.dtype) and not np.isfinite(exact).all():
+        raise InvalidProgram("it divides an integer by zero")
     return Value(call.arithmetic.round(exact, call.dtype, magnitude), like.shape)
 
 
@@ -93,9 +106,20 @@ def _binary(
 
 
 def _expanding(formula: Formula, axis: int, call: Call, x: Value, vector: Value, _scratch: object = None) -> Value:
-    if vector.shape[axis] != 1:
+    if axis == -1 and vector.shape[-1] * vector.data.itemsize == _BLOCK_BYTES:
+        # Each row of such a vector is one block, which is repeated along the row.
+        block = call.arithmetic.take(vector, (x.valid[0], vector.shape[-1]))
+        vector = Value(block[:, np.arange(x.valid[-1]) % vector.shape[-1]], x.shape)
+    elif vector.shape[axis] != 1:
         raise NoMeaning("the vector of an expand op has several values for each line")
     return _binary(formula, call, x, vector)
+
+
+def _partial(formula: Formula, call: Call, x: Value, y: Value) -> Value:
+    """Where only `x` is valid, the result is `x`."""
+    exact, both = wide(x.data), box([0] * len(y.valid), y.valid)
+    exact[both] = formula(exact[both], wide(y.data))
+    return _result(call, x, exact)
 
 
 def _exp_of_difference(axis: int, call: Call, x: Value, vector: Value) -> Value:
@@ -130,6 +154,8 @@ for _line, _axis in _AXES.items():
         op(f"{_line}_expand_{_name}")(partial(_expanding, _formula, _axis))
     for _name in _REDUCING:
         op(f"{_line}_{_name}")(partial(_reduce, _name, _axis))
+for _name in ("add", "mul", "max", "min"):
+    op(f"part_{_name}")(partial(_partial, _EXPANDING[_name]))
 op("tile.lrelu tile.prelu")(partial(_binary, lambda x, slope: np.where(x > 0, x, x * slope)))
 
 
@@ -178,8 +204,11 @@ def _compare_tensors(call: Call, x: Value, y: Operand, cmp_type: int) -> Value:
 
 
 @op("tile.sel")
-def _select(call: Call, mask: Mask, yes: Value, no: Operand, _scratch: object) -> Value:
-    if not isinstance(mask, Mask) or mask.bits.shape != yes.valid:
+def _select(call: Call, mask: Mask | Value, yes: Value, no: Operand, _scratch: object) -> Value:
+    if isinstance(mask, Value):
+        packed = np.ascontiguousarray(mask.data).view(np.uint8)
+        mask = Mask(np.unpackbits(packed, axis=-1, bitorder="little")[box((0, 0), yes.valid)])
+    if mask.bits.shape != yes.valid:
         raise NoMeaning("a mask does not come from a comparison of the same valid shape")
     return _result(call, yes, np.where(mask.bits, wide(yes.data), _beside(call, yes, no)))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fuzzgen.targets.pl.interpreter.table import Call, op
-from fuzzgen.targets.pl.interpreter.values import Array, InvalidProgram, NoMeaning, Shape, Value, box, is_float, wide
+from fuzzgen.targets.pl.interpreter.values import InvalidProgram, NoMeaning, Shape, Value, box, is_float, wide
 
 Extents = Sequence[int]
 
@@ -42,6 +42,11 @@ def _full(call: Call, shape: Extents, value: float, dtype: object) -> Value:
     return Value(np.full(shape, value).astype(call.dtype), tuple(shape))
 
 
+@op("expands")
+def _fill(call: Call, x: Value, value: float) -> Value:
+    return Value(np.full(x.valid, value).astype(call.dtype), x.shape)
+
+
 @op("ci")
 def _arange(call: Call, start: int, shape: Extents, dtype: object, descending: bool) -> Value:
     steps = np.arange(shape[-1]).reshape(shape)
@@ -54,13 +59,13 @@ def _triangle(call: Call, diagonal: int, shape: Extents, valid: Extents = (), *,
     return Value((cols >= rows + diagonal if upper else cols <= rows + diagonal).astype(call.dtype), tuple(shape))
 
 
-def _window(source: Value, shape: Extents, offsets: Extents, valid: Extents, clamp: bool) -> Array:
+def _window(source: Value, shape: Extents, offsets: Extents, valid: Extents, clamp: bool) -> tuple[slice, ...]:
     extents = [max(extent, 0) for extent in valid or shape]
     if not clamp or min(offsets) < 0:
         _check_inside("reads", offsets, extents, source.shape)
     if any(extent > size for extent, size in zip(extents, shape, strict=True)):
         raise InvalidProgram(f"{extents} is valid in a tile of {list(shape)}")
-    return source.data[box(offsets, extents)]
+    return box(offsets, extents)
 
 
 @op("tile.load")
@@ -73,7 +78,7 @@ def _load(
     target_memory: object = None,
     clamp: bool = False,
 ) -> Value:
-    return Value(_window(source, shape, offsets, valid, clamp).copy(), tuple(shape))
+    return Value(call.load(source, _window(source, shape, offsets, valid, clamp)).copy(), tuple(shape))
 
 
 @op("slice")
@@ -88,7 +93,8 @@ def _slice(
 ) -> Value:
     # The orchestration cuts a view to its tensor. A kernel loads it.
     is_view = not call.in_kernel
-    data = _window(source, shape, offsets, valid, clamp or is_view)
+    window = _window(source, shape, offsets, valid, clamp or is_view)
+    data = source.data[window] if is_view else call.load(source, window)
     kept = [axis for axis in range(len(shape)) if axis not in dropped]
     data, shape = data.squeeze(tuple(dropped)), [shape[axis] for axis in kept]
     # A tile has at least two dimensions.
@@ -119,6 +125,21 @@ def _reshape(call: Call, x: Value, shape: Extents) -> Value:
     if x.in_memory and not np.may_share_memory(data, x.data):
         raise InvalidProgram("it reshapes a tensor that is not contiguous")
     return replace(x, data=data, shape=tuple(shape))
+
+
+@op("tensor.view")
+def _view(call: Call, x: Value, shape: Extents = (), layout: object = "ND") -> Any:
+    if not str(layout).endswith("ND"):
+        raise NoMeaning(f"it takes a view of layout {layout}")
+    return _reshape(call, x, shape or x.shape)
+
+
+@op("reinterpret_view")
+def _reinterpret(call: Call, x: Value, shape: Extents = (), *, dtype: object) -> Value:
+    if x.valid != x.shape or (x.shape[-1] == 1 and x.data.itemsize != call.dtype.itemsize):
+        raise NoMeaning("it reinterprets a column, or a value that is only partly valid")
+    data = x.data if x.in_memory else np.ascontiguousarray(x.data)
+    return replace(x, data=data.view(call.dtype).reshape(call.shape), shape=call.shape)
 
 
 @op("transpose tile.transpose_view")
@@ -153,19 +174,11 @@ def _concat(call: Call, left: Value, right: Value) -> Value:
     return Value(np.concatenate([left.data, right.data], axis=-1), call.shape)
 
 
-@op("tensor.gather")
-def _gather(call: Call, source: Value, index: Value, dim: int) -> Value:
-    axis = dim % len(source.shape)
-    table = call.arithmetic.take(source, [source.shape[n] if n == axis else size for n, size in enumerate(index.valid)])
-    if index.data.size and not 0 <= index.data.min() <= index.data.max() < table.shape[axis]:
-        raise InvalidProgram("an index of a gather is out of range")
-    return Value(np.take_along_axis(table, wide(index.data), axis), index.shape)
-
-
-@op("gather_mask")
-def _gather_by_pattern(call: Call, x: Value, mask_pattern: int, output_dtype: object = None) -> Value:
-    first, step = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}[mask_pattern]
-    return Value(x.data[..., first::step].copy().view(call.dtype), call.shape)
+@op("tensor.expand_clone")
+def _expand_clone(call: Call, source: Value, target: Value) -> Any:
+    return _assemble(
+        call, target, Value(np.broadcast_to(source.data, target.shape), target.shape), [0] * len(target.shape)
+    )
 
 
 @op("assemble")
@@ -177,14 +190,15 @@ def _assemble(call: Call, target: Value, source: Value, offsets: Extents, atomic
             raise NoMeaning("it assembles into a slice, or into a tile that is only partly valid")
         target = Value(target.data.copy(), target.shape)
     if data.size:
-        window = target.data[box(offsets, data.shape)]
+        where = box(offsets, data.shape)
+        window = target.data[where]
         if data.dtype != window.dtype:
             data = call.arithmetic.round(wide(data), window.dtype)
         if atomic:
             # Cores add in any order.
             terms = wide(window), wide(data)
             data = call.arithmetic.round(terms[0] + terms[1], window.dtype, np.abs(terms[0]) + np.abs(terms[1]))
-        window[...] = data
+        call.store(target, where, data, adds=bool(atomic))
     return target
 
 
@@ -198,7 +212,7 @@ def _store(call: Call, tile: Value, offsets: Extents, target: Value, shape: Exte
 @op("read")
 def _read(call: Call, source: Value, index: Extents) -> Any:
     _check_inside("reads", index, [1] * len(index), source.valid)
-    return wide(np.asarray(source.data[tuple(index)])).item()
+    return wide(np.asarray(call.load(source, tuple(index)))).item()
 
 
 @op("write")
@@ -206,7 +220,7 @@ def _write(call: Call, target: Value, index: Extents, value: float) -> Value:
     _check_inside("writes", index, [1] * len(index), target.valid)
     if target.is_slice:
         raise NoMeaning("it writes an element of a slice")
-    target.data[tuple(index)] = np.asarray(value).astype(target.data.dtype)
+    call.store(target, tuple(index), np.asarray(value).astype(target.data.dtype))
     return target
 
 
@@ -230,12 +244,3 @@ def _get_element(call: Call, array: list[Any], index: int) -> Any:
 def _update_element(call: Call, array: list[Any], index: int, value: object) -> list[Any]:
     _check_inside("writes", [index], [1], (len(array),))
     return [*array[:index], value, *array[index + 1 :]]
-
-
-@op(
-    "system.task_dummy system.task_invalid system.fence system.cacheinvalid system.bar_v system.bar_m system.bar_all "
-    "prefetch.make_context prefetch.session prefetch.async_prefetch prefetch.wait"
-)
-def _no_value(call: Call, *operands: object) -> int:
-    """These only order or prepare work, and the interpreter does everything in order."""
-    return 0

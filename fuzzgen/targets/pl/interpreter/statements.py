@@ -1,46 +1,30 @@
-"""Runs the statements of a program in order. Tasks and SPMD blocks run one after another."""
+"""Runs the statements of a program in order. Tasks and SPMD blocks run one after another, unless they wait."""
 
-import math
-import operator
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from pypto import ir
 
-from fuzzgen.targets.pl.interpreter import (
-    computing,  # noqa: F401 (they fill OPS)
-    moving,  # noqa: F401 (they fill OPS)
-)
-from fuzzgen.targets.pl.interpreter.table import OPS, Call
-from fuzzgen.targets.pl.interpreter.values import Arithmetic, InvalidProgram, NoMeaning, Value, dtype_of, wide
+from fuzzgen.targets.pl.interpreter import computing, indexed, moving  # noqa: F401 (they fill OPS)
+from fuzzgen.targets.pl.interpreter.cores import WAITING_OPS, Lanes, join_lanes
+from fuzzgen.targets.pl.interpreter.declared import as_typed, bind_extents, valid_extents
+from fuzzgen.targets.pl.interpreter.scalars import BINARY, UNARY, as_scalar
+from fuzzgen.targets.pl.interpreter.table import OPS, Call, Observer
+from fuzzgen.targets.pl.interpreter.team import Core, Team
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, InvalidProgram, NoMeaning, Value, dtype_of
 
 Watch = Callable[[Any, Value], None]
 """Is given the source span and the result of each op that makes a tile."""
 
-_BINARY: dict[str, Callable[[Any, Any], Any]] = {
-    **{name: getattr(operator, name.lower()) for name in ("Add", "Sub", "Mul", "FloorDiv", "Pow")},
-    **{name: getattr(operator, name.lower()) for name in ("Eq", "Ne", "Lt", "Le", "Gt", "Ge")},
-    "FloorMod": operator.mod,
-    "FloatDiv": operator.truediv,
-    "Min": min,
-    "Max": max,
-    "BitAnd": operator.and_,
-    "BitOr": operator.or_,
-    "BitXor": operator.xor,
-    "BitShiftLeft": operator.lshift,
-    "BitShiftRight": operator.rshift,
-}
-_UNARY: dict[str, Callable[[Any], Any]] = {
-    "Neg": operator.neg,
-    "Abs": abs,
-    "Not": operator.not_,
-    "BitNot": operator.invert,
-    "Cast": lambda value: value,
-}
 _KERNELS = ("InCore", "AIC", "AIV")
+_STEPS_BETWEEN_LOOKS = 64
+"""Reading the clock costs as much as a small op."""
+_LAUNCHED = (*_KERNELS, "Group", "Spmd")
 
 
 class _Break(Exception):
@@ -59,10 +43,10 @@ class _Return(Exception):
 class Frame:
     """What the statements of one function see."""
 
-    variables: dict[int, Any] = field(default_factory=dict)
+    variables: MutableMapping[int, Any] = field(default_factory=dict)
     in_kernel: bool = False
-    block: int = 0
-    blocks: int = 1
+    core: Core = field(default_factory=Core)
+    in_group: bool = False
     yielded: list[Any] = field(default_factory=list)
 
     def bind(self, variables: Sequence[Any], values: Sequence[Any]) -> None:
@@ -73,6 +57,14 @@ class Interpreter:
     def __init__(self, program: Any, arithmetic: Arithmetic, deadline: float, watch: Watch | None = None) -> None:
         """`deadline` is in the process's CPU time."""
         self._program, self._arithmetic, self._deadline, self._watch = program, arithmetic, deadline, watch
+        self._observer: Observer | None = None
+        self._tasks = self._steps = 0
+
+    @cached_property
+    def has_waits(self) -> bool:
+        """Says whether the source itself makes cores wait for each other."""
+        text = ir.python_print(self._program, format=False)
+        return any(name in text for name in WAITING_OPS)
 
     def run(self, entry: str, arguments: Sequence[Any]) -> None:
         """Arrays are updated in place. Raises `NoMeaning`."""
@@ -90,12 +82,12 @@ class Interpreter:
     def _function(self, function: Any, arguments: Sequence[Any], caller: Frame) -> Any:
         if "external_source" in function.attrs:
             raise NoMeaning("it calls an external kernel")
-        in_kernel = caller.in_kernel or function.func_type.name in _KERNELS
-        frame = Frame({}, in_kernel, caller.block, caller.blocks)
+        kind = function.func_type.name
+        frame = Frame({}, caller.in_kernel or kind in _KERNELS, caller.core, in_group=kind == "Group")
         frame.bind(function.params, arguments)
         for parameter, argument in zip(function.params, arguments, strict=True):
             if isinstance(argument, Value):
-                _bind_extents(frame, parameter, argument)
+                bind_extents(frame.variables, parameter, argument)
         try:
             self._statement(function.body, frame)
         except _Return as returned:
@@ -126,8 +118,12 @@ class Interpreter:
                 frame.bind(statement.return_vars, frame.yielded)
             case "ForStmt" | "WhileStmt":
                 self._loop(statement, frame)
-            case "InCoreScopeStmt" | "ClusterScopeStmt" | "RuntimeScopeStmt" | "SpmdScopeStmt":
+            case "InCoreScopeStmt" | "ClusterScopeStmt" | "SpmdScopeStmt":
                 self._scope(statement, frame)
+            case "RuntimeScopeStmt":
+                self._statement(statement.body, frame)
+            case "SplitAivScopeStmt":
+                self._region(statement, frame)
             case other:
                 raise NoMeaning(f"it has a {other}")
 
@@ -156,23 +152,48 @@ class Interpreter:
         frame.bind(loop.return_vars, carried)
 
     def _scope(self, scope: Any, frame: Frame) -> None:
-        if "task_id_var" in scope.attrs:
-            frame.bind([scope.attrs["task_id_var"]], [0])
         if isinstance(scope, ir.InCoreScopeStmt):
             frame = replace(frame, in_kernel=True)
         count = scope.core_num if isinstance(scope, ir.SpmdScopeStmt) else None
-        for block in self._blocks(count, scope.attrs.get("predicate"), frame):
-            self._statement(scope.body, block)
+        task = self._launch(scope, count, scope.attrs.get("predicate"), frame, partial(self._statement, scope.body))
+        if "task_id_var" in scope.attrs:
+            frame.bind([scope.attrs["task_id_var"]], [task])
 
-    def _blocks(self, count: Any, predicate: Any, frame: Frame) -> list[Frame]:
+    def _region(self, region: Any, frame: Frame) -> None:
+        """The compiler halves a region that names no crossing to the cube, so that one means its body, run once."""
+        text, split = ir.python_print(region.body, format=False), region.split.name
+        if split != "NONE" and "aiv_shard(" not in text and "aic_gather(" not in text:
+            self._statement(region.body, frame)
+            return
+        assigned: list[dict[int, Any]] = [{}, {}]
+        for lane, own in enumerate(assigned):
+            core = replace(frame.core, lane=lane, split=split)
+            self._statement(region.body, replace(frame, variables=ChainMap(own, frame.variables), core=core))
+        join_lanes(frame.variables, assigned)
+
+    def _launch(self, node: Any, count: Any, predicate: Any, frame: Frame, run: Callable[[Frame], object]) -> int:
+        """Runs each block of a scope or a call, and returns the id of its task."""
+        core = frame.core if frame.core.task else replace(frame.core, task=self._new_task(node, frame))
         if predicate is not None and not self._value(predicate, frame):
-            return []
-        if count is None:
-            return [frame]
-        blocks = self._value(count, frame)
+            return core.task
+        blocks = 1 if count is None else self._value(count, frame)
         if blocks < 1:
             raise InvalidProgram(f"it launches {blocks} blocks")
-        return [replace(frame, block=block, blocks=blocks) for block in range(blocks)]
+        cores = [core] if count is None else [replace(core, block=each, blocks=blocks) for each in range(blocks)]
+        if not self.has_waits or (core.team is not None and count is None):
+            for each in cores:
+                run(replace(frame, core=each))
+            return core.task
+        team, own = Team(), [dict(frame.variables) for _ in cores]
+        for each, variables in zip(cores, own, strict=True):
+            team.start(partial(run, Frame(variables, frame.in_kernel, replace(each, team=team))))
+        team.run()
+        frame.variables.update(own[-1])
+        return core.task
+
+    def _new_task(self, node: Any, frame: Frame) -> int:
+        self._tasks += 1
+        return self._tasks
 
     def _values(self, expressions: Sequence[Any], frame: Frame) -> list[Any]:
         return [self._value(expression, frame) for expression in expressions]
@@ -181,9 +202,12 @@ class Interpreter:
         kind = type(expression).__name__
         match kind:
             case "Var" | "IterArg":
-                if expression.unique_id not in frame.variables:
-                    raise NoMeaning(f"{expression.name_hint} has no value where it is used")
-                return frame.variables[expression.unique_id]
+                try:
+                    value = frame.variables[expression.unique_id]
+                except KeyError:
+                    raise NoMeaning(f"{expression.name_hint} has no value where it is used") from None
+                lane = frame.core.lane
+                return value.values[lane] if lane is not None and isinstance(value, Lanes) else value
             case "ConstInt" | "ConstFloat" | "ConstBool":
                 return expression.value
             case "MakeTuple":
@@ -198,91 +222,72 @@ class Interpreter:
                 return bool(self._value(expression.left, frame) and self._value(expression.right, frame))
             case "Or":
                 return bool(self._value(expression.left, frame) or self._value(expression.right, frame))
-        if kind in _BINARY:
-            result = _BINARY[kind](self._value(expression.left, frame), self._value(expression.right, frame))
-        elif kind in _UNARY:
-            result = _UNARY[kind](self._value(expression.operand, frame))
+        if kind in BINARY:
+            result = BINARY[kind](self._value(expression.left, frame), self._value(expression.right, frame))
+        elif kind in UNARY:
+            result = UNARY[kind](self._value(expression.operand, frame))
         else:
             raise NoMeaning(f"it has the operator {kind}")
-        return _scalar(result, expression.type.dtype)
+        return as_scalar(result, expression.type.dtype)
 
     def _call(self, call: Any, frame: Frame) -> Any:
-        name = call.op.name
-        if name.endswith(".get_block_idx"):
-            return frame.block
-        if name.endswith(".get_block_num"):
-            return frame.blocks
-        operands = self._values(call.args, frame)
-        if isinstance(call.op, ir.GlobalVar):
-            if "core_num" in call.attrs or "predicate" in call.attrs:
-                raise NoMeaning("a plain call has a launch of its own")
-            return self._function(self._program.get_function(name), operands, frame)
-        if name not in OPS:
+        name, operands = call.op.name, self._values(call.args, frame)
+        if name in OPS:
+            return self._apply(name, call, operands, frame)
+        if name == "system.task_dummy":
+            return self._new_task(call, frame)
+        if not isinstance(call.op, ir.GlobalVar):
             raise NoMeaning(f"it uses {name}")
+        function, attributes = self._program.get_function(name), call.attrs
+        kind, team = function.func_type.name, frame.core.team
+        if team is not None and frame.in_group and kind in ("AIC", "AIV"):
+            team.start(partial(self._function, function, operands, replace(frame, core=replace(frame.core, unit=kind))))
+            return _outputs(function, operands)
+        if kind not in _LAUNCHED:
+            return self._function(function, operands, frame)
+        return self._launch_function(call, operands, attributes.get("core_num"), attributes.get("predicate"), frame)[0]
+
+    def _apply(self, name: str, call: Any, operands: list[Any], frame: Frame) -> Any:
         self._check_time()
-        result = OPS[name](Call(self._arithmetic, call.type, frame.in_kernel), *operands, **call.kwargs)
+        type = call.type
+        if name.startswith("tile.tpop"):
+            operands = [self._values(valid_extents(type), frame)]
+        context = Call(self._arithmetic, type, frame.in_kernel, frame.core, self._observer)
+        result = OPS[name](context, *operands, **call.kwargs)
         if isinstance(result, Value) and not result.in_memory:
-            result = _as_typed(name, result, call.type, self._arithmetic)
+            result = as_typed(name, result, type, self._arithmetic)
             if self._watch is not None:
                 self._watch(call.span, result)
         return result
 
     def _submit(self, submit: Any, frame: Frame) -> tuple[Any, ...]:
         """Gives the callee's results, and then the task's id."""
-        function, arguments = self._program.get_function(submit.op.name), self._values(submit.args, frame)
-        for missing in function.params[len(arguments) :]:
+        arguments = self._values(submit.args, frame)
+        for missing in self._program.get_function(submit.op.name).params[len(arguments) :]:
             shape = tuple(extent.value for extent in missing.type.shape)
             arguments.append(Value(self._arithmetic.undefined(shape, dtype_of(missing.type.dtype)), shape, True))
-        directions = zip(arguments, function.param_directions, strict=True)
-        results: Any = tuple(argument for argument, direction in directions if direction != ir.ParamDirection.In)
-        for block in self._blocks(submit.core_num, submit.predicate, frame):
-            results = self._function(function, arguments, block)
-        return (*results, 0) if isinstance(results, tuple) else (results, 0)
+        results, task = self._launch_function(submit, arguments, submit.core_num, submit.predicate, frame)
+        return (*results, task) if isinstance(results, tuple) else (results, task)
+
+    def _launch_function(
+        self, call: Any, arguments: Sequence[Any], count: Any, predicate: Any, frame: Frame
+    ) -> tuple[Any, int]:
+        """Returns the results and the task's id."""
+        function = self._program.get_function(call.op.name)
+        results = [_outputs(function, arguments)]
+        task = self._launch(
+            call, count, predicate, frame, lambda block: results.append(self._function(function, arguments, block))
+        )
+        return results[-1], task
 
     def _check_time(self) -> None:
-        if time.process_time() > self._deadline:
+        self._steps += 1
+        if self._steps % _STEPS_BETWEEN_LOOKS == 0 and time.process_time() > self._deadline:
             raise NoMeaning("interpreting it takes too long")
 
 
-def extent_of(expression: Any, sizes: Mapping[str, int]) -> int:
-    """Computes one extent of a parameter's shape from the sizes of the dynamic dimensions, which are given by name."""
-    if isinstance(expression, ir.ConstInt):
-        return int(expression.value)
-    if isinstance(expression, ir.Var):
-        return sizes[expression.name_hint]
-    operands = extent_of(expression.left, sizes), extent_of(expression.right, sizes)
-    return int(_BINARY[type(expression).__name__](*operands))
-
-
-def _scalar(value: Any, pl_dtype: object) -> Any:
-    if isinstance(value, float) and not math.isfinite(value) and dtype_of(pl_dtype).kind in "iu":
-        raise InvalidProgram("it casts a value that is no number to an integer")
-    return wide(np.asarray(value).astype(dtype_of(pl_dtype))).item()
-
-
-def _bind_extents(frame: Frame, parameter: Any, argument: Value) -> None:
-    """Gives the dynamic dimensions their values. A kernel that declares another shape sees other elements."""
-    declared, view = parameter.type.shape, getattr(parameter.type, "tensor_view", None)
-    if view is not None and (view.layout != ir.TensorLayout.ND or view.stride or view.valid_shape):
-        raise NoMeaning(f"the parameter {parameter.name_hint} has a view of its own")
-    if len(declared) != len(argument.shape) or not _fits(declared, argument.shape):
-        raise NoMeaning(f"the parameter {parameter.name_hint} is given a tensor of another shape")
-    for extent, size in zip(declared, argument.shape, strict=True):
-        if isinstance(extent, ir.Var):
-            frame.variables.setdefault(extent.unique_id, size)
-
-
-def _fits(declared: Sequence[Any], actual: Sequence[int]) -> bool:
-    pairs = zip(declared, actual, strict=True)
-    return all(extent.value == size for extent, size in pairs if isinstance(extent, ir.ConstInt))
-
-
-def _as_typed(name: str, result: Value, type: Any, arithmetic: Arithmetic) -> Value:
-    """The front end has its own rule for each op's valid shape. What only that rule calls valid is undefined."""
-    view = type.tile_view if isinstance(type, ir.TileType) else type.tensor_view
-    declared = view.valid_shape if view is not None and view.valid_shape else type.shape
-    pairs = list(zip(declared, result.valid, strict=True))
-    valid = [extent.value if isinstance(extent, ir.ConstInt) else own for extent, own in pairs]
-    if not _fits(type.shape, result.shape) or any(size < own for size, own in zip(valid, result.valid, strict=True)):
-        raise NoMeaning(f"the valid shape of a result of {name} is not modelled")
-    return result if tuple(valid) == result.valid else replace(result, data=arithmetic.take(result, valid))
+def _outputs(function: Any, arguments: Sequence[Any]) -> Any:
+    """They stand for the results of a function that has not run."""
+    directions = zip(arguments, function.param_directions, strict=True)
+    outputs = tuple(argument for argument, direction in directions if direction != ir.ParamDirection.In)
+    return outputs[0] if len(outputs) == 1 else outputs
