@@ -90,13 +90,14 @@ class Variants:
         return Drawn(program, _kinds(changes), narrow=partial(_narrowed, original, changes))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=1)
 def _source(text: str) -> Source:
+    """A source keeps the results of its rewrites, so only the last one is kept."""
     return Source(text, TARGETS[TARGET])
 
 
 def draw_rewrites(text: str, random: Random) -> list[Rewrite]:
-    return drawn(_source(text), (), list(KINDS), random.randint(1, _MOST_REWRITES), random)[0]
+    return drawn(_source(text), (), list(KINDS), random.randint(1, _MOST_REWRITES), random)
 
 
 def variant(original: Captured, changes: Sequence[Rewrite]) -> Captured:

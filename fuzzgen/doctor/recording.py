@@ -39,7 +39,8 @@ def record(target: Target) -> Reference:
     cases = _words_by_feature(target)
     rows = (use for row in target.rows_by_key.values() for use in uses_in_row(row.text, tuple(language.roots)))
     written = {word for use in (*rows, *language.api) for word in use.words}
-    written |= {Word(name, keyword) for name, keywords in target.syntax.keywords.items() for keyword in keywords[1:]}
+    by_keyword = target.source_forms.keywords.items()
+    written |= {Word(name, keyword) for name, keywords in by_keyword for keyword in keywords[1:]}
     written = written.union(*(words for found in cases.values() for words in found))
     emitted = _emitted(samples)
     return Reference(

@@ -116,6 +116,8 @@ class Rewrite:
     """It counts the statements with that label, and wraps round."""
     choice: int = 0
     """This seeds what the rewrite draws."""
+    function: str = ""
+    """The statement is in the function with this name, or else in any."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,19 +12,7 @@ from fuzzgen.targets.areas import Area, ChangedFile, shared_area
 from fuzzgen.targets.dialect.language import Language
 from fuzzgen.targets.driver import Driver
 from fuzzgen.targets.writing.code import Listing
-
-
-@dataclass(frozen=True)
-class Syntax:
-    """The names that the syntax variants look for."""
-
-    keywords: Mapping[str, tuple[str, ...]]
-    """The parameters of each function that may be called with keywords."""
-    views: tuple[str, ...]
-    """Functions of (value, shape, offsets) that a subscript can stand for."""
-    operators: Mapping[str, str]
-    annotation: str
-    """For a tile, with `{shape}` and `{dtype}`."""
+from fuzzgen.targets.writing.source_forms import SourceForms
 
 
 @dataclass(frozen=True)
@@ -50,7 +38,7 @@ class Target:
     write: Callable[[Case, Mapping[str, Type], Mapping[str, str]], Listing]
     """In the words of the reference. It also takes the rows that a dialect spells in another way."""
     language: Language
-    syntax: Syntax
+    source_forms: SourceForms
     known_bugs: Path
     """A folder of known-bugs files."""
     pattern_keys: Vocabulary

@@ -88,6 +88,8 @@ def _cause_of(failing: Failing, checker: Checker, known: Known) -> KnownBug | No
 
 
 def _without_trigger(program: Program, bug: KnownBug) -> Program | None:
+    if not bug.present_in(program.facts):
+        return _without_rewrites_that_bring(bug, program)
     steering = Steering(bug.all_triggers, allowed=("unroll",), may_change_planner=True, is_finished=True)
     with suppress(Avoided, Invalid):
         return validate(
@@ -96,6 +98,14 @@ def _without_trigger(program: Program, bug: KnownBug) -> Program | None:
             ).case
         )
     return None
+
+
+def _without_rewrites_that_bring(bug: KnownBug, program: Program) -> Program:
+    kept = replace(program, case=replace(program.case, rewrites=()), stored_name="")
+    for rewrite in program.case.rewrites:
+        more = replace(kept, case=replace(kept.case, rewrites=(*kept.case.rewrites, rewrite)))
+        kept = kept if bug.present_in(kernels_of(more)) else more
+    return kept
 
 
 class _Locator:

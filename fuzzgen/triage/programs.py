@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.program import Program, program_from_json
+from fuzzgen.generate.rewrites.cases import rewritten_kernels
 from fuzzgen.ir.serial import MAX_BYTES
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.kernel_facts.facts import Facts
@@ -31,7 +32,7 @@ def source_of(program: AnyProgram) -> str:
 
 def kernels_of(program: AnyProgram) -> Sequence[Facts]:
     """A trigger describes generated cases, so a hand-written program has no kernel for one to match."""
-    return program.facts if isinstance(program, Program) else ()
+    return [*program.facts, *rewritten_kernels(program)] if isinstance(program, Program) else ()
 
 
 def statements_in(program: AnyProgram) -> int:

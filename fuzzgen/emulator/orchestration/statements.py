@@ -37,6 +37,26 @@ Statement = Callable[[State], str | None]
 
 _QUALIFIERS = ("const", "constexpr")
 _TYPES = {*NUMBER_TYPES, *OBJECT_TYPES, "auto", "std::vector"}
+_KEYWORDS = frozenset(
+    {"auto", "bool", "case", "catch", "char", "const", "default", "delete", "do", "double", "enum", "explicit"}
+    | {
+        "export",
+        "extern",
+        "float",
+        "friend",
+        "goto",
+        "inline",
+        "int",
+        "long",
+        "mutable",
+        "namespace",
+        "new",
+        "operator",
+    }
+    | {"private", "protected", "public", "register", "short", "signed", "sizeof", "static", "struct", "switch"}
+    | {"template", "this", "throw", "typedef", "typename", "union", "unsigned", "using", "virtual", "void", "volatile"}
+)
+"""These are the keywords of C++ that Python takes as names."""
 _NAME = re.compile(r"[A-Za-z_][\w:]*")
 _ARRAY_LIMIT = 1 << 20
 
@@ -78,6 +98,8 @@ class _Parser(ExpressionParser):
     def _declare(self, name: str, variable: Variable) -> None:
         if name in self.scopes[-1]:
             raise Fault(FaultKind.SCOPE, f"{name} is declared twice in one block")
+        if name in _KEYWORDS:
+            raise Fault(FaultKind.SCOPE, f"{name} is a keyword of C++, so no variable can have that name")
         self.scopes[-1][name] = variable
 
     def _new_variable(self, name: str, type: str, constant: bool = False, array: bool = False) -> Variable:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from random import Random
 
 from fuzzgen.generate.rewrites import flow
-from fuzzgen.generate.rewrites.sites import Edit, Rewriter, Site
+from fuzzgen.generate.rewrites.sites import Edit, Rewriter, Site, Source
 from fuzzgen.generate.rewrites.value_types import DIRECTED, is_runtime_index
 
 _Breaker = Callable[[Site, Random], list[Edit]]
@@ -19,12 +19,12 @@ def _breaking(page: str, rule: str) -> Callable[[_Breaker], Rewriter]:
     """`page` is in PyPTO's docs/en/user/language."""
 
     def with_citation(breaker: _Breaker) -> Rewriter:
-        def rewriter(site: Site, random: Random) -> str | None:
+        def rewriter(site: Site, random: Random) -> Source | None:
             source = site.source
             if "BREAKS" in source.words or not (edits := breaker(site, random)):
                 return None
             citation = json.dumps(f"{rule} (docs/en/user/language/{page})")
-            return f"BREAKS = {citation}\n\n{source.edited(*edits)}"
+            return source.edited(Edit(0, 0, f"BREAKS = {citation}\n\n"), *edits)
 
         return rewriter
 

@@ -1,12 +1,24 @@
-"""Gives the rewrites the source of a generated case, with the types of its values."""
+"""Spells a generated case: its syntax variants, then its rewrites."""
 
+import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import count
 
 from fuzzgen.generate.program import Program
-from fuzzgen.generate.rewrites.sites import FORMS, Source
+from fuzzgen.generate.rewrites import flow
+from fuzzgen.generate.rewrites.catalogue import applied
+from fuzzgen.generate.rewrites.effects import changed_kernels
+from fuzzgen.generate.rewrites.lineage import Lineage
+from fuzzgen.generate.rewrites.sites import Edit, Site, Source
+from fuzzgen.generate.rewrites.spellings import RESPELLINGS, everywhere
+from fuzzgen.ir.nodes import Apply, Block, Load, Loop
 from fuzzgen.ir.types import STORABLE, Space, Tile
-from fuzzgen.ir.walk import defined_names
+from fuzzgen.ir.walk import defined_names, walk
+from fuzzgen.kernel_facts.facts import Facts
+
+_LETTERS = "uvwxyz"
 
 
 @dataclass(frozen=True)
@@ -16,28 +28,82 @@ class _Written:
     program: Program = field(compare=False)
 
 
-def in_variants(text: str, program: Program) -> str:
-    """All spellings of a case start from this text, so the last few are kept."""
-    return _in_variants(_Written(text, program.case.variants, program)) if program.case.variants else text
+def spelled(program: Program, text: str | None = None) -> Source:
+    """`text` is what its target writes for it, by default in the words of the reference."""
+    case = program.case
+    text = text or program.target.write(case, program.types, {}).program
+    return applied(_in_variants(_Written(text, case.variants, program)), case.rewrites)
 
 
 @lru_cache(maxsize=4)
-def _in_variants(written: _Written) -> str:
-    # LibCST is slow to import.
-    from fuzzgen.generate.rewrites.spellings import apply_variants
+def _in_variants(written: _Written) -> Source:
+    """All spellings of a case start from this source, so the last few are kept."""
+    program, variants = written.program, written.variants
+    source = Source(written.text, program.target, Lineage(dict(_annotations(program))))
+    for respell in (respell for name, respell in RESPELLINGS.items() if name in variants):
+        source = everywhere(source, respell)
+    if "annotations" in variants:
+        source = _annotated(source, program)
+    return _with_reused_names(source, program) if "reused_names" in variants else source
 
-    return apply_variants(written.text, written.program)
+
+def _plain_tile(program: Program, name: str) -> Tile | None:
+    """Returns the type of a value whose whole type is a shape and a dtype."""
+    tile = program.types.get(name)
+    is_vector = isinstance(tile, Tile) and tile.space is Space.VECTOR and tile.dtype in STORABLE
+    return tile if isinstance(tile, Tile) and is_vector and not (tile.marked or tile.valid) else None
 
 
-def source_of(program: Program, text: str) -> Source:
-    """Only a value whose whole type is a shape and a dtype gets one."""
-    hints, forms = {}, FORMS[program.case.target]
+def _annotations(program: Program) -> Iterator[tuple[str, str]]:
+    forms = program.target.source_forms
     for kernel in program.case.kernels:
         annotation = forms.tile_type if kernel.style == "function" else forms.tensor_type
         for name in defined_names(kernel.body):
-            tile = program.types.get(name)
-            if not isinstance(tile, Tile) or tile.marked or tile.valid:
-                continue
-            if tile.space is Space.VECTOR and tile.dtype in STORABLE:
-                hints[name] = annotation.format(shape=list(tile.shape), dtype=tile.dtype.value)
-    return Source(text, program.target, hints)
+            if tile := _plain_tile(program, name):
+                yield name, annotation.format(shape=list(tile.shape), dtype=tile.dtype.value)
+
+
+def _annotated(source: Source, program: Program) -> Source:
+    """Each plain tile that an op or a load makes gets its type written out."""
+    bodies = (kernel.body for kernel in program.case.kernels if kernel.style == "function")
+    made = {each.name for body in bodies for each in walk(body) if isinstance(each, Apply | Load)}
+
+    def annotating(site: Site) -> list[Edit]:
+        match site.statement:
+            case ast.Assign(targets=[ast.Name(id=name) as target]) if name in made:
+                if tile := _plain_tile(program, name):
+                    annotation = source.forms.annotation.format(shape=list(tile.shape), dtype=tile.dtype.value)
+                    return [source.appending(target, f": {annotation}")]
+        return []
+
+    return everywhere(source, annotating)
+
+
+def _with_reused_names(source: Source, program: Program) -> Source:
+    """Sibling scopes and separate kernels use the same names for values of the same type."""
+    names: dict[str, str] = {}
+    kinds: dict[tuple[Tile, bool], int] = {}
+
+    def share(block: Block, depth: int, is_apart: bool) -> None:
+        numbers: dict[Tile, count[int]] = {}
+        rounds, position = divmod(depth, len(_LETTERS))
+        for value in (each for each in block if isinstance(each, Apply | Load)):
+            if tile := _plain_tile(program, value.name):
+                kind, number = kinds.setdefault((tile, is_apart), len(kinds)), next(numbers.setdefault(tile, count()))
+                names[value.name] = f"{_LETTERS[position] * (rounds + 1)}_{kind}_{number}"
+        for statement in block:
+            if isinstance(statement, Loop) and statement.kind != "while":
+                names[statement.index] = f"i_{depth}"
+            for inner in statement.blocks:
+                share(inner, depth + 1, is_apart)
+
+    for kernel in program.case.kernels:
+        # A tile and a tensor have two types, and their scopes may stand in one function.
+        share(kernel.body, 0, kernel.style == "function" and "tile_scopes" in program.case.variants)
+    edits = (source.replacing(each, names[each.id]) for each in flow.mentions([source.tree]) if each.id in names)
+    return source.edited(*edits, lineage=source.lineage.renamed(names))
+
+
+def rewritten_kernels(program: Program) -> list[Facts]:
+    """Returns the kernels that its rewrites turn into others, as the compiler sees them."""
+    return changed_kernels(program, spelled(program).lineage) if program.case.rewrites else []

@@ -1,10 +1,10 @@
 """All rewrites by kind, and the three ways to use them: draw some, apply some, or try each near a line."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from fuzzgen.generate.rewrites import expressions, functions, names, scalars, structure
+from fuzzgen.generate.rewrites import expressions, functions, names, scalars, spellings, structure
 from fuzzgen.generate.rewrites.broken_rules import BREAKERS
 from fuzzgen.generate.rewrites.sites import Rewriter, Site, Source
 from fuzzgen.ir.case import Rewrite
@@ -12,8 +12,11 @@ from fuzzgen.ir.case import Rewrite
 KINDS: dict[str, Rewriter] = {
     "shared_names": names.shared_name,
     "odd_names": names.odd_name,
+    "keyword_names": names.keyword_name,
+    "compiler_names": names.compiler_name,
     "helpers": functions.helper,
     "assigning_helpers": functions.assigning_helper,
+    "shadowing_helpers": functions.shadowing_helper,
     "constant_arguments": functions.constant_argument,
     "whole_numbers": expressions.whole_number,
     "closure_constants": expressions.closure_constant,
@@ -24,7 +27,9 @@ KINDS: dict[str, Rewriter] = {
     "signed_conditions": scalars.signed_condition,
     "signed_offsets": scalars.signed_offset,
     "named_scalars": scalars.named_scalar,
+    "negative_scalars": scalars.negative_scalar,
     "rebound_scalars": scalars.rebound_scalar,
+    **{name: spellings.at_one_statement(respell) for name, respell in spellings.RESPELLINGS.items()},
     "alias": structure.alias,
     "loop_of_one_iteration": structure.loop_of_one_iteration,
     "branch_always_taken": structure.branch_always_taken,
@@ -54,31 +59,42 @@ class Rewritten(NamedTuple):
 def applied(source: Source, rewrites: Sequence[Rewrite]) -> Source:
     """A rewrite that no longer applies is skipped, so any of them, and any statement, can be taken away."""
     for rewrite in rewrites:
-        sites = [each for each in source.sites if each.label == rewrite.at]
-        if sites and (text := _REWRITERS[rewrite.kind](sites[rewrite.occurrence % len(sites)], Random(rewrite.choice))):
-            source = source.again(text)
+        if rewrite not in source.results:
+            source.results[rewrite] = _result(source, rewrite) or source
+        source = source.results[rewrite]
     return source
 
 
+def _result(source: Source, rewrite: Rewrite) -> Source | None:
+    functions = (each for each in source.functions if rewrite.function in ("", each.node.name))
+    sites = [site for function in functions for site in function.sites if site.label == rewrite.at]
+    return _REWRITERS[rewrite.kind](sites[rewrite.occurrence % len(sites)], Random(rewrite.choice)) if sites else None
+
+
 def drawn(
-    source: Source, first: Sequence[str], kinds: Sequence[str], count: int, random: Random
-) -> tuple[list[Rewrite], Source]:
-    """Tries each kind of `first`, then draws from `kinds` until there are `count`. Also returns their result."""
+    source: Source,
+    first: Sequence[str],
+    kinds: Sequence[str],
+    count: int,
+    random: Random,
+    is_wanted: Callable[[Sequence[Rewrite]], bool] = lambda rewrites: True,
+) -> list[Rewrite]:
+    """Tries each kind of `first`, then draws from `kinds` until there are `count`."""
     rewrites: list[Rewrite] = []
-    due, left, recent = list(first), list(kinds), list[Site]()
+    due, left, old_lines = list(first), list(kinds), set[str]()
     while due or (left and len(rewrites) < count):
         random.shuffle(left)
-        is_follow_up = random.random() < _FOLLOW_UP_SHARE
-        found = _first(recent, due[:1] or left, random) if is_follow_up else None
+        is_follow_up = bool(old_lines) and random.random() < _FOLLOW_UP_SHARE
+        found = _first(_new_sites(source, old_lines), due[:1] or left, random) if is_follow_up else None
         found = found or _first(source.sites, due[:1] or left[:1], random)
+        if found and not is_wanted([*rewrites, found]):
+            found = None
         if due or not found:
             del (due or left)[0]
         if found:
-            old_lines, source = set(source.text.splitlines()), source.again(found.text)
-            lines = source.text.splitlines()
-            recent = [each for each in source.sites if lines[each.statement.lineno - 1] not in old_lines]
-            rewrites.append(found.rewrite)
-    return rewrites, source
+            old_lines, source = set(source.text.splitlines()), applied(source, [found])
+            rewrites.append(found)
+    return rewrites
 
 
 def near(source: Source, line: int, kinds: Collection[str] = KINDS, choices: int = 3) -> Iterator[Rewritten]:
@@ -88,21 +104,30 @@ def near(source: Source, line: int, kinds: Collection[str] = KINDS, choices: int
     """
     seen = {source.text}
     for site in sorted(source.sites, key=lambda each: abs(each.statement.lineno - line)):
-        for found in (_at(site, kind, choice) for choice in range(choices) for kind in kinds):
-            if found and found.text not in seen:
-                seen.add(found.text)
-                yield found
+        for rewrite in (_at(site, kind, choice) for choice in range(choices) for kind in kinds):
+            if rewrite and (text := source.results.pop(rewrite).text) not in seen:
+                seen.add(text)
+                yield Rewritten(rewrite, site.statement.lineno, text)
 
 
-def _first(sites: Sequence[Site], kinds: Sequence[str], random: Random) -> Rewritten | None:
+def _new_sites(source: Source, old_lines: Collection[str]) -> list[Site]:
+    lines = source.text.splitlines()
+    return [each for each in source.sites if lines[each.statement.lineno - 1] not in old_lines]
+
+
+def _first(sites: Sequence[Site], kinds: Sequence[str], random: Random) -> Rewrite | None:
     sites = random.sample(sites, min(len(sites), max(2, _SITES_TRIED // len(kinds))))
     tries = (_at(site, kind, random.randrange(_CHOICES)) for kind in kinds for site in sites)
     return next(filter(None, tries), None)
 
 
-def _at(site: Site, kind: str, choice: int) -> Rewritten | None:
-    text = _REWRITERS[kind](site, Random(choice))
-    if text is None:
+def _at(site: Site, kind: str, choice: int) -> Rewrite | None:
+    """Returns the rewrite if it applies. Its result is kept with the source."""
+    result = _REWRITERS[kind](site, Random(choice))
+    if result is None:
         return None
-    occurrence = [each for each in site.source.sites if each.label == site.label].index(site)
-    return Rewritten(Rewrite(kind, site.label, occurrence, choice), site.statement.lineno, text)
+    function = site.function
+    occurrence = [each for each in function.sites if each.label == site.label].index(site)
+    rewrite = Rewrite(kind, site.label, occurrence, choice, function.node.name)
+    site.source.results[rewrite] = result
+    return rewrite

@@ -4,7 +4,7 @@ import ast
 from random import Random
 
 from fuzzgen.generate.rewrites import flow, scalars
-from fuzzgen.generate.rewrites.sites import Site
+from fuzzgen.generate.rewrites.sites import Site, Source
 from fuzzgen.generate.rewrites.value_types import is_runtime_index
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "maximum", "minimum", "adds", "subs", "muls", "divs")
@@ -18,14 +18,14 @@ def _float_operands(site: Site) -> list[ast.Constant]:
     return [each for each in unsigned if isinstance(each, ast.Constant) and type(each.value) is float]
 
 
-def whole_number(site: Site, random: Random) -> str | None:
+def whole_number(site: Site, random: Random) -> Source | None:
     """Writes the operand `2.0` as `2`."""
     texts = [(each, site.source.code(each)) for each in _float_operands(site)]
     edits = [site.source.replacing(each, text[:-2]) for each, text in texts if text.endswith(".0") and text != ".0"]
     return site.source.edited(random.choice(edits)) if edits else None
 
 
-def closure_constant(site: Site, random: Random) -> str | None:
+def closure_constant(site: Site, random: Random) -> Source | None:
     """Moves a number out of the function, into a constant of the module."""
     lists = (each for each in site.nodes if isinstance(each, ast.List | ast.Compare | ast.BinOp))
     parts = [part for each in lists for part in ast.iter_child_nodes(each)]
@@ -36,7 +36,7 @@ def closure_constant(site: Site, random: Random) -> str | None:
     return _in_the_module(site, random.choice(found), site.source.fresh_name("K", random)) if found else None
 
 
-def changed_constant(site: Site, random: Random) -> str | None:
+def changed_constant(site: Site, random: Random) -> Source | None:
     """Moves a number into a constant of the module, which has another value in a first compile."""
     source = site.source
     starts = [each for each in scalars.offsets(site) if isinstance(each, ast.Constant) and each.value]
@@ -48,13 +48,13 @@ def changed_constant(site: Site, random: Random) -> str | None:
     return _in_the_module(site, constant, name, f'EARLIER = {{"{name}": {earlier}}}\n')
 
 
-def _in_the_module(site: Site, constant: ast.Constant, name: str, more: str = "") -> str:
+def _in_the_module(site: Site, constant: ast.Constant, name: str, more: str = "") -> Source:
     source = site.source
     definition = source.before(source.functions[0].outermost, f"{name} = {source.code(constant)}\n{more}\n")
     return source.edited(definition, source.replacing(constant, name))
 
 
-def nested_argument(site: Site, random: Random) -> str | None:
+def nested_argument(site: Site, random: Random) -> Source | None:
     """Writes a view or an index expression in the call that is its only reader."""
     source, statement = site.source, site.statement
     name, value = flow.assignment(statement) or ("", None)
@@ -71,17 +71,17 @@ def nested_argument(site: Site, random: Random) -> str | None:
     return source.edited(source.replacing_lines([statement], ""), source.replacing(arguments[0], source.code(value)))
 
 
-def tuple_assignment(site: Site, random: Random) -> str | None:
+def tuple_assignment(site: Site, random: Random) -> Source | None:
     """Joins copies into one assignment. A name that only keeps a value for a swap is left out."""
     return _joined(site, random, with_ops=False)
 
 
-def tuple_of_ops(site: Site, random: Random) -> str | None:
+def tuple_of_ops(site: Site, random: Random) -> Source | None:
     """Joins independent ops into one assignment."""
     return _joined(site, random, with_ops=True)
 
 
-def _joined(site: Site, random: Random, with_ops: bool) -> str | None:
+def _joined(site: Site, random: Random, with_ops: bool) -> Source | None:
     source, values = site.source, dict[str, str]()
     run: list[ast.stmt] = []
     for statement in site.block[site.index : site.index + random.randint(2, 4)]:

@@ -6,7 +6,7 @@ from random import Random
 from textwrap import indent
 
 from fuzzgen.generate.rewrites import flow, names, scalars
-from fuzzgen.generate.rewrites.sites import STEP, Function, Site
+from fuzzgen.generate.rewrites.sites import STEP, Function, Site, Source
 from fuzzgen.generate.rewrites.value_types import INDEX
 
 _LONGEST_REGION = 6
@@ -17,26 +17,38 @@ _BOUND_TO_ITS_FUNCTION = re.compile(
 )
 
 
-def helper(site: Site, random: Random) -> str | None:
+def helper(site: Site, random: Random) -> Source | None:
     """Moves some statements into an inline function. They may call another, or stand in one."""
     return _outlined(site, random.randint(1, _LONGEST_REGION), site.source.fresh_name("helper", random))
 
 
-def assigning_helper(site: Site, random: Random) -> str | None:
+def assigning_helper(site: Site, random: Random) -> Source | None:
     """Moves some statements or an index expression into an inline function, which assigns to a parameter."""
+    return _assigning(site, random, is_spare=True)
+
+
+def shadowing_helper(site: Site, random: Random) -> Source | None:
+    """It does the same with a parameter whose argument the caller still needs, or may not assign to."""
+    return _assigning(site, random, is_spare=False)
+
+
+def _assigning(site: Site, random: Random, is_spare: bool) -> Source | None:
     source, length = site.source, random.randint(1, _LONGEST_REGION)
     if random.random() < 0.7 and (named := scalars.named_scalar(site, random)):
-        line, source, length = site.statement.lineno, source.again(named), 1
+        line, source, length = site.statement.lineno, named, 1
         site = next(each for each in source.sites if each.statement.lineno == line)
     name = source.fresh_name("helper", random)
-    if (text := _outlined(site, length, name)) is None:
+    if (outlined := _outlined(site, length, name)) is None:
         return None
-    sites = [each for made in source.again(text).functions if made.node.name == name for each in made.sites]
+    sites = [each for made in outlined.functions if made.node.name == name for each in made.sites]
     choices = [(each, free) for each in sites for free in names.free_names(each) if free in each.function.parameters]
+    call = next(each for each in outlined.sites if flow.called(getattr(each.statement, "value", None)).endswith(name))
+    spare = names.spare_names(call)
+    choices = [(each, free) for each, free in choices if (free in spare) is is_spare]
     return names.with_name(*random.choice(choices)) if choices else None
 
 
-def _outlined(site: Site, longest: int, name: str) -> str | None:
+def _outlined(site: Site, longest: int, name: str) -> Source | None:
     function, source = site.function, site.source
     if site.is_launched or not (function.is_method or ".jit" in function.decorators or not function.decorators):
         return None
@@ -53,7 +65,8 @@ def _outlined(site: Site, longest: int, name: str) -> str | None:
         if definition := _definition(function, name, inputs, outputs, source.lines(run)):
             call = f"{'self.' * function.is_method}{name}({', '.join(inputs)})\n"
             line = f"{', '.join(outputs)} = {call}" if outputs else call
-            return source.edited(source.before(function.node, definition), source.replacing_lines(run, line))
+            edits = source.before(function.node, definition), source.replacing_lines(run, line)
+            return source.edited(*edits, lineage=source.lineage.with_aliases(outputs if function.decorators else ()))
     return None
 
 
@@ -75,13 +88,16 @@ def _definition(function: Function, name: str, inputs: list[str], outputs: list[
     of_method, of_jit = decorators
     parameters = [f"{each}: {types[each]}" for each in inputs]
     if not function.is_method:
+        # `@pl.jit` works out the types of parameters itself, and only for scalars and for tensors in memory.
+        if any(each in function.source.lineage.types or types[each].startswith("pl.Tile") for each in inputs):
+            return None
         return f"{of_jit}\ndef {name}({', '.join(parameters)}):\n{body}\n\n"
     results = ", ".join(types[each] for each in outputs)
     returns = f" -> tuple[{results}]" if len(outputs) > 1 else f" -> {results}" * len(outputs)
     return f"{of_method}\ndef {name}({', '.join(['self', *parameters])}){returns}:\n{body}\n"
 
 
-def constant_argument(site: Site, random: Random) -> str | None:
+def constant_argument(site: Site, random: Random) -> Source | None:
     """Makes a constant offset a scalar parameter, which each caller passes."""
     function, source = site.function, site.source
     constants = [each for each in scalars.offsets(site) if isinstance(each, ast.Constant)]

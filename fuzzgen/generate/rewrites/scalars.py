@@ -4,7 +4,7 @@ import ast
 from random import Random
 
 from fuzzgen.generate.rewrites import flow
-from fuzzgen.generate.rewrites.sites import STEP, Site
+from fuzzgen.generate.rewrites.sites import STEP, Site, Source
 from fuzzgen.generate.rewrites.value_types import INDEX, INT32, is_index, is_runtime_index
 
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
@@ -44,7 +44,7 @@ def offsets(site: Site) -> list[ast.expr]:
 
 def _is_memory(name: str, site: Site) -> bool:
     is_tile = site.function.types.get(name, "").startswith("pl.Tile")
-    return name in site.function.parameters and name not in site.source.hints and not is_tile
+    return name in site.function.parameters and name not in site.source.lineage.types and not is_tile
 
 
 def _operand(node: ast.expr, site: Site) -> str:
@@ -52,7 +52,7 @@ def _operand(node: ast.expr, site: Site) -> str:
     return f"({text})" if isinstance(node, ast.BinOp | ast.UnaryOp) else text
 
 
-def signed_condition(site: Site, random: Random) -> str | None:
+def signed_condition(site: Site, random: Random) -> Source | None:
     """Writes `a < b` as a test of a difference, or with negative constants."""
     types = site.function.types
     tests = [
@@ -72,7 +72,7 @@ def signed_condition(site: Site, random: Random) -> str | None:
     )
 
 
-def signed_offset(site: Site, random: Random) -> str | None:
+def signed_offset(site: Site, random: Random) -> Source | None:
     """Computes an offset by way of values that may be negative."""
     found = [each for each in offsets(site) if is_runtime_index(each, site.function.types)]
     if not found:
@@ -82,19 +82,28 @@ def signed_offset(site: Site, random: Random) -> str | None:
     return site.source.edited(site.source.replacing(offset, text))
 
 
-def named_scalar(site: Site, random: Random) -> str | None:
+def named_scalar(site: Site, random: Random) -> Source | None:
     """Gives a part of a condition or of an offset a name, on the line before."""
+    return _named(site, random, may_be_negative=False)
+
+
+def negative_scalar(site: Site, random: Random) -> Source | None:
+    """It does the same for a part that has a minus sign."""
+    return _named(site, random, may_be_negative=True)
+
+
+def _named(site: Site, random: Random, may_be_negative: bool) -> Source | None:
     source, types = site.source, site.function.types
     roots = [site.statement.test] if isinstance(site.statement, ast.If) else offsets(site)
     parts = [each for root in roots for each in ast.walk(root) if isinstance(each, ast.BinOp)]
-    parts = [each for each in parts if is_runtime_index(each, types)]
+    parts = [each for each in parts if is_runtime_index(each, types) and ("-" in source.code(each)) is may_be_negative]
     if not parts or site.is_launched:
         return None
     part, name = random.choice(parts), source.fresh_name("at", random)
     return source.edited(source.before(site.statement, f"{name} = {source.code(part)}\n"), source.replacing(part, name))
 
 
-def rebound_scalar(site: Site, random: Random) -> str | None:
+def rebound_scalar(site: Site, random: Random) -> Source | None:
     """Assigns to a scalar before the statement reads it, mostly in a branch, and leaves its value as it was."""
     function, source = site.function, site.source
     scope = next((each.statement for each in site.around if each.opens_kernel), function.node)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, count
@@ -13,12 +14,11 @@ from textwrap import indent
 from typing import NamedTuple
 
 from fuzzgen.generate.rewrites import flow
+from fuzzgen.generate.rewrites.lineage import Lineage
 from fuzzgen.generate.rewrites.value_types import types_in
-from fuzzgen.targets.cann.writing import source_forms as cann
-from fuzzgen.targets.pl.writing import source_forms as pl
+from fuzzgen.ir.case import Rewrite
 from fuzzgen.targets.target import Target
 
-FORMS = {"pl": pl.SOURCE_FORMS, "cann": cann.SOURCE_FORMS}
 STEP = "    "
 _KERNEL_DECORATOR = re.compile(r"FunctionType\.(InCore|AIV|AIC)|jit\.incore")
 _WORD = re.compile(r"\w+")
@@ -35,14 +35,22 @@ class Edit(NamedTuple):
 
 
 class Source:
-    def __init__(self, text: str, target: Target, hints: Mapping[str, str] | None = None) -> None:
-        """`hints` has the types of values that the text does not annotate. Raises `SyntaxError`."""
-        text = text if text.endswith("\n") else f"{text}\n"
-        self.text, self.target, self.hints = text, target, hints or {}
-        self.forms = FORMS[target.name]
-        self.tree = ast.parse(text)
-        self._bytes = text.encode()
-        self._line_starts = [0, *accumulate(map(len, self._bytes.splitlines(keepends=True)))]
+    """It never changes. An edit gives a new one, which is parsed only if it is looked into."""
+
+    def __init__(self, text: str, target: Target, lineage: Lineage | None = None) -> None:
+        self.text = text if text.endswith("\n") else f"{text}\n"
+        self.target, self.forms, self.lineage = target, target.source_forms, lineage or Lineage()
+        self.results: dict[Rewrite, Source] = {}
+        """These are the results of the rewrites that have been applied to it."""
+        self._bytes = self.text.encode()
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return ast.parse(self.text)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(map(len, self._bytes.splitlines(keepends=True)))]
 
     @cached_property
     def functions(self) -> list[Function]:
@@ -64,12 +72,20 @@ class Source:
         return next(name for number in count(random.randrange(100)) if (name := f"{stem}_{number}") not in self.words)
 
     @cached_property
-    def words(self) -> set[str]:
-        return set(_WORD.findall(self.text))
+    def words(self) -> Counter[str]:
+        return Counter(_WORD.findall(self.text))
 
-    def code(self, node: Located) -> str:
+    def code(self, node: Located, *edits: Edit) -> str:
+        """The edits lie inside the node, and must not overlap."""
         start, stop, _ = self.replacing(node, "")
-        return self._bytes[start:stop].decode()
+        return self._spliced(start, stop, edits)
+
+    def _spliced(self, start: int, stop: int, edits: Iterable[Edit]) -> str:
+        parts = []
+        for edit in sorted(edits):
+            parts += [self._bytes[start : edit.start].decode(), edit.text]
+            start = edit.stop
+        return "".join([*parts, self._bytes[start:stop].decode()])
 
     def lines(self, run: Sequence[ast.stmt]) -> str:
         """Returns whole lines, without the indentation of the first."""
@@ -84,6 +100,10 @@ class Source:
         assert node.end_lineno is not None and node.end_col_offset is not None
         starts = self._line_starts
         return Edit(starts[node.lineno - 1] + node.col_offset, starts[node.end_lineno - 1] + node.end_col_offset, text)
+
+    def prepending(self, node: Located, text: str) -> Edit:
+        start = self.replacing(node, "").start
+        return Edit(start, start, text)
 
     def appending(self, node: Located, text: str) -> Edit:
         stop = self.replacing(node, "").stop
@@ -101,15 +121,12 @@ class Source:
     def renaming(self, nodes: Iterable[ast.AST], old: str, new: str) -> list[Edit]:
         return [self.replacing(each, new) for each in flow.mentions(nodes) if each.id == old]
 
-    def edited(self, *edits: Edit) -> str:
+    def edited(self, *edits: Edit, lineage: Lineage | None = None) -> Source:
         """The edits must not overlap."""
-        text = self._bytes
-        for start, stop, new in sorted(edits, reverse=True):
-            text = text[:start] + new.encode() + text[stop:]
-        return text.decode()
+        return Source(self._spliced(0, len(self._bytes), edits), self.target, lineage or self.lineage)
 
     def again(self, text: str) -> Source:
-        return Source(text, self.target, self.hints)
+        return Source(text, self.target, self.lineage)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +158,7 @@ class Function:
 
     @cached_property
     def types(self) -> dict[str, str]:
-        return types_in(self.node, self.source.hints, self.source.code)
+        return types_in(self.node, self.source.lineage.types, self.source.code)
 
     @cached_property
     def calls(self) -> list[ast.Call]:
@@ -246,5 +263,5 @@ class Site:
         return inputs | (later if any(map(flow.leaves, self.block)) else later - defined)
 
 
-Rewriter = Callable[[Site, Random], str | None]
-"""It returns the whole new text, or None if it does not apply at the site."""
+Rewriter = Callable[[Site, Random], Source | None]
+"""It returns None if it does not apply at the site."""

@@ -1,233 +1,126 @@
-"""Syntax variants as LibCST transforms, which write a program another way and keep its meaning.
+"""Other ways to write a call. As a syntax variant, one changes every statement, and as a rewrite just one."""
 
-The targets write the other variants themselves, such as `explicit_yield` and `jit`, which change whole statements.
-"""
-
+import ast
 import re
-from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
-from itertools import count
+from collections.abc import Callable, Iterator
+from random import Random
 
-import libcst as cst
+from fuzzgen.generate.rewrites import flow
+from fuzzgen.generate.rewrites.sites import Edit, Rewriter, Site, Source
 
-from fuzzgen.generate.builder.feature import Feature
-from fuzzgen.generate.features.spelling import syntax
-from fuzzgen.generate.features.spelling.nested_yields import NESTED_YIELDS
-from fuzzgen.generate.program import Program
-from fuzzgen.ir.nodes import Apply, Block, Load, Loop
-from fuzzgen.ir.types import STORABLE, Space, Tile
-from fuzzgen.ir.walk import walk
+Respelling = Callable[[Site], list[Edit]]
+"""The edits for the statements of one source do not overlap."""
 
-_NAME = re.compile(r"\b[a-z]+[0-9]+\b")
 _STAYS = re.compile(r"yield_|\.tensor|create_tensor")
 """A yield binds names, and a tensor that is filled later needs one."""
-_LETTERS = "uvwxyz"
-_TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
-_OPERATORS = {"+": cst.Add(), "-": cst.Subtract(), "*": cst.Multiply(), "/": cst.Divide()}
-_NEVER_CHANGED = (cst.Parameters, cst.Annotation, cst.Decorator, cst.TrailingWhitespace, cst.Return)
-_PARENTHESES = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
 
 
-def _dotted(node: cst.BaseExpression) -> str:
-    if isinstance(node, cst.Attribute):
-        return f"{_dotted(node.value)}.{node.attr.value}"
-    return node.value if isinstance(node, cst.Name) else ""
+def everywhere(source: Source, respell: Respelling) -> Source:
+    edits = [edit for site in source.sites for edit in respell(site)]
+    return source.edited(*edits) if edits else source
 
 
-def _code(node: cst.CSTNode) -> str:
-    return cst.Module([]).code_for_node(node)
+def at_one_statement(respell: Respelling) -> Rewriter:
+    def rewriter(site: Site, random: Random) -> Source | None:
+        return site.source.edited(*edits) if (edits := respell(site)) else None
+
+    return rewriter
 
 
-def _assignment(line: cst.CSTNode) -> tuple[str, cst.BaseExpression] | None:
-    """Returns the name and the value of a line `name = value`."""
-    if isinstance(line, cst.SimpleStatementLine) and isinstance(assign := line.body[0], cst.Assign):
-        target = assign.targets[0].target
-        return (target.value, assign.value) if isinstance(target, cst.Name) else None
+def nested_calls(site: Site) -> list[Edit]:
+    """A value that only the next statement reads is written in its place."""
+    return _nested(site, lambda function: not _STAYS.search(function))
+
+
+def nested_yields(site: Site) -> list[Edit]:
+    """It does the same for the values that a loop or a branch yields."""
+    return _nested(site, lambda function: function.endswith("yield_"))
+
+
+def _nested(site: Site, may_nest_in: Callable[[str], bool]) -> list[Edit]:
+    """Only the last statement of a chain gives edits."""
+    source, block = site.source, site.block
+
+    def place_in(index: int) -> ast.expr | None:
+        """Returns the argument of that statement for which the statement before it can be written."""
+        inner, outer = (_assigned_call(block[each]) if 0 <= each < len(block) else None for each in (index - 1, index))
+        if not (inner and outer and may_nest_in(flow.called(outer[1]))) or _STAYS.search(flow.called(inner[1])):
+            return None
+        # A target writes a temporary where its compiler needs a name.
+        is_read_once = source.words[inner[0]] == 2 and not inner[0].startswith("tmp_")
+        places = (each for each in _arguments(outer[1]) if isinstance(each, ast.Name) and each.id == inner[0])
+        return next(places, None) if is_read_once else None
+
+    def edits_of(index: int) -> Iterator[Edit]:
+        if (place := place_in(index)) and (inner := _assigned_call(block[index - 1])):
+            yield source.replacing(place, source.code(inner[1], *edits_of(index - 1)))
+
+    if not place_in(site.index) or place_in(site.index + 1):
+        return []
+    first = next(index for index in reversed(range(site.index)) if not place_in(index))
+    return [source.replacing_lines(block[first : site.index], ""), *edits_of(site.index)]
+
+
+def _assigned_call(statement: ast.stmt) -> tuple[str, ast.Call] | None:
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call() as call):
+            return name, call
     return None
 
 
-class _Variant(cst.CSTTransformer):
-    skips: tuple[type[cst.CSTNode], ...] = (cst.List, cst.Attribute, cst.AssignTarget, cst.Comma)
-    """What it need not look into. Visiting a node costs more than parsing it."""
-
-    def __init__(self, program: Program, text: str) -> None:
-        super().__init__()
-        self.program = program
-        self.syntax = program.target.syntax
-        self.text = text
-
-    def on_visit(self, node: cst.CSTNode) -> bool:
-        return not isinstance(node, _NEVER_CHANGED + self.skips)
+def _arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(each.value for each in call.keywords)]
 
 
-class NestedCalls(_Variant):
-    """A value that only the next statement reads is written in its place."""
-
-    skips = (cst.SimpleStatementLine,)
-
-    def leave_IndentedBlock(self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock) -> cst.BaseSuite:
-        lines: list[cst.BaseStatement] = []
-        for line in updated_node.body:
-            nested = self._nested(lines[-1], line) if lines else None
-            if nested:
-                lines[-1] = nested
-            else:
-                lines.append(line)
-        return updated_node.with_changes(body=lines)
-
-    def _nested(self, first: cst.BaseStatement, second: cst.BaseStatement) -> cst.BaseStatement | None:
-        """Returns the two lines as one, if they can be."""
-        name, inner = _assignment(first) or ("", None)
-        _, outer = _assignment(second) or ("", None)
-        if not (isinstance(inner, cst.Call) and isinstance(outer, cst.Call) and self._mentions[name] == 2):
-            return None
-        places = [arg.value for arg in outer.args if _dotted(arg.value) == name]
-        if not places or _STAYS.search(_dotted(inner.func)) or not self._may_nest_in(_dotted(outer.func)):
-            return None
-        return cst.ensure_type(second.deep_replace(places[0], inner), cst.SimpleStatementLine)
-
-    def _may_nest_in(self, function: str) -> bool:
-        return not _STAYS.search(function)
-
-    @cached_property
-    def _mentions(self) -> Counter[str]:
-        return Counter(_NAME.findall(self.text))
+def _calls(site: Site) -> list[ast.Call]:
+    """Those in a list of offsets or extents are left out."""
+    listed = {inner for each in site.nodes if isinstance(each, ast.List) for inner in ast.walk(each)}
+    return [each for each in site.nodes if isinstance(each, ast.Call) and each not in listed]
 
 
-class NestedYields(NestedCalls):
-    """The same, for the values that a loop or a branch yields."""
-
-    def _may_nest_in(self, function: str) -> bool:
-        return function.endswith("yield_")
-
-
-class Subscripts(_Variant):
-    """`x[0:8, 16:32]` for a view at constant offsets."""
-
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
-        if _dotted(updated_node.func) not in self.syntax.views or len(updated_node.args) != 3:
-            return updated_node
-        value, *lists = (arg.value for arg in updated_node.args)
-        shape, offsets = (_code(each).strip("[]").split(", ") for each in lists)
-        if not isinstance(value, cst.Name) or not all(map(str.isdigit, offsets)):
-            return updated_node
-        slices = (f"{start}:{int(start) + int(length)}" for start, length in zip(offsets, shape, strict=True))
-        return cst.parse_expression(f"{value.value}[{', '.join(slices)}]")
+def subscripts(site: Site) -> list[Edit]:
+    """Writes `x[0:8, 16:32]` for a view at constant offsets."""
+    source, edits = site.source, []
+    for call in (each for each in _calls(site) if flow.called(each) in source.forms.views):
+        match _arguments(call):
+            case [ast.Name(id=name), ast.List(elts=shape), ast.List(elts=offsets)] if len(shape) == len(offsets):
+                bounds = [(source.code(start), source.code(side)) for start, side in zip(offsets, shape, strict=True)]
+                if all(start.isdigit() and side.isdigit() for start, side in bounds):
+                    slices = (f"{start}:{int(start) + int(side)}" for start, side in bounds)
+                    edits.append(source.replacing(call, f"{name}[{', '.join(slices)}]"))
+    return edits
 
 
-class Operators(_Variant):
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
-        symbol = self.syntax.operators.get(_dotted(updated_node.func))
-        if symbol is None:
-            return updated_node
-        values = (arg.value for arg in updated_node.args)
-        left, right = (v.with_changes(**_PARENTHESES) if isinstance(v, cst.BinaryOperation) else v for v in values)
-        return cst.BinaryOperation(left, _OPERATORS[symbol], right)
-
-
-class Keywords(_Variant):
-    """Every argument but the first by keyword."""
-
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
-        names = self.syntax.keywords.get(_dotted(updated_node.func), ())
-        args = [
-            arg.with_changes(keyword=cst.Name(names[n]), equal=_TIGHT)
-            if 0 < n < len(names) and not arg.keyword
-            else arg
-            for n, arg in enumerate(updated_node.args)
+def operators(site: Site) -> list[Edit]:
+    """Writes `a + b` for a call. Only the text around the operands changes, so they may be such calls too."""
+    source, edits = site.source, []
+    symbols = source.forms.operators
+    for call in (each for each in _calls(site) if flow.called(each) in symbols and len(each.args) == 2):
+        whole, left, right = (source.replacing(each, "") for each in (call, *call.args))
+        wraps_left, wraps_right = (isinstance(each, ast.BinOp) or flow.called(each) in symbols for each in call.args)
+        edits += [
+            Edit(whole.start, left.start, "(" * wraps_left),
+            Edit(left.stop, right.start, f"{')' * wraps_left} {symbols[flow.called(call)]} {'(' * wraps_right}"),
+            Edit(right.stop, whole.stop, ")" * wraps_right),
         ]
-        return updated_node.with_changes(args=args)
+    return edits
 
 
-class Annotations(_Variant):
-    """Each plain tile that is bound once gets its type written out."""
-
-    skips = (cst.SimpleStatementLine,)
-
-    def __init__(self, program: Program, text: str) -> None:
-        super().__init__(program, text)
-        kernels = (kernel for kernel in program.case.kernels if kernel.style == "function")
-        self.names = {each.name for kernel in kernels for each in _plain_values(program, kernel.body, nested=True)}
-
-    def leave_SimpleStatementLine(
-        self, original_node: cst.SimpleStatementLine, updated_node: cst.SimpleStatementLine
-    ) -> cst.SimpleStatementLine:
-        name, value = _assignment(updated_node) or ("", None)
-        if name not in self.names or not isinstance(tile := self.program.types[name], Tile):
-            return updated_node
-        text = self.syntax.annotation.format(shape=list(tile.shape), dtype=tile.dtype.value)
-        annotation = cst.Annotation(cst.parse_expression(text))
-        return updated_node.with_changes(body=[cst.AnnAssign(cst.Name(name), annotation, value)])
-
-
-class ReusedNames(_Variant):
-    """Sibling scopes and separate kernels use the same names for values of the same type."""
-
-    skips = (cst.Attribute, cst.Comma)
-
-    def __init__(self, program: Program, text: str) -> None:
-        super().__init__(program, text)
-        self.names: dict[str, str] = {}
-        self._in_scopes = "tile_scopes" in program.case.variants
-        self._kinds: dict[tuple[Tile, bool], int] = {}
-        for kernel in program.case.kernels:
-            self._share(kernel.body, 0, on_tiles=kernel.style == "function")
-
-    def _share(self, block: Block, depth: int, on_tiles: bool) -> None:
-        """A tile and a tensor have two types, and their scopes may stand in one function."""
-        numbers: dict[Tile, count[int]] = {}
-        for value in _plain_values(self.program, block, nested=False):
-            tile = self.program.types[value.name]
-            assert isinstance(tile, Tile)
-            kind = self._kinds.setdefault((tile, on_tiles and self._in_scopes), len(self._kinds))
-            self.names[value.name] = f"{_letters_for(depth)}_{kind}_{next(numbers.setdefault(tile, count()))}"
-        for statement in block:
-            if isinstance(statement, Loop) and statement.kind != "while":
-                self.names[statement.index] = f"i_{depth}"
-            for inner in statement.blocks:
-                self._share(inner, depth + 1, on_tiles)
-
-    def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.Name:
-        name = self.names.get(updated_node.value)
-        return cst.Name(name) if name else updated_node
-
-
-def _letters_for(depth: int) -> str:
-    """Yields u, v, w, x, y, z, uu, vv and so on."""
-    rounds, position = divmod(depth, len(_LETTERS))
-    return _LETTERS[position] * (rounds + 1)
-
-
-def _plain_values(program: Program, block: Block, nested: bool) -> Sequence[Apply | Load]:
-    """Returns those whose whole type is a shape and a dtype."""
-    values = (each for each in (walk(block) if nested else block) if isinstance(each, Apply | Load))
+def keywords(site: Site) -> list[Edit]:
+    """Passes every argument but the first by keyword."""
+    source = site.source
     return [
-        each
-        for each in values
-        if isinstance(tile := program.types[each.name], Tile)
-        and not (tile.marked or tile.valid or tile.dtype not in STORABLE)
-        and tile.space is Space.VECTOR
+        source.prepending(argument, f"{name}=")
+        for call in _calls(site)
+        for name, argument in zip(source.forms.keywords.get(flow.called(call), ())[1:], call.args[1:], strict=False)
     ]
 
 
-# In the order in which they apply: each finds the forms that the ones before it leave.
-TRANSFORMS: dict[Feature, type[_Variant]] = {
-    syntax.NESTED_CALLS: NestedCalls,
-    NESTED_YIELDS: NestedYields,
-    syntax.SUBSCRIPTS: Subscripts,
-    syntax.OPERATORS: Operators,
-    syntax.KEYWORDS: Keywords,
-    syntax.ANNOTATIONS: Annotations,
-    syntax.REUSED_NAMES: ReusedNames,
+RESPELLINGS: dict[str, Respelling] = {
+    "nested_calls": nested_calls,
+    "nested_yields": nested_yields,
+    "subscripts": subscripts,
+    "operators": operators,
+    "keywords": keywords,
 }
-
-
-def apply_variants(text: str, program: Program) -> str:
-    drawn = [transform for feature, transform in TRANSFORMS.items() if feature.name in program.case.variants]
-    if not drawn:
-        return text
-    tree = cst.parse_module(text)
-    for transform in drawn:
-        tree = tree.visit(transform(program, text))
-    return tree.code
+"""As syntax variants they apply in this order, since each finds the forms that the ones before it leave."""

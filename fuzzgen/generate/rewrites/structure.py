@@ -7,7 +7,7 @@ from random import Random
 from textwrap import indent
 
 from fuzzgen.generate.rewrites import flow
-from fuzzgen.generate.rewrites.sites import STEP, Edit, Site
+from fuzzgen.generate.rewrites.sites import STEP, Edit, Site, Source
 
 ONE = "fuzz_one"
 """This scalar is 1, which the compiler cannot know. `with_one` makes it a parameter."""
@@ -47,7 +47,7 @@ def _reading_instead(site: Site, run: Sequence[ast.stmt], old: str, new: str) ->
     return edits
 
 
-def alias(site: Site, random: Random) -> str | None:
+def alias(site: Site, random: Random) -> Source | None:
     """Later statements read a value under another name."""
     source, types = site.source, site.function.types
     later = site.block[site.index : site.index + random.randint(1, 6)]
@@ -64,7 +64,7 @@ def alias(site: Site, random: Random) -> str | None:
     return source.edited(source.before(site.statement, f"{new}: {types[name]} = {name}\n"), *edits)
 
 
-def _enclosed(site: Site, random: Random, head: str) -> str | None:
+def _enclosed(site: Site, random: Random, head: str) -> Source | None:
     """Some statements go into a block of their own. What they define first is not used after them."""
     source, visible, runs = site.source, site.visible(), []
     for length, statement in enumerate(site.block[site.index :], 1):
@@ -81,16 +81,16 @@ def _enclosed(site: Site, random: Random, head: str) -> str | None:
     return source.edited(source.replacing_lines(run, f"{head}\n{indent(source.lines(run), STEP)}"))
 
 
-def loop_of_one_iteration(site: Site, random: Random) -> str | None:
+def loop_of_one_iteration(site: Site, random: Random) -> Source | None:
     index = site.source.fresh_name("fuzz", random)
     return _enclosed(site, random, f"for {index} in pl.range({random.choice([ONE, ONE, '1'])}):")
 
 
-def branch_always_taken(site: Site, random: Random) -> str | None:
+def branch_always_taken(site: Site, random: Random) -> Source | None:
     return _enclosed(site, random, f"if {ONE} > 0:")
 
 
-def branch_never_taken(site: Site, random: Random, with_extra_value: bool = False) -> str | None:
+def branch_never_taken(site: Site, random: Random, with_extra_value: bool = False) -> Source | None:
     source, statement = site.source, site.statement
     name, value = flow.assignment(statement) or ("", None)
     found = _VECTOR_TYPE.fullmatch(site.function.types.get(name, ""))
@@ -107,7 +107,7 @@ def branch_never_taken(site: Site, random: Random, with_extra_value: bool = Fals
     return source.edited(*edits)
 
 
-def extra_live_value(site: Site, random: Random) -> str | None:
+def extra_live_value(site: Site, random: Random) -> Source | None:
     return branch_never_taken(site, random, with_extra_value=True)
 
 
@@ -126,7 +126,7 @@ def _can_pass(site: Site, statement: ast.stmt) -> bool:
     return is_independent and _is_pure(site.statement, site) and _is_pure(statement, site)
 
 
-def other_order(site: Site, random: Random) -> str | None:
+def other_order(site: Site, random: Random) -> Source | None:
     """A statement moves down past others. None of them has an effect, or uses what another defines."""
     source, moved, passed = site.source, site.statement, []
     for statement in site.block[site.index + 1 : site.index + 1 + random.randint(1, 6)]:
@@ -138,7 +138,7 @@ def other_order(site: Site, random: Random) -> str | None:
     return source.edited(source.replacing_lines([moved, *passed], source.lines(passed) + source.lines([moved])))
 
 
-def later_read(site: Site, random: Random) -> str | None:
+def later_read(site: Site, random: Random) -> Source | None:
     """A statement moves past one that assigns to its operand, and reads the old value through an alias."""
     source, moved, types = site.source, site.statement, site.function.types
     for stop, statement in enumerate(site.block[site.index + 1 :], site.index + 2):
@@ -154,7 +154,7 @@ def later_read(site: Site, random: Random) -> str | None:
     return None
 
 
-def other_kind_of_loop(site: Site, random: Random) -> str | None:
+def other_kind_of_loop(site: Site, random: Random) -> Source | None:
     source, loop = site.source, site.statement
     if not (isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call)):
         return None
@@ -172,18 +172,18 @@ def other_kind_of_loop(site: Site, random: Random) -> str | None:
     return source.edited(source.replacing(loop.iter, random.choice(heads))) if heads else None
 
 
-def _with_setting(site: Site, name: str, value: str) -> str | None:
+def _with_setting(site: Site, name: str, value: str) -> Source | None:
     text = re.sub(rf"(?m)^{name} = .*$", f"{name} = {value}", site.source.text)
-    return text if text != site.source.text else None
+    return site.source.again(text) if text != site.source.text else None
 
 
-def other_planner(site: Site, random: Random) -> str | None:
+def other_planner(site: Site, random: Random) -> Source | None:
     # The PTOAS planner refuses most allocations that a program declares (PyPTO's 00-python_syntax.md).
     if "pl.MemRef(" in site.source.text:
         return None
     return _with_setting(site, "PLANNER", repr(random.choice(site.source.target.planners)))
 
 
-def other_option(site: Site, random: Random) -> str | None:
+def other_option(site: Site, random: Random) -> Source | None:
     option = random.choice(("enable_pypto_l0c_double_buffer", "analyze_auto_scopes_for_deps"))
     return _with_setting(site, "OPTIONS", repr((option,)))

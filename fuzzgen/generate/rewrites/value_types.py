@@ -23,7 +23,8 @@ def types_in(function: ast.FunctionDef, hints: Mapping[str, str], code: Callable
             index = statement.target.elts[0] if isinstance(statement.target, ast.Tuple) else statement.target
             name, found = code(index), INDEX
         elif isinstance(statement, ast.AnnAssign):
-            name, found = code(statement.target), code(statement.annotation)
+            name = code(statement.target)
+            found = hints.get(name) or code(statement.annotation)
         elif assigned := flow.assignment(statement):
             name, value = assigned
             found = hints.get(name) or _type_of(value, types, code)

@@ -8,11 +8,13 @@ from fuzzgen.generate.builder.feature import Group
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import Program, check_types
-from fuzzgen.generate.rewrites.cases import in_variants, source_of
-from fuzzgen.generate.rewrites.catalogue import drawn
+from fuzzgen.generate.rewrites.cases import spelled
+from fuzzgen.generate.rewrites.catalogue import applied, drawn
+from fuzzgen.generate.rewrites.effects import changed_kernels
 from fuzzgen.generate.steering.repairing import Unwanted, first_match
 from fuzzgen.generate.whole_cases.policy import available
 from fuzzgen.generate.whole_cases.wishes import matching
+from fuzzgen.ir.case import Rewrite
 from fuzzgen.ir.types import Invalid
 
 _COUNTS = (1, 2, 3, 5, 8)
@@ -30,19 +32,19 @@ def with_rewrites(
     wanted = [name for name in first if name in FEATURES and FEATURES[name].is_rewrite]
     if not kinds and not wanted:
         return program
-    text = program.target.write(program.case, program.types, {}).program
-    source = source_of(program, in_variants(text, program))
-    rewrites, _ = drawn(source, wanted, kinds, random.choice(_COUNTS), random)
-    while True:
-        program = replace(program, case=replace(program.case, rewrites=tuple(rewrites)))
-        used = {each.kind for each in rewrites}
-        match = (
-            first_match([each for each in avoid if used.intersection(each.features)], program.facts) if used else None
-        )
-        if match is None:
-            return program
-        dropped = next(each.kind for each in reversed(rewrites) if each.kind in match.trigger.features)
-        rewrites = [each for each in rewrites if each.kind != dropped]
+    case, source = program.case, spelled(program)
+
+    def with_more(rewrites: Sequence[Rewrite]) -> Program:
+        return replace(program, case=replace(case, rewrites=(*case.rewrites, *rewrites)))
+
+    def meets_no_bug(rewrites: Sequence[Rewrite]) -> bool:
+        other, before, after = with_more(rewrites), applied(source, rewrites[:-1]), applied(source, rewrites)
+        naming = [each for each in avoid if rewrites[-1].kind in each.features]
+        if naming and first_match(naming, other.facts):
+            return False
+        return after.lineage is before.lineage or not first_match(avoid, changed_kernels(other, after.lineage))
+
+    return with_more(drawn(source, wanted, kinds, random.choice(_COUNTS), random, meets_no_bug))
 
 
 def spellings(program: Program, entry: Entry, random: Random, avoid: Sequence[Unwanted] = ()) -> Iterator[Program]:

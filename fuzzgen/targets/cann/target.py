@@ -9,8 +9,9 @@ from fuzzgen.targets.cann.rules.pattern_keys import PATTERN_KEYS
 from fuzzgen.targets.cann.running.machine import observe_machine
 from fuzzgen.targets.cann.running.offered import offered_ops
 from fuzzgen.targets.cann.writing.listing import write
+from fuzzgen.targets.cann.writing.source_forms import SOURCE_FORMS
 from fuzzgen.targets.driver import Driver
-from fuzzgen.targets.target import Syntax, Target
+from fuzzgen.targets.target import Target
 
 
 def _driver() -> Driver:
@@ -27,17 +28,7 @@ CANN = Target(
     objection=lambda shape, tails: None,
     write=write,
     language=LANGUAGE,
-    syntax=Syntax(
-        keywords={
-            "pypto.view": ("input", "shape", "offsets"),
-            "pypto.reshape": ("input", "shape"),
-            "pypto.cast": ("input", "dtype", "mode"),
-            **dict.fromkeys(("pypto.add", "pypto.sub", "pypto.mul", "pypto.div"), ("input", "other")),
-        },
-        views=("pypto.view",),
-        operators={"pypto.add": "+", "pypto.sub": "-", "pypto.mul": "*", "pypto.div": "/"},
-        annotation="pypto.Tensor",
-    ),
+    source_forms=SOURCE_FORMS,
     known_bugs=Path(__file__).with_name("bugs"),
     pattern_keys=PATTERN_KEYS,
     offered_ops=offered_ops,

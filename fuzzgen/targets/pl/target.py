@@ -13,7 +13,8 @@ from fuzzgen.targets.pl.running.offered import offered_ops
 from fuzzgen.targets.pl.source_map import area_of
 from fuzzgen.targets.pl.writing.listing import write
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
-from fuzzgen.targets.target import Syntax, Target
+from fuzzgen.targets.pl.writing.source_forms import SOURCE_FORMS
+from fuzzgen.targets.target import Target
 
 
 def _driver() -> Driver:
@@ -30,19 +31,7 @@ PL = Target(
     objection=objection,
     write=write,
     language=LANGUAGE,
-    syntax=Syntax(
-        keywords={
-            "pl.load": ("tensor", "offsets", "shapes"),
-            "pl.store": ("tile", "offsets", "output_tensor"),
-            "pl.slice": ("input", "shape", "offset"),
-            "pl.reshape": ("input", "shape"),
-            "pl.cast": ("input", "target_type"),
-            **dict.fromkeys(("pl.add", "pl.sub", "pl.mul", "pl.div"), ("lhs", "rhs")),
-        },
-        views=("pl.slice",),
-        operators={},
-        annotation="pl.Tile[{shape}, pl.{dtype}]",
-    ),
+    source_forms=SOURCE_FORMS,
     known_bugs=Path(__file__).with_name("bugs"),
     pattern_keys=PATTERN_KEYS,
     offered_ops=offered_ops,

@@ -17,3 +17,11 @@ class SourceForms:
     tile_type: str
     tensor_type: str
     """These two are the annotations of a value in a kernel on tiles and on tensors, with `{shape}` and `{dtype}`."""
+    annotation: str
+    """This is how people annotate a tile, which may leave out where it lies."""
+    keywords: Mapping[str, tuple[str, ...]]
+    """These are the parameters of each function that may be called with keywords."""
+    views: tuple[str, ...]
+    """These are functions of (value, shape, offsets) that a subscript can stand for."""
+    operators: Mapping[str, str]
+    """These are the functions that an operator can stand for."""

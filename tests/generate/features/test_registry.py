@@ -9,7 +9,6 @@ from fuzzgen.generate.builder.refusals import Ending, Tally
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import validate
-from fuzzgen.generate.rewrites.spellings import TRANSFORMS
 from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.walk import walk
 from fuzzgen.targets.registry import TARGETS
@@ -60,10 +59,6 @@ def test_every_kind_of_statement_that_a_target_has_is_generated(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_plainest_program_has_no_feature(target):
     assert validate(doubling(target=target)).features == []
-
-
-def test_every_transform_is_of_a_syntax_variant():
-    assert all(feature.is_variant for feature in TRANSFORMS)
 
 
 def test_the_manual_lists_each_feature_with_its_group_description_and_targets():

@@ -15,13 +15,16 @@ import pytest
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.features.registry import GROUPS
-from fuzzgen.generate.program import validate
+from fuzzgen.generate.features.spelling.rewrites import HELPERS
+from fuzzgen.generate.program import check_types, validate
 from fuzzgen.generate.rewrites.catalogue import KINDS, applied, drawn, near
 from fuzzgen.generate.rewrites.sites import Source
+from fuzzgen.generate.rewrites.spellings import RESPELLINGS
 from fuzzgen.generate.rewrites.structure import ONE
 from fuzzgen.generate.whole_cases.respelling import spellings, with_rewrites
 from fuzzgen.ir.case import Rewrite
 from fuzzgen.ir.types import Invalid
+from fuzzgen.kernel_facts.facts import facts_of
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns.trigger import Trigger
 from fuzzgen.triage.reduce.cases.details import undo_rewrites
@@ -55,6 +58,7 @@ class Program:
             p = pl.tile.neg(a)
             q = pl.tile.mul(b, 3.0)
             at = i + 1
+            z = pl.tile.load(x, [24 - i, 0], [8, 16])
             w = pl.tile.load(x, [0, 0], [8, 16])
             w = pl.tile.add(w, pl.tile.add(p, q))
             y = pl.tile.store(w, [i * 8, 0], y)
@@ -92,7 +96,7 @@ def result_of(text):
     return names["Program"]().main(np.arange(512.0).reshape(32, 16) ** 2, np.zeros((32, 16))).tolist()
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "changed_constants"])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("changed_constants", *RESPELLINGS)])
 def test_a_rewrite_changes_the_text_and_not_the_result_wherever_it_applies(kind):
     texts = [each.text for each in near(SOURCE, 1, [kind])]
     assert texts
@@ -106,8 +110,9 @@ def test_the_stand_in_notices_a_name_that_is_reused_too_early():
 
 @pytest.mark.parametrize("seed", range(18))
 def test_rewrites_compose_and_any_of_them_can_be_undone(seed):
-    rewrites, source = drawn(SOURCE, (), list(KINDS), 6, Random(seed))
-    assert len(rewrites) == 6 and applied(SOURCE, rewrites).text == source.text
+    rewrites = drawn(SOURCE, (), list(KINDS), 6, Random(seed))
+    source = applied(SOURCE, rewrites)
+    assert len(rewrites) == 6 and applied(SOURCE.again(PROGRAM), rewrites).text == source.text
     del rewrites[seed % 6]
     assert result_of(source.text) == result_of(applied(SOURCE, rewrites).text) == result_of(PROGRAM)
 
@@ -124,9 +129,9 @@ def test_the_rewrites_nearest_to_a_line_come_first_and_keep_comments():
     [
         (["tuple_assignments"], r"a, b = b, a"),
         (["shared_names"], r"for j in .*\n +c: .* = pl.tile.add\(c, a\)"),
-        (["signed_conditions", "named_scalars"], r"(at_\d+) = (i - 2|2 - i).*\n +if .*\1"),
+        (["signed_conditions", "negative_scalars"], r"(at_\d+) = (i - 2|2 - i).*\n +if .*\1"),
         (["helpers", "helpers"], r"def helper.*\n(        .*\n)*?        .*self\.helper"),
-        (["assigning_helpers"], r"def helper.*\n +i = i \* 8\n +return i"),
+        (["shadowing_helpers"], r"def helper.*\n +i = i \* 8\n +return i"),
         (["rebound_scalars"], r"if n .*:\n +n = "),
     ],
 )
@@ -136,6 +141,20 @@ def test_they_reach_forms_that_people_write(kinds, form):
         found = [each for source in sources[:8] for each in islice(near(source, 15, [kind], choices=8), 30)]
         sources = [SOURCE.again(each.text) for each in found]
     assert any(re.search(form, each.text) for each in sources)
+
+
+@pytest.mark.parametrize(
+    ("kind", "line"),
+    [
+        ("nested_calls", "b = pypto.mul(pypto.view(x, [8], [4]), x)"),
+        ("subscripts", "a = x[4:12]"),
+        ("operators", "b = a * x"),
+        ("keywords", "b = pypto.mul(a, other=x)"),
+    ],
+)
+def test_a_syntax_variant_can_change_one_statement_of_a_hand_written_program(kind, line):
+    text = "def kernel(x):\n    a = pypto.view(x, [8], [4])\n    b = pypto.mul(a, x)\n    return b\n"
+    assert f"    {line}\n" in next(near(Source(text, TARGETS["cann"]), 3, [kind])).text
 
 
 def test_the_functions_of_a_script_that_are_not_kernels_stay_as_they_are():
@@ -155,6 +174,16 @@ def test_a_spelling_avoids_known_bugs():
     plain, avoid = validate(with_variants_to_apply()), [Trigger.of("pl", ["helpers", "for_loop"])]
     program = with_rewrites(plain, (), Random(1), avoid, first=["odd_names", "helpers"])
     assert [each.kind for each in program.case.rewrites] == ["odd_names"]
+
+
+def test_a_rewrite_counts_only_for_the_kernel_that_it_is_in():
+    case = with_variants_to_apply()
+    case = replace(case, kernels=(*case.kernels, replace(case.kernels[0], name="kernel1")))
+    for function, found in (("kernel0", [True, False]), ("main", [True, True])):
+        rewritten = replace(case, rewrites=(Rewrite("helpers", "v0", function=function),))
+        assert [
+            HELPERS.recognise(each) for each in facts_of(rewritten, check_types(with_variants_to_apply()), case.kernels)
+        ] == found
 
 
 def test_a_case_can_name_only_the_rewrites_of_its_target():

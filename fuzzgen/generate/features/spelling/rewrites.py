@@ -9,16 +9,24 @@ from fuzzgen.kernel_facts.facts import Facts
 
 
 def rewrite_feature(name: str, description: str, *likes: Feature) -> Feature:
+    """A kernel has it unless each such rewrite is in the function of another kernel."""
+
     def recognise(facts: Facts) -> bool:
-        return any(each.kind == name for each in facts.case.rewrites)
+        places = {each.function for each in facts.case.rewrites if each.kind == name}
+        return facts.kernel.name in places or bool(places.difference(each.name for each in facts.case.kernels))
 
     return Feature(name, Group.REWRITES, description, recognise, likes=likes)
 
 
 SHARED_NAMES = rewrite_feature("shared_names", "A value takes the name of one that is no longer needed", FOR_LOOP)
-ODD_NAMES = rewrite_feature("odd_names", "Everyday names, C++ keywords, and names like the compiler's own")
+ODD_NAMES = rewrite_feature("odd_names", "Everyday names, in any alphabetical order")
+KEYWORD_NAMES = rewrite_feature("keyword_names", "Names that are keywords of C++")
+COMPILER_NAMES = rewrite_feature("compiler_names", "Names like those that the compiler makes up")
 HELPERS = rewrite_feature("helpers", "Statements move into an inline function, which may call another")
 ASSIGNING_HELPERS = rewrite_feature("assigning_helpers", "An inline function that assigns to its parameter", FOR_LOOP)
+SHADOWING_HELPERS = rewrite_feature(
+    "shadowing_helpers", "An inline function assigns to a parameter whose argument the caller still needs", FOR_LOOP
+)
 CONSTANT_ARGUMENTS = rewrite_feature("constant_arguments", "A constant offset is passed as a scalar argument")
 WHOLE_NUMBERS = rewrite_feature("whole_numbers", "`2` instead of `2.0`")
 CLOSURE_CONSTANTS = rewrite_feature("closure_constants", "A number is a constant of the module")
@@ -29,6 +37,7 @@ TUPLES_OF_OPS = rewrite_feature("tuples_of_ops", "The results of several ops are
 SIGNED_CONDITIONS = rewrite_feature("signed_conditions", "Differences and negative constants in conditions", IF_INDEX)
 SIGNED_OFFSETS = rewrite_feature("signed_offsets", "Offsets that are computed through negative values", RUNTIME_SCALARS)
 NAMED_SCALARS = rewrite_feature("named_scalars", "A part of a condition or an offset gets a name", FOR_LOOP, IF_INDEX)
+NEGATIVE_SCALARS = rewrite_feature("negative_scalars", "An index that may be negative gets a name", IF_INDEX)
 REBOUND_SCALARS = rewrite_feature(
     "rebound_scalars", "A scalar or a parameter is assigned again in a branch", RUNTIME_SCALARS
 )

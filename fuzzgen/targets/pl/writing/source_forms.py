@@ -16,4 +16,15 @@ SOURCE_FORMS = SourceForms(
     ),
     tile_type="pl.Tile[{shape}, pl.{dtype}, pl.Mem.Vec]",
     tensor_type="pl.Tensor[{shape}, pl.{dtype}]",
+    keywords={
+        "pl.load": ("tensor", "offsets", "shapes"),
+        "pl.store": ("tile", "offsets", "output_tensor"),
+        "pl.slice": ("input", "shape", "offset"),
+        "pl.reshape": ("input", "shape"),
+        "pl.cast": ("input", "target_type"),
+        **dict.fromkeys(("pl.add", "pl.sub", "pl.mul", "pl.div"), ("lhs", "rhs")),
+    },
+    views=("pl.slice",),
+    operators={},
+    annotation="pl.Tile[{shape}, pl.{dtype}]",
 )

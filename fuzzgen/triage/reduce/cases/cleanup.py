@@ -119,6 +119,10 @@ def renumbered(case: Case) -> Case:
         arguments=tuple(replace(each, name=names[each.name]) for each in case.arguments),
         kernels=tuple(kernels),
         main=rename(case.main, names),
+        rewrites=tuple(
+            replace(each, at=names.get(each.at, each.at), function=names.get(each.function, each.function))
+            for each in case.rewrites
+        ),
     )
 
 
