@@ -105,6 +105,11 @@ def test_an_undeclared_name_in_capitals_is_a_fault_only_if_it_is_from_the_progra
         execute(folder, arguments("blocks"), words=Words(is_from_the_program=lambda name: False))
 
 
+def test_a_variable_that_is_named_like_a_keyword_of_cpp_is_a_fault(tmp_path):
+    with pytest.raises(Fault, match="new is a keyword"):
+        execute(edited(tmp_path, "blocks", ("int64_t i = ", "int64_t new = ")), arguments("blocks"))
+
+
 @pytest.mark.parametrize("unknown", [("pto.trowmax", "pto.tnew"), ("add_scalar", "add_number")])
 def test_a_fault_in_the_text_is_found_beside_an_unknown_word(tmp_path, unknown):
     folder = edited(tmp_path, "ragged", unknown, (r"tmuls ins\(%t__tmp_v1", "tmuls ins(%nothing"))

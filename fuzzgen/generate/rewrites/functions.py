@@ -105,6 +105,8 @@ def constant_argument(site: Site, random: Random) -> Source | None:
         return None
     if len(re.findall(rf"\b{function.node.name}\b", source.text)) > len(function.calls) + 1:
         return None
+    if function.decorators and source.forms.inline_decorators is None:
+        return None
     # The two halves of a group get the same arguments.
     if re.search(r"FunctionType\.AI[CV]", function.decorators) or not all(call.args for call in function.calls):
         return None

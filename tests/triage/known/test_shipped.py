@@ -5,6 +5,7 @@ from fuzzgen.targets.pl.running.assembler import SWITCH
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.backlog import named
 from fuzzgen.triage.known.files import load_known
+from fuzzgen.triage.programs import kernels_of
 from fuzzgen.triage.rechecking import Reproducer, Status
 from fuzzgen.triage.reduce.cases.shrinker import one_edit_away
 from tests.run.projects import COMPILER, Project, needs_compiler, text_of
@@ -13,8 +14,8 @@ from tests.run.projects import COMPILER, Project, needs_compiler, text_of
 @pytest.mark.parametrize("entry", [e for name in TARGETS for e in load_known(name).entries], ids=lambda e: e.id)
 def test_an_entrys_trigger_matches_its_reproducer_but_not_every_case_one_edit_away(entry):
     program = entry.reproducer()
-    assert entry.present_in(program.facts)
-    assert not all(entry.present_in(each.facts) for each in one_edit_away(program))
+    assert entry.present_in(kernels_of(program))
+    assert not all(entry.present_in(kernels_of(each)) for each in one_edit_away(program))
 
 
 @needs_compiler
