@@ -9,6 +9,7 @@ import itertools
 import json
 import multiprocessing
 import os
+import pickle
 import resource
 import statistics
 import subprocess
@@ -16,14 +17,17 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from unittest import mock
 
 import click
 
-from fuzzgen.campaign.worker import Request, run_case
-from fuzzgen.generate.config.load import load_config
+from fuzzgen.campaign.focus import Coverage
+from fuzzgen.campaign.fuzz.check import Checked, OneCompiler
+from fuzzgen.campaign.sources import Generated
+from fuzzgen.campaign.worker import Result, Setup, run_spellings
+from fuzzgen.generate.config.load import Config, load_config
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.emit.module import module_text
 from fuzzgen.generate.whole_cases.case import generate
@@ -43,7 +47,9 @@ from fuzzgen.triage.triage import triage
 HERE = Path(__file__).parent
 INSIDE_THE_COMPILER = {
     "cann": ["fuzzgen.targets.cann.running.wheel.Wheel.compile"],
-    "pl": [f"fuzzgen.targets.pl.{name}" for name in ("compiler.parse", "compiler.build", "checks.check_each_pass")],
+    "pl": [
+        f"fuzzgen.targets.pl.running.{name}" for name in ("compiler.parse", "compiler.build", "checks.check_each_pass")
+    ],
 }
 
 
@@ -107,31 +113,43 @@ def timing(stack, paths):
     return total
 
 
-def campaign_seconds(target, places):
-    """The CPU seconds of a campaign's worker and its children for each case, and those inside the compiler."""
-    known, runner = load_known(target.name), runner_for(target.name)
+def campaign_seconds(target, config, programs, spellings):
+    """The CPU seconds of a campaign, without triage, for each program, and those inside the compiler."""
+    source, coverage, options = Generated(config, target.name), Coverage(), Options(latency=False, locate=False)
+    packed = Setup(source, OneCompiler(target.name, options), load_known(target.name)).packed()
+    runner_for(target.name)
+    run_spellings(packed, 0, (), spellings, Checked.has_passed)
     # The child that the cases share must start with the timers, and end before its time is counted.
     close_children()
     with ExitStack() as stack:
-        stack.enter_context(mock.patch("fuzzgen.campaign.worker._conclude", return_value=("", None)))
-        compiler = timing(stack, INSIDE_THE_COMPILER[target.name])
-        start = cpu()
-        for number, (entry, instance) in enumerate(places):
-            run_case(Request(number, entry, instance, runner.target.name, 60, known=known))
+        stack.enter_context(mock.patch.object(OneCompiler, "_attributed", return_value=None))
+        compiler, done, numbers, start = timing(stack, INSIDE_THE_COMPILER[target.name]), 0, itertools.count(), cpu()
+        while done < programs:
+            number = next(numbers)
+            work = partial(run_spellings, packed, number, source.focus(number, coverage), spellings, Checked.has_passed)
+            for result in sent(sent(work)()):
+                if isinstance(result, Result):
+                    coverage.count(result.features, result.ops, result.observed.passes)
+                    done += 1
         close_children()
-        return (cpu() - start) / len(places), compiler.value / len(places)
+        return (cpu() - start) / done, compiler.value / done
+
+
+def sent(value):
+    return pickle.loads(pickle.dumps(value))
 
 
 def share(folder, _):
-    target, config = installed(), load_config("all")
-    total, compiler = campaign_seconds(target, [config.place(number) for number in range(200)])
-    yield f"{target.name}, `all`: {total * 1e3:.0f} ms a case, {1 - compiler / total:.0%} outside the compiler"
+    target = installed()
+    for spellings in sorted({1, target.spellings}):
+        total, compiler = campaign_seconds(target, load_config("all", target), 200, spellings)
+        ours = f"{1 - compiler / total:.0%} outside the compiler"
+        yield f"{target.name}, `all`, up to {spellings} spellings: {total * 1e3:.0f} ms a program, {ours}"
     entry = Entry(name="line", shape=(32, 64), num_kernels=(3, 5), mode="mixed", enable_advanced_ops=True)
-    places = [(entry, number) for number in range(200)]
-    total, compiler = campaign_seconds(target, places)
+    total, compiler = campaign_seconds(target, Config((entry,)), 200, target.spellings)
     yield f"{target.name}, straight-line: {total * 1e3:.0f} ms a case, {total / compiler:.2f} times the compiler's part"
     with mock.patch("fuzzgen.run.runner.in_sample", return_value=False):
-        _, alone = campaign_seconds(target, places)
+        _, alone = campaign_seconds(target, Config((entry,)), 200, target.spellings)
     yield f"{target.name}, straight-line: {total / alone:.2f} times one compile, without the sampled full checks"
 
 

@@ -66,6 +66,7 @@ class Variants:
     """It is a hash of the programs and their data."""
     seed: int
     wanted_passes = ()
+    most_spellings = 1
 
     @classmethod
     def of(cls, programs: Programs, config: Config) -> "Variants":

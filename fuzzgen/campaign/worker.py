@@ -1,10 +1,12 @@
 """What a worker does for any campaign: it draws a program and applies the check, or it triages a failure."""
 
+import gc
 import pickle
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Generic, Protocol, TypeVar
 
 from fuzzgen.campaign.sources import Drawn, Focus, NotGenerated, Source
@@ -17,6 +19,9 @@ from fuzzgen.triage.known.entries import Known, KnownBug
 from fuzzgen.triage.triage import triage, unreduced
 
 R = TypeVar("R", covariant=True)
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+"""With Python's own 700, the trees of a case are searched for cycles many times before they are dropped."""
 
 
 class Check(Protocol[R]):
@@ -47,6 +52,7 @@ class Packed(Generic[R]):
     data: bytes
 
     def setup(self) -> Setup[R]:
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         setup: Setup[R] = _unpacked(self.data)
         return setup
 
@@ -70,7 +76,23 @@ class Copy:
 
 def run_case(packed: Packed[R], number: int, focus: Focus, steers: bool = True) -> Result[R] | NotGenerated:
     setup = packed.setup()
-    drawn = setup.source.draw(number, focus, list(setup.known.avoid) if steers else ())
+    return _examined(setup.source.draw(number, focus, list(setup.known.avoid) if steers else ()), setup)
+
+
+def run_spellings(
+    packed: Packed[R], number: int, focus: Focus, most: int, has_passed: Callable[[R], bool]
+) -> list[Result[R] | NotGenerated]:
+    """Checks a case in up to `most` spellings. It stops at one that does not pass, since the rest would repeat that."""
+    setup, results = packed.setup(), []
+    first = setup.source.draw(number, focus, list(setup.known.avoid))
+    for drawn in islice(chain([first], first.spellings if isinstance(first, Drawn) else ()), most):
+        results.append(result := _examined(drawn, setup))
+        if isinstance(result, NotGenerated) or not has_passed(result.observed):
+            break
+    return results
+
+
+def _examined(drawn: Drawn | NotGenerated, setup: Setup[R]) -> Result[R] | NotGenerated:
     if isinstance(drawn, NotGenerated):
         return drawn
     observed = setup.check.examine(drawn, setup.known)

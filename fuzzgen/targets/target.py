@@ -37,6 +37,8 @@ class Target:
     """Why it cannot take a config's shape, given whether tiles may have tails. It names shapes that it can take."""
     write: Callable[[Case, Mapping[str, Type], Mapping[str, str]], Listing]
     """In the words of the reference. It also takes the rows that a dialect spells in another way."""
+    settings: Callable[[Case], str]
+    """It writes only that part of the listing, which alone depends on the planner and the options."""
     language: Language
     source_forms: SourceForms
     known_bugs: Path
@@ -55,6 +57,8 @@ class Target:
     """The installed compiler's ops, each with the names of the functions that write it. It imports the compiler."""
     full_checks_every: int
     """One passing case in this many gets the full checks too."""
+    spellings: int
+    """A campaign compiles each case in up to so many ways. More pay off where a compile is cheap beside a new case."""
     measures: bool
     """Its latency costs a step of its own even without a platform."""
     platforms: tuple[str, ...] = ()

@@ -33,6 +33,9 @@ class Checked:
     """These are the ids of the watched findings whose trigger a passing case has."""
     seems_news: bool = False
 
+    def has_passed(self) -> bool:
+        return self.verdict is Verdict.PASS
+
 
 @dataclass(frozen=True)
 class OneCompiler:

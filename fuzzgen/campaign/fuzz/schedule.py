@@ -1,6 +1,7 @@
 """What `fuzz` runs next, and how it takes each result into the campaign's folder."""
 
 import hashlib
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from fuzzgen.campaign.fuzz.sorting import sorting_tasks
 from fuzzgen.campaign.fuzz.state import Settings, count_reason
 from fuzzgen.campaign.loop import Task, Wait
 from fuzzgen.campaign.sources import NotGenerated, Source
-from fuzzgen.campaign.worker import Copy, Packed, Result, Setup, run_case
+from fuzzgen.campaign.worker import Copy, Packed, Result, Setup, run_spellings
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Compiler
@@ -59,6 +60,8 @@ class Fuzz:
         self._later: list[str] = []
         self._in_memory: dict[str, Failing] = {}
         """These are the due failures of this run, with their outcomes. The others are read and run again."""
+        self._allowed: dict[int, int] = {}
+        """It has the most programs that each case on a worker may give."""
         self._tasks_out = self._groups = 0
         self._started: float | None = None
         self._saved = 0.0
@@ -151,7 +154,7 @@ class Fuzz:
         state, run = self._state, self._state.run
         seconds = state.seconds - run.start
         time_spent = seconds / self.budget.seconds if self.budget.seconds else 0.0
-        has_budget = self.budget.allows(state.issued - run.first_case, seconds)
+        has_budget = self.budget.allows(self._programs_started(), seconds)
         # A failure of a new kind is triaged even after the time is up, if it comes from this run.
         if self._due and (time_spent < 1 or self._due[0] in self._in_memory):
             return self._triage(self._due.popleft())
@@ -167,8 +170,14 @@ class Fuzz:
 
     def _case(self, number: int) -> Task[Any]:
         self._tasks_out += 1
-        work = partial(run_case, self._setup(), number, self._state.pending[number])
+        left = (self.budget.count or sys.maxsize) - self._programs_started()
+        self._allowed[number] = most = max(1, min(self._source.most_spellings, left))
+        work = partial(run_spellings, self._setup(), number, self._state.pending[number], most, Checked.has_passed)
         return Task(work, partial(self._take_case, number))
+
+    def _programs_started(self) -> int:
+        run = self._state.run
+        return run.verdicts.total() + run.not_generated + sum(self._allowed.values())
 
     def _triage(self, name: str) -> Task[Any]:
         in_memory = self._in_memory.pop(name, None)
@@ -197,18 +206,20 @@ class Fuzz:
             ).packed()
         return self._packed
 
-    def _take_case(self, number: int, result: Result[Checked] | NotGenerated) -> None:
+    def _take_case(self, number: int, results: Sequence[Result[Checked] | NotGenerated]) -> None:
         state = self._state
         self._tasks_out -= 1
-        if isinstance(result, NotGenerated):
-            count_reason(state.not_generated, result.reason)
-            state.run.not_generated += 1
-        else:
-            verdict = self._verdict_of(str(number), result.observed)
-            state.verdicts[verdict.value] += 1
-            state.run.verdicts[verdict.value] += 1
-            state.count(result.features, result.ops, result.observed.passes)
-        del state.pending[number]
+        for result in results:
+            if isinstance(result, NotGenerated):
+                count_reason(state.not_generated, result.reason)
+                state.run.not_generated += 1
+            else:
+                # Only the last result can be a failure, so the number names it.
+                verdict = self._verdict_of(str(number), result.observed)
+                state.verdicts[verdict.value] += 1
+                state.run.verdicts[verdict.value] += 1
+                state.count(result.features, result.ops, result.observed.passes)
+        del state.pending[number], self._allowed[number]
 
     def _verdict_of(self, name: str, checked: Checked) -> Verdict:
         state = self._state

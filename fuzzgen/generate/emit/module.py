@@ -10,7 +10,7 @@ from fuzzgen import __version__
 from fuzzgen.errors import InputError
 from fuzzgen.generate.emit.golden import GoldenWriter, argument_value, golden_text
 from fuzzgen.generate.program import Program, program_from_json
-from fuzzgen.generate.rewrites.cases import spelled
+from fuzzgen.generate.rewrites.cases import listing_of
 from fuzzgen.ir.serial import to_json
 from fuzzgen.oracle.evaluate import covering_tolerances
 from fuzzgen.store.files import MEBIBYTE, parse_json, read_text
@@ -38,8 +38,7 @@ def program_text(program: Program, dialect: Dialect | None = None) -> Listing:
     By default they suit the installed compiler.
     """
     dialect = dialect or dialect_of(program.case.target)
-    imports, settings, text = program.target.write(program.case, program.types, dialect.changes.ops)
-    text = spelled(program, text).text.strip()
+    imports, settings, text = listing_of(program, dialect.changes.ops)
     if dialect.digest:
         imports += f"{_DIALECT_NOTE}{dialect.digest}"
     return Listing(imports, translate(settings, dialect), translate(text, dialect))

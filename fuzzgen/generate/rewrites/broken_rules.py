@@ -10,7 +10,7 @@ from random import Random
 
 from fuzzgen.generate.rewrites import flow
 from fuzzgen.generate.rewrites.sites import Edit, Rewriter, Site, Source
-from fuzzgen.generate.rewrites.value_types import DIRECTED, is_runtime_index
+from fuzzgen.generate.rewrites.value_types import is_runtime_index, undirected
 
 _Breaker = Callable[[Site, Random], list[Edit]]
 
@@ -41,11 +41,11 @@ def undeclared_write(site: Site, random: Random) -> list[Edit]:
     function, source = site.function, site.source
     written = sorted(flow.binds(*flow.head(site.statement)) & function.parameters.keys())
     annotations = filter(None, (function.parameters[name].annotation for name in written))
-    directed = [each for each in annotations if DIRECTED.match(source.code(each))]
+    directed = [each for each in annotations if undirected(source.code(each)) != source.code(each)]
     if not directed or function.is_inline:
         return []
     annotation = random.choice(directed)
-    return [source.replacing(annotation, DIRECTED.sub(r"\1", source.code(annotation)))]
+    return [source.replacing(annotation, undirected(source.code(annotation)))]
 
 
 @_breaking("02-control-flow.md", "pl.unroll takes only literal bounds, and no init_values")

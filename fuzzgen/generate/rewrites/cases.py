@@ -1,8 +1,8 @@
 """Spells a generated case: its syntax variants, then its rewrites."""
 
 import ast
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 
@@ -17,34 +17,53 @@ from fuzzgen.ir.nodes import Apply, Block, Load, Loop
 from fuzzgen.ir.types import STORABLE, Space, Tile
 from fuzzgen.ir.walk import defined_names, walk
 from fuzzgen.kernel_facts.facts import Facts
+from fuzzgen.targets.writing.code import Listing
 
 _LETTERS = "uvwxyz"
 
 
-@dataclass(frozen=True)
-class _Written:
-    text: str
-    variants: tuple[str, ...]
-    program: Program = field(compare=False)
+@dataclass(frozen=True, eq=False)
+class _Unspelled:
+    """All spellings of a case with the same variants are equal, since they share its statements."""
+
+    program: Program
+    respelt: Mapping[str, str]
+
+    def _key(self) -> tuple[object, ...]:
+        case = self.program.case
+        parts = (case.tensors, case.kernels, case.main, case.arguments, self.program.types)
+        return *map(id, parts), case.backend, case.variants, *self.respelt.items()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Unspelled) and self._key() == other._key()
 
 
-def spelled(program: Program, text: str | None = None) -> Source:
-    """`text` is what its target writes for it, by default in the words of the reference."""
+def listing_of(program: Program, respelt: Mapping[str, str]) -> Listing:
+    """`respelt` has the rows that a dialect spells in another way."""
     case = program.case
-    text = text or program.target.write(case, program.types, {}).program
-    return applied(_in_variants(_Written(text, case.variants, program)), case.rewrites)
+    imports, source = _in_variants(_Unspelled(program, respelt))
+    return Listing(imports, program.target.settings(case), applied(source, case.rewrites).text.strip())
 
 
-@lru_cache(maxsize=4)
-def _in_variants(written: _Written) -> Source:
-    """All spellings of a case start from this source, so the last few are kept."""
-    program, variants = written.program, written.variants
-    source = Source(written.text, program.target, Lineage(dict(_annotations(program))))
+def spelled(program: Program) -> Source:
+    """Returns the program in the words of the reference."""
+    return applied(_in_variants(_Unspelled(program, {}))[1], program.case.rewrites)
+
+
+@lru_cache(maxsize=2)
+def _in_variants(unspelled: _Unspelled) -> tuple[str, Source]:
+    """Returns the imports, and the source from which the rewrites start."""
+    program, variants = unspelled.program, unspelled.program.case.variants
+    imports, _, text = program.target.write(program.case, program.types, unspelled.respelt)
+    source = Source(text, program.target, Lineage(dict(_annotations(program))))
     for respell in (respell for name, respell in RESPELLINGS.items() if name in variants):
         source = everywhere(source, respell)
     if "annotations" in variants:
         source = _annotated(source, program)
-    return _with_reused_names(source, program) if "reused_names" in variants else source
+    return imports, _with_reused_names(source, program) if "reused_names" in variants else source
 
 
 def _plain_tile(program: Program, name: str) -> Tile | None:

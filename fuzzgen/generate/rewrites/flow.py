@@ -2,11 +2,9 @@
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 LOOPS = (ast.For, ast.While)
-_CACHED_NODES = 1 << 12
 
 
 def called(node: ast.AST | None) -> str:
@@ -26,28 +24,51 @@ def bodies(statement: ast.stmt) -> list[list[ast.stmt]]:
 
 def head(statement: ast.stmt) -> list[ast.AST]:
     """Returns the parts of a statement that are not in its blocks."""
+    if not hasattr(statement, "body"):
+        return [statement]
     return [each for each in ast.iter_child_nodes(statement) if not isinstance(each, ast.stmt)]
 
 
 class _Names(NamedTuple):
-    mentions: tuple[ast.Name, ...]
-    reads: frozenset[str]
-    binds: frozenset[str]
+    mentions: list[ast.Name]
+    reads: set[str]
+    binds: set[str]
 
 
-@lru_cache(_CACHED_NODES)
 def _names_in(node: ast.AST) -> _Names:
-    """Trees are never changed, so the answer is kept."""
-    found, read, bound = list[ast.Name](), set[str](), set[str]()
-    for each in ast.walk(node):
-        if isinstance(each, ast.Name):
+    """Trees are never changed, so the answer is kept in the node."""
+    kept = vars(node)
+    if "names_in" not in kept:
+        kept["names_in"] = _find_names(node)
+    names: _Names = kept["names_in"]
+    return names
+
+
+def _find_names(node: ast.AST) -> _Names:
+    """Most of the time of a rewrite goes here, so the commonest nodes come first, and `ast.walk` is not used."""
+    found, read, bound, pending = list[ast.Name](), set[str](), set[str](), [node]
+    for each in pending:
+        if type(each) is ast.Name:
             found.append(each)
-            (read if isinstance(each.ctx, ast.Load) else bound).add(each.id)
-        elif isinstance(each, ast.Subscript) and isinstance(each.ctx, ast.Store):
-            bound.add(_dotted(each.value))
-        elif isinstance(each, ast.AugAssign):
-            read.add(_dotted(each.target))
-    return _Names(tuple(found), frozenset(read), frozenset(bound))
+            (read if type(each.ctx) is ast.Load else bound).add(each.id)
+        elif type(each) is ast.Attribute:
+            pending.append(each.value)
+        elif type(each) is ast.List:
+            pending += each.elts
+        elif type(each) is ast.Call:
+            pending += (each.func, *each.args, *(keyword.value for keyword in each.keywords))
+        elif isinstance(each, ast.stmt) and each is not node:
+            inner = _names_in(each)
+            found += inner.mentions
+            read |= inner.reads
+            bound |= inner.binds
+        elif type(each) is not ast.Constant:
+            pending += ast.iter_child_nodes(each)
+            if isinstance(each, ast.Subscript) and isinstance(each.ctx, ast.Store):
+                bound.add(_dotted(each.value))
+            elif isinstance(each, ast.AugAssign):
+                read.add(_dotted(each.target))
+    return _Names(found, read, bound)
 
 
 def mentions(nodes: Iterable[ast.AST]) -> list[ast.Name]:
@@ -55,12 +76,12 @@ def mentions(nodes: Iterable[ast.AST]) -> list[ast.Name]:
 
 
 def reads(*nodes: ast.AST) -> set[str]:
-    return {name for node in nodes for name in _names_in(node).reads}
+    return set[str]().union(*[_names_in(node).reads for node in nodes])
 
 
 def binds(*nodes: ast.AST) -> set[str]:
     """`x[0:8] = v` counts as binding `x`, as it does in pl."""
-    return {name for node in nodes for name in _names_in(node).binds}
+    return set[str]().union(*[_names_in(node).binds for node in nodes])
 
 
 def statements(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:

@@ -33,19 +33,21 @@ def shadowing_helper(site: Site, random: Random) -> Source | None:
 
 
 def _assigning(site: Site, random: Random, is_spare: bool) -> Source | None:
-    source, length = site.source, random.randint(1, _LONGEST_REGION)
-    if random.random() < 0.7 and (named := scalars.named_scalar(site, random)):
-        line, source, length = site.statement.lineno, named, 1
-        site = next(each for each in source.sites if each.statement.lineno == line)
-    name = source.fresh_name("helper", random)
-    if (outlined := _outlined(site, length, name)) is None:
+    length = random.randint(1, _LONGEST_REGION)
+    if not is_spare and random.random() < 0.7 and (named := scalars.named_scalar(site, random)):
+        line, length = site.statement.lineno, 1
+        site = next(each for each in named.sites if each.statement.lineno == line)
+    value, _ = flow.assignment(site.statement) or ("", None)
+    types = site.function.types
+    operands = {each for each in flow.reads(site.statement) if value in types and types.get(each) == types[value]}
+    if operands:
+        operands = operands & names.spare_names(site) if is_spare else operands - names.spare_names(site)
+    name = site.source.fresh_name("helper", random)
+    if not operands or (outlined := _outlined(site, length, name)) is None:
         return None
-    sites = [each for made in outlined.functions if made.node.name == name for each in made.sites]
-    choices = [(each, free) for each in sites for free in names.free_names(each) if free in each.function.parameters]
-    call = next(each for each in outlined.sites if flow.called(getattr(each.statement, "value", None)).endswith(name))
-    spare = names.spare_names(call)
-    choices = [(each, free) for each, free in choices if (free in spare) is is_spare]
-    return names.with_name(*random.choice(choices)) if choices else None
+    first = next(made for made in outlined.functions if made.node.name == name).sites[0]
+    choices = sorted(operands.intersection(names.free_names(first)))
+    return names.with_name(first, random.choice(choices)) if choices else None
 
 
 def _outlined(site: Site, longest: int, name: str) -> Source | None:

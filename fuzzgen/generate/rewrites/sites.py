@@ -96,6 +96,12 @@ class Source:
         start = self._line_starts[statement.lineno - 1]
         return self._bytes[start : start + statement.col_offset].decode()
 
+    def starts_its_line(self, statement: ast.stmt) -> bool:
+        """An `elif` does not count as such a statement."""
+        start = self._line_starts[statement.lineno - 1]
+        first = start + statement.col_offset
+        return self._bytes[start:first].isspace() and not self._bytes.startswith(b"elif ", first)
+
     def replacing(self, node: Located, text: str) -> Edit:
         assert node.end_lineno is not None and node.end_col_offset is not None
         starts = self._line_starts
@@ -176,9 +182,8 @@ class Function:
         return list(self._sites_in(self.node.body, None))
 
     def _sites_in(self, block: list[ast.stmt], parent: Site | None) -> Iterator[Site]:
-        # Edits work on whole lines, so a block such as `if a: b` or `a; b` is left alone. An `elif` is no block.
-        margins = map(self.source.margin, block)
-        if any(margin.strip() for margin in margins) or self.source.code(block[0]).startswith("elif"):
+        # Edits work on whole lines, so a block such as `if a: b` or `a; b` is left alone.
+        if not all(map(self.source.starts_its_line, block)):
             return
         for index, statement in enumerate(block):
             if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
@@ -234,6 +239,8 @@ class Site:
     @cached_property
     def label(self) -> str:
         """It names the statement by what it binds or else reads, which stays the same when others are removed."""
+        if assigned := flow.assignment(self.statement):
+            return assigned[0]
         parts = flow.head(self.statement)
         names = flow.binds(*parts) or flow.reads(*parts) & self.function.locals
         return min(names, default="") + (" if" if isinstance(self.statement, ast.If) else "")
@@ -242,7 +249,8 @@ class Site:
     def nodes(self) -> list[ast.AST]:
         """These are the nodes of the statement itself, without those of its blocks and its annotation."""
         annotation = getattr(self.statement, "annotation", None)
-        return [each for part in flow.head(self.statement) if part is not annotation for each in ast.walk(part)]
+        parts = (each for each in ast.iter_child_nodes(self.statement) if not isinstance(each, ast.stmt))
+        return [each for part in parts if part is not annotation for each in ast.walk(part)]
 
     def visible(self) -> set[str]:
         """Returns the names that surely have a value here."""

@@ -8,14 +8,19 @@ from fuzzgen.generate.rewrites import flow
 
 INDEX = "pl.Scalar[pl.INDEX]"
 INT32 = "pl.Scalar[pl.INT32]"
-DIRECTED = re.compile(r"pl\.(?:Out|InOut)\[(.*)\]", re.DOTALL)
+_DIRECTED = re.compile(r"pl\.(?:Out|InOut)\[(.*)\]", re.DOTALL)
 _COUNTING = ("pl.range", "pl.parallel", "pl.pipeline", "pypto.loop")
 _INTEGER_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.LShift, ast.RShift)
 
 
+def undirected(annotation: str) -> str:
+    found = _DIRECTED.fullmatch(annotation)
+    return found[1] if found else annotation
+
+
 def types_in(function: ast.FunctionDef, hints: Mapping[str, str], code: Callable[[ast.expr], str]) -> dict[str, str]:
     """A name is left out if its type is not known, or if it has several."""
-    types = {each.arg: DIRECTED.sub(r"\1", code(each.annotation)) for each in function.args.args if each.annotation}
+    types = {each.arg: undirected(code(each.annotation)) for each in function.args.args if each.annotation}
     unclear = set()
     for statement in flow.statements(function.body):
         name, found = "", None

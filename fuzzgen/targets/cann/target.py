@@ -27,6 +27,7 @@ CANN = Target(
     features=FEATURES,
     objection=lambda shape, tails: None,
     write=write,
+    settings=lambda case: "",
     language=LANGUAGE,
     source_forms=SOURCE_FORMS,
     known_bugs=Path(__file__).with_name("bugs"),
@@ -37,6 +38,7 @@ CANN = Target(
     marker="frontend",
     tested="0.2.0",
     full_checks_every=8,
+    spellings=2,
     measures=True,
     how_to_install="In a checkout of fuzzgen, run `pip install torch==2.13.0`, then `pip install '.[cann]'`.",
 )

@@ -11,7 +11,7 @@ from fuzzgen.targets.pl.running.assembler import assembler_identity
 from fuzzgen.targets.pl.running.machine import observe_machine
 from fuzzgen.targets.pl.running.offered import offered_ops
 from fuzzgen.targets.pl.source_map import area_of
-from fuzzgen.targets.pl.writing.listing import write
+from fuzzgen.targets.pl.writing.listing import _settings, write
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.pl.writing.source_forms import SOURCE_FORMS
 from fuzzgen.targets.target import Target
@@ -30,6 +30,7 @@ PL = Target(
     features=FEATURES,
     objection=objection,
     write=write,
+    settings=_settings,
     language=LANGUAGE,
     source_forms=SOURCE_FORMS,
     known_bugs=Path(__file__).with_name("bugs"),
@@ -41,6 +42,7 @@ PL = Target(
     tested="0.1.0",
     how_to_install="Build github.com/hw-native-sys/pypto as its README says, in an environment of its own.",
     full_checks_every=40,
+    spellings=4,
     measures=False,
     platforms=PLATFORMS,
     assembler=assembler_identity,

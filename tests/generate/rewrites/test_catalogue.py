@@ -25,6 +25,7 @@ from fuzzgen.generate.whole_cases.respelling import spellings, with_rewrites
 from fuzzgen.ir.case import Rewrite
 from fuzzgen.ir.types import Invalid
 from fuzzgen.kernel_facts.facts import facts_of
+from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns.trigger import Trigger
 from fuzzgen.triage.reduce.cases.details import undo_rewrites
@@ -76,6 +77,7 @@ class Program:
         return y
 """
 SOURCE = Source(PROGRAM, TARGETS["pl"])
+PL_DIALECT = dialect_of("pl")
 
 
 def store(tile, offsets, tensor):
@@ -194,14 +196,18 @@ def test_a_case_can_name_only_the_rewrites_of_its_target():
 
 def test_one_evaluation_serves_many_spellings_and_planners_but_none_with_a_known_bug():
     plain, avoid = validate(with_variants_to_apply()), [Trigger.of("pl", [{"planner": "PTOAS"}])]
-    programs = list(islice(spellings(plain, Entry(name="t", features="all", planner="any"), Random(1), avoid), 10))
+    programs = list(
+        islice(spellings(plain, Entry(name="t", features="all", planner="any"), Random(1), avoid, PL_DIALECT), 10)
+    )
     assert len({bare_text(each) for each in programs}) == 10
     assert {each.case.planner for each in programs} == {"PYPTO", "DSA_RP"}
     assert all(each.outputs is plain.outputs for each in programs)
 
 
 def test_the_spellings_end_if_the_entry_allows_no_change():
-    assert not list(spellings(validate(with_variants_to_apply()), Entry(name="t", planner="PYPTO"), Random(1)))
+    assert not list(
+        spellings(validate(with_variants_to_apply()), Entry(name="t", planner="PYPTO"), Random(1), (), PL_DIALECT)
+    )
 
 
 def test_a_changed_constant_has_its_right_value_and_names_its_earlier_one():
