@@ -14,8 +14,14 @@ def allowing_refusal(source: str, outcome: Outcome) -> Outcome:
     rule = _BREAKS.search(source) if outcome.verdict in FAILING else None
     if rule is None:
         return outcome
-    if outcome.verdict is Verdict.REJECTED:
+    if _is_refusal(outcome):
         return Outcome(Verdict.PASS, message=f"It is refused, as it should be: {outcome.message}")
     harm = Harm.OPTIONAL_CHECK if outcome.harm is Harm.OPTIONAL_CHECK else Harm.POOR_REFUSAL
     advice = f"The program breaks a rule, so the compiler should refuse it as a user's error: {rule[1]}."
     return replace(outcome, message=f"{outcome.message}\n{advice}", harm=harm)
+
+
+def _is_refusal(outcome: Outcome) -> bool:
+    """pl's code generators report errors of all classes alike, so there only the words can tell an internal one."""
+    is_from_codegen = outcome.symptom.startswith("codegen failed")
+    return outcome.verdict is Verdict.REJECTED or (is_from_codegen and "internal" not in outcome.message.lower())

@@ -32,6 +32,11 @@ def test_any_other_failure_cites_the_rule_and_ranks_below_those_of_valid_program
     assert Outcome(Verdict.CRASH).is_worse_than(outcome)
 
 
+@pytest.mark.parametrize(("message", "verdict"), [("Move the op.", Verdict.PASS), ("Internal error", Verdict.CRASH)])
+def test_an_error_of_the_code_generator_is_a_refusal_unless_it_is_internal(message, verdict):
+    assert allowing_refusal(BROKEN, Outcome(Verdict.CRASH, "codegen failed: why", message)).verdict is verdict
+
+
 def test_a_rule_is_broken_only_on_request():
     assert set(GROUPS["broken_rules"]) == set(BREAKERS)
     assert not with_rewrites(VALID, BREAKERS, Random(1), ()).case.rewrites

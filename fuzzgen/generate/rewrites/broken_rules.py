@@ -1,34 +1,44 @@
-"""Edits that break one documented rule of pl, and leave no doubt about what the program should compute.
+"""Edits that break one documented rule of a target, and leave no doubt about what the program should compute.
 
 The text gets a line `BREAKS = "the rule"`, which tells the runner that a clear refusal is a right answer too.
 """
 
 import ast
 import json
+import re
 from collections.abc import Callable
 from random import Random
+from textwrap import indent
 
 from fuzzgen.generate.rewrites import flow
-from fuzzgen.generate.rewrites.sites import Edit, Rewriter, Site, Source
+from fuzzgen.generate.rewrites.sites import STEP, Edit, Rewriter, Site, Source
 from fuzzgen.generate.rewrites.value_types import is_runtime_index, undirected
 
 _Breaker = Callable[[Site, Random], list[Edit]]
 
 
-def _breaking(page: str, rule: str) -> Callable[[_Breaker], Rewriter]:
-    """`page` is in PyPTO's docs/en/user/language."""
+BREAKERS: dict[str, Rewriter] = {}
+"""Each has the name of its feature."""
+_MANUAL = "docs/en/user/language/"
+_SCOPES = "docs/en/user/tasks/01-scopes.md"
+_BINARY = ("add", "sub", "mul", "div", "maximum", "minimum")
 
-    def with_citation(breaker: _Breaker) -> Rewriter:
+
+def _breaking(rule: str, **pages: str) -> Callable[[_Breaker], _Breaker]:
+    """`pages` has the file that states the rule, in the repository of each target that has it."""
+
+    def register(breaker: _Breaker) -> _Breaker:
         def rewriter(site: Site, random: Random) -> Source | None:
             source = site.source
             if "BREAKS" in source.words or not (edits := breaker(site, random)):
                 return None
-            citation = json.dumps(f"{rule} (docs/en/user/language/{page})")
+            citation = json.dumps(f"{rule} ({pages[source.target.name]})")
             return source.edited(Edit(0, 0, f"BREAKS = {citation}\n\n"), *edits)
 
-        return rewriter
+        BREAKERS[breaker.__name__] = rewriter
+        return breaker
 
-    return with_citation
+    return register
 
 
 def _iterator(site: Site, *kinds: str) -> ast.Call | None:
@@ -36,7 +46,7 @@ def _iterator(site: Site, *kinds: str) -> ast.Call | None:
     return iterator if flow.called(iterator) in kinds else None
 
 
-@_breaking("00-types.md", "A tensor that is written must be declared pl.Out or pl.InOut")
+@_breaking("A tensor that is written must be declared pl.Out or pl.InOut", pl=f"{_MANUAL}00-types.md")
 def undeclared_write(site: Site, random: Random) -> list[Edit]:
     function, source = site.function, site.source
     written = sorted(flow.binds(*flow.head(site.statement)) & function.parameters.keys())
@@ -48,7 +58,7 @@ def undeclared_write(site: Site, random: Random) -> list[Edit]:
     return [source.replacing(annotation, undirected(source.code(annotation)))]
 
 
-@_breaking("02-control-flow.md", "pl.unroll takes only literal bounds, and no init_values")
+@_breaking("pl.unroll takes only literal bounds, and no init_values", pl=f"{_MANUAL}02-control-flow.md")
 def bad_unroll(site: Site, random: Random) -> list[Edit]:
     call = _iterator(site, "pl.range")
     if call is None or not (call.keywords or any(is_runtime_index(each, site.function.types) for each in call.args)):
@@ -56,14 +66,14 @@ def bad_unroll(site: Site, random: Random) -> list[Edit]:
     return [site.source.replacing(call.func, "pl.unroll")]
 
 
-@_breaking("02-control-flow.md", "pl.pipeline needs a stage that is a positive integer")
+@_breaking("pl.pipeline needs a stage that is a positive integer", pl=f"{_MANUAL}02-control-flow.md")
 def bad_stage(site: Site, random: Random) -> list[Edit]:
     call = _iterator(site, "pl.pipeline")
     stages = [each.value for each in call.keywords if each.arg == "stage"] if call else []
     return [site.source.replacing(each, random.choice(("0", "-1", "2.0", "None"))) for each in stages]
 
 
-@_breaking("02-control-flow.md", "pl.cond must be the first statement of a pl.while_")
+@_breaking("pl.cond must be the first statement of a pl.while_", pl=f"{_MANUAL}02-control-flow.md")
 def late_condition(site: Site, random: Random) -> list[Edit]:
     source, pair = site.source, site.block[site.index : site.index + 2]
     if flow.called(getattr(pair[0], "value", None)) != "pl.cond" or flow.is_yield(pair[-1]):
@@ -71,7 +81,7 @@ def late_condition(site: Site, random: Random) -> list[Edit]:
     return [source.replacing_lines(pair, source.lines(pair[1:]) + source.lines(pair[:1]))]
 
 
-@_breaking("02-control-flow.md", "If one arm of a branch yields, the other must too")
+@_breaking("If one arm of a branch yields, the other must too", pl=f"{_MANUAL}02-control-flow.md")
 def one_arm_yields(site: Site, random: Random) -> list[Edit]:
     is_in_branch = site.parent is not None and isinstance(site.parent.statement, ast.If)
     match site.statement:
@@ -80,7 +90,7 @@ def one_arm_yields(site: Site, random: Random) -> list[Edit]:
     return []
 
 
-@_breaking("02-control-flow.md", "A function with strict_ssa=True may not bind a name twice")
+@_breaking("A function with strict_ssa=True may not bind a name twice", pl=f"{_MANUAL}02-control-flow.md")
 def rebinding_in_strict_ssa(site: Site, random: Random) -> list[Edit]:
     match site.function.node.decorator_list:
         case [ast.Call(keywords=[*_, last]) as call] if flow.called(call) == "pl.function":
@@ -89,7 +99,7 @@ def rebinding_in_strict_ssa(site: Site, random: Random) -> list[Edit]:
     return []
 
 
-@_breaking("03-memory.md", "A load reaches only Vec and Mat")
+@_breaking("A load reaches only Vec and Mat", pl=f"{_MANUAL}03-memory.md")
 def load_past_mat(site: Site, random: Random) -> list[Edit]:
     """A load and the move that is its only reader become one load."""
     source, (name, value) = site.source, flow.assignment(site.statement) or ("", None)
@@ -107,12 +117,118 @@ def load_past_mat(site: Site, random: Random) -> list[Edit]:
     return []
 
 
-BREAKERS: dict[str, Rewriter] = {
-    "undeclared_write": undeclared_write,
-    "bad_unroll": bad_unroll,
-    "bad_stage": bad_stage,
-    "late_condition": late_condition,
-    "one_arm_yields": one_arm_yields,
-    "rebinding_in_strict_ssa": rebinding_in_strict_ssa,
-    "load_past_mat": load_past_mat,
-}
+@_breaking("Both arms of a branch must yield the same number of values", pl=f"{_MANUAL}02-control-flow.md")
+def uneven_yields(site: Site, random: Random) -> list[Edit]:
+    is_in_branch = site.parent is not None and isinstance(site.parent.statement, ast.If)
+    match site.statement:
+        case ast.Assign(targets=[names], value=ast.Call(args=[*_, last])) if is_in_branch and flow.is_yield(
+            site.statement
+        ):
+            source = site.source
+            more = (names, source.fresh_name("more", random)), (last, source.code(last))
+            return [source.appending(node, f", {text}") for node, text in more]
+    return []
+
+
+@_breaking("A tensor's annotation may not have the layout pl.NZ or pl.DN", pl=f"{_MANUAL}00-types.md")
+def tile_layout_on_tensor(site: Site, random: Random) -> list[Edit]:
+    """The tensor gets it in every function, so that calls still fit."""
+    source, function = site.source, site.function
+    inputs = sorted(flow.reads(*flow.head(site.statement)) & function.parameters.keys() - flow.binds(function.node))
+    name, layout = random.choice(inputs or [""]), random.choice(("pl.NZ", "pl.NZ", "pl.DN"))
+    edits = []
+    for parameter in (each.parameters[name] for each in source.functions if name in each.parameters):
+        match parameter.annotation:
+            case ast.Subscript(value=ast.Attribute(attr="Tensor"), slice=ast.Tuple(elts=[_, dtype])):
+                edits.append(source.appending(dtype, f", {layout}"))
+    return edits
+
+
+@_breaking("An op must be inside an in-core function or scope", pl=f"{_MANUAL}04-scopes.md")
+def op_outside_scope(site: Site, random: Random) -> list[Edit]:
+    scope = site.statement
+    if not (isinstance(scope, ast.With) and site.opens_kernel) or scope.items[0].optional_vars:
+        return []
+    return [site.source.replacing_lines([scope], site.source.lines(scope.body))]
+
+
+@_breaking("A runtime scope may not be in an in-core function or in a manual scope", pl=_SCOPES)
+def misplaced_scope(site: Site, random: Random) -> list[Edit]:
+    is_manual = any("manual_scope" in each.header for each in site.around)
+    name, _ = flow.assignment(site.statement) or ("", None)
+    if not (site.in_kernel or is_manual) or not name or flow.is_yield(site.statement):
+        return []
+    return [_enclosed(site, random.choice(("pl.scope()", "pl.manual_scope()")))]
+
+
+@_breaking("deps= may not name a task of a scope that has closed", pl="docs/en/dev/codegen/01-orchestration_codegen.md")
+def task_of_closed_scope(site: Site, random: Random) -> list[Edit]:
+    source, is_in_scope = site.source, any("scope(" in each.header for each in site.around)
+    later = " ".join(re.findall(r"deps=\[.*?\]", " ".join(map(source.code, site.block[site.index + 1 :]))))
+    is_task = re.search(r"submit\(|task_dummy\(| as \w+:", source.code(site.statement).partition("\n")[0])
+    if not is_task or is_in_scope or flow.binds(*flow.head(site.statement)).isdisjoint(re.findall(r"\w+", later)):
+        return []
+    return [_enclosed(site, "pl.manual_scope()")]
+
+
+def _enclosed(site: Site, scope: str) -> Edit:
+    run = [site.statement]
+    return site.source.replacing_lines(run, f"with {scope}:\n{indent(site.source.lines(run), STEP)}")
+
+
+@_breaking("A tile that crosses the edge of a region needs pl.aiv_shard or pl.aic_gather", pl=f"{_MANUAL}04-scopes.md")
+def unnamed_crossing(site: Site, random: Random) -> list[Edit]:
+    calls = (each for each in site.nodes if flow.called(each) in ("pl.aiv_shard", "pl.aic_gather"))
+    crossing = next((each for each in calls if isinstance(each, ast.Call)), None)
+    return [site.source.replacing(crossing, site.source.code(crossing.args[0]))] if crossing else []
+
+
+@_breaking("set_validshape does not take a slice or a reshape", pl="docs/en/dev/codegen/00-pto_codegen.md")
+def valid_shape_of_view(site: Site, random: Random) -> list[Edit]:
+    """All of the view stays valid."""
+    source, (name, value) = site.source, flow.assignment(site.statement) or ("", None)
+    shape = re.match(r"pl\.Tile\[\[(\d+, \d+)\]", site.function.types.get(name, ""))
+    if not (value and shape and flow.called(value) in ("pl.slice", "pl.reshape")):
+        return []
+    return [source.replacing(value, f"pl.set_validshape({source.code(value)}, {shape[1]})")]
+
+
+@_breaking(
+    "The operands of an op must have one dtype", pl=f"{_MANUAL}00-types.md", cann="docs/api/operation/pypto-add.md"
+)
+def missing_cast(site: Site, random: Random) -> list[Edit]:
+    """An op reads the operand of a cast to FP32, which it could widen itself."""
+    source, (name, cast) = site.source, flow.assignment(site.statement) or ("", None)
+    match cast:
+        case ast.Call(args=[ast.Name(id=narrow), ast.Attribute(attr="FP32" | "DT_FP32")]) if narrow != name:
+            for later in site.block[site.index + 1 :] if flow.called(cast).endswith(".cast") else ():
+                call = getattr(later, "value", None)
+                if isinstance(call, ast.Call) and flow.called(call).partition(".")[2] in _BINARY:
+                    operands = [each for each in call.args if isinstance(each, ast.Name)]
+                    if len({each.id for each in operands}) == 2 and (edits := source.renaming(operands, name, narrow)):
+                        return edits
+                if flow.binds(later) & {name, narrow}:
+                    break
+    return []
+
+
+@_breaking("Each side of a vector tile must be above 0", cann="docs/api/config/pypto-set_vec_tile_shapes.md")
+def empty_tile(site: Site, random: Random) -> list[Edit]:
+    call = getattr(site.statement, "value", None)
+    if not isinstance(call, ast.Call) or flow.called(call) != "pypto.set_vec_tile_shapes":
+        return []
+    return [site.source.replacing(random.choice(call.args), random.choice(("0", "-8")))]
+
+
+@_breaking(
+    "A cube tile's size in L1 must be a multiple of that in L0, and k and n must be multiples of 32 bytes",
+    cann="docs/api/config/pypto-set_cube_tile_shapes.md",
+)
+def uneven_cube_tile(site: Site, random: Random) -> list[Edit]:
+    call = getattr(site.statement, "value", None)
+    if not isinstance(call, ast.Call) or flow.called(call) != "pypto.set_cube_tile_shapes":
+        return []
+    sizes, axis = random.choice(
+        (("[32, 48]", random.randrange(3)), ("[32, 16]", 0), ("[12, 12]", random.choice((1, 2))))
+    )
+    return [site.source.replacing(call.args[axis], sizes)]

@@ -27,13 +27,32 @@ def whole_number(site: Site, random: Random) -> Source | None:
 
 def closure_constant(site: Site, random: Random) -> Source | None:
     """Moves a number out of the function, into a constant of the module."""
-    lists = (each for each in site.nodes if isinstance(each, ast.List | ast.Compare | ast.BinOp))
+    found = _numbers(site, random)
+    return _in_the_module(site, random.choice(found), site.source.fresh_name("K", random)) if found else None
+
+
+def computed_constant(site: Site, random: Random) -> Source | None:
+    """Writes a number as arithmetic on constants, which is exact."""
+    if not (found := _numbers(site, random)):
+        return None
+    constant, k = random.choice(found), random.choice((2, 4, 8))
+    value = constant.value
+    assert isinstance(value, int | float)
+    if isinstance(value, float):
+        texts = [f"{value * k} / {k}", f"{value / k} * {k}.0"]
+    else:
+        texts = [f"{value * k} // {k}", f"{value + k} - {k}", f"{value * k + k - 1} // {k}"]
+    return site.source.edited(site.source.replacing(constant, f"({random.choice(texts)})"))
+
+
+def _numbers(site: Site, random: Random) -> list[ast.Constant]:
+    """Returns the statement's integers, or its operands that are floats."""
+    lists = (each for each in site.nodes if isinstance(each, ast.List | ast.Compare | ast.BinOp | ast.Slice))
     parts = [part for each in lists for part in ast.iter_child_nodes(each)]
     if isinstance(site.statement, ast.For) and isinstance(site.statement.iter, ast.Call):
         parts += site.statement.iter.args
     integers = [each for each in parts if isinstance(each, ast.Constant) and type(each.value) is int]
-    found = random.choice([_float_operands(site) or integers, integers])
-    return _in_the_module(site, random.choice(found), site.source.fresh_name("K", random)) if found else None
+    return random.choice([_float_operands(site) or integers, integers])
 
 
 def changed_constant(site: Site, random: Random) -> Source | None:

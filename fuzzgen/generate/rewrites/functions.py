@@ -2,14 +2,16 @@
 
 import ast
 import re
+from collections.abc import Mapping, Sequence
 from random import Random
 from textwrap import indent
 
 from fuzzgen.generate.rewrites import flow, names, scalars
-from fuzzgen.generate.rewrites.sites import STEP, Function, Site, Source
+from fuzzgen.generate.rewrites.sites import STEP, Edit, Function, Site, Source
 from fuzzgen.generate.rewrites.value_types import INDEX
 
 _LONGEST_REGION = 6
+_IN_CORE = ("@pl.function(type=pl.FunctionType.InCore)", "@pl.jit.incore")
 # These must stand first or in one function. A task's id is known only in the scope that submits it.
 _BOUND_TO_ITS_FUNCTION = re.compile(
     r"pl\.(func_attr|dump_tag|system\.|(tile\.)?t(push|pop|free)|reserve_buffer|import_peer|ai[cv]_|prefetch|array\.)"
@@ -61,15 +63,44 @@ def _outlined(site: Site, longest: int, name: str) -> Source | None:
         run = site.block[site.index : site.index + length]
         if not all(map(_can_move, run)) or _BOUND_TO_ITS_FUNCTION.search(source.lines(run)):
             continue
-        read, defined = flow.inputs_and_definitions(run)
-        outputs = sorted(flow.binds(*run) & site.read_after(length))
-        inputs = sorted((read & function.locals) | (set(outputs) - defined))
-        if definition := _definition(function, name, inputs, outputs, source.lines(run)):
-            call = f"{'self.' * function.is_method}{name}({', '.join(inputs)})\n"
-            line = f"{', '.join(outputs)} = {call}" if outputs else call
-            edits = source.before(function.node, definition), source.replacing_lines(run, line)
+        inputs, outputs = _interface(site, run)
+        if definition := _inline_definition(function, name, inputs, outputs, source.lines(run)):
+            edits = source.before(function.node, definition), _calling(site, run, name, inputs, outputs)
             return source.edited(*edits, lineage=source.lineage.with_aliases(outputs if function.decorators else ()))
     return None
+
+
+def in_core_function(site: Site, random: Random) -> Source | None:
+    """Moves the body of a plain `pl.at` scope into an in-core function."""
+    function, source, scope = site.function, site.source, site.statement
+    if site.header != "pl.at(level=pl.Level.CORE_GROUP)" or not isinstance(scope, ast.With) or not function.decorators:
+        return None
+    inputs, outputs = _interface(site, [scope])
+    types = _types_of(function, inputs + outputs)
+    if not types or not outputs or scope.items[0].optional_vars or not source.starts_its_line(scope.body[0]):
+        return None
+    written = flow.binds(scope).intersection(inputs)
+    if set(outputs) != written or not all(types[each].startswith("pl.Tensor") for each in written):
+        return None
+    # A bare store writes to a tensor without binding its name.
+    if any(isinstance(each, ast.Expr) for each in flow.statements(scope.body)):
+        return None
+    parameters = {each: f"pl.InOut[{types[each]}]" if each in written else types[each] for each in inputs}
+    name = source.fresh_name("helper", random)
+    definition = _definition(function, _IN_CORE, name, parameters, outputs, source.lines(scope.body))
+    return source.edited(source.before(function.node, definition), _calling(site, [scope], name, inputs, outputs))
+
+
+def _interface(site: Site, run: Sequence[ast.stmt]) -> tuple[list[str], list[str]]:
+    """Returns the names that the statements from the site on need, and those that they must give back."""
+    read, defined = flow.inputs_and_definitions(run)
+    outputs = sorted(flow.binds(*run) & site.read_after(len(run)))
+    return sorted((read & site.function.locals) | (set(outputs) - defined)), outputs
+
+
+def _calling(site: Site, run: Sequence[ast.stmt], name: str, inputs: list[str], outputs: list[str]) -> Edit:
+    call = f"{'self.' * site.function.is_method}{name}({', '.join(inputs)})\n"
+    return site.source.replacing_lines(run, f"{', '.join(outputs)} = {call}" if outputs else call)
 
 
 def _can_move(statement: ast.stmt) -> bool:
@@ -78,25 +109,60 @@ def _can_move(statement: ast.stmt) -> bool:
     return not (flow.leaves(statement) or flow.is_yield(statement) or is_condition or is_empty)
 
 
-def _definition(function: Function, name: str, inputs: list[str], outputs: list[str], body: str) -> str | None:
+def _inline_definition(function: Function, name: str, inputs: list[str], outputs: list[str], body: str) -> str | None:
     """Returns None if it needs a type that is not known."""
-    body = indent(body + (f"return {', '.join(outputs)}\n" if outputs else ""), STEP)
-    decorators, types = function.source.forms.inline_decorators, function.types
+    decorators = function.source.forms.inline_decorators
     if decorators is None:
-        return f"def {name}({', '.join(inputs)}):\n{body}\n\n"
-    # A type that names a local, such as a valid shape, would mean nothing in the signature.
-    if any(each not in types or function.locals & set(re.findall(r"\w+", types[each])) for each in inputs + outputs):
+        return f"def {name}({', '.join(inputs)}):\n{_returning(body, outputs)}\n\n"
+    if (types := _types_of(function, inputs + outputs)) is None:
         return None
-    of_method, of_jit = decorators
-    parameters = [f"{each}: {types[each]}" for each in inputs]
-    if not function.is_method:
-        # `@pl.jit` works out the types of parameters itself, and only for scalars and for tensors in memory.
-        if any(each in function.source.lineage.types or types[each].startswith("pl.Tile") for each in inputs):
-            return None
+    # `@pl.jit` works out the types of parameters itself, and only for scalars and for tensors in memory.
+    on_chip = (each in function.source.lineage.types or types[each].startswith("pl.Tile") for each in inputs)
+    if not function.is_method and any(on_chip):
+        return None
+    return _definition(function, decorators, name, {each: types[each] for each in inputs}, outputs, body)
+
+
+def _types_of(function: Function, names: list[str]) -> dict[str, str] | None:
+    """A type that names a local, such as a valid shape, would mean nothing in a signature."""
+    types = {each: function.types.get(each, "") for each in names}
+    is_known = all(each and not function.locals & set(re.findall(r"\w+", each)) for each in types.values())
+    return types if is_known else None
+
+
+def _definition(
+    caller: Function, decorators: tuple[str, str], name: str, types: Mapping[str, str], outputs: list[str], body: str
+) -> str:
+    """`types` has those of the parameters."""
+    (of_method, of_jit), body = decorators, _returning(body, outputs)
+    parameters = [f"{each}: {annotation}" for each, annotation in types.items()]
+    if not caller.is_method:
         return f"{of_jit}\ndef {name}({', '.join(parameters)}):\n{body}\n\n"
-    results = ", ".join(types[each] for each in outputs)
+    results = ", ".join(caller.types[each] for each in outputs)
     returns = f" -> tuple[{results}]" if len(outputs) > 1 else f" -> {results}" * len(outputs)
     return f"{of_method}\ndef {name}({', '.join(['self', *parameters])}){returns}:\n{body}\n"
+
+
+def _returning(body: str, outputs: list[str]) -> str:
+    return indent(body + (f"return {', '.join(outputs)}\n" if outputs else ""), STEP)
+
+
+def returned_call(site: Site, random: Random) -> Source | None:
+    """Writes the call that a function ends with in its `return`."""
+    source = site.source
+    match site.block[site.index :]:
+        case [ast.Assign(targets=[names], value=ast.Call() as call), ast.Return(value=ast.expr() as value)] as pair:
+            if source.code(names) == source.code(value) and not flow.is_yield(site.statement):
+                return source.edited(source.replacing_lines(pair, f"return {source.code(call)}\n"))
+    return None
+
+
+def docstring(site: Site, random: Random) -> Source | None:
+    """Gives the function a docstring, or writes a string as a comment before the statement."""
+    if site.is_launched or not _can_move(site.statement) or "func_attr" in site.source.words:
+        return None
+    text = random.choice(('"""One step."""', '"""计算一块。\n\nfor i in pl.range(2): return x\n"""'))
+    return site.source.edited(site.source.before(site.statement, f"{text}\n"))
 
 
 def constant_argument(site: Site, random: Random) -> Source | None:

@@ -8,6 +8,7 @@ from fuzzgen.generate.rewrites.sites import STEP, Site, Source
 from fuzzgen.generate.rewrites.value_types import INDEX, INT32, is_index, is_runtime_index
 
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _MIRRORED = str.maketrans("<>", "><")
 _CONDITIONS = (
     "{a} - {b} {relation} 0",
@@ -72,6 +73,44 @@ def signed_condition(site: Site, random: Random) -> Source | None:
     )
 
 
+def negated_condition(site: Site, random: Random) -> Source | None:
+    """Writes `a < b` as `not a >= b`, or tests `a >= b` and swaps the arms."""
+    source, branch = site.source, site.statement
+    match branch:
+        case ast.If(test=ast.Compare(left=left, ops=[op], comparators=[right]) as test) if type(op) in _RELATIONS:
+            # With a NaN, neither of two opposite tests holds.
+            if not is_runtime_index(left, site.function.types) or not is_index(right, site.function.types):
+                return None
+            opposite = f"{source.code(left)} {_OPPOSITES[_RELATIONS[type(op)]]} {source.code(right)}"
+            arms = branch.body, branch.orelse
+            if not (all(arms) and all(source.starts_its_line(arm[0]) for arm in arms)) or random.random() < 0.5:
+                return source.edited(source.replacing(test, f"not {opposite}"))
+            swapped = (source.replacing_lines(arm, source.lines(other)) for arm, other in (arms, arms[::-1]))
+            return source.edited(source.replacing(test, opposite), *swapped)
+    return None
+
+
+def named_condition(site: Site, random: Random) -> Source | None:
+    """Gives a branch's test a name, on the line before."""
+    source, test = site.source, site.statement.test if isinstance(site.statement, ast.If) else None
+    if not isinstance(test, ast.Compare) or not is_runtime_index(test.left, site.function.types):
+        return None
+    return _with_a_name(site, test, source.fresh_name("flag", random))
+
+
+def local_constant(site: Site, random: Random) -> Source | None:
+    """Gives a constant offset a name, on the line before."""
+    constants = [each for each in offsets(site) if isinstance(each, ast.Constant)]
+    if not constants or site.is_launched:
+        return None
+    return _with_a_name(site, random.choice(constants), site.source.fresh_name("at", random))
+
+
+def _with_a_name(site: Site, part: ast.expr, name: str) -> Source:
+    source = site.source
+    return source.edited(source.before(site.statement, f"{name} = {source.code(part)}\n"), source.replacing(part, name))
+
+
 def signed_offset(site: Site, random: Random) -> Source | None:
     """Computes an offset by way of values that may be negative."""
     found = [each for each in offsets(site) if is_runtime_index(each, site.function.types)]
@@ -99,8 +138,7 @@ def _named(site: Site, random: Random, may_be_negative: bool) -> Source | None:
     parts = [each for each in parts if is_runtime_index(each, types) and ("-" in source.code(each)) is may_be_negative]
     if not parts or site.is_launched:
         return None
-    part, name = random.choice(parts), source.fresh_name("at", random)
-    return source.edited(source.before(site.statement, f"{name} = {source.code(part)}\n"), source.replacing(part, name))
+    return _with_a_name(site, random.choice(parts), source.fresh_name("at", random))
 
 
 def rebound_scalar(site: Site, random: Random) -> Source | None:

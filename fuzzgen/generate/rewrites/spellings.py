@@ -80,13 +80,24 @@ def _calls(site: Site) -> list[ast.Call]:
 
 def subscripts(site: Site) -> list[Edit]:
     """Writes `x[0:8, 16:32]` for a view at constant offsets."""
+    return _subscripts(site, at_runtime=False)
+
+
+def runtime_subscripts(site: Site) -> list[Edit]:
+    """Writes `x[i * 8:i * 8 + 8, 0:32]` for a view of a tensor in memory."""
+    return _subscripts(site, at_runtime=True)
+
+
+def _subscripts(site: Site, at_runtime: bool) -> list[Edit]:
     source, edits = site.source, []
     for call in (each for each in _calls(site) if flow.called(each) in source.forms.views):
         match _arguments(call):
             case [ast.Name(id=name), ast.List(elts=shape), ast.List(elts=offsets)] if len(shape) == len(offsets):
                 bounds = [(source.code(start), source.code(side)) for start, side in zip(offsets, shape, strict=True)]
-                if all(start.isdigit() and side.isdigit() for start, side in bounds):
-                    slices = (f"{start}:{int(start) + int(side)}" for start, side in bounds)
+                is_constant = all(start.isdigit() for start, _ in bounds)
+                fits = not is_constant and name in site.function.parameters if at_runtime else is_constant
+                if fits and all(side.isdigit() for _, side in bounds):
+                    slices = (f"{a}:{int(a) + int(n)}" if a.isdigit() else f"{a}:{a} + {n}" for a, n in bounds)
                     edits.append(source.replacing(call, f"{name}[{', '.join(slices)}]"))
     return edits
 

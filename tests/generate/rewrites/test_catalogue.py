@@ -21,7 +21,7 @@ from fuzzgen.generate.rewrites.catalogue import KINDS, applied, drawn, near
 from fuzzgen.generate.rewrites.sites import Source
 from fuzzgen.generate.rewrites.spellings import RESPELLINGS
 from fuzzgen.generate.rewrites.structure import ONE
-from fuzzgen.generate.whole_cases.respelling import spellings, with_rewrites
+from fuzzgen.generate.whole_cases.respelling import features_of_spelling, spellings, with_rewrites
 from fuzzgen.ir.case import Rewrite
 from fuzzgen.ir.types import Invalid
 from fuzzgen.kernel_facts.facts import facts_of
@@ -78,6 +78,7 @@ class Program:
 """
 SOURCE = Source(PROGRAM, TARGETS["pl"])
 PL_DIALECT = dialect_of("pl")
+WITH_THEIR_OWN_TESTS = ("changed_constants", "runtime_subscripts", "in_core_functions", *RESPELLINGS)
 
 
 def store(tile, offsets, tensor):
@@ -98,7 +99,7 @@ def result_of(text):
     return names["Program"]().main(np.arange(512.0).reshape(32, 16) ** 2, np.zeros((32, 16))).tolist()
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("changed_constants", *RESPELLINGS)])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in WITH_THEIR_OWN_TESTS])
 def test_a_rewrite_changes_the_text_and_not_the_result_wherever_it_applies(kind):
     texts = [each.text for each in near(SOURCE, 1, [kind])]
     assert texts
@@ -150,13 +151,25 @@ def test_they_reach_forms_that_people_write(kinds, form):
     [
         ("nested_calls", "b = pypto.mul(pypto.view(x, [8], [4]), x)"),
         ("subscripts", "a = x[4:12]"),
+        ("runtime_subscripts", "c = x[n * 8:n * 8 + 8]"),
         ("operators", "b = a * x"),
         ("keywords", "b = pypto.mul(a, other=x)"),
     ],
 )
 def test_a_syntax_variant_can_change_one_statement_of_a_hand_written_program(kind, line):
-    text = "def kernel(x):\n    a = pypto.view(x, [8], [4])\n    b = pypto.mul(a, x)\n    return b\n"
+    body = ["a = pypto.view(x, [8], [4])", "b = pypto.mul(a, x)", "c = pypto.view(x, [8], [n * 8])", "return b, c"]
+    text = "\n    ".join(["def kernel(x, n):", *body])
     assert f"    {line}\n" in next(near(Source(text, TARGETS["cann"]), 3, [kind])).text
+
+
+def test_a_scope_becomes_an_in_core_function_that_declares_what_it_writes():
+    scope = "with pl.at(level=pl.Level.CORE_GROUP):\n        y = pl.assemble(y, pl.neg(x), [0, 0])"
+    text = f"@pl.jit\ndef main(x: {TENSOR}, y: pl.Out[{TENSOR}]):\n    {scope}\n    return y\n"
+    changed = next(near(SOURCE.again(text), 1, ["in_core_functions"])).text
+    assert re.match(
+        r"@pl.jit.incore\ndef (helper_\d+)\(x: pl.Tensor.*, y: pl.InOut\[(?s:.*)\n    y = \1\(x, y\)", changed
+    )
+    assert not list(near(SOURCE.again(text.replace("y = pl.assemble", "pl.assemble")), 1, ["in_core_functions"]))
 
 
 def test_the_functions_of_a_script_that_are_not_kernels_stay_as_they_are():
@@ -201,6 +214,8 @@ def test_one_evaluation_serves_many_spellings_and_planners_but_none_with_a_known
     )
     assert len({bare_text(each) for each in programs}) == 10
     assert {each.case.planner for each in programs} == {"PYPTO", "DSA_RP"}
+    assert all(features_of_spelling(each, plain) == each.features for each in programs)
+    assert any(each.case.variants for each in programs) and any(len(each.case.rewrites) > 2 for each in programs)
     assert all(each.outputs is plain.outputs for each in programs)
 
 

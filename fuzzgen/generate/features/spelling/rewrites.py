@@ -4,6 +4,7 @@ from fuzzgen.generate.builder.feature import Feature, Group
 from fuzzgen.generate.features.control_flow.branches import IF_INDEX
 from fuzzgen.generate.features.control_flow.indices import RUNTIME_SCALARS
 from fuzzgen.generate.features.control_flow.loops import CARRY_SWAP, FOR_LOOP
+from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_FUNCTIONS
 from fuzzgen.generate.features.spelling.syntax import JIT
 from fuzzgen.kernel_facts.facts import Facts
 
@@ -40,4 +41,15 @@ NAMED_SCALARS = rewrite_feature("named_scalars", "A part of a condition or an of
 NEGATIVE_SCALARS = rewrite_feature("negative_scalars", "An index that may be negative gets a name", IF_INDEX)
 REBOUND_SCALARS = rewrite_feature(
     "rebound_scalars", "A scalar or a parameter is assigned again in a branch", RUNTIME_SCALARS
+)
+RETURNED_CALLS = rewrite_feature("returned_calls", "`return f(x)`")
+DOCSTRINGS = rewrite_feature("docstrings", "A docstring, or a string between statements")
+COMPUTED_CONSTANTS = rewrite_feature("computed_constants", "`(32 // 2)` instead of `16`")
+LOCAL_CONSTANTS = rewrite_feature("local_constants", "A constant offset is a variable of the function")
+NEGATED_CONDITIONS = rewrite_feature(
+    "negated_conditions", "`not a >= b`, or the opposite test with swapped arms", IF_INDEX
+)
+NAMED_CONDITIONS = rewrite_feature("named_conditions", "A branch tests a variable that holds a comparison", IF_INDEX)
+RUNTIME_SUBSCRIPTS = rewrite_feature(
+    "runtime_subscripts", "`x[i:i + 8, 0:32]` instead of a call", TENSOR_FUNCTIONS, FOR_LOOP
 )

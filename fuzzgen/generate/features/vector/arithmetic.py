@@ -20,6 +20,8 @@ _OF_ONE_TYPE = (forms.UNARY, forms.BINARY, forms.SCALAR, forms.ROWWISE)
 _AXES = ((-1, forms.ROW_REDUCE, forms.ROW_EXPAND), (-2, forms.COLUMN_REDUCE, forms.COLUMN_EXPAND))
 _AWKWARD_CONSTANTS = (1e-7, 3e-7, 2.5e-6, 1e-3, 255.0, 4096.5, 1e5, 1e7, 1.0000001, 0.9999, 1 / 3)
 """Tiny, large and long ones, which a compiler may print, hash or compare with too few digits."""
+_BEYOND_NARROW_FLOATS = (1e-6, 3e-5, 1e-3, 1 / 3, 0.9999, 1.001, 1.00390625, 1.00048828125, 257.0, 2049.0)
+"""FP16 or BF16 holds these only as subnormal numbers, or must round them, some from just between two neighbours."""
 
 
 def constant(b: Builder, dtype: DType) -> int | float:
@@ -28,8 +30,8 @@ def constant(b: Builder, dtype: DType) -> int | float:
         return sign * b.rng.randint(1, 7)
     if b.settings.exact:
         return sign * b.rng.choice((0.25, 0.5, 1.0, 2.0, 3.0, 4.0))
-    if dtype is DType.FP32 and b.chance(0.12):
-        return sign * b.rng.choice(_AWKWARD_CONSTANTS)
+    if b.chance(0.12):
+        return sign * b.rng.choice(_AWKWARD_CONSTANTS if dtype is DType.FP32 else _BEYOND_NARROW_FLOATS)
     if b.chance(0.5):
         return sign * b.rng.randint(1, 24) / 8
     return sign * round(b.rng.uniform(0.1, 3), 2)
