@@ -173,6 +173,7 @@ class AlwaysRight(check.OneCompiler):
 @dataclass(frozen=True)
 class KillsItsWorkerOnce(Generated):
     marker: Path
+    most_spellings = 1
 
     def draw(self, number, focus, avoid):
         if number == 3 and not self.marker.exists():

@@ -45,7 +45,7 @@ def test_a_campaign_goes_on_after_sigkill_and_ctrl_c_and_leaves_no_process(tmp_p
         assert children
         _, alive = psutil.wait_procs(children, timeout=2)
         assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
-    total = state(tmp_path)["issued"] + 3
+    total = sum(state(tmp_path)["verdicts"].values()) + 3
     assert subprocess.run([*command, str(total)], **where).returncode == 0
     assert state(tmp_path)["verdicts"] == {"pass": total}
     assert (tmp_path / "campaign" / "report.html").exists()
