@@ -39,6 +39,7 @@ class Saved(BaseException):
 def save_first_launch(script, saved):
     from fuzzgen.run.scripts.running import enter, run_file
     from fuzzgen.targets.pl.capturing.device import MockDevice
+    from fuzzgen.targets.pl.capturing.install import install
 
     def save(launch):
         shutil.copytree(launch.folder, saved, dirs_exist_ok=True)
@@ -46,7 +47,8 @@ def save_first_launch(script, saved):
         (saved / "arguments.pickle").write_bytes(pickle.dumps(list(launch.before.values())))
         raise Saved
 
-    enter(script, MockDevice(save, ignores_profiling=True))
+    enter(script)
+    install(MockDevice(save, ignores_profiling=True))
     try:
         return run_file(script).output
     except Saved:

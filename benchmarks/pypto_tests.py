@@ -59,20 +59,22 @@ def pytest_collect_file(file_path, parent):
 def pytest_sessionstart(session):
     plugin = session.config.pluginmanager.get_plugin("fuzzgen-emulate")
 
-    def on_launch(launch):
+    judge = type(plugin.judge).__call__
+
+    def on_launch(_, launch):
         files = sorted([*launch.folder.glob("**/*.pto"), *launch.folder.glob("**/orchestration/*.cpp")])
         text = re.sub(r' loc\(".*|_inline\d+', "", "".join(file.read_text() for file in files))
         program = {"text": hashlib.sha256(text.encode()).hexdigest()}
         left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
         tally = plugin.judge.tally
         failure, without_meaning = tally.failure, len(tally.without_meaning)
-        plugin.judge(launch)
+        judge(plugin.judge, launch)
         signal.setitimer(signal.ITIMER_PROF, left)
         if tally.failure is not failure:
             program |= {"outcome": "fault" if launch.faults else "not its meaning", "detail": tally.failure.story()}
         launched.append({**program, "no_meaning": "".join(tally.without_meaning[without_meaning:])})
 
-    plugin.device.on_launch = on_launch
+    type(plugin.judge).__call__ = on_launch
     signal.signal(signal.SIGPROF, lambda *_: pytest.skip("too slow"))
 
 

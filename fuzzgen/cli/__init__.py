@@ -16,7 +16,7 @@ _COMMANDS = {
     "run": "Run generated modules on the compiler.",
     "judge": "Compare the latencies of two runs.",
     "fuzz": "Run a campaign that finds, reduces and de-duplicates bugs.",
-    "check": "Run a hand-written program or script on the emulator.",
+    "check": "Run a hand-written program or script, and say whose fault a failure is.",
     "reduce": "Shrink one failing case or hand-written program.",
     "diff": "Say what a change to the compiler broke, fixed or made slower.",
     "recheck": "Say which findings the installed compiler has fixed.",

@@ -1,5 +1,7 @@
-"""`fuzzgen check`: runs a hand-written program or script on the emulator."""
+"""`fuzzgen check`: runs a hand-written program or script with no NPU."""
 
+import json
+import time
 from pathlib import Path
 
 import click
@@ -9,8 +11,9 @@ from fuzzgen.errors import NothingMeasured
 from fuzzgen.run.outcome import FAILING
 from fuzzgen.run.scripts.check import check
 from fuzzgen.run.scripts.request import CheckRequest
-from fuzzgen.store.files import check_writable
+from fuzzgen.store.files import check_writable, writing
 from fuzzgen.targets.driver import Verdict
+from fuzzgen.triage.workarounds import with_workaround
 
 
 @click.command()
@@ -20,12 +23,41 @@ from fuzzgen.targets.driver import Verdict
     type=click.Path(dir_okay=False, resolve_path=True, path_type=Path),
     help="Write the modelled timeline of the first launch here, for Perfetto.",
 )
+@click.option(
+    "--keep",
+    metavar="DIR",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    help="Keep the emitted files, which messages cite, in this folder.",
+)
+@click.option(
+    "--search",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86_400),
+    callback=options.a_number,
+    default=30.0,
+    show_default=True,
+    help="CPU time for finding a way round a bug of the compiler.",
+)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @options.script_timeout
-def command(request: CheckRequest, timeout: float) -> None:
-    """Run a hand-written program or script on the emulator."""
+def command(request: CheckRequest, search: float, form: str, timeout: float) -> None:
+    """Run a hand-written program or script with no NPU, and say whose fault a failure is."""
     if request.trace:
         check_writable(request.trace)
-    checked = check(request, timeout)
-    click.echo(f"{request.path}: {checked.story()}")
+    if request.keep:
+        with writing(request.keep):
+            request.keep.mkdir(parents=True, exist_ok=True)
+    start, doing = time.monotonic(), [""]
+    with options.live_view(lambda: f"{request.path}: {doing[0]} ({time.monotonic() - start:.0f} s)") as show:
+
+        def progress(text: str) -> None:
+            doing[0] = text
+            show()
+
+        checked = with_workaround(request, check(request, timeout, progress), search, progress)
+    if form == "json":
+        click.echo(json.dumps({"file": str(request.path), **checked.to_json()}, indent=2))
+    else:
+        click.echo(f"{request.path}: {checked.story()}")
     if checked.outcome.verdict is not Verdict.PASS:
         raise SystemExit(1 if checked.outcome.verdict in FAILING else NothingMeasured.exit_status)

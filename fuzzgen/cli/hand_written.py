@@ -10,8 +10,9 @@ from typing import Any
 import click
 
 from fuzzgen.cli.options import a_number
-from fuzzgen.run.scripts.request import CheckRequest
+from fuzzgen.run.scripts.request import PLANNER, CheckRequest
 from fuzzgen.targets.pl.rules.limits import BACKENDS
+from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS, OPTIONS
 
 _LARGEST_SIZE = 1 << 24
 _DIM = re.compile(r"(\w+)=([0-9]{1,9}(?:,[0-9]{1,9})*)")
@@ -41,6 +42,11 @@ _PARAMETERS = (
     click.argument("script_arguments", metavar="[-- SCRIPT ARGS]", nargs=-1, type=click.UNPROCESSED),
     click.option("--entry", metavar="NAME", help="The @pl.program class or @pl.jit function, if the file has several."),
     click.option("--golden", metavar="NAME", help="A function in the file that turns the inputs into the outputs."),
+    click.option(
+        "--inputs",
+        metavar="NAME",
+        help="A dict in the file, or a function that returns one, with contracts or values for some parameters.",
+    ),
     _tolerance("--rtol"),
     _tolerance("--atol"),
     click.option(
@@ -56,6 +62,25 @@ _PARAMETERS = (
     ),
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For drawn inputs."),
     click.option(
+        "--planner", type=click.Choice(MEMORY_PLANNERS, case_sensitive=False), help="Compile with this memory planner."
+    ),
+    click.option(
+        "--option",
+        "switches",
+        type=click.Choice([*OPTIONS, *(f"no-{name}" for name in OPTIONS)]),
+        multiple=True,
+        help="Turn this option of the compiler on or off.",
+    ),
+    click.option(
+        "--memory",
+        metavar="GB",
+        type=click.FloatRange(1, 1e6),
+        callback=a_number,
+        default=CheckRequest.memory,
+        show_default=True,
+        help="The most memory that the file may take.",
+    ),
+    click.option(
         "--trust-script", is_flag=True, help="Where the source has no meaning, take the script's checks as they are."
     ),
 )
@@ -65,7 +90,10 @@ def file_and_options(command: Callable[..., None]) -> Callable[..., None]:
     """The command gets them as one `CheckRequest`."""
 
     @wraps(command)
-    def with_request(**given: Any) -> None:
+    def with_request(planner: str | None, switches: tuple[str, ...], **given: Any) -> None:
+        given["settings"] = {name.removeprefix("no-"): name in OPTIONS for name in switches}
+        if planner:
+            given["settings"][PLANNER] = planner
         request = CheckRequest(
             **{field.name: given.pop(field.name) for field in fields(CheckRequest) if field.name in given}
         )

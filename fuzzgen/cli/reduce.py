@@ -51,12 +51,13 @@ def _failing_file(request: CheckRequest, timeout: float) -> Failing:
     # LibCST is slow to import, and other cases may not need it.
     from fuzzgen.run.scripts.check import pl_runner, run_check, value_options
 
+    runner = pl_runner()
     checked = run_check(request, _SECONDS)
     if checked.outcome.verdict not in FAILING:
         raise NothingMeasured(f"{request.path}: there is nothing to reduce: {checked.story()}")
     if checked.captured is None:
         raise NothingMeasured(f"{request.path}: no program in it shows a compiler's fault: {checked.story()}")
-    outcome = pl_runner().check(checked.captured.job(), value_options(timeout))
+    outcome = runner.check(checked.captured.job(), value_options(timeout))
     if outcome.verdict is not checked.outcome.verdict or outcome.stage == PARSE:
         raise NothingMeasured(
             f"{request.path}: it fails with `{checked.outcome.failure}`, but fuzzgen reduces its printed IR, "

@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 LastActivity = Callable[[Path], Activity | None]
 """Finds out from a stopped child's scratch folder what it was doing, where the child could not say."""
+OnWait = Callable[[Activity], None] | None
+"""Is told each second what the child is doing."""
 
 _DEFAULT_CAPS = Caps()
 _MOST_GROWTH = 512 << 20
@@ -75,11 +77,11 @@ class Child:
         """It is alive, and it is a child of this process."""
         return self in _running and not self._pipe.poll()
 
-    def call(self, request: object, seconds: float) -> Any:
+    def call(self, request: object, seconds: float, on_wait: OnWait = None) -> Any:
         """A death, a hang or an exception is raised as a `Failure`, a fault of the machine as `NothingMeasured`."""
         scratch = make_scratch()
         try:
-            answer = self._ask(request, scratch, seconds)
+            answer = self._ask(request, scratch, seconds, on_wait)
         except Failure:
             require_room(scratch)
             raise
@@ -104,10 +106,10 @@ class Child:
         self._pipe.close()
         self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
-    def _ask(self, request: object, scratch: Path, seconds: float) -> Any:
+    def _ask(self, request: object, scratch: Path, seconds: float, on_wait: OnWait) -> Any:
         try:
             self._pipe.send((scratch, request))
-            if not self._answers_within(seconds):
+            if not self._answers_within(seconds, on_wait):
                 what = f"gave no answer in {seconds:g} s."
                 raise self._stopped(scratch, Verdict.TIMEOUT, "no answer", what)
             answer = self._pipe.recv()
@@ -122,13 +124,15 @@ class Child:
             raise answer.error
         return answer
 
-    def _answers_within(self, seconds: float) -> bool:
+    def _answers_within(self, seconds: float, on_wait: OnWait) -> bool:
         """Time in which other processes had the cores does not count."""
         start, waited_before = time.monotonic(), seconds_without_a_core(self._pid)
         left = seconds
         while left > 0:
-            if self._pipe.poll(max(left, _POLL_SECONDS)):
+            if self._pipe.poll(max(min(left, 1) if on_wait else left, _POLL_SECONDS)):
                 return True
+            if on_wait:
+                on_wait(self._board.read())
             waited = seconds_without_a_core(self._pid) - waited_before
             left = seconds - (time.monotonic() - start - waited)
         return False
@@ -191,10 +195,16 @@ class Child:
             time.sleep(_POLL_SECONDS)
 
 
-def isolated(function: Callable[[], T], seconds: float, memory: int | None = _DEFAULT_CAPS.memory) -> T:
+def isolated(
+    function: Callable[[], T],
+    seconds: float,
+    memory: int | None = _DEFAULT_CAPS.memory,
+    last_activity: LastActivity = lambda _: None,
+    on_wait: OnWait = None,
+) -> T:
     """Returns the function's result, from a child that leaves no process behind. It raises as `Child.call` does."""
-    with closing(Child(lambda _: function(), Caps(memory, ends_descendants=True))) as child:
-        result: T = child.call(None, seconds)
+    with closing(Child(lambda _: function(), Caps(memory, ends_descendants=True), last_activity)) as child:
+        result: T = child.call(None, seconds, on_wait)
         return result
 
 

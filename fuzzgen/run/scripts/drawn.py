@@ -5,32 +5,32 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pypto import ir
 
 from fuzzgen.emulator import Malformed
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.run.outcome import FAILING, Outcome
-from fuzzgen.run.scripts.captured import INTERPRETER
+from fuzzgen.run.scripts.blame.audits import rounding_of
+from fuzzgen.run.scripts.blame.disagreements import of_disagreement
+from fuzzgen.run.scripts.blame.disputes import Dispute
 from fuzzgen.run.scripts.comparing import (
-    MEANING,
     Comparison,
     compare_with_meaning,
-    meaning_of,
     mismatch_with,
     transfer_notes,
     unwritten_elements,
 )
 from fuzzgen.run.scripts.golden import Golden
-from fuzzgen.run.scripts.request import Checked, CheckRequest
+from fuzzgen.run.scripts.judging import MEANING
+from fuzzgen.run.scripts.launches import blamed
+from fuzzgen.run.scripts.request import Blame, Checked, CheckRequest, Party
 from fuzzgen.run.scripts.sizes import sizes_for, trials
-from fuzzgen.targets.activity import doing
 from fuzzgen.targets.driver import Verdict
-from fuzzgen.targets.pl.capturing.definitions import DRAWS, draw_arguments
+from fuzzgen.targets.pl.capturing.definitions import DRAWS, draw_arguments, named
 from fuzzgen.targets.pl.capturing.device import Launch, MockDevice, entry_of, signature_in
 from fuzzgen.targets.pl.capturing.dimensions import dynamic_names, tile_sizes
 from fuzzgen.targets.pl.capturing.install import load
-from fuzzgen.targets.pl.interpreter.values import NoMeaning
+from fuzzgen.targets.pl.interpreter.values import is_float
 
 _DIM_HINT = "If the kernel takes only some sizes, name them with --dim NAME=SIZES."
 
@@ -39,7 +39,7 @@ _DIM_HINT = "If the kernel takes only some sizes, name them with --dim NAME=SIZE
 class _Trial:
     sizes: Mapping[str, int]
     checked: Checked
-    comparison: Comparison
+    launch: Launch
     unwritten: Mapping[str, int]
     """The elements of each output that get no value, where no golden says which ones must."""
 
@@ -50,12 +50,13 @@ class DrawnCheck:
         request: CheckRequest,
         device: MockDevice,
         folder: Path,
-        golden: Callable[..., Any] | None,
+        names: Mapping[str, Any],
         on_launch: Callable[[Launch], None],
     ) -> None:
-        """`folder` has the compiled program. `on_launch` is given the launch that decides each size."""
-        self._request, self._device, self._folder, self._golden = request, device, folder, golden
-        self._on_launch = on_launch
+        """`folder` has the compiled program, and `names` are the file's. `on_launch` gets one launch of each size."""
+        self._request, self._device, self._folder, self._on_launch = request, device, folder, on_launch
+        self._golden = None if request.golden is None else named(request.path, names, "--golden", request.golden)
+        self._inputs = {} if request.inputs is None else named(request.path, names, "--inputs", request.inputs)
         compilation = device.compilation_of(folder)
         assert compilation is not None
         try:
@@ -72,6 +73,10 @@ class DrawnCheck:
         for sizes in trials(choices):
             trial = self._try(sizes)
             done.append(replace(trial, checked=_beside_first(trial, done[0])) if done else trial)
+            blame = trial.checked.blame
+            if len(done) == 1 and len(choices) > len(self._request.dims) and blame and blame.depends_on_inputs:
+                # Nothing shows that the program is meant for even these sizes.
+                return _unsuitable(trial.checked, _DIM_HINT).with_notes(f"Sizes: {_spelled(sizes)}.")
             if done[-1].checked.outcome.verdict in FAILING:
                 break
         passed = [trial for trial in done if trial.checked.outcome.verdict is Verdict.PASS]
@@ -97,27 +102,51 @@ class DrawnCheck:
 
     def _try(self, sizes: Mapping[str, int]) -> _Trial:
         """Other inputs are drawn if the first give no verdict."""
-        seed = self._request.seed
+        seed, own = self._request.seed, self._own_inputs(sizes)
         for description, draw in DRAWS.items():
             launches: list[Launch] = []
             self._device.on_launch = launches.append
-            given = draw_arguments(self._parameters, self._function, sizes, draw, seed)
+            given = draw_arguments(self._parameters, self._function, sizes, draw, seed, own)
             self._device.launch(load(self._folder)[0], given)
             (launch,) = launches
             comparison = compare_with_meaning(launch)
-            checked = self._verdict(launch, comparison).with_notes(f"Inputs: {description}, seed {seed}.")
-            if checked.outcome.verdict is not Verdict.INCONCLUSIVE:
+            drawn = f"{self._request.inputs}, and else {description}" if own else description
+            checked = self._verdict(launch, comparison).with_notes(f"Inputs: {drawn}, seed {seed}.")
+            if (
+                not (is_suspect := self._may_not_suit(checked, own))
+                and checked.outcome.verdict is not Verdict.INCONCLUSIVE
+            ):
                 break
+            checked = _unsuitable(checked, is_suspect) if is_suspect else checked
         self._on_launch(launch)
-        return _Trial(sizes, checked, comparison, {} if self._golden else unwritten_elements(launch))
+        return _Trial(sizes, checked, launch, {} if self._golden else unwritten_elements(launch))
+
+    def _own_inputs(self, sizes: Mapping[str, int]) -> Mapping[str, Any]:
+        place, inputs = f"{self._request.path}: --inputs {self._request.inputs}", self._inputs
+        try:
+            inputs = inputs(**sizes) if callable(inputs) else inputs
+        except Exception as error:
+            raise InputError(
+                f"{place}: called with ({_spelled(sizes)}), it raised {type(error).__name__}: {error}"
+            ) from None
+        if not isinstance(inputs, Mapping):
+            raise InputError(f"{place}: it must give a dict by the names of parameters, not {type(inputs).__name__}")
+        return inputs
+
+    def _may_not_suit(self, checked: Checked, own: Mapping[str, Any]) -> str:
+        """Drawn integers may be indices or counts, so a source that goes astray with them may still be right."""
+        names = [
+            each.name
+            for each in self._parameters
+            if each.direction != "Out" and each.name not in own and not is_float(each.dtype) and each.dtype.itemsize > 1
+        ]
+        if names and checked.blame is not None and checked.blame.depends_on_inputs:
+            return f"Give {', '.join(names)} with --inputs, or call it from a script."
+        return ""
 
     def _verdict(self, launch: Launch, comparison: Comparison) -> Checked:
-        if comparison.mistake:
-            message = f"The drawn inputs may not suit the program: {comparison.mistake}."
-            checked = Checked.inconclusive("unsuitable inputs", f"{message} Call it from a script with your own.")
-            return replace(checked, line=launch.faults[0].origin)
         if comparison.failure is not None:
-            return comparison.failure
+            return blamed(launch, comparison.failure) if self._request.explains else comparison.failure
         if self._golden is not None and launch.before is not None:
             return self._by_golden(launch, comparison, self._golden)
         for name, count in unwritten_elements(launch).items():
@@ -136,14 +165,13 @@ class DrawnCheck:
         place = f"{request.path}: --golden {request.golden}"
         golden = Golden(place, function, inputs, outputs, request.rtol, request.atol)
         source = ir.python_print(self._program, format=False)
-        expectation = golden.expectation(launch.before, launch.after, _rounding(launch), source)
+        expectation = golden.expectation(launch.before, launch.after, rounding_of(launch), source)
         tolerance = expectation.reference.typical_tolerance()
         description = f"{request.golden}(), with a tolerance of {tolerance:.2g} (the median)"
         if wrong := mismatch_with(launch, expectation.reference, description):
-            if comparison.unchecked:
-                return wrong
-            note = "The results are what the source means, so the source and the golden differ."
-            return replace(wrong, captured=None).with_notes(note)
+            name = next(iter(expectation.reference.wrong_elements(launch.before, launch.after)))
+            dispute = Dispute.of(name, launch.after[name], expectation.reference.expected[name])
+            return wrong.blaming(of_disagreement(launch, dispute)) if request.explains else wrong
         reasons = {name: why for name, why in comparison.unchecked.items() if name not in expectation.written}
         if not expectation.written:
             reasons = {"": f"{request.golden}() gives only NaN, or changes nothing"}
@@ -153,28 +181,21 @@ class DrawnCheck:
         return Checked(Outcome(Verdict.PASS), description if comparison.unchecked else f"{description}, and {MEANING}")
 
 
-def _rounding(launch: Launch) -> dict[str, Any]:
-    """Returns how far each output may be from a golden, where the meaning of the source can tell."""
-    try:
-        with doing(INTERPRETER):
-            expectation = meaning_of(launch).golden_expectation()
-    except NoMeaning:
-        return {}
-    # Where the source leaves a value undefined and the golden wants one, the source is wrong.
-    tolerances = {name: np.nan_to_num(each, posinf=0) for name, each in expectation.reference.tolerances.items()}
-    return {name: tolerances[name] for name in tolerances.keys() - expectation.loose()}
+def _unsuitable(checked: Checked, advice: str) -> Checked:
+    assert checked.blame is not None
+    blame = Blame(Party.INPUTS, f"The drawn inputs may not suit the program. {advice}", checked.line)
+    return Checked.inconclusive("unsuitable inputs", checked.blame.why).blaming(blame)
 
 
 def _beside_first(trial: _Trial, first: _Trial) -> Checked:
-    """What a program does right at one size and not at another is a mistake, and not the fault of the inputs."""
+    """An output that is whole at one size and not at another shows a mistake, even with no golden."""
     if first.checked.outcome.verdict is not Verdict.PASS or trial.checked.outcome.verdict in FAILING:
         return trial.checked
-    if trial.comparison.failure is not None:
-        return trial.comparison.failure
     for name, count in trial.unwritten.items():
         if name not in first.unwritten:
             message = f"{count} elements of {name} get no value, though all of them do at {_spelled(first.sizes)}."
-            return Checked(Outcome(Verdict.MISMATCH, "part of an output is not written", message))
+            failed = Checked(Outcome(Verdict.MISMATCH, "part of an output is not written", message))
+            return failed.blaming(of_disagreement(trial.launch, None))
     return trial.checked
 
 

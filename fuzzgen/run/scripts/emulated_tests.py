@@ -5,25 +5,30 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from fuzzgen.emulator.errors import EmulatorError, Unsupported
+from fuzzgen.emulator.errors import EmulatorError, Malformed, Unsupported
 from fuzzgen.errors import NothingMeasured
+from fuzzgen.targets.registry import installed
 
 if TYPE_CHECKING:
-    from fuzzgen.run.scripts.launches import LaunchJudge, Tally
-    from fuzzgen.targets.pl.capturing.device import MockDevice
+    from fuzzgen.run.scripts.judging import Judge, Tally
 
 _LAUNCHES = "fuzzgen_launches"
 """An attribute of a test's report. xdist sends it to the controlling process with the rest."""
 
 
 def emulated_tests() -> "EmulatedTests":
-    try:
-        import pypto.language  # noqa: F401
-    except ImportError as error:
-        raise pytest.UsageError(
-            f"--fuzz-emulate needs the pl compiler, github.com/hw-native-sys/pypto, which does not load ({error}). "
-            "The emulator cannot run programs for the pypto of PyPI, which is the cann target."
-        ) from None
+    """The imports wait until the compiler is known, since each loads its own."""
+    target = installed()
+    if target is None:
+        raise pytest.UsageError("--fuzz-emulate needs a compiler, and no pypto is installed. See `fuzzgen doctor`.")
+    if target.name == "cann":
+        from fuzzgen.run.scripts.cann_kernels import KernelJudge
+
+        try:
+            kernels = KernelJudge()
+        except NothingMeasured as error:
+            raise pytest.UsageError(f"--fuzz-emulate: {error}") from None
+        return EmulatedTests(kernels, kernels.errors)
     from fuzzgen.run.scripts.launches import LaunchJudge
     from fuzzgen.targets.pl.capturing.device import MockDevice
     from fuzzgen.targets.pl.capturing.install import install
@@ -31,12 +36,14 @@ def emulated_tests() -> "EmulatedTests":
     judge = LaunchJudge()
     device = MockDevice(judge)
     install(device)
-    return EmulatedTests(device, judge)
+    return EmulatedTests(judge, device.errors)
 
 
 class EmulatedTests:
-    def __init__(self, device: "MockDevice", judge: "LaunchJudge") -> None:
-        self.device, self.judge = device, judge
+    def __init__(self, judge: "Judge", errors: "list[Unsupported | Malformed]") -> None:
+        """`errors` gets one for each launch that cannot be run."""
+        self.judge, self._errors = judge, errors
+        judge.comparisons.watch()
         self.last_tally = judge.tally
         """Of the report that was made last."""
         self._skipped = False
@@ -54,19 +61,20 @@ class EmulatedTests:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        if call.when == "setup" and call.excinfo is None and not self.device.errors:
+        if call.when == "setup" and call.excinfo is None and not self._errors:
             # The test has yet to check what its fixtures launched.
             return (yield)
         fails = call.excinfo is not None and not isinstance(call.excinfo.value, pytest.skip.Exception)
         self.judge.own_checks.end_copy(fails)
+        blame = self._blame_for(call.excinfo.value) if fails and call.excinfo else None
         tally = self.last_tally = self.judge.take_tally()
         # The outcome is changed before pytest makes the report, so that an `xfail` mark still applies.
         if outcome := self._outcome(tally, call.excinfo):
             call.excinfo = _raised(outcome)
         report = yield
         setattr(report, _LAUNCHES, tally.launches)
-        if report.failed and tally.notes:
-            report.sections.append(("fuzzgen", "\n".join(tally.notes)))
+        if report.failed and (notes := [*filter(None, [blame]), *tally.notes]):
+            report.sections.append(("fuzzgen", "\n".join(notes)))
         return report
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -94,10 +102,18 @@ class EmulatedTests:
     def _checked_nothing(self) -> bool:
         return self._skipped and not self._checked
 
+    def _blame_for(self, error: BaseException) -> str:
+        """It is for a test that fails by its own checks."""
+        tally = self.judge.tally
+        if not tally.launches or tally.failure is not None or self._errors:
+            return ""
+        blame = self.judge.blame_for(error)
+        return f"{blame.story()}\nsource line: {blame.line}" if blame.line else blame.story()
+
     def _outcome(self, tally: "Tally", own: pytest.ExceptionInfo[BaseException] | None) -> BaseException | None:
         """Returns what the test is to raise in the place of `own`. None leaves its result as it is."""
-        errors: list[EmulatorError] = [*self.device.errors]
-        self.device.errors.clear()
+        errors: list[EmulatorError] = [*self._errors]
+        self._errors.clear()
         # A shared fixture runs once, and raises its error again for each later test.
         if own is not None and isinstance(own.value, EmulatorError):
             errors.append(own.value)

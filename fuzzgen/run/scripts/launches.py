@@ -1,53 +1,42 @@
-"""Judges the launches of a script or a test: by the meaning of the source, or else by testing its own checks."""
+"""Judges the launches of a script or a test on `pl`."""
 
 import textwrap
 import traceback
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import replace
 
-import numpy as np
-
-from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.outcome import FAILING, Outcome
 from fuzzgen.run.reference import Mask
+from fuzzgen.run.scripts.blame.disagreements import of_disagreement
+from fuzzgen.run.scripts.blame.launches import of_launch
 from fuzzgen.run.scripts.comparing import compare_with_meaning, transfer_notes
-from fuzzgen.run.scripts.own_checks import OwnChecks
-from fuzzgen.run.scripts.request import Checked
+from fuzzgen.run.scripts.judging import Judge, Tally
+from fuzzgen.run.scripts.printing import settings_of
+from fuzzgen.run.scripts.request import Blame, Checked
 from fuzzgen.run.scripts.tolerances import differs
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.capturing.device import Launch
 from fuzzgen.targets.tensors import tensors_of
 
 _CALL_WIDTH = 200
+_KEPT_BYTES = 256 << 20
 
 
-@dataclass
-class Tally:
-    """What the launches so far have shown."""
-
-    launches: int = 0
-    failure: Checked | None = None
-    """The first fault, result that is not what its source means, or error of fuzzgen."""
-    unchecked: Checked | None = None
-    """The first output that neither the meaning nor the caller's own checks cover."""
-    without_meaning: list[str] = field(default_factory=list)
-    """For each launch that only the caller's own checks can judge, the reason."""
-    notes: dict[str, None] = field(default_factory=dict)
-    """They are in order, and each stands once."""
-
-
-class LaunchJudge:
+class LaunchJudge(Judge):
     """The mock device calls it after each launch."""
 
-    def __init__(self, trusts_own_checks: bool = False) -> None:
-        self.tally = Tally()
-        self.own_checks = OwnChecks()
-        self._trusts_own_checks = trusts_own_checks
-        self._noticed: set[object] = set()
+    def __init__(self, trusts_own_checks: bool = False, explains: bool = True) -> None:
+        super().__init__(trusts_own_checks, explains)
+        self._recent: list[Launch] = []
+        """The caller may yet find one of these wrong. The last one is kept whatever its size."""
 
     def __call__(self, launch: Launch) -> None:
         self.tally.launches += 1
         if self.own_checks.is_copy or self.tally.failure is not None:
             return
+        self._recent.append(launch)
+        while len(self._recent) > 1 and sum(map(_size, self._recent)) > _KEPT_BYTES:
+            del self._recent[0]
         try:
             self._judge(launch)
         except Exception as error:
@@ -55,38 +44,41 @@ class LaunchJudge:
             self.tally.failure = Checked(Outcome(Verdict.ERROR, type(error).__name__, traceback.format_exc()))
 
     def take_tally(self) -> Tally:
-        """The next launch starts a new one."""
-        tally, self.tally = self.tally, Tally()
-        self._noticed.clear()
-        return tally
+        self._recent.clear()
+        return super().take_tally()
 
     def _judge(self, launch: Launch) -> None:
         tally, comparison = self.tally, compare_with_meaning(launch)
         if comparison.failure is not None:
-            tally.failure = comparison.failure.with_notes(f"That is launch {tally.launches}, of {_call(launch)}.")
+            failure = blamed(launch, comparison.failure) if self._explains else comparison.failure
+            tally.failure = failure.with_notes(f"That is launch {tally.launches}, of {_call(launch)}.")
             return
         tally.notes |= dict.fromkeys(transfer_notes(launch))
-        if comparison.unchecked:
-            tally.without_meaning.append(next(iter(comparison.unchecked.values())))
-            if not self._trusts_own_checks and tally.unchecked is None:
-                tally.unchecked = self._test_own_checks(launch, comparison.unchecked)
+        if unchecked := comparison.unchecked:
+            arguments = launch.staged.arguments
+            key = (launch.folder, *unchecked, *(getattr(value, "shape", ()) for value in arguments.values()))
+            outputs = {name: arguments[name] for name in unchecked}
+            self._leave_to_own_checks(next(iter(unchecked.values())), key, outputs, _changed(launch, outputs))
 
-    def _test_own_checks(self, launch: Launch, unchecked: Mapping[str, str]) -> Checked | None:
-        """A loop that launches one program again and again is tested once for each set of shapes."""
-        tensors = {name: launch.staged.arguments[name] for name in unchecked}
-        key = (launch.folder, *unchecked, *(getattr(value, "shape", ()) for value in launch.staged.arguments.values()))
-        if key in self._noticed:
-            return None
-        counted = _changed(launch, tensors) or {name: np.ones(tensor.shape, bool) for name, tensor in tensors.items()}
-        part = self.own_checks.first_unnoticed({name: (tensors[name], mask) for name, mask in counted.items()})
-        if part is None:
-            self._noticed.add(key)
-            return None
-        return Checked.inconclusive(
-            "no reference",
-            f"The source gives no reference: {self.tally.without_meaning[-1]}.\n"
-            f"Its own checks are not seen to fail if {part} is wrong after launch {self.tally.launches}.",
-        )
+    def _blame_for_failed_checks(self) -> Blame:
+        for launch in reversed(self._recent):
+            if launch.before is not None:
+                before, after = tensors_of(launch.before), launch.after
+                seen = {name: (after if name in launch.outputs else before)[name] for name in launch.writable}
+                if dispute := self.comparisons.dispute_over(seen):
+                    return of_disagreement(launch, dispute)
+        return of_disagreement(self._recent[-1], None)
+
+
+def blamed(launch: Launch, failure: Checked) -> Checked:
+    if failure.outcome.verdict not in FAILING:
+        return failure
+    settings = settings_of(launch.compilation) if launch.compilation else {}
+    return replace(failure, settings=settings).blaming(of_launch(launch, failure.outcome))
+
+
+def _size(launch: Launch) -> int:
+    return sum(getattr(each, "nbytes", 0) for each in launch.staged.arguments.values())
 
 
 def _call(launch: Launch) -> str:

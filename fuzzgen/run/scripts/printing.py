@@ -8,6 +8,7 @@ from pypto import ir
 from fuzzgen.generate.rewrites.syntax import code
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.scripts.captured import Captured
+from fuzzgen.run.scripts.request import PLANNER, Settings
 from fuzzgen.targets.pl.capturing.device import Compilation, Launch
 from fuzzgen.targets.pl.running.failures import ENTRY
 from fuzzgen.targets.pl.writing.options import OPTIONS
@@ -37,6 +38,11 @@ def captured_from(launch: Launch, reference: Reference | None = None) -> Capture
     return Captured(launch.entry, source, copied(launch.before), reference)
 
 
+def settings_of(compilation: Compilation) -> Settings:
+    options = compilation.options
+    return {PLANNER: getattr(options[PLANNER], "name", "PYPTO"), **{name: bool(options.get(name)) for name in OPTIONS}}
+
+
 def module_text(compilation: Compilation, entry: str, writable: set[str]) -> str:
     text = ir.python_print(compilation.program, format=False)
     text = re.sub(r"^class \w+:", "class Program:", text, count=1, flags=re.MULTILINE)
@@ -44,10 +50,10 @@ def module_text(compilation: Compilation, entry: str, writable: set[str]) -> str
         text = re.sub(rf"(\bdef |\bself\.){ENTRY}\b", rf"\g<1>{ENTRY}_", text).replace(f"def {entry}(", f"def {ENTRY}(")
     if any(f"{name}(" in text for name in _KEYWORD_OPERANDS):
         text = cst.parse_module(text).visit(_NameOperands()).code
-    options = compilation.options
+    options = settings_of(compilation)
     settings = {
         "BACKEND": compilation.backend,
-        "PLANNER": getattr(options["memory_planner"], "name", "PYPTO"),
+        "PLANNER": options[PLANNER],
         "OPTIONS": tuple(name for name in OPTIONS if options.get(name)),
         "WRITABLE": tuple(sorted(writable)),
     }

@@ -15,8 +15,9 @@ from fuzzgen.targets.pl.interpreter.statements import Interpreter
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, NoMeaning
 from fuzzgen.targets.tensors import Arguments, Tensors, tensors_of
 
-CPU_SECONDS = 6.0
-"""For each run."""
+CPU_SECONDS = 120.0
+"""For each run. It is there for a loop that never ends."""
+_SECONDS_WHILE_REDUCING = 6.0
 _MOVED_RUNS = [(seed, sign) for seed in (1, 2) for sign in (1, -1)]
 
 
@@ -53,6 +54,21 @@ class Meaning:
             spread.add(*self._moved_run(Arithmetic(seed, sign, moves_casts=True)))
         return self._expectation(spread, for_a_golden)
 
+    def fresh_arguments(self, arithmetic: Arithmetic | None = None) -> Arguments:
+        """Returns them for one run. Only those that the source may write to are copied, and can be written to."""
+        arguments, written = dict(self.arguments), written_parameters(self.program, self.entry)
+        for position, (name, values) in enumerate(self.arguments.items()):
+            if not isinstance(values, np.ndarray):
+                continue
+            if position not in written:
+                arguments[name] = view = values.view()
+                view.flags.writeable = False
+            elif name in self.undefined:
+                arguments[name] = (arithmetic or Arithmetic()).undefined(values.shape, values.dtype)
+            else:
+                arguments[name] = values.copy()
+        return arguments
+
     def _expectation(self, spread: Spread, tolerance: Callable[[Array, Array], Array]) -> Expectation:
         """A scratch tensor may end with any values."""
         before = tensors_of(self.arguments)
@@ -64,19 +80,15 @@ class Meaning:
 
     def _run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:
         """Returns the tensors that the source may write to, before and after."""
-        positions = written_parameters(self.program, self.entry)
-        start = tensors_of({name: value for n, (name, value) in enumerate(self.arguments.items()) if n in positions})
+        arguments = self.fresh_arguments(arithmetic)
+        results = {name: values for name, values in tensors_of(arguments).items() if values.flags.writeable}
         start = {
-            name: arithmetic.undefined(values.shape, values.dtype) if name in self.undefined else values
-            for name, values in start.items()
+            name: values.copy() if name in self.undefined else np.asarray(self.arguments[name])
+            for name, values in results.items()
         }
-        inputs = {name: values.view() for name, values in tensors_of(self.arguments).items()}
-        for values in inputs.values():
-            values.flags.writeable = False
-        results = {name: values.copy() for name, values in start.items()}
         setting = self.program, arithmetic, time.process_time() + self.seconds
         interpreter = RanksInterpreter(*setting, self.ranks) if self.ranks else Interpreter(*setting)
-        interpreter.run(self.entry, list((self.arguments | inputs | results).values()))
+        interpreter.run(self.entry, list(arguments.values()))
         return start, results
 
     def _moved_run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:
@@ -89,7 +101,7 @@ class Meaning:
 
 def reference_from_meaning(program: Any, entry: str, arguments: Arguments, strict: bool = False) -> Reference:
     """Raises `NoMeaning`. With `strict`, it does so for a single loose element."""
-    *_, widest = Meaning(program, entry, arguments).expectations()
+    *_, widest = Meaning(program, entry, arguments, seconds=_SECONDS_WHILE_REDUCING).expectations()
     if not widest.written:
         raise NoMeaning("it changes none of its tensors")
     for reason in widest.loose(strict).values():

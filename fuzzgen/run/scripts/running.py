@@ -1,27 +1,33 @@
-"""Runs a user's script or tests with the mock device in place. For a child process only."""
+"""Runs a user's script or tests. For a child process only."""
 
 import io
+import linecache
 import os
-import runpy
+import random
+import re
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
+from itertools import takewhile
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
-import pytest
+import numpy as np
 import torch
 
 from fuzzgen.emulator.errors import EmulatorError
 from fuzzgen.targets.activity import Activity, doing
-from fuzzgen.targets.pl.capturing.device import MockDevice
-from fuzzgen.targets.pl.capturing.install import install
 
 SCRIPT = Activity("the script", is_compiler=False)
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py", ".github")
 _OUTPUT_LINES = 25
+# PyTorch raises no MemoryError, and a harness may catch NumPy's.
+_OUT_OF_MEMORY = re.compile(r"can't allocate memory|Unable to allocate|std::bad_alloc")
+_RELATIVE_IMPORT = re.compile(rb"^\s*from\s+(\.+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -31,57 +37,88 @@ class Ending:
     names: dict[str, Any]
     error: BaseException | None
     output: str
+    gist: str = ""
+    """One line on the error."""
 
     @property
     def last_lines(self) -> str:
         return "\n".join(self.output.strip().splitlines()[-_OUTPUT_LINES:])
 
 
-def enter(path: Path, device: MockDevice) -> None:
-    """Move from the child's scratch folder to the file's own, and leave nothing there."""
-    os.environ["PYPTO_PROG_BUILD_DIR"] = str(Path.cwd() / "build_output")
+def enter(path: Path, builds: Path | None = None) -> None:
+    """Moves from the child's scratch folder to the file's own, and leaves nothing there."""
+    os.environ["PYPTO_PROG_BUILD_DIR"] = str(builds or Path.cwd() / "build_output")
     os.environ["PYPTO_EMIT_PTO_LOC"] = "1"
     sys.dont_write_bytecode = True
     folder = path.parent
     roots = [each for each in (folder, *folder.parents) if any((each / mark).exists() for mark in _ROOT_MARKS)]
     sys.path[:0] = [str(each) for each in (folder, *roots[:1])]
     os.chdir(folder)
-    install(device)
+
+
+def use_edits(edits: Mapping[Path, str]) -> None:
+    """From now on, Python and the compiler's front end read these texts in the place of the files."""
+    get_code = SourceFileLoader.get_code
+
+    def edited_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if (text := edits.get(Path(loader.path))) is None:
+            return get_code(loader, name)
+        # An entry with no time stamp is never taken for out of date.
+        linecache.cache[loader.path] = len(text), None, text.splitlines(keepends=True), loader.path
+        return loader.source_to_code(text, loader.path)
+
+    SourceFileLoader.get_code = edited_code  # type: ignore[method-assign, assignment]
 
 
 @contextmanager
 def _recorded_output() -> Iterator[io.StringIO]:
+    for seed in (torch.manual_seed, np.random.seed, random.seed):
+        seed(0)
     with io.StringIO() as output, redirect_stdout(output), redirect_stderr(output), doing(SCRIPT):
         yield output
 
 
 def run_file(path: Path, arguments: Sequence[str] = (), as_main: bool = True) -> Ending:
     sys.argv = [str(path), *arguments]
-    torch.manual_seed(0)
-    names: dict[str, Any] = {}
+    name = "__main__" if as_main else f"_{path.stem}"
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(__file__=str(path), __package__=_package_of(path))
     error: BaseException | None = None
+    story = ""
     with _recorded_output() as output:
         try:
-            names = runpy.run_path(str(path), run_name="__main__" if as_main else path.stem)
+            exec(SourceFileLoader(name, str(path)).get_code(name) or "", vars(module))
         except SystemExit as stop:
             if stop.code:
-                error = stop
-                print(f"It exited with {stop.code!r}.")
+                error, story = stop, f"It exited with {stop.code!r}."
         except MemoryError:
             raise
         except Exception as raised:
-            error = raised
-            if not isinstance(raised, EmulatorError):
-                print(_story_of(raised, path))
-        return Ending(names, error, output.getvalue())
+            error, story = raised, "" if isinstance(raised, EmulatorError) else _story_of(raised, path)
+        print(story)
+        if error is not None and _OUT_OF_MEMORY.search(output.getvalue()):
+            raise MemoryError
+        return Ending(vars(module), error, output.getvalue(), story.partition("\n")[0])
 
 
 def run_tests(path: Path, plugins: Sequence[object]) -> Ending:
-    torch.manual_seed(0)
+    import pytest
+
     options = ["-q", "--tb=line", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
     with _recorded_output() as output:
         status = pytest.main([str(path), *options], plugins=list(plugins))
         return Ending({}, SystemExit(status) if status else None, output.getvalue())
+
+
+def _package_of(path: Path) -> str | None:
+    """A file with relative imports runs as a part of its package, as under `python -m`."""
+    levels = max(map(len, _RELATIVE_IMPORT.findall(path.read_bytes())), default=0)
+    if not levels:
+        return None
+    marked = len(list(takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents)))
+    root = path.parents[min(max(levels, marked), len(path.parents) - 1)]
+    sys.path.append(str(root))
+    return ".".join(path.parent.relative_to(root).parts)
 
 
 def _story_of(error: Exception, path: Path) -> str:

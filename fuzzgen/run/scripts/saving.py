@@ -20,6 +20,7 @@ from fuzzgen.run.scripts.tolerances import differs, finite_sizes
 from fuzzgen.run.scripts.verdicts import judge_file
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.capturing.device import Launch, MockDevice
+from fuzzgen.targets.pl.capturing.install import install
 from fuzzgen.targets.pl.interpreter.values import Array, is_float
 from fuzzgen.targets.tensors import tensors_of
 
@@ -97,7 +98,8 @@ class _SavingTests(EmulatedTests):
             judge(launch)
             saver(launch)
 
-        super().__init__(MockDevice(launched, ignores_profiling=True), judge)
+        self.device = MockDevice(launched, ignores_profiling=True)
+        super().__init__(judge, self.device.errors)
         self._saver = saver
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -119,7 +121,8 @@ def run_and_save(path: Path, folder: Path) -> Saved:
     saver = _Saver(folder)
     if path.name.startswith("test_"):
         tests = _SavingTests(saver)
-        enter(path, tests.device)
+        enter(path)
+        install(tests.device)
         last_line = run_tests(path, [tests]).last_lines.rpartition("\n")[2]
         reason = f"{path.name} launches no program that the emulator can run. It ends with: {last_line}"
     elif isinstance(checked := judge_file(CheckRequest(path, trust_script=True), saver), InputError):

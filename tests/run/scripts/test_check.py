@@ -1,13 +1,13 @@
 """`fuzzgen check` on scripts, and on files that only define a program."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from tests.run.projects import needs_wheel
 from tests.run.scripts.programs import RUNNING_MAXIMUM, T, line_of, needs_pl, program, rows, script, two_outputs
 from tests.targets.pl.assemblers import LOSES_A_FLAG, needs_assembler, real_but, stand_in
 
@@ -63,19 +63,6 @@ assert (y == -1).all()
 """
 
 
-@pytest.fixture
-def check(tmp_path):
-    def run(text, *words):
-        path = tmp_path / "model.py"
-        path.write_text(text)
-        result = CliRunner().invoke(main, ["check", str(path), *words])
-        assert path.read_text() == text
-        assert [each.name for each in tmp_path.iterdir() if each.suffix != ".py"] == []
-        return result.exit_code, result.output
-
-    return run
-
-
 @needs_pl
 @pytest.mark.parametrize(
     ("text", "words", "status", "said"),
@@ -111,7 +98,7 @@ def check(tmp_path):
             script("for i in pl.range(2):\n    t = pl.load(x, [i, 0], [8, 32])\nz = pl.neg(t)"),
             [],
             1,
-            "source itself",
+            "at fault: the source\n  At line 12, it reads [8, 32] at [1, 0]",
         ),
         (CACHE.replace("assert (y == -1).all()", ""), [], 1, "The compiler makes cache an output"),
         (program(), [], 0, "reference: the meaning of the source before any pass"),
@@ -130,7 +117,7 @@ def check(tmp_path):
         (rows(), ["--golden", "twice"], 0, "Sizes: N=8,17,7,24."),
         (rows("N // 8"), ["--golden", "twice"], 1, "Sizes: N=17. It passes at N=8."),
         (rows("N // 8"), [], 1, "32 elements of y get no value"),
-        (rows(left="8"), [], 1, "The source itself is at fault"),
+        (rows(left="8"), [], 1, "at fault: the source"),
         (rows(left="8"), ["--dim", "N=16,40"], 0, "Sizes: N=16,40."),
         (rows(), ["--dim", "N=16000000"], 2, "the limit is 500,000,000"),
         (BREAKS_FUZZGEN + script(), [], 3, "error: ZeroDivisionError"),
@@ -147,8 +134,14 @@ def check(tmp_path):
         (program() + RACE, ["--entry", "Layer"], 0, "pass"),
         (program(), ["--entry", "torch"], 2, "neither a @pl.program"),
         (RACE.replace("[[8, 32], pl.FP32]", ""), [], 2, "no inputs can be drawn"),
-        (RACE.replace("block * 4 :", "block * 8 :").replace("4 + 4", "8 + 4"), [], 3, "may not suit the program"),
+        (RACE.replace("block * 4 :", "block * 8 :").replace("4 + 4", "8 + 4"), [], 1, "at fault: the source"),
         ("import nowhere", [], 2, "model.py:1: ModuleNotFoundError"),
+        ("import torch\ntorch.ones(1 << 30)", ["--memory", "2"], 3, "needs more than 2 GB"),
+        (program(rest="I = {'x': 0.5}"), ["--inputs", "I"], 0, "Inputs: I, and else"),
+        (program(rest="I = {'z': 0.5}"), ["--inputs", "I"], 2, "no parameter 'z'"),
+        (program(rest="I = {'x': torch.ones(3)}"), ["--inputs", "I"], 2, "has the shape [3], not [8, 32]"),
+        (program(rest="I = [1]"), ["--inputs", "I"], 2, "must give a dict"),
+        (rows() + "import torch\ndef ones(N): return {'x': torch.ones(N, 32)}", ["--inputs", "ones"], 0, "N=8,17"),
         ("x = 1", [], 2, "it runs no program"),
         ("while True: pass", ["--timeout", "0.5"], 3, "the script"),
     ],
@@ -189,6 +182,26 @@ def test_a_script_runs_in_its_folder_with_its_arguments_and_its_neighbours(check
 
 
 @needs_pl
+def test_a_script_in_a_package_may_use_relative_imports(tmp_path):
+    (tmp_path / "layers" / "norms").mkdir(parents=True)
+    (tmp_path / "layers" / "sizes.py").write_text("FACTOR = 2")
+    path = tmp_path / "layers" / "norms" / "model.py"
+    path.write_text(script(ending="from ..sizes import FACTOR\nassert torch.equal(y, FACTOR * x)"))
+    result = CliRunner().invoke(main, ["check", str(path)])
+    assert result.exit_code == 0, result.output
+
+
+@needs_pl
+def test_the_files_that_a_message_cites_are_kept(check, tmp_path_factory):
+    keep = tmp_path_factory.mktemp("out") / "emitted"
+    status, output = check(RACE, "--keep", str(keep), "--format", "json")
+    report = json.loads(output)
+    assert (status, report["verdict"], report["at_fault"]) == (1, "mismatch", "source")
+    cited, folder = report["message"].partition(":")[0], report["message"].rpartition(" are in ")[2].rstrip(".")
+    assert Path(folder).is_relative_to(keep) and "pto.tstore" in Path(folder, cited).read_text()
+
+
+@needs_pl
 @pytest.mark.parametrize(("body", "status"), [("z = pl.add(t, t)", 0), (NO_MEANING, 3), (RUNNING_MAXIMUM, 1)])
 def test_a_script_runs_once_and_saves_only_true_results(tmp_path, body, status):
     ending = "import os\nos.mkdir('results')\ntorch.save((x, y), 'results/y.pt')"
@@ -213,13 +226,6 @@ def test_a_script_runs_once_and_saves_only_true_results(tmp_path, body, status):
 def test_an_option_that_would_check_nothing_is_refused(check, words, said):
     status, output = check(program(), *words)
     assert (status, said in output) == (2, True), output
-
-
-@needs_wheel
-def test_on_cann_it_says_which_compiler_it_needs(check):
-    status, output = check(program())
-    assert status == 3
-    assert "need the pl compiler" in output
 
 
 @needs_pl

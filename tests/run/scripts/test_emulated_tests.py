@@ -2,11 +2,12 @@
 
 import re
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
-from fuzzgen.run.scripts.emulated_tests import EmulatedTests
-from tests.run.projects import COMPILER, Project
+from fuzzgen.run.scripts.emulated_tests import EmulatedTests, emulated_tests
+from tests.run.projects import Project
 from tests.run.scripts.programs import RUNNING_MAXIMUM, needs_pl, program
 
 PROGRAMS = "".join(
@@ -140,8 +141,7 @@ def test_a_run_that_skips_every_device_test_does_not_pass(tmp_path, words, statu
     [([("skipped", 1), ("passed", 0)], 3), ([("skipped", 0), ("passed", 1)], 0), ([("passed", 0)], 0)],
 )
 def test_only_a_test_that_launches_a_program_makes_up_for_the_skipped_ones(tests, status):
-    judge = SimpleNamespace(tally=None, own_checks=SimpleNamespace(end_copy=lambda failed: None))
-    plugin = EmulatedTests(None, judge)
+    plugin = EmulatedTests(mock.Mock(), [])
     for outcome, launches in tests:
         report = pytest.TestReport("test", ("", 0, ""), {}, outcome, None, "call", fuzzgen_launches=launches)
         plugin.pytest_runtest_logreport(report)
@@ -150,8 +150,7 @@ def test_only_a_test_that_launches_a_program_makes_up_for_the_skipped_ones(tests
     assert session.exitstatus == status
 
 
-@pytest.mark.skipif(COMPILER == "pl", reason="needs the pl compiler to be missing")
-def test_without_the_pl_compiler_the_option_is_a_usage_error(tmp_path):
-    done = Project(tmp_path).run("pytest --fuzz-emulate")
-    assert done.returncode == pytest.ExitCode.USAGE_ERROR
-    assert "--fuzz-emulate needs the pl compiler" in done.stdout
+def test_without_a_compiler_the_option_is_a_usage_error(monkeypatch):
+    monkeypatch.setattr("fuzzgen.run.scripts.emulated_tests.installed", lambda: None)
+    with pytest.raises(pytest.UsageError, match="no pypto is installed"):
+        emulated_tests()

@@ -5,7 +5,6 @@ import textwrap
 import pytest
 
 from tests.run.scripts.programs import line_of, needs_pl
-from tests.run.scripts.test_check import check  # noqa: F401
 
 pytestmark = needs_pl
 
@@ -65,12 +64,12 @@ def script(exchange, launch="compiled(x, y)"):
 
 
 @pytest.mark.parametrize("exchange", [BARRIER + ADD_THE_OTHER, NOTIFY + WAIT + ADD_THE_OTHER, ALL_REDUCE])
-def test_a_script_without_checks_passes_by_the_meaning_of_its_source(check, exchange):  # noqa: F811
+def test_a_script_without_checks_passes_by_the_meaning_of_its_source(check, exchange):
     status, output = check(script(exchange))
     assert (status, "the meaning of the source" in output) == (0, True), output
 
 
-def test_a_result_that_is_not_the_meaning_of_the_source_fails(check):  # noqa: F811
+def test_a_result_that_is_not_the_meaning_of_the_source_fails(check):
     miscompile = (
         "for file in compiled.output_dir.rglob('*.pto'):\n"
         "    file.write_text(file.read_text().replace('pto.tadd', 'pto.tsub'))\n"
@@ -79,12 +78,12 @@ def test_a_result_that_is_not_the_meaning_of_the_source_fails(check):  # noqa: F
     assert (status, "The script itself does not notice" in output) == (1, True), output
 
 
-def test_a_missing_barrier_is_a_race(check):  # noqa: F811
+def test_a_missing_barrier_is_a_race(check):
     status, output = check(script(ADD_THE_OTHER))
     assert (status, "mismatch: race" in output, "board_memory of rank" in output) == (1, True, True), output
 
 
-def test_a_deadlock_names_the_source_lines_of_the_wait_and_of_the_notify(check):  # noqa: F811
+def test_a_deadlock_names_the_source_lines_of_the_wait_and_of_the_notify(check):
     text = script(WAIT + NOTIFY + ADD_THE_OTHER)
     status, output = check(text)
     assert status == 1
@@ -92,11 +91,11 @@ def test_a_deadlock_names_the_source_lines_of_the_wait_and_of_the_notify(check):
     assert f"model.py:{line_of(text, 'system.notify')}) does not get as far" in output
 
 
-def test_a_prepared_worker_keeps_tensors_and_windows_on_the_devices(check):  # noqa: F811
+def test_a_prepared_worker_keeps_tensors_and_windows_on_the_devices(check):
     status, output = check(script(NOTIFY + WAIT + ADD_THE_OTHER, PREPARED))
     assert (status, "Launches: 2" in output) == (0, True), output
 
 
-def test_weak_checks_of_a_shared_output_give_no_verdict(check):  # noqa: F811
+def test_weak_checks_of_a_shared_output_give_no_verdict(check):
     unchecked = PREPARED.replace("torch.testing.assert_close(y, x.sum(0).expand(2, 1, 64))", "assert y.sum() < 999")
     assert check(script(NOTIFY + WAIT + ADD_THE_OTHER, unchecked))[0] == 3

@@ -13,7 +13,7 @@ from fuzzgen.targets.cann.running.build import ensure_built
 from fuzzgen.targets.cann.running.cycles import read_cycles
 from fuzzgen.targets.cann.running.device_code import digest_of, read_kernels
 from fuzzgen.targets.cann.running.survey import CYCLES, DEVICE_CODE, FIRST_BAD_PASS, surveyed
-from fuzzgen.targets.cann.running.tap import AFTER_EACH_BODY, CHECKER, FRONT_END, Journal, Replay, read_journal
+from fuzzgen.targets.cann.running.tap import AFTER_EACH_BODY, AT_END, CHECKER, FRONT_END, Journal, Replay, read_journal
 from fuzzgen.targets.cann.running.wheel import OUTPUT, Goal, Wheel, warm_up
 from fuzzgen.targets.driver import (
     COMPILE_TIME,
@@ -28,7 +28,7 @@ from fuzzgen.targets.driver import (
     Subject,
     Verdict,
 )
-from fuzzgen.targets.tensors import tensors_of
+from fuzzgen.targets.tensors import Tensors, tensors_of
 from fuzzgen.templating import template
 
 _INTERPRETER = Activity("PyPTO's interpreter", is_compiler=False, dies_of_wrong_code=True)
@@ -51,10 +51,18 @@ class CannDriver:
         self._wheel = Wheel(libraries, survey.hooks)
         warm_up()
 
-    def execute(self, subject: Subject) -> Execution:
+    def before_and_after(self, subject: Subject) -> tuple[Tensors | None, Tensors]:
+        """Returns the tensors from a run before the passes, unless that broke, and from one after them."""
+        after = self.execute(subject, AFTER_EACH_BODY).tensors
+        journal = read_journal()
+        first = journal.replays[0]
+        is_whole = first.after == FRONT_END and first.error is None and journal.early_error is None
+        return first.tensors(after) if is_whole else None, after
+
+    def execute(self, subject: Subject, watch: int = AT_END) -> Execution:
         arguments = subject.arguments()
         start = time.perf_counter()
-        self._wheel.compile(subject.load, arguments, self._first_goal)
+        self._wheel.compile(subject.load, arguments, self._first_goal, watch)
         seconds = time.perf_counter() - start
         self._require(VALUES)
         journal = read_journal()

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from pypto import ir
 
+from fuzzgen.contracts import Contract, ContractError
 from fuzzgen.emulator.arguments import Parameter
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.targets.pl.capturing.dimensions import parameter_shapes
 from fuzzgen.targets.pl.capturing.simpler import TaskArgs
 from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.interpreter.values import Array, is_float
-from fuzzgen.targets.tensors import as_torch
+from fuzzgen.targets.tensors import as_numpy, as_torch
 
 _MOST_ELEMENTS = 500_000_000
 Draw = Callable[[np.random.Generator, list[int]], Array]
@@ -66,21 +67,44 @@ def compile_entry(entry: Any, platform: str) -> Path:
 
 
 def draw_arguments(
-    parameters: Sequence[Parameter], function: Any, sizes: Mapping[str, int], draw: tuple[Draw, Draw], seed: int
+    parameters: Sequence[Parameter],
+    function: Any,
+    sizes: Mapping[str, int],
+    draw: tuple[Draw, Draw],
+    seed: int,
+    own: Mapping[str, Any],
 ) -> TaskArgs:
-    """`function` is the entry's IR, and `sizes` has its dynamic dimensions."""
+    """`function` is the entry's IR, and `sizes` has its dynamic dimensions. `own` is what the file gives."""
     (floats, integers), random, given = draw, np.random.default_rng(seed), TaskArgs()
     shapes = parameter_shapes(function, sizes)
     if sizes and (elements := sum(map(math.prod, shapes))) > _MOST_ELEMENTS:
         raise InputError(f"--dim: the tensors would have {elements:,} elements, and the limit is {_MOST_ELEMENTS:,}")
+    names = [parameter.name for parameter in parameters]
+    for name in sorted(own.keys() - names, key=str):
+        raise InputError(f"--inputs: the program has no parameter {name!r}.{did_you_mean(str(name), names)}")
     for parameter, shape in zip(parameters, shapes, strict=True):
-        if parameter.direction == "Out":
+        if parameter.name in own:
+            values = _own_values(parameter.name, own[parameter.name], shape, random)
+        elif parameter.direction == "Out":
             values = np.zeros(shape, parameter.dtype)
         else:
             values = np.asarray((floats if is_float(parameter.dtype) else integers)(random, shape))
-            values = values.astype(parameter.dtype)
+        values = values.astype(parameter.dtype, order="C")
         if parameter.shape is None:
             given.add_scalar(sizes.get(parameter.name, values.item()))
         else:
             given.add_tensor(as_torch(values))
     return given
+
+
+def _own_values(name: str, given: Any, shape: list[int], random: np.random.Generator) -> Array:
+    """A number fills the tensor."""
+    try:
+        values = given.draw(random, shape) if isinstance(given, Contract) else np.asarray(as_numpy(given))
+    except (ValueError, RuntimeError, ContractError) as error:
+        raise InputError(f"--inputs: {name}: {error}") from None
+    if values.dtype.kind in "OUS":
+        raise InputError(f"--inputs: {name} is no contract, tensor or number, but {type(given).__name__}")
+    if values.ndim and list(values.shape) != shape:
+        raise InputError(f"--inputs: {name} has the shape {list(values.shape)}, not {shape}")
+    return np.broadcast_to(values, shape)

@@ -227,7 +227,7 @@ class _Specialised(Exception):
     """Ends the pipeline before its first pass."""
 
 
-def _specialise(entry: Any, arguments: Arguments, target: str) -> Any:
+def before_the_passes(compile: Callable[[], object]) -> Any:
     """@pl.jit has no public way to stop after the front end, so take what its first pass is handed."""
     programs = []
 
@@ -235,6 +235,13 @@ def _specialise(entry: Any, arguments: Arguments, target: str) -> Any:
         programs.append(program)
         raise _Specialised
 
+    instrument = api.call("passes.CallbackInstrument", before_pass=stop)
+    with suppress(_Specialised), api.call("passes.PassContext", [instrument]):
+        compile()
+    return programs[0]
+
+
+def _specialise(entry: Any, arguments: Arguments, target: str) -> Any:
     tensors = tensors_of(arguments)
     if any(tensor.dtype == ml_dtypes.float8_e8m0fnu for tensor in tensors.values()):
         # PyTorch has this type only from 2.7. Without tensors, @pl.jit takes their types from the annotations.
@@ -242,10 +249,8 @@ def _specialise(entry: Any, arguments: Arguments, target: str) -> Any:
     else:
         samples, numbers = [as_torch(value) for value in arguments.values()], {}
     api.call("backend.reset_for_testing")
-    instrument = api.call("passes.CallbackInstrument", before_pass=stop)
-    with suppress(_Specialised), api.call("passes.PassContext", [instrument]):
-        entry.compile(*samples, **numbers, config=api.call("runtime.RunConfig", platform=target))
-    return programs[0]
+    config = api.call("runtime.RunConfig", platform=target)
+    return before_the_passes(partial(entry.compile, *samples, **numbers, config=config))
 
 
 def _setting(module: ModuleType, name: str, choices: tuple[str, ...]) -> str:
