@@ -75,7 +75,6 @@ FEATURES = frozenset(
         "moe_finalize",
         "moe_re_routing",
         "moving_offsets",
-        "named_conditions",
         "named_scalars",
         "negative_index",
         "negative_scalars",
