@@ -2,8 +2,8 @@
 
 python benchmarks/assembler.py [--count 2000] [--seed 1] [--headers COMMAND] [--keep FOLDER]
 
-It needs the pl compiler and ptoas. COMMAND gets a back end and a C++ file, compiles the file against the device's
-headers, and ends with a status other than 0 if they refuse it.
+It needs the pl compiler and ptoas. COMMAND gets a back end and C++ files, compiles them against the device's
+headers, and ends with a status other than 0 if those refuse one.
 """
 
 import re
@@ -48,11 +48,10 @@ def cases(seed, numbers, config="all"):
         except Failure:
             continue
         yield number, subject, build
-        shutil.rmtree(build.folder)
 
 
 def in_batches(work, count):
-    """Each batch has a process of its own, and gives a list."""
+    """Each batch has a process and a scratch folder of its own, and gives a list."""
     pl_runner()
     for first in range(0, count, BATCH):
         yield from isolated(partial(work, range(first, min(first + BATCH, count))), SECONDS_FOR_A_BATCH, memory=None)
@@ -89,48 +88,62 @@ ALARM, DIFFERS = "passes, but its IR has a fault", "passes, but its IR gives oth
 CONFIRMED, UNCONFIRMED = "breaks a rule that a real tool has", "breaks a rule that the tools given do not have"
 
 
-def refusal_of_headers(command, build):
-    for file in build.folder.rglob("*.pto") if command else ():
-        arguments = [*shlex.split(command), build.source.backend, str(file.with_suffix(".cpp"))]
-        done = subprocess.run(arguments, capture_output=True, text=True)
-        if done.returncode:
-            error = FIRST_ERROR.search(done.stdout + done.stderr)
-            return plain_words(error[1]) if error else "no message"
-    return None
+def refusal_of_headers(command, backend, folders):
+    if not (command and folders):
+        return None
+    files = [str(file.with_suffix(".cpp")) for folder in folders for file in folder.rglob("*.pto")]
+    done = subprocess.run([*shlex.split(command), backend, *files], capture_output=True, text=True)
+    error = FIRST_ERROR.search(done.stdout + done.stderr)
+    return (plain_words(error[1]) if error else "no message") if done.returncode else None
+
+
+def refused_by_headers(command, backend, folders):
+    """Yields each folder with its reason. One compile of many is much quicker, and they seldom fail."""
+    reason = refusal_of_headers(command, backend, folders)
+    if reason and len(folders) == 1:
+        yield folders[0], reason
+    elif reason:
+        for half in (folders[::2], folders[1::2]):
+            yield from refused_by_headers(command, backend, half)
 
 
 def compare(subject, build, headers):
     from fuzzgen.targets.pl.running.emulation import emulate
 
-    def run(assembled):
-        return emulate(build, subject.arguments(), assembled=assembled).tensors
-
     try:
-        if not subject.agrees(run(assembled=False)):
+        plain = emulate(build, subject.arguments())
+        if not subject.agrees(plain.tensors):
             return OTHER, ""
+        if plain.unbuildable:
+            raise plain.unbuildable
     except Failure as ours:
         if not (isinstance(ours.__cause__, Fault) and ours.__cause__.kind is FaultKind.ASSEMBLER_RULE):
             return OTHER, ""
-        is_real = failure_of(partial(assemble, build)) or refusal_of_headers(headers, build)
+        backend = build.source.backend
+        is_real = failure_of(partial(assemble, build)) or refusal_of_headers(headers, backend, [build.folder])
         return CONFIRMED if is_real else UNCONFIRMED, ours.symptom
     if refusal := failure_of(partial(assemble, build)):
         return REFUSED, refusal.symptom
     try:
-        if not subject.agrees(run(assembled=True)):
-            return DIFFERS, ""
+        assembled = emulate(build, subject.arguments(), assembled=True)
     except Failure as alarm:
         return ALARM, alarm.symptom
-    reason = refusal_of_headers(headers, build)
-    return (HEADERS_REFUSE, reason) if reason else (PASSES, "")
+    return PASSES if subject.agrees(assembled.tensors) else DIFFERS, ""
 
 
 def compare_all(seed, headers, keep, numbers):
-    results = []
+    results, passing = {}, defaultdict(list)
     for number, subject, build in cases(seed, numbers):
-        results.append(Result(number, *compare(subject, build, headers)))
-        if keep and results[-1].group not in (PASSES, OTHER):
-            shutil.copytree(build.folder, keep / str(number), dirs_exist_ok=True)
-    return results
+        results[build.folder] = Result(number, *compare(subject, build, headers))
+        if results[build.folder].group == PASSES:
+            passing[build.source.backend].append(build.folder)
+    for backend, folders in passing.items():
+        for folder, reason in refused_by_headers(headers, backend, folders):
+            results[folder] = Result(results[folder].number, HEADERS_REFUSE, reason)
+    for folder, result in results.items():
+        if keep and result.group not in (PASSES, OTHER, CONFIRMED):
+            shutil.copytree(folder, keep / str(result.number), dirs_exist_ok=True)
+    return list(results.values())
 
 
 @click.command(help=__doc__)

@@ -21,6 +21,7 @@ from fuzzgen.emulator.orchestration.values import EntryArguments
 from fuzzgen.emulator.pipelines.timeline import Timeline
 from fuzzgen.emulator.pto.builder import Kernel
 from fuzzgen.emulator.pto.parser import parse_assembled, parse_module
+from fuzzgen.emulator.rules.table import LateFault, only_rules
 from fuzzgen.emulator.tensors import Tensor
 from fuzzgen.emulator.words import Words
 
@@ -141,6 +142,8 @@ def without_collections() -> Iterator[None]:
 class Run:
     cost: Cost
     tasks: Sequence[SubmittedTask]
+    late_fault: LateFault | None
+    """It is set for code that runs well here, but would not build."""
 
 
 def run(
@@ -153,7 +156,10 @@ def run(
     `Unsupported` or `Malformed` for the emitted code, and `ValueError` for arguments that do not fit the entry.
     With `keep_going`, the first fault is raised at the end, and has the others in `later_faults`.
     """
-    return execute(Path(output_dir), args, writable, keep_going).cost
+    done = execute(Path(output_dir), args, writable, keep_going)
+    if done.late_fault:
+        raise done.late_fault
+    return done.cost
 
 
 def execute(
@@ -167,12 +173,16 @@ def execute(
     timeline: Timeline | None = None,
     assembled: bool = False,
 ) -> Run:
-    """Does what `run` does, and also tells which tasks were submitted.
+    """Does what `run` does, but returns the fault of a late rule, and also tells which tasks were submitted.
 
     With a `timeline` it models cycles. With `assembled` it runs the assembler's IR and checks its flags.
     """
     with np.errstate(all="ignore"), without_collections():
-        entry = load_entry(folder, words, assembled)
+        try:
+            entry, late_fault = load_entry(folder, words, assembled), None
+        except LateFault as fault:
+            with only_rules(lambda rule: not rule.is_late):
+                entry, late_fault = load_entry(folder, words, assembled), fault
         signature = signature or read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
         machine = Machine(signature.arch, keep_going, watch, timeline, _runs_on_host(folder))
@@ -190,4 +200,4 @@ def execute(
             for argument in bound:
                 check_written(machine, argument.tensor)
     raise_faults(machine)
-    return Run(Cost(machine.instructions, machine.bytes_moved, machine.peak_memory), machine.tasks)
+    return Run(Cost(machine.instructions, machine.bytes_moved, machine.peak_memory), machine.tasks, late_fault)

@@ -19,6 +19,8 @@ class Check(str, Enum):
     VALUES = "check of values"
     FULL = "full checks"
     LATENCY = "measurement of latency"
+    BUILD = "late rules"
+    """These rules of the later tools refuse a whole feature, and must not hide its other bugs."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,14 @@ class Outcome:
         return f"{self.verdict.value}: {self.symptom}"
 
     def is_worse_than(self, other: "Outcome") -> bool:
-        """Failures are ordered by their harm. A case that could not be checked is worse than any that could.
+        """Failures are ordered by their harm, but that of a late rule comes last, since all else has passed.
 
-        But a failure is still worse than that, since it is all that is known of the case.
+        A case that could not be checked is worse than any that could. But a failure is still worse than that, since it
+        is all that is known of the case.
         """
         if self.harm:
-            return other.harm is None or self.harm.rank < other.harm.rank
+            is_late, other_is_late = self.check is Check.BUILD, other.check is Check.BUILD
+            return other.harm is None or (is_late, self.harm.rank) < (other_is_late, other.harm.rank)
         return self.verdict is not Verdict.PASS and (other.verdict is Verdict.PASS or other.harm is not None)
 
     @property

@@ -49,6 +49,7 @@ class Options:
     devices: tuple[int, ...] = (0,)
     confirm: bool = True
     """Whether a failure in a child that ran other cases is tried again in a fresh one."""
+    late_rules: bool = True
 
 
 _SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False)
@@ -130,6 +131,9 @@ class Runner:
         shared = self._children.can_share(job, options.platform)
         earlier = self._children.earlier_sources() if shared else ()
         outcome = self._attempt(job, options)
+        if outcome.check is Check.BUILD:
+            # The text alone shows it, so there is nothing to confirm or to locate.
+            return outcome
         if earlier and options.confirm and outcome.verdict in {*FAILING, Verdict.ERROR}:
             outcome = self._confirmed(job, options, outcome, earlier)
         if outcome.verdict not in FAILING:
@@ -226,7 +230,7 @@ class Runner:
         try:
             job = fitted(job, self.target)
             outcome = self._values(job, options)
-            if outcome.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
+            if outcome.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE) and outcome.check is not Check.BUILD:
                 return outcome
             check = Check.FULL
             if self._gets_full_checks(job, options):
@@ -240,8 +244,9 @@ class Runner:
 
     def _values(self, job: Job, options: Options) -> Outcome:
         """An inconclusive outcome is of a job that compiles, so the checks that need no values can follow."""
+        step = partial(steps.check_values, timed=options.latency, late_rules=options.late_rules)
         try:
-            return self._in_child(partial(steps.check_values, timed=options.latency), job, options)
+            return self._in_child(step, job, options)
         except Failure as failure:
             if failure.verdict is Verdict.INCONCLUSIVE and not options.platform and not is_drift(failure.symptom):
                 return Outcome.of(failure)

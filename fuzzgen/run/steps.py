@@ -7,7 +7,7 @@ from pathlib import Path
 from fuzzgen.run.job import OpenJob
 from fuzzgen.run.machine import require_room
 from fuzzgen.run.mismatch import find_lost_dependency, find_mismatch
-from fuzzgen.run.outcome import Measurement, Outcome
+from fuzzgen.run.outcome import Check, Measurement, Outcome
 from fuzzgen.run.reference import Reference
 from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import Code, Driver, Location, Metric, StageIr, Verdict
@@ -15,7 +15,7 @@ from fuzzgen.targets.driver import Code, Driver, Location, Metric, StageIr, Verd
 _COMPARING = Activity("the comparison", is_compiler=False)
 
 
-def check_values(driver: Driver, job: OpenJob, timed: bool = False) -> Outcome:
+def check_values(driver: Driver, job: OpenJob, timed: bool = False, late_rules: bool = False) -> Outcome:
     execution = driver.execute(replace(job.subject, timed=timed))
     with doing(_COMPARING):
         mismatch = find_mismatch(job.reference, job.arguments, execution.tensors)
@@ -24,7 +24,10 @@ def check_values(driver: Driver, job: OpenJob, timed: bool = False) -> Outcome:
         # Values may have come through files.
         require_room(Path.cwd())
         return replace(mismatch, emitted=execution.emitted, passes=execution.passes)
-    return Outcome(Verdict.PASS, others=_measurements(execution.metrics), passes=execution.passes)
+    outcome = Outcome(Verdict.PASS)
+    if late_rules and execution.unbuildable:
+        outcome = replace(Outcome.of(execution.unbuildable), check=Check.BUILD)
+    return replace(outcome, others=_measurements(execution.metrics), passes=execution.passes)
 
 
 def make_reference(_driver: Driver, job: OpenJob) -> Reference:

@@ -120,6 +120,8 @@ class Execution:
     """Each pass that ran, and whether it changed the program. Empty if the compiler does not show that."""
     order: Sequence[Waits] | None = None
     """What each call waits for in the emitted code. None if the run does not show that."""
+    unbuildable: Failure | None = None
+    """It says why a later tool would refuse the code. That counts only if every other check passes."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ A bug is the cause of a failure only if all of this holds:
 1. The case has the bug's trigger.
 2. It fails with the bug's symptom, and in the bug's stage.
 3. Taking the trigger out cures it. Where no small edit can, the fully reduced case must still have the trigger.
+   A late rule needs neither: its symptom names the one construct that it refuses.
 """
 
 from contextlib import suppress
@@ -16,7 +17,7 @@ from fuzzgen.generate.program import Program, validate
 from fuzzgen.generate.steering.repairing import Steering
 from fuzzgen.ir.types import Invalid
 from fuzzgen.run.generated import program_job
-from fuzzgen.run.outcome import FAILING, Outcome
+from fuzzgen.run.outcome import FAILING, Check, Outcome
 from fuzzgen.run.runner import AnyRunner, Options
 from fuzzgen.targets.driver import Location, Verdict
 from fuzzgen.triage.checking import Checker, Failing
@@ -38,6 +39,8 @@ def without_known_bugs(failing: Failing, checker: Checker, known: Known) -> Know
     """Returns the bug whose trigger's removal cures the case, or else what is left of the case, which still fails."""
     locator = _Locator(failing, checker)
     for suspect in suspects_of(failing, known):
+        if failing.outcome.check is Check.BUILD:
+            return suspect
         assert isinstance(failing.program, Program)
         rest = _without_trigger(failing.program, suspect)
         if rest is None or not locator.agrees_with(suspect):

@@ -22,9 +22,8 @@ class Failing:
 
 def up_to_the_check_of(outcome: Outcome, options: Options) -> Options:
     """A later check could only show another failure."""
-    return replace(
-        options, full_checks=outcome.check is Check.FULL, latency=outcome.check is Check.LATENCY, locate=False
-    )
+    full_checks, latency, late_rules = (outcome.check is each for each in (Check.FULL, Check.LATENCY, Check.BUILD))
+    return replace(options, full_checks=full_checks, latency=latency, late_rules=late_rules, locate=False)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from fuzzgen.triage.known.entries import KnownBug
 from fuzzgen.triage.programs import AnyProgram, job_of
 
 _WITHOUT_THE_ASSEMBLER = Outcome(Verdict.INCONCLUSIVE, "no assembler", "It shows only where ptoas is in the check.")
+_IN_THE_FIRST_RUN = (Check.VALUES, Check.BUILD)
 
 
 class Status(Enum):
@@ -76,7 +77,7 @@ class Reproducer:
 
     def _run(self, program: AnyProgram, runner: AnyRunner, options: Options) -> Outcome:
         # Wrong code shows in the check of values. A crash may show in any check.
-        is_early = self.bug.harm is Harm.WRONG_CODE if self.check is None else self.check is Check.VALUES
+        is_early = self.bug.harm is Harm.WRONG_CODE if self.check is None else self.check in _IN_THE_FIRST_RUN
         latency = self.check is Check.LATENCY or (self.check is None and self.bug.harm in (None, Harm.REFUSAL_OR_CRASH))
         options = replace(options, full_checks=False, latency=False, locate=False)
         if isinstance(program, Captured):
@@ -98,9 +99,9 @@ class Reproducer:
 
 
 def gets_past(harm: Harm | None, outcome: Outcome) -> bool:
-    """Says whether a program now gets past the check in which it had this harm, even if an optional one then fails."""
-    lies_behind = outcome.harm is Harm.OPTIONAL_CHECK and harm not in (None, Harm.OPTIONAL_CHECK)
-    return outcome.verdict is Verdict.PASS or lies_behind
+    """Says whether a program now gets past the check in which it had this harm, even if a later one then fails."""
+    is_optional = outcome.harm is Harm.OPTIONAL_CHECK and harm is not Harm.OPTIONAL_CHECK
+    return outcome.verdict is Verdict.PASS or (harm is not None and (is_optional or outcome.check is Check.BUILD))
 
 
 def recheck_here(reproducer: Reproducer, options: Options) -> Rechecked:

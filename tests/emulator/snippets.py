@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fuzzgen.emulator import run
 from fuzzgen.emulator.numeric import name_of
+from fuzzgen.emulator.program import execute
 
 _META = {
     "float32": "fp32",
@@ -146,4 +146,4 @@ def run_entry(folder, body, *tensors, outputs=1):
     names = "".join(f"const ChipTensor& t{n} = orch_args.tensor({n}).ref(); " for n in range(len(tensors)))
     header = f"void aicpu_orchestration_entry(const ChipTaskArgs& orch_args) {{ {names}"
     _write(folder / "orchestration" / "main.cpp", f"{header}\n{body}\n}}\n")
-    return run(folder, *tensors)
+    return execute(folder, tensors).cost

@@ -12,9 +12,10 @@ from fuzzgen.run import runner as runner_module
 from fuzzgen.run.job import Given, Job
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.runner import Options, Runner
-from fuzzgen.targets.driver import Execution, Failure, Metric, Verdict
+from fuzzgen.targets.driver import Execution, Failure, Harm, Metric, Verdict
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.targets.registry import TARGETS
+from fuzzgen.triage.checking import up_to_the_check_of
 
 OPTIONS = Options(latency=False, locate=False, full_checks=False)
 SPOIL = "import builtins; builtins.spoiled = True"
@@ -36,7 +37,9 @@ class MockDriver:
         if hasattr(subject.load(), "unknown"):
             raise Failure(Verdict.INCONCLUSIVE, "unsupported in pto.tnew", "")
         facts = {Metric("process", "", True): (os.getpid(),), Metric("device", "", True): (subject.device,)}
-        return Execution({"out": np.full(1, getattr(subject.load(), "value", 1))}, facts)
+        late = Failure(Verdict.MISMATCH, "a late rule", "", harm=Harm.DOES_NOT_BUILD)
+        unbuildable = late if hasattr(subject.load(), "unbuildable") else None
+        return Execution({"out": np.full(1, getattr(subject.load(), "value", 1))}, facts, unbuildable=unbuildable)
 
     def full_checks(self, subject):
         if (self.damage and self.damage.exists()) or hasattr(subject.load(), "unverifiable"):
@@ -137,3 +140,13 @@ def test_a_case_takes_a_device_that_no_other_holds(make_runner, monkeypatch, tmp
     with runner_module.devices.one_of([4]):
         outcome = runner.check(job(), replace(OPTIONS, platform="a2a3", devices=(4, 5)))
     assert outcome.others[1].samples == (5,)
+
+
+def test_a_late_rule_counts_only_after_every_other_check(make_runner):
+    runner, options = make_runner(), replace(OPTIONS, full_checks=True)
+    late, *others = (
+        runner.check(job(f"unbuildable = True; {rest}"), options) for rest in ("", "value = 2", "unverifiable = True")
+    )
+    assert [each.symptom for each in (late, *others)] == ["a late rule", "wrong values", "full checks"]
+    assert all(each.is_worse_than(late) and not late.is_worse_than(each) for each in others)
+    assert runner.check(job("unbuildable = True"), up_to_the_check_of(others[0], options)).verdict is Verdict.PASS

@@ -228,8 +228,8 @@ def _deterministic(outcome: Outcome) -> dict[Metric, float]:
 def _change(old: Outcome, new: Outcome) -> Change:
     if new.is_worse_than(old):
         return Change.NEWLY_FAILING if new.harm else Change.NO_LONGER_CHECKED
+    if new.harm and old.failure == new.failure:
+        return Change.NONE
     if gets_past(old.harm, new):
         return Change.FIXED if old.harm else Change.NONE
-    if new.harm is None:
-        return Change.UNCHECKED
-    return Change.NONE if old.failure == new.failure else Change.FAILING_DIFFERENTLY
+    return Change.FAILING_DIFFERENTLY if new.harm else Change.UNCHECKED

@@ -7,6 +7,7 @@ from fuzzgen.emulator import machine
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
 from fuzzgen.emulator.machine import Core, Loop
 from fuzzgen.emulator.pto.builder import TYPED_NAME, Builder, form, names_in, read, types_in
+from fuzzgen.emulator.rules import Use, check
 
 
 @dataclass
@@ -29,6 +30,8 @@ class _Region:
     index: tuple[str, int] | None = None
     """The name and the slot of a loop's index."""
     passed: list[int] = field(default_factory=list)
+    last_merge: int | None = None
+    """The number of the step after its last `scf.if` with results."""
 
 
 def _open(builder: Builder, part: str, types: str) -> _Region:
@@ -161,9 +164,17 @@ def _block_arguments(builder: Builder, text: str) -> None:
         builder.define(name, type, slot)
 
 
+def _check_while(builder: Builder, region: _Region, yielded: Sequence[str]) -> None:
+    holds = {"nested": len(builder.regions) > 1, "ends_in_a_merge": region.last_merge == builder.position}
+    scalars = builder.scalars([builder.find(name).slot for name in yielded])
+    check(Use(builder.kernel.arch, "while", scalars=scalars, attributes={name: "" for name in holds if holds[name]}))
+
+
 @form("scf.yield", r"(?:([^:]*) : (.*))?")
 def _yield(builder: Builder, names: str, types: str) -> None:
     region = _current(builder, "for", "then", "else", "do")
+    if region.part == "do":
+        _check_while(builder, region, names_in(names))
     _hand_over(builder, region, names, types, region.slots)
 
 
@@ -206,5 +217,7 @@ def _close(builder: Builder, region: _Region) -> None:
         builder.kernel.loops.insert(0, Loop(*region.index, range(region.start, region.end)))
     if part != "else":
         region.exit = region.end
+    elif region.slots and builder.regions:
+        builder.regions[-1].last_merge = region.end
     for name, type, slot in zip(region.results, region.types, region.passed or region.slots, strict=True):
         builder.define(name, type, slot)

@@ -5,7 +5,7 @@ is a static assertion in hw-native-sys/pto-isa at cd4a3d3f, under `include/pto/`
 """
 
 # Importing each of these defines its rules.
-from fuzzgen.emulator.rules import copies, cube, element_types, handles, indexed, queues, vector
+from fuzzgen.emulator.rules import control, copies, cube, element_types, handles, indexed, queues, vector
 from fuzzgen.emulator.rules.table import Part, Scalar, Use, check
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Scalar",
     "Use",
     "check",
+    "control",
     "copies",
     "cube",
     "element_types",

@@ -4,7 +4,7 @@ import math
 
 from fuzzgen.emulator.errors import FaultKind
 from fuzzgen.emulator.numeric import name_of
-from fuzzgen.emulator.rules.table import Use, one_shape, rule
+from fuzzgen.emulator.rules.table import Use, agree, one_shape, rule
 from fuzzgen.emulator.tiles import TileType
 
 _BURST_LIMIT = 4095
@@ -83,6 +83,14 @@ rule(
     f"a row-major tile in Vec may have at most {_BURST_LIMIT} rows",
     lambda use: (use.dst.space, use.dst.format) != ("vec", "ND") or use.dst.rows <= _BURST_LIMIT,
     arch="a2a3",
+)
+rule(
+    "tload",
+    "a5/TLoad.hpp:152",
+    "the last two dimensions of a tensor of MX scales must be 16 and 2",
+    lambda use: not use.parts[0].layout.startswith("mx_") or all(map(agree, use.parts[0].shape[-2:], (16, 2))),
+    arch="a5",
+    is_late=True,
 )
 rule(
     "tstore",

@@ -121,3 +121,18 @@ rule(
     "its scratch tile must have the element type of the result, and be no smaller",
     lambda use: use.scratch[0].dtype == use.dst.dtype and use.scratch[0].cols >= use.dst.cols,
 )
+rule(
+    "tgather/compare",
+    "common/pto_instr.hpp:1218",
+    "the headers take its value in a tile, and the assembler passes a scalar",
+    lambda use: False,
+    is_late=True,
+)
+rule(
+    "mgather/vec mscatter",
+    "a5/MGather.hpp:515, a5/MScatter.hpp:458",
+    "by rows, the type of its tile must state as many valid columns as its table has",
+    lambda use: use.attributes.get("coalesce") == "elem" or use.src.valid[1] == use.parts[0].shape[-1],
+    arch="a5",
+    is_late=True,
+)

@@ -21,6 +21,12 @@ def _splits_as_its_extent_does(use: Use) -> bool:
     return split == "0" or use.src.space != "acc" or extent is None or extent % 2 == (split in _ODD_SPLITS)
 
 
+def _fills_whole_columns(use: Use) -> bool:
+    """The header declares the slot in Mat as a plain column-major tile."""
+    lanes = 2 if use.attributes["split"] in _ROW_SPLITS else 1
+    return use.src.space != "vec" or use.src.rows * lanes % use.src.block == 0
+
+
 rule(
     "initialize_pipe",
     "PTO.cpp:15263",
@@ -42,6 +48,13 @@ rule(
     lambda use: (use.attributes["split"] == "0") == (use.attributes["first_split"] == "0"),
 )
 rule("tpush", "PTO.cpp:15762", "an odd valid extent needs an odd split, and no other does", _splits_as_its_extent_does)
+rule(
+    "tpush",
+    "a5/TPush.hpp:249",
+    "the rows of both lanes together must be a multiple of 32 bytes",
+    _fills_whole_columns,
+    arch="a5",
+)
 rule(
     "tpop",
     "a2a3/TPush.hpp:390, common/arch/memory/tload_common.hpp:332",

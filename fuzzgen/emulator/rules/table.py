@@ -67,6 +67,8 @@ class Rule:
     requirement: str
     holds: Callable[[Use], bool]
     kind: FaultKind
+    is_late: bool
+    """No program can keep it without giving up a whole feature, so its fault waits until the values are checked."""
 
     @property
     def is_in_header(self) -> bool:
@@ -77,17 +79,24 @@ class Rule:
         return "hpp" in self.source or "header" in self.source
 
 
+class LateFault(Fault):
+    """The kernel breaks a late rule."""
+
+    is_in_header = False
+
+
 RULES: dict[tuple[str, str], list[Rule]] = defaultdict(list)
 """By architecture and form of operation."""
 
 
-_COUNTS: ContextVar[Callable[[Rule], bool] | None] = ContextVar("counts", default=None)
+_COUNTS: ContextVar[Callable[[Rule], bool]] = ContextVar("counts", default=lambda rule: True)
 
 
 @contextmanager
 def only_rules(counts: Callable[[Rule], bool]) -> Iterator[None]:
-    """Checks only the rules for which `counts` is true."""
-    token = _COUNTS.set(counts)
+    """Of the rules that are checked, it leaves only those for which `counts` is true."""
+    counted = _COUNTS.get()
+    token = _COUNTS.set(lambda rule: counted(rule) and counts(rule))
     try:
         yield
     finally:
@@ -102,9 +111,10 @@ def rule(
     *,
     arch: str = "",
     kind: FaultKind = FaultKind.ASSEMBLER_RULE,
+    is_late: bool = False,
 ) -> None:
     """Defines a rule for each of `forms`, on `arch` or on all. It may rely on the rules defined before it."""
-    defined = Rule(source, requirement, holds, kind)
+    defined = Rule(source, requirement, holds, kind, is_late)
     for architecture in (arch,) if arch else ARCHITECTURES:
         for form in forms.split():
             RULES[architecture, form].append(defined)
@@ -145,4 +155,9 @@ def _fault(rule: Rule, use: Use) -> Fault:
     facts = [f"{use.arch}, {rule.source}", ", ".join(operands)]
     if use.subviews_resolved:
         facts.append("a subview counts with its parent's shape")
-    return Fault(rule.kind, f"{rule.requirement} ({'; '.join(filter(None, facts))})")
+    detail = f"{rule.requirement} ({'; '.join(filter(None, facts))})"
+    if not rule.is_late:
+        return Fault(rule.kind, detail)
+    fault = LateFault(rule.kind, detail)
+    fault.is_in_header = rule.is_in_header
+    return fault

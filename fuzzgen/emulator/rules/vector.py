@@ -54,6 +54,12 @@ rule(
     lambda use: one_shape(*use.tiles),
 )
 rule(
+    "tand tor taddc tsubc taddsc tsubsc tsel",
+    "common/pto_instr.hpp:497",
+    "its sources and its result must have one type, with one pad value",
+    lambda use: all(tile == use.dst for tile in use.tiles),
+)
+rule(
     "tshls",
     "PTO.cpp:9754",
     "a constant shift may not be negative",
@@ -137,6 +143,12 @@ rule(
     "PTO.cpp:11814",
     "its first source must be the full tile",
     lambda use: use.src.row_major and one_valid_shape(use.src, use.dst),
+)
+rule(
+    "trowexpandadd",
+    "PTO.cpp:11855",
+    "the type of its column must state one valid column, or leave that open",
+    lambda use: use.tiles[1].row_major or agree(use.tiles[1].valid[1], 1),
 )
 rule(
     _BY_COLUMN,

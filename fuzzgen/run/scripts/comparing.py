@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from fuzzgen.run.mismatch import find_mismatch
-from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.outcome import Check, Outcome
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.scripts.captured import INTERPRETER
 from fuzzgen.run.scripts.printing import captured_from
@@ -39,10 +39,12 @@ class Comparison:
 
 def compare_with_meaning(launch: Launch) -> Comparison:
     """What the compiler's own text shows comes first, so a bug has one symptom with and without the assembler."""
-    comparison, late = _of_the_compilers_text(launch), launch.once_assembled
-    if comparison.failure is not None or late is None or late.verdict is Verdict.INCONCLUSIVE:
-        return comparison
-    return Comparison(Checked(Outcome.of(late), captured=captured_from(launch)))
+    comparison = _of_the_compilers_text(launch)
+    if comparison.failure is None:
+        for failure, check in ((launch.once_assembled, Check.VALUES), (launch.unbuildable, Check.BUILD)):
+            if failure and failure.verdict is not Verdict.INCONCLUSIVE:
+                return Comparison(Checked(replace(Outcome.of(failure), check=check), captured=captured_from(launch)))
+    return comparison
 
 
 def _of_the_compilers_text(launch: Launch) -> Comparison:

@@ -99,6 +99,8 @@ ON_BOTH = [
     ("and isBinary", "tcolsum 8x8, 8x8 > 1x8 [{isBinary = true}|]"),
     # Copies
     ("elements of one size", "tload P 8x16 [i32|f16] > 8x16"),
+    ("one valid column", "trowexpandadd 8x8, 8x1 DN v8x[1|0] > 8x8"),
+    ("with one pad value", "tand i16: 8x16, 8x16 [pad0|pad1] > 8x16"),
     ("cannot load", "tload P 16x1 [dn|nd] > 16x1 DN"),
     ("cannot load", "tload P 16x16 [dn|nd] > 16x16 mat ZN"),
     ("only two dimensions", "tload P [1x32|2x16]x16 > 32x16 mat"),
@@ -164,7 +166,36 @@ ON_A2A3 = [
     ("i32 only with eq", "tgather i32: 8x8, =1, 8x32 ui8 > 8x8, 1x8 {cmpMode = #pto<cmp [eq|gt]>}"),
 ]
 
+WHILE = """%w = scf.while (%a = $0) : (index) -> (index) {{
+scf.condition($1) %a : index
+}} do {{
+^bb0(%b : index):
+%m = scf.if $1 -> (index) {{
+scf.yield $0 : index
+}} else {{
+scf.yield %b : index
+}}
+{}
+scf.yield %m : index
+}}"""
+WITH_A_CONDITION = "raw =0 index; =1 i1; "
+ONE_MORE = "%n = arith.addi %m, $0 : index"
+
+LATE_ON_A5 = [
+    ("inside a loop or a branch", WITH_A_CONDITION + "[|scf.if $1 {]\n" + WHILE.format("") + "\n[|}]"),
+    ("may not end with a branch", WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format(f"[{ONE_MORE}|]") + "\n}"),
+    (
+        "a branch that has",
+        WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format("").replace("yield %m", "yield [$0|%m]") + "\n}",
+    ),
+    ("passes a scalar", "tgather 8x8, [8x8 i32, 8x8 i32 > 8x8|=1, 8x32 ui8 > 8x8 i32, 1x8 i32]"),
+    ("must be 16 and 2", "tload !pto.f8E8M0: P 16x[2|4] mx_a_zz > 16x4 mat ZZ"),
+    ("as many valid columns", "mgather P 8x8, 1x8 i32 > 8x8 {coalesce = #pto<coalesce [elem|row]>}"),
+    ("as many valid columns", "mscatter 8x8 [v8x8|v?x?], 8x8 i32 > P 8x8"),
+]
+
 ON_A5 = [
+    ("rows of both lanes", "raw 16x32 i8 NZ; pto.tpush_to_aic($0 : #0) {split = [1|0]}"),
     ("takes no local_slot_num", WITH_PIPE.format("dir_mask = 1, slot_num = 2[|, local_slot_num = 2]")),
     ("an odd split needs", WITH_PIPE.format("dir_mask = 1") + "\npto.tfree_from_aic {split = [1|3]}"),
     ("M x K", "tgemv [16|1]x16 left, 16x16 right > 16x16 acc"),

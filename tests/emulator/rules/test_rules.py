@@ -6,7 +6,7 @@ import pytest
 
 from fuzzgen.emulator import Fault
 from fuzzgen.emulator.rules import table
-from tests.emulator.rules.edges import ON_A2A3, ON_A5, ON_BOTH, ONLY_A5, TYPE_EDGES
+from tests.emulator.rules.edges import LATE_ON_A5, ON_A2A3, ON_A5, ON_BOTH, ONLY_A5, TYPE_EDGES
 from tests.emulator.rules.lines import build
 
 _CHOICE = re.compile(r"\[([^\[\]|]*)\|([^\[\]|]*)\]")
@@ -27,20 +27,29 @@ def _edges():
 
 
 EDGES = list(_edges())
+LATE_EDGES = [(words, *[("a5", _CHOICE.sub(side, text)) for side in (r"\1", r"\2")]) for words, text in LATE_ON_A5]
 
 
 @pytest.mark.parametrize(("words", "taken", "refused"), EDGES, ids=[" ".join(edge[2])[:70] for edge in EDGES])
 def test_a_rule_holds_on_one_side_of_its_edge_only(words, taken, refused):
-    build(*taken)
-    with pytest.raises(Fault) as caught:
-        build(*refused)
+    with table.only_rules(lambda rule: not rule.is_late):
+        build(*taken)
+        with pytest.raises(Fault) as caught:
+            build(*refused)
     assert words in caught.value.detail
+
+
+@pytest.mark.parametrize(("words", "taken", "refused"), LATE_EDGES, ids=[edge[0] for edge in LATE_EDGES])
+def test_a_late_rule_holds_on_one_side_of_its_edge_only(words, taken, refused):
+    build(*taken)
+    with pytest.raises(table.LateFault, match=words):
+        build(*refused)
 
 
 def test_every_rule_has_an_edge_that_is_tested(monkeypatch):
     broken, describe = set(), table._fault
     monkeypatch.setattr(table, "_fault", lambda rule, use: broken.add(rule) or describe(rule, use))
-    for _, _, refused in EDGES:
+    for _, _, refused in EDGES + LATE_EDGES:
         with pytest.raises(Fault):
             build(*refused)
     untested = {rule for rules in table.RULES.values() for rule in rules} - broken

@@ -146,3 +146,20 @@ def test_wrong_values_that_only_its_ir_gives_are_the_assemblers_fault(driver, fo
     case = product(tmp_path)
     assert not case.agrees(forked(driver.execute, case).tensors)
     assert forked(driver.locate, case).stage == "assembler"
+
+
+@pytest.mark.parametrize(
+    ("source", "action", "stands", "agrees"),
+    [("a.cpp", REFUSES, True, True), ("a.cpp", "true", False, False), ("a.hpp", "true", True, False)],
+    ids=["the assembler agrees", "the assembler takes it", "a rule of the headers"],
+)
+def test_a_late_rule_leaves_the_values_and_yields_to_the_assembler(
+    driver, forked, tmp_path, monkeypatch, source, action, stands, agrees
+):
+    monkeypatch.setattr(table, "RULES", defaultdict(list))
+    table.rule("tmul", source, "it is forbidden", lambda use: False, is_late=True)
+    stand_in(tmp_path, monkeypatch, action)
+    case = product(tmp_path)
+    execution = forked(driver.execute, case)
+    assert case.agrees(execution.tensors) and bool(execution.unbuildable) == stands
+    assert (stands and "ptoas agrees" in execution.unbuildable.message) == agrees

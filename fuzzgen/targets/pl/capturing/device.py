@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from fuzzgen import emulator
 from fuzzgen.emulator.arguments import HOST_SIGNATURE, Signature, read_signature
 from fuzzgen.emulator.pipelines.timeline import Timeline
-from fuzzgen.emulator.program import execute, orchestration_files
+from fuzzgen.emulator.program import Run, execute, orchestration_files
 from fuzzgen.emulator.ranks.host import execute_dispatches
 from fuzzgen.targets.activity import doing
 from fuzzgen.targets.driver import Failure
@@ -24,6 +24,7 @@ from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
 from fuzzgen.targets.pl.running.assembler import installed_assembler
 from fuzzgen.targets.pl.running.emulation import EMULATOR
+from fuzzgen.targets.pl.running.failures import late_failure
 from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, tensors_of
 
 
@@ -59,6 +60,8 @@ class Launch:
     timeline: Timeline | None = None
     host: HostRun | None = None
     """It is set for a program for several devices."""
+    unbuildable: Failure | None = None
+    """It is the failure of a late rule."""
 
     @property
     def entry(self) -> str:
@@ -131,10 +134,10 @@ class MockDevice:
         before = _starting_values(staged, may_change)
         timelines = {each: Timeline(keep_spans=True) for each in (False, True) if self.keeps_timelines}
 
-        def run(assembled: bool) -> None:
+        def run(assembled: bool) -> Run:
             arguments, timeline = list(staged.arguments.values()), timelines.get(assembled)
             with doing(EMULATOR):
-                execute(
+                return execute(
                     folder,
                     arguments,
                     writable,
@@ -148,14 +151,17 @@ class MockDevice:
         second, changing = AssembledRun(), None if before is None else _views(staged, may_change)
         if assembler := installed_assembler():
             second = run_assembled(assembler, folder, signature.arch, changing, partial(run, assembled=True))
-        faults, start = [], time.process_time()
+        faults, late, start = [], None, time.process_time()
         try:
-            run(assembled=False)
+            late = run(assembled=False).late_fault
         except emulator.Fault as fault:
             faults = [fault, *fault.later_faults]
         seconds, timeline = time.process_time() - start, timelines.get(second.results is not None)
         failure = second.failure_beside(changing or {})
-        return Launch(folder, compilation, staged, writable, before, faults, seconds, failure, timeline)
+        unbuildable = late_failure(late) if late and (late.is_in_header or assembler is None) else None
+        return Launch(
+            folder, compilation, staged, writable, before, faults, seconds, failure, timeline, unbuildable=unbuildable
+        )
 
     def _run_on_ranks(self, run: HostRun) -> Launch:
         compilation, signature = self.compilation_of(run.folder), read_signature(run.folder, HOST_SIGNATURE)

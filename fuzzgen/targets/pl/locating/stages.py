@@ -64,9 +64,10 @@ def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | No
         built = build(source, trace)
     except Failure as failure:
         return _pass_that_broke_the_ir(versions(source, trace), failure.message) or failure.stage
-    arguments, fault, inconclusive = subject.arguments(), None, False
+    arguments, fault, inconclusive, unbuildable = subject.arguments(), None, False, None
     try:
-        shows = not subject.agrees(emulate(built, arguments).tensors)
+        execution = emulate(built, arguments)
+        shows, unbuildable = not subject.agrees(execution.tensors), execution.unbuildable
     except Failure as failure:
         fault, inconclusive = failure.__cause__, failure.verdict is Verdict.INCONCLUSIVE
         shows = not inconclusive
@@ -75,6 +76,8 @@ def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | No
     if not inconclusive and _fails_once_assembled(built, subject):
         return ASSEMBLER
     check_each_pass(source)
+    if unbuildable:
+        return unbuildable.stage
     return BELOW_THE_COMPILER if subject.platform and not inconclusive else None
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fuzzgen.emulator import Fault, FaultKind
+from fuzzgen.emulator.rules.table import LateFault
 from fuzzgen.targets.driver import ASSEMBLER, Execution, Failure, Subject, Verdict
 from fuzzgen.targets.pl.running.assembler import Assembler, installed_assembler
 from fuzzgen.targets.pl.running.compiler import Build
@@ -23,9 +24,15 @@ def check(build: Build, subject: Subject) -> Execution:
         return _second_opinion(assembler, build, subject, failure)
     if assembler is None or not subject.agrees(plain.tensors):
         return plain
-    _assemble(assembler, build)
+    of_its_own = _late_rule_of_the_assembler(plain)
+    try:
+        _assemble(assembler, build)
+    except Failure as refusal:
+        if of_its_own is None or refusal.verdict is not Verdict.CRASH:
+            raise
+        return replace(plain, unbuildable=_confirmed(of_its_own, refusal))
     if not runs_ir:
-        return plain
+        return replace(plain, unbuildable=None) if of_its_own else plain
     try:
         assembled = emulate(build, subject.arguments(), timed=subject.timed, assembled=True)
     except Failure as failure:
@@ -38,6 +45,15 @@ def _assemble(assembler: Assembler, build: Build) -> None:
     assembler.assemble(build.folder, build.source.backend, plans_memory=build.source.planner == "PTOAS")
 
 
+def _late_rule_of_the_assembler(plain: Execution) -> Failure | None:
+    fault = plain.unbuildable and plain.unbuildable.__cause__
+    return plain.unbuildable if isinstance(fault, LateFault) and not fault.is_in_header else None
+
+
+def _confirmed(ours: Failure, refusal: Failure) -> Failure:
+    return replace(ours, message=f"{ours.message}\nptoas agrees: {refusal.message}")
+
+
 def _second_opinion(assembler: Assembler, build: Build, subject: Subject, ours: Failure) -> Execution:
     """The assembler knows what the emulator does not model, and it outranks the emulator's copy of its rules."""
     breaks_a_rule = isinstance(ours.__cause__, Fault) and ours.__cause__.kind is FaultKind.ASSEMBLER_RULE
@@ -47,7 +63,7 @@ def _second_opinion(assembler: Assembler, build: Build, subject: Subject, ours: 
         _assemble(assembler, build)
     except Failure as refusal:
         if breaks_a_rule and refusal.verdict is Verdict.CRASH:
-            raise replace(ours, message=f"{ours.message}\nptoas agrees: {refusal.message}") from None
+            raise _confirmed(ours, refusal) from None
         raise
     if not breaks_a_rule:
         raise ours

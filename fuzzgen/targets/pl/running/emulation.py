@@ -8,7 +8,7 @@ from fuzzgen.targets.activity import Activity, doing
 from fuzzgen.targets.driver import COMPILE_TIME, Execution, Metric
 from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
 from fuzzgen.targets.pl.running.compiler import Build
-from fuzzgen.targets.pl.running.failures import emulator_failure
+from fuzzgen.targets.pl.running.failures import emulator_failure, late_failure
 from fuzzgen.targets.tensors import Arguments, tensors_of
 
 EMULATOR = Activity("the emulator", is_compiler=False)
@@ -42,4 +42,5 @@ def emulate(build: Build, arguments: Arguments, timed: bool = False, assembled: 
         metrics = {ASSEMBLED_CYCLES if assembled else EMULATOR_CYCLES: timeline.cycles, **metrics}
     samples = {metric: (float(value),) for metric, value in metrics.items()}
     order = waits_of([task.predecessors for task in run.tasks], [task.kernel is None for task in run.tasks])
-    return Execution(tensors_of(arguments), samples, build.emitted(), build.passes, order)
+    unbuildable = late_failure(run.late_fault) if run.late_fault else None
+    return Execution(tensors_of(arguments), samples, build.emitted(), build.passes, order, unbuildable)

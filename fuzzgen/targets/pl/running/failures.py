@@ -127,6 +127,13 @@ def emulator_failure(error: Fault | Unsupported | Malformed) -> Failure:
     return Failure(Verdict.INCONCLUSIVE, symptom, message, emitted=error.excerpt)
 
 
+def late_failure(fault: Fault) -> Failure:
+    """The values are right, so there is no earlier stage to look for."""
+    found = replace(emulator_failure(fault), stage=KERNEL_CODEGEN)
+    found.__cause__ = fault
+    return found
+
+
 def failure(verdict: Verdict, kind: str, text: str, stage: str | None) -> Failure:
     message = _clean(text)
     gist = _gist(text)
