@@ -129,7 +129,11 @@ class Wheel:
 
     def _prepare_interpreter(self) -> None:
         import pypto
+        import torch
 
+        # The wheel names these dtypes for every tensor, and PyTorch has them only from 2.3 on.
+        for name in ("uint16", "uint32", "uint64"):
+            vars(torch).setdefault(name, None)
         if not self._calculator_builders:
             raise MissingHook(f"it has no `{_BUILDS_CALCULATOR}`, so it might build its calculator for every case")
         for builder in self._calculator_builders:
