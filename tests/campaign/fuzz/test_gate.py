@@ -27,9 +27,9 @@ def against(monkeypatch):
 
 
 def titles(done):
-    return {
-        standing: [each["title"] for each in found] for standing, found in json.loads(done.stdout)["findings"].items()
-    }
+    # Before click 8.2, what went to stderr comes first.
+    findings = json.loads(done.stdout[done.stdout.index("{") :])["findings"]
+    return {standing: [each["title"] for each in found] for standing, found in findings.items()}
 
 
 def junit(tag):
