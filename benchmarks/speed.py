@@ -48,7 +48,8 @@ HERE = Path(__file__).parent
 INSIDE_THE_COMPILER = {
     "cann": ["fuzzgen.targets.cann.running.wheel.Wheel.compile"],
     "pl": [
-        f"fuzzgen.targets.pl.running.{name}" for name in ("compiler.parse", "compiler.build", "checks.check_each_pass")
+        f"fuzzgen.targets.pl.running.{name}"
+        for name in ("recompiling.require_new_build", "compiler.parse", "compiler.build", "checks.check_each_pass")
     ],
 }
 
@@ -141,7 +142,7 @@ def sent(value):
 
 def share(folder, _):
     target = installed()
-    for spellings in sorted({1, target.spellings}):
+    for spellings in (1, 2, 4):
         total, compiler = campaign_seconds(target, load_config("all", target), 200, spellings)
         ours = f"{1 - compiler / total:.0%} outside the compiler"
         yield f"{target.name}, `all`, up to {spellings} spellings: {total * 1e3:.0f} ms a program, {ours}"

@@ -51,5 +51,5 @@ def check_programs(programs: bool, paths: Sequence[Path]) -> None:
 
 
 config = click.option("--config", "config_name", default="all", show_default=True, metavar="FILE")
-count = click.option("--count", type=click.IntRange(1), help="Stop after this many cases instead.")
+count = click.option("--count", type=click.IntRange(1), help="Stop after this many programs instead.")
 passes = click.option("--pass", "passes", multiple=True, metavar="NAME", help="Aim at programs that this pass changes.")

@@ -22,12 +22,11 @@ from fuzzgen.ir.types import Invalid
 from fuzzgen.targets.dialect.dialect import Dialect
 
 _OF_SPELLING = {name for name, each in FEATURES.items() if each.is_variant or each.is_option or each.is_rewrite}
-_FIRST_COUNTS = (1, 1, 2, 3)
-_FURTHER_COUNTS = (1, 1, 2)
-_NEW_VARIANTS_SHARE = 0.2
+_COUNTS = (1, 2, 3, 4)
+_NEW_VARIANTS_SHARE = 0.5
 """So many spellings start again with other syntax variants, which costs as much as several rewrites."""
 _VARIANTS_CHANGED = 2
-_BROKEN_SHARE = 0.1
+_BROKEN_SHARE = 0.2
 _PATIENCE = 5
 """A case has no more spellings after so many tries in a row that give no new one."""
 
@@ -38,7 +37,6 @@ def with_rewrites(
     random: Random,
     avoid: Sequence[Unwanted],
     first: Sequence[str] = (),
-    counts: Sequence[int] = _FIRST_COUNTS,
 ) -> Program:
     """Returns the case with more rewrites of the `offered` features. None of them completes a trigger of `avoid`."""
     never = {trigger.only_feature for trigger in avoid}
@@ -59,7 +57,7 @@ def with_rewrites(
             return False
         return after.lineage is before.lineage or not first_match(avoid, changed_kernels(other, after.lineage))
 
-    return with_more(drawn(source, wanted, kinds, random.choice(counts), random, meets_no_bug))
+    return with_more(drawn(source, wanted, kinds, random.choice(_COUNTS), random, meets_no_bug))
 
 
 def spellings(
@@ -89,7 +87,7 @@ def spellings(
         if rules and random.random() < _BROKEN_SHARE:
             other = _with_a_broken_rule(program, rules, random, avoid)
         else:
-            other = program = with_rewrites(program, offered, random, avoid, counts=_FURTHER_COUNTS)
+            other = program = with_rewrites(program, offered, random, avoid)
         misses = misses + 1 if _as_compiled(other) in seen else 0
         if not misses:
             seen.add(_as_compiled(other))

@@ -5,7 +5,6 @@ import re
 import libcst as cst
 from pypto import ir
 
-from fuzzgen.generate.rewrites.syntax import code
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.scripts.captured import Captured
 from fuzzgen.run.scripts.request import PLANNER, Settings
@@ -22,7 +21,7 @@ _KEYWORD_OPERANDS = {"pl.tensor.gather": {1: "index"}, "pl.tensor.scatter": {1: 
 class _NameOperands(cst.CSTTransformer):
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
         arguments = list(updated_node.args)
-        for position, name in _KEYWORD_OPERANDS.get(code(updated_node.func), {}).items():
+        for position, name in _KEYWORD_OPERANDS.get(cst.Module([]).code_for_node(updated_node.func), {}).items():
             if position < len(arguments) and arguments[position].keyword is None:
                 arguments[position] = arguments[position].with_changes(keyword=cst.Name(name))
         return updated_node.with_changes(args=arguments)

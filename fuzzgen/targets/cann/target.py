@@ -38,7 +38,7 @@ CANN = Target(
     marker="frontend",
     tested="0.2.0",
     full_checks_every=8,
-    spellings=2,
+    spellings=1,
     measures=True,
     how_to_install="In a checkout of fuzzgen, run `pip install torch==2.13.0`, then `pip install '.[cann]'`.",
 )

@@ -7,10 +7,9 @@ from functools import partial
 
 import libcst as cst
 
-from fuzzgen.generate.rewrites import syntax
 from fuzzgen.run.scripts.captured import Captured
 from fuzzgen.targets.pl.running.failures import ENTRY
-from fuzzgen.triage.reduce import source_passes
+from fuzzgen.triage.reduce import source_passes, syntax
 
 _COMMENT_LINES = re.compile(r"^\s*#.*\n", re.MULTILINE)
 _WRITABLE = re.compile(r"^WRITABLE = .*$", re.MULTILINE)

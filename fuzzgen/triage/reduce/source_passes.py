@@ -7,9 +7,9 @@ from functools import partial
 
 import libcst as cst
 
-from fuzzgen.generate.rewrites import syntax
-from fuzzgen.generate.rewrites.syntax import Assignment, Block, Edit, Statement, assignment, binds, code, reads
 from fuzzgen.targets.pl.running.failures import ENTRY
+from fuzzgen.triage.reduce import syntax
+from fuzzgen.triage.reduce.syntax import Assignment, Block, Edit, Statement, assignment, binds, code, reads
 
 Pass = Callable[[cst.Module], Iterator[Edit]]
 

@@ -81,10 +81,10 @@ def test_a_bug_is_one_finding_whose_copies_are_counted_and_whose_trigger_is_then
 
 
 def test_a_case_is_checked_in_several_spellings_until_one_fails_and_each_counts():
-    assert night(passing, count=10).exit_code == 0
-    assert (campaign().state.done, campaign().state.issued) == (10, 4)
+    assert night(passing, count=9).exit_code == 0
+    assert (campaign().state.done, campaign().state.issued) == (9, 5)
     night(lambda _: Outcome(Verdict.INCONCLUSIVE, "unknown op"), count=3, build="second")
-    assert (campaign().state.done, campaign().state.issued) == (13, 7)
+    assert (campaign().state.done, campaign().state.issued) == (12, 8)
 
 
 def test_a_trigger_that_many_passing_cases_have_is_not_avoided_when_it_is_filed(tmp_path):
