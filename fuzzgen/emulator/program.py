@@ -29,6 +29,7 @@ ASSEMBLED_SUFFIX = ".mlir"
 """Of the file beside each `.pto` that holds the assembler's IR."""
 _RUNTIME_FILE = "kernel_config.py"
 _ON_HOST = re.compile(r'\s*"runtime": "host_build_graph"')
+Entry = Callable[[Machine, EntryArguments], None]
 
 
 class _KernelFiles:
@@ -98,7 +99,16 @@ def _runs_on_host(folder: Path) -> bool:
     return (folder / _RUNTIME_FILE).is_file() and any(map(_ON_HOST.match, Source.read(folder, _RUNTIME_FILE).lines))
 
 
-def load_entry(folder: Path, words: Words, assembled: bool = False) -> Callable[[Machine, EntryArguments], None]:
+def load_entry(folder: Path, words: Words, assembled: bool) -> tuple[Entry, LateFault | None]:
+    """Code that breaks a late rule is loaded all the same."""
+    try:
+        return _load_entry(folder, words, assembled), None
+    except LateFault as fault:
+        with only_rules(lambda rule: not rule.is_late):
+            return _load_entry(folder, words, assembled), fault
+
+
+def _load_entry(folder: Path, words: Words, assembled: bool) -> Entry:
     kernels = _KernelFiles(folder, words, assembled)
     try:
         return parse_entry(_orchestration(folder, words), kernels.find)
@@ -178,11 +188,7 @@ def execute(
     With a `timeline` it models cycles. With `assembled` it runs the assembler's IR and checks its flags.
     """
     with np.errstate(all="ignore"), without_collections():
-        try:
-            entry, late_fault = load_entry(folder, words, assembled), None
-        except LateFault as fault:
-            with only_rules(lambda rule: not rule.is_late):
-                entry, late_fault = load_entry(folder, words, assembled), fault
+        entry, late_fault = load_entry(folder, words, assembled)
         signature = signature or read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
         machine = Machine(signature.arch, keep_going, watch, timeline, _runs_on_host(folder))

@@ -27,6 +27,8 @@ class Fill:
     kind: str
     seed: int = 0
     args: tuple[int, ...] = ()
+    is_stacked: bool = False
+    """The tensor's first axis counts ranks. A contract gives every rank the same values."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,8 @@ class Tensor:
     """Of a scratch tensor: what the runtime fills it with."""
     narrowed: bool = False
     """Of a kernel's parameter: it gets a slice that says how many of its columns are valid."""
+    is_window: bool = False
+    """The other ranks can reach it."""
 
     def is_dynamic(self, axis: int) -> bool:
         return self.dynamic if axis == 0 else axis in self.dynamic_axes
@@ -61,7 +65,14 @@ class Tensor:
 
     def has_type_of(self, other: "Tensor") -> bool:
         told_the_same = (self.dynamic, self.dynamic_axes) == (other.dynamic, other.dynamic_axes)
-        return told_the_same and (self.shape, self.dtype, self.narrowed) == (other.shape, other.dtype, other.narrowed)
+        is_same_kind = (self.narrowed, self.is_window) == (other.narrowed, other.is_window)
+        return told_the_same and is_same_kind and (self.shape, self.dtype) == (other.shape, other.dtype)
+
+    def on_all(self, ranks: int) -> "Tensor":
+        """Returns the tensor that the host has, in which each rank's is one item."""
+        axes = tuple(axis + 1 for axis in range(len(self.shape)) if self.is_dynamic(axis))
+        fill = self.fill and replace(self.fill, is_stacked=True)
+        return replace(self, shape=(ranks, *self.shape), fill=fill, dynamic=False, dynamic_axes=axes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,11 +152,20 @@ class Case:
     """The names of the compiler's switches that are on."""
     rewrites: tuple[Rewrite, ...] = ()
     """They apply in this order, after the syntax variants."""
+    ranks: int = 1
+    """So many devices run it, each on inputs of its own."""
+    dynamic_ranks: bool = False
+    """The compiler is not told how many."""
 
     @property
     def parameters(self) -> tuple[Tensor, ...]:
         """Returns the orchestration function's tensors. Its scalar arguments follow them."""
         return tuple(tensor for tensor in self.tensors if tensor.role is not Role.SCRATCH)
+
+    @property
+    def given_tensors(self) -> tuple[Tensor, ...]:
+        """Returns the tensors that the program is called with. With several ranks, they have one more axis."""
+        return self.parameters if self.ranks == 1 else tuple(each.on_all(self.ranks) for each in self.parameters)
 
     @property
     def results(self) -> tuple[Tensor, ...]:

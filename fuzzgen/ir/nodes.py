@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, NamedTuple, TypeAlias
 
+from fuzzgen.ir.communication import Collective, NextDispatch, Notify, RankNumber, Transfer, Wait
 from fuzzgen.ir.index import Index, Relation, Scalar, arith
 from fuzzgen.ir.parts import (
     Destination,
@@ -52,6 +53,8 @@ class Load(Node):
     shape: Shape
     valid: Annotated[tuple[Index, ...] | None, Part.EXPRESSION] = None
     space: Space = Space.VECTOR
+    peer: Annotated[Index | None, Part.EXPRESSION] = None
+    """Of a window: the rank whose copy it reads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +69,8 @@ class Store(Node):
     """It adds to what is there, in any order with the other blocks of its task."""
     read_back: Annotated[str | None, Part.RESULT] = None
     """Of an accumulator: the name under which the vector unit then loads what was written."""
+    peer: Annotated[Index | None, Part.EXPRESSION] = None
+    """Of a window: the rank whose copy it writes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -381,7 +386,11 @@ class View(Compound):
         yield Contents(tuple(statement.renamed({self.name: self.tensor}) for statement in self.body), results)
 
 
-KernelStatement: TypeAlias = Load | Store | Apply | Write | Retile | Jump | BlockNumber | Lanes
+KernelStatement: TypeAlias = (
+    Load | Store | Apply | Write | Retile | Jump | BlockNumber | Lanes | Notify | Wait | Transfer
+)
 EntryStatement: TypeAlias = Call | Barrier | NoTasks | SetTask | GetTask | RuntimeScope | View
-Statement: TypeAlias = KernelStatement | EntryStatement | Read | Rows | Let | Loop | If
+Statement: TypeAlias = (
+    KernelStatement | EntryStatement | Read | Rows | Let | Loop | If | RankNumber | Collective | NextDispatch
+)
 Block: TypeAlias = tuple[Statement, ...]

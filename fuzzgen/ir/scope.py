@@ -40,6 +40,9 @@ class Scope:
     visible: set[str] = field(default_factory=set)
     owned: set[str] = field(default_factory=set)
     """Tiles that an op may overwrite: made in this iteration, and sharing memory with nothing."""
+    ranks: int = 1
+    rank_counts: set[str] = field(default_factory=set)
+    """The names for the number of ranks."""
 
     @property
     def in_entry(self) -> bool:
@@ -106,6 +109,11 @@ class Scope:
         require(tensor.role is not Role.INPUT, f"{name} is an input and cannot be written")
         return tensor
 
+    def window(self, name: str) -> Tensor:
+        tensor = self.tensor(name)
+        require(tensor.is_window, f"{name} is not a window")
+        return tensor
+
     def number(self, expression: Scalar | Condition) -> Number:
         if isinstance(expression, int):
             return Number.INDEX
@@ -131,7 +139,8 @@ class Scope:
             require(self.number(expression) is Number.INDEX, "offsets, bounds and conditions must be integers")
 
     def _check_division(self, division: Arith) -> None:
-        require(isinstance(division.right, int) and division.right > 0, "a divisor must be a positive constant")
+        is_positive = (isinstance(division.right, int) and division.right > 0) or division.right in self.rank_counts
+        require(is_positive, "a divisor must be a positive constant, or the number of ranks")
         if not self.limits.floor_division:
             subtracts = any(isinstance(each, Arith) and each.op == "-" for each in subexpressions(division.left))
             require(not subtracts, "this target does not say how a negative index divides")

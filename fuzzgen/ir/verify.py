@@ -9,6 +9,7 @@ from fuzzgen.ir.case import Case, Kernel, Role, Tensor
 from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.limits import Form, Limits
 from fuzzgen.ir.nodes import Call
+from fuzzgen.ir.rules.ranks import check_ranks
 from fuzzgen.ir.rules.statements import check_block
 from fuzzgen.ir.scope import Scope, check_name
 from fuzzgen.ir.shapes import MAX_ELEMENTS, check_shape
@@ -26,7 +27,7 @@ def verify(case: Case, forms: Mapping[str, Form], limits: Limits) -> dict[str, T
     _check_tensors(case)
     _check_names(case)
     kernels = {kernel.name: kernel for kernel in case.kernels}
-    entry = Scope(forms, limits, _by_name(case.tensors), kernels, {})
+    entry = Scope(forms, limits, _by_name(case.tensors), kernels, {}, ranks=case.ranks)
     for kernel in case.kernels:
         try:
             check_kernel(kernel, entry)
@@ -35,6 +36,7 @@ def verify(case: Case, forms: Mapping[str, Form], limits: Limits) -> dict[str, T
     for argument in case.arguments:
         entry.define(argument.name, entry.number(argument.value))
     check_block(case.main, entry)
+    check_ranks(case)
     _check_everything_is_used(case)
     for rule in limits.case_rules:
         rule(case)
@@ -53,15 +55,16 @@ def check_kernel_limits(kernel: Kernel, scope: Scope) -> None:
 
 
 def _check_tensors(case: Case) -> None:
-    total = sum(math.prod(tensor.shape) for tensor in case.tensors)
+    total = case.ranks * sum(math.prod(tensor.shape) for tensor in case.tensors)
     require(total <= MAX_CASE_ELEMENTS, f"a case's tensors have at most {MAX_CASE_ELEMENTS} elements")
     require(case.results, "the case has no output")
     for tensor in case.tensors:
         has_data = tensor.role in (Role.INPUT, Role.INOUT)
         require((tensor.fill is not None) == has_data, f"{tensor.name}: only inputs have first values")
         require(not tensor.narrowed, "only a slice has valid columns")
+        require(not (tensor.fill and tensor.fill.is_stacked), "a case has the tensors of one rank")
         if tensor.role is Role.SCRATCH:
-            require(tensor.is_static, f"the scratch tensor {tensor.name} must be static")
+            require(tensor.is_static or tensor.is_window, f"the scratch tensor {tensor.name} must be static")
         else:
             require(not tensor.untracked and tensor.initial_value is None, "only a scratch tensor is created")
 
@@ -109,7 +112,7 @@ def _check_everything_is_used(case: Case) -> None:
             kernel.style != "scope" or calls[kernel.name] == 1, f"{kernel.name} is a scope, so it must be called once"
         )
     read, written = tensor_traffic(case)
-    for tensor in case.tensors:
+    for tensor in (each for each in case.tensors if not each.is_window):
         require(tensor.role is Role.INPUT or tensor.name in written, f"{tensor.name} is never written")
         require(tensor.role.is_result or tensor.name in read, f"{tensor.name} is never read")
 

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from fuzzgen.ir.case import Case, Kernel, Tensor
+from fuzzgen.ir.communication import Collective, Notify, RankNumber, Transfer, Wait
 from fuzzgen.ir.index import Arith, subexpressions
 from fuzzgen.ir.limits import Family
 from fuzzgen.ir.nodes import (
@@ -142,12 +143,17 @@ STATEMENT_KINDS: dict[type, str] = {
     SetTask: "set_task",
     RuntimeScope: "scope",
     View: "view",
+    RankNumber: "rank_number",
+    Notify: "notify",
+    Wait: "wait",
+    Transfer: "transfer",
+    Collective: "collective",
 }
 
 
 def kinds_of(statement: Statement) -> tuple[str, ...]:
-    """A loop, a jump and a view also have the word for their own kind, such as `while`."""
-    if isinstance(statement, Loop | Jump | View):
+    """A loop, a jump, a view and the like also have the word for their own kind, such as `while`."""
+    if isinstance(statement, Loop | Jump | View | Transfer | Collective):
         return STATEMENT_KINDS[type(statement)], statement.kind
     if isinstance(statement, RuntimeScope) and statement.manual:
         return "scope", "manual_scope"

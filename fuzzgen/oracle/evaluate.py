@@ -1,19 +1,24 @@
 """The expected outputs of a whole case, and the tolerances that follow from their bounds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fuzzgen.ir.case import Case, Role
 from fuzzgen.ir.dataflow import tensor_traffic
-from fuzzgen.ir.types import Invalid, Type
+from fuzzgen.ir.types import Invalid, Type, require
 from fuzzgen.ops.numbers import Array, Bounded
 from fuzzgen.oracle.evaluator import Evaluator
 from fuzzgen.oracle.frames import Frame
+from fuzzgen.oracle.inputs import draw
 from fuzzgen.oracle.memory import Contents, Memory
+from fuzzgen.oracle.ranks import Rank, World
 from fuzzgen.oracle.tasks import Waits, asked_order
+from fuzzgen.oracle.turns import take_turns
 
 _WORTH_FREEING = 1 << 16
 """Elements."""
@@ -33,12 +38,37 @@ def evaluate(case: Case, types: Mapping[str, Type], estimates: Mapping[str, floa
     """`estimates` are those of the device that will run it. Raises `Invalid`."""
     memory = Memory({tensor.name: Contents.at_start(tensor) for tensor in case.tensors})
     evaluator = Evaluator(types, {kernel.name: kernel for kernel in case.kernels}, memory, estimates=estimates or {})
+    return _run(case, evaluator) if case.ranks == 1 else _run_on_ranks(case, evaluator)
+
+
+def _run(case: Case, evaluator: Evaluator) -> Expected:
     with np.errstate(all="ignore"):
         frame: Frame = {argument.name: argument.value for argument in case.arguments}
         for statement, dead in zip(case.main, _dead_after_each_statement(case), strict=True):
             evaluator.step(statement, frame)
-            memory.forget(dead)
-    return expected_of(case, memory)
+            evaluator.memory.forget(dead)
+    return expected_of(case, evaluator.memory)
+
+
+def _run_on_ranks(case: Case, evaluator: Evaluator) -> Expected:
+    """Each output has one item for each rank."""
+    world, inputs = World(case), {tensor.name: draw(tensor) for tensor in case.given_tensors if tensor.fill}
+    outputs: dict[int, dict[str, Bounded]] = {}
+
+    def run(rank: int) -> None:
+        own = {each.name: Contents(each, inputs[each.name][rank]) for each in case.tensors if each.fill}
+        memory = Memory({**evaluator.memory.at_start, **own})
+        outputs[rank] = _run(case, replace(evaluator, memory=memory, rank=Rank(world, rank))).outputs
+
+    require(take_turns(partial(run, rank) for rank in range(case.ranks)), "the ranks wait for each other")
+    return Expected({name: _stacked([outputs[rank][name] for rank in sorted(outputs)]) for name in outputs[0]}, ())
+
+
+def _stacked(parts: Sequence[Bounded]) -> Bounded:
+    value = np.stack([each.value for each in parts])
+    if all(each.error is None for each in parts):
+        return Bounded(value)
+    return Bounded(value, np.stack([np.broadcast_to(each.slack, each.value.shape) for each in parts]))
 
 
 def _dead_after_each_statement(case: Case) -> list[set[str]]:

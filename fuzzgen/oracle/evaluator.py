@@ -11,6 +11,16 @@ from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Kernel
+from fuzzgen.ir.communication import (
+    PUSHING,
+    Collective,
+    Communication,
+    NextDispatch,
+    Notify,
+    RankNumber,
+    Transfer,
+    Wait,
+)
 from fuzzgen.ir.index import Condition, Index, value_of
 from fuzzgen.ir.nodes import Apply, Block, Call, If, Jump, Load, Loop, Statement, View
 from fuzzgen.ir.types import DType, Shape, Tile, Type, require
@@ -29,6 +39,8 @@ from fuzzgen.oracle.frames import (
 )
 from fuzzgen.oracle.lanes import run_lanes
 from fuzzgen.oracle.memory import Memory
+from fuzzgen.oracle.ranks import Rank
+from fuzzgen.oracle.regions import Region
 from fuzzgen.oracle.tasks import Task
 from fuzzgen.oracle.work import RememberedResults, Work
 
@@ -54,6 +66,8 @@ class Evaluator:
     """Inside a manual scope of the runtime."""
     estimates: Mapping[str, float] = field(default_factory=dict)
     """Ops that a device only estimates, each with the share of its result by which it may be off."""
+    rank: Rank | None = None
+    """It is set in a case for several ranks."""
 
     def run(self, block: Block, frame: Frame) -> Jump | None:
         """Returns the jump that was taken, if any."""
@@ -69,7 +83,7 @@ class Evaluator:
             case nodes.Load():
                 frame[statement.name] = self._load(statement, frame)
             case nodes.Store(value, tensor, offsets, atomic):
-                self._write(tensor, offsets, frame[value], frame, atomic)
+                self._write(tensor, offsets, frame[value], frame, atomic, statement.peer)
                 frame.update(dict.fromkeys(statement.results, frame[value]))
             case nodes.Read(name, tensor, offsets):
                 frame[name] = self._read(tensor, offsets, (1,) * len(offsets), frame).value.item()
@@ -111,9 +125,37 @@ class Evaluator:
                 replace(self, manual=manual).run(body, frame)
             case nodes.View():
                 self._view(statement, frame)
+            case RankNumber() | Notify() | Wait() | Transfer() | Collective() | NextDispatch():
+                self._communicate(statement, frame)
             case _:
                 assert_never(statement)
         return None
+
+    def _communicate(self, statement: Communication, frame: Frame) -> None:
+        rank = self.rank
+        assert rank
+        self.work.add(0)
+        match statement:
+            case RankNumber(name, which):
+                frame[name] = rank.number if which == "index" else rank.world.ranks
+            case Notify():
+                rank.notify(statement, frame)
+            case Wait():
+                rank.wait(statement, frame)
+            case Transfer(kind, source, target, peer, shape, source_offsets, target_offsets, atomic):
+                data = self._read(source, source_offsets, shape, frame, peer if kind == "get" else None)
+                self._write(target, target_offsets, data, frame, atomic, peer if kind == "put" else None)
+            case Collective() if self.task is None:
+                rank.next_dispatch()
+                task = self.memory.start_task(is_barrier=True)
+                rank.start_task(task, ())
+                replace(self, task=task)._communicate(statement, frame)
+                rank.next_dispatch()
+            case Collective(kind, _, source):
+                pushed = self._read_region(region_named(source, frame)) if source and kind in PUSHING else None
+                rank.collective(statement, pushed)
+            case NextDispatch():
+                rank.next_dispatch()
 
     def _apply(self, node: Apply, frame: Frame) -> Bounded:
         tile = self._tile(node.name)
@@ -138,20 +180,36 @@ class Evaluator:
     def _load(self, load: Load, frame: Frame) -> Bounded:
         extent = values_of(load.valid, frame) if load.valid else load.shape
         require(all(map(int.__le__, extent, load.shape)), "a valid shape exceeds its tile")
-        return self._read(load.tensor, load.offsets, extent, frame)
+        return self._read(load.tensor, load.offsets, extent, frame, load.peer)
 
-    def _read(self, tensor: str, offsets: tuple[Index, ...], extent: Shape, frame: Frame) -> Bounded:
+    def _read(
+        self, tensor: str, offsets: tuple[Index, ...], extent: Shape, frame: Frame, peer: Index | None = None
+    ) -> Bounded:
         self.work.add(math.prod(extent))
         region = region_named(tensor, frame).view("slice", values_of(offsets, frame), extent)
+        return self._read_region(region, None if peer is None else value_of(peer, frame))
+
+    def _read_region(self, region: Region, peer: int | None = None) -> Bounded:
+        if self.rank and region.tensor in self.rank.world.windows:
+            return self.rank.read(region, peer)
         return self.memory.peek(region) if self.task is None else self.memory.read(region, self.task)
 
     def _write(
-        self, tensor: str, offsets: tuple[Index, ...], tile: Bounded, frame: Frame, atomic: bool = False
+        self,
+        tensor: str,
+        offsets: tuple[Index, ...],
+        tile: Bounded,
+        frame: Frame,
+        atomic: bool = False,
+        peer: Index | None = None,
     ) -> None:
         if self.task is not None:
             self.work.add(tile.value.size)
             region = region_named(tensor, frame).view("slice", values_of(offsets, frame), tile.value.shape)
-            (self.memory.add if atomic else self.memory.write)(region, tile, self.task)
+            if self.rank and region.tensor in self.rank.world.windows:
+                self.rank.write(region, tile, None if peer is None else value_of(peer, frame), atomic)
+            else:
+                (self.memory.add if atomic else self.memory.write)(region, tile, self.task)
 
     def _loop(self, loop: Loop, frame: Frame) -> None:
         self.work.add(0)
@@ -226,7 +284,11 @@ class Evaluator:
         tracked = frozenset(name for name in tensors if not self.manual and not self.memory[name].tensor.untracked)
         task = self.memory.start_task(unordered=self.unordered, tracked=tracked)
         task.wait_for(tasks_named(call.after, frame))
+        if self.rank:
+            self.rank.start_task(task, kernel.returns)
         for task.block in range(blocks if self._passes_gate(call, frame) else 0):
+            if self.rank:
+                self.rank.start_block()
             inner |= {BLOCK_KEYS["index"]: task.block, BLOCK_KEYS["count"]: blocks}
             replace(self, task=task).run(kernel.body, inner)
         task.check_order()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
 import ml_dtypes
@@ -81,6 +81,8 @@ def draw(tensor: Tensor) -> Array:
 def _draw(fill: Fill, shape: Shape) -> NDArray[Any]:
     require(fill.seed >= 0, "a seed is not negative")
     try:
+        if fill.kind in CONTRACTS and fill.is_stacked:
+            return np.stack([_draw(replace(fill, is_stacked=False), shape[1:])] * shape[0])
         if fill.kind in CONTRACTS:
             return np.asarray(CONTRACTS[fill.kind](*fill.args).draw(np.random.default_rng(fill.seed), shape))
         kind = _KINDS.get(fill.kind)

@@ -59,11 +59,11 @@ class Contents:
             self.tiles[region] = Bounded(value, None if self.error is None else take(region.of(self.error)))
         return self.tiles[region]
 
-    def write(self, region: Region, tile: Bounded, task: Task) -> None:
+    def write(self, region: Region, tile: Bounded, writer: int = _NO_TASK) -> None:
         assert self.writer is not None
         self.tiles.clear()
         region.of(self.value)[...] = tile.value
-        region.of(self.writer)[...] = task.number
+        region.of(self.writer)[...] = writer
         if self.error is None and tile.error is not None:
             self.error = np.zeros(self.value.shape)
         if self.error is not None:
@@ -77,7 +77,7 @@ class _Reading(NamedTuple):
     """It grows only while the task runs."""
 
 
-class _AtomicSum:
+class AtomicSum:
     """The terms that one task has added to a tensor. The bound holds for every order of the additions."""
 
     def __init__(self, before: Contents) -> None:
@@ -111,7 +111,7 @@ class Memory:
     tasks: list[Task] = field(default_factory=list)
     _own: set[str] = field(default_factory=set)
     """The written tensors that no other memory shares."""
-    _sums: dict[str, _AtomicSum] = field(default_factory=dict)
+    _sums: dict[str, AtomicSum] = field(default_factory=dict)
     """Those of the running task."""
 
     def fork(self) -> "Memory":
@@ -158,7 +158,7 @@ class Memory:
         name = region.tensor
         if name not in self._sums:
             require(name not in task.writes, "a kernel either adds to a tensor or writes it")
-            self._sums[name] = _AtomicSum(self[name])
+            self._sums[name] = AtomicSum(self[name])
         self._meet_writers(region, task)
         self._put(region, self._sums[name].plus(region, self.peek(region), term), task)
 
@@ -181,4 +181,4 @@ class Memory:
                 require(reader is not task, "one block overwrites what another reads")
                 task.conflicts_with(reader, name)
         task.writes.add(name)
-        contents.write(region, tile, task)
+        contents.write(region, tile, task.number)

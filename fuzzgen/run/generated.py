@@ -65,7 +65,7 @@ def by_the_rules(program: object, outcome: Outcome) -> Outcome:
 def oracle_arguments(program: Program) -> Arguments:
     """Outputs start poisoned."""
     arguments: Arguments = {}
-    for tensor in program.case.parameters:
+    for tensor in program.case.given_tensors:
         poison = INTEGER_POISON.get(tensor.dtype, np.nan)
         values = draw(tensor) if tensor.fill else np.full(tensor.shape, poison)
         arguments[tensor.name] = values.astype(NUMPY_DTYPES[tensor.dtype])

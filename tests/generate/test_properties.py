@@ -101,4 +101,6 @@ def test_every_value_reaches_an_output(programs):
                 live += set(made[name]) - set(live)
             assert {name for name in made if isinstance(program.types[name], Tile)} == set(live), program.name
         read, _ = tensor_traffic(case)
-        assert all(tensor.role.is_result or tensor.name in read for tensor in case.tensors), program.name
+        assert all(tensor.role.is_result or tensor.is_window or tensor.name in read for tensor in case.tensors), (
+            program.name
+        )

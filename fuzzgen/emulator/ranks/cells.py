@@ -40,6 +40,10 @@ class Cell:
     """Those since the last ordinary store, in the order in which they arrived."""
     last_set: int = 0
     """The position of the last one that sets the cell."""
+    last_wait: tuple[Moment, list[Notify]] | None = None
+    """The last wait that has ended, with the notifies that ended it."""
+    was_read_early: bool = False
+    """A notify has come after a wait that it could have ended, in the place of another."""
     _first_value: int = 0
     _last_value: int = 0
     _last_look: tuple[Moment, int, list[Notify], int] | None = None
@@ -58,8 +62,12 @@ class Cell:
                 return other
         return None
 
-    def receive(self, notify: Notify) -> None:
-        """Call it after the cell's memory has changed."""
+    def receive(self, notify: Notify, clock: Clock) -> None:
+        """Call it after the cell's memory has changed. `clock` is that of the sender's core."""
+        if self.last_wait and (notify.value > 0 or not notify.adds):
+            wait, used = self.last_wait
+            follows_them = all(each.moment.precedes(notify.moment, clock) for each in used)
+            self.was_read_early |= not follows_them and not wait.precedes(notify.moment, clock)
         if not notify.adds:
             self.last_set = len(self.notifies)
         self.notifies.append(notify)

@@ -21,17 +21,17 @@ from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.orchestration.values import EntryArguments
 from fuzzgen.emulator.ordering import Direction, Ordering, Task
 from fuzzgen.emulator.pipelines.timeline import Timeline
-from fuzzgen.emulator.program import check_written, load_entry, raise_faults, without_collections
+from fuzzgen.emulator.program import Entry, Run, check_written, load_entry, raise_faults, without_collections
 from fuzzgen.emulator.races import Moment
 from fuzzgen.emulator.ranks.collectives import builtin_collective
 from fuzzgen.emulator.ranks.rank import Rank, World
-from fuzzgen.emulator.ranks.scheduler import Dependencies
+from fuzzgen.emulator.ranks.scheduler import Dependencies, Scheduler
 from fuzzgen.emulator.ranks.windows import WindowBuffer
+from fuzzgen.emulator.rules.table import LateFault
 from fuzzgen.emulator.tensors import THE_PROGRAM, Tensor, dense_strides
 from fuzzgen.emulator.words import Words
 
 HOST_FILE = "orchestration/host_orch.py"
-Program = Callable[[Machine, EntryArguments], None]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Argument:
 @dataclass(frozen=True, eq=False)
 class Dispatch:
     name: str
-    program: Path | Program
+    program: Path | Entry
     """The folder of an orchestration, or a function that runs on the host."""
     rank: int | None
     """It is None on the host."""
@@ -67,36 +67,40 @@ def execute_dispatches(
     words: Words = OWN_WORDS,
     fill_output: Callable[[Array], None] | None = None,
     timeline: Timeline | None = None,
-) -> Cost:
+    assembled: bool = False,
+) -> Run:
     """Runs what the host code in `folder` has submitted, and raises as `run` does.
 
     `contexts` has each communication context by its address. `fill_output` gives an output its first values on the
     device. Without it, an output starts with the values that it has on the host.
     """
-    host = Machine(arch, keep_going, None, timeline)
-    with np.errstate(all="ignore"), without_collections():
-        run = _Run(World(host, contexts), Source.read(folder, HOST_FILE), words, fill_output)
-        try:
-            run.execute(dispatches)
-        except Fault as fault:
-            host.report(fault)
-        except (Unsupported, Malformed):
-            # A fault that was found before it is still a fault.
-            if not host.faults:
-                raise
-        finally:
-            # A window may be kept for the next run, in which the marks of this one would name other lines.
-            for storage in {argument.tensor.storage for dispatch in dispatches for argument in dispatch.tensors}:
-                if storage.markings:
-                    storage.shadow[...] = 0
-    raise_faults(host)
-    return Cost(host.instructions, host.bytes_moved, host.peak_memory)
+    run = partial(
+        _Run, Source.read(folder, HOST_FILE), partial(load_entry, words=words, assembled=assembled), fill_output
+    )
+    storages = {each.tensor.storage for dispatch in dispatches for each in dispatch.tensors if not each.is_read_only}
+    # A function on the host is the user's own, and must not be called twice.
+    can_repeat = all(dispatch.rank is not None for dispatch in dispatches)
+    first_values = {storage: storage.data.copy() if storage.data.any() else 0 for storage in storages if can_repeat}
+    world = World(host := Machine(arch, keep_going, None, timeline), contexts)
+    (first := run(world)).execute(dispatches)
+    if can_repeat and (early := {cell.name for cell in world.cells.values() if cell.was_read_early}):
+        for storage, values in first_values.items():
+            storage.data[...] = values
+        run(World(Machine(arch, keep_going, None, None), contexts, Scheduler(early))).execute(dispatches)
+    return Run(Cost(host.instructions, host.bytes_moved, host.peak_memory), (), first.late_fault)
 
 
 class _Run:
-    def __init__(self, world: World, source: Source, words: Words, fill_output: Callable[[Array], None] | None) -> None:
-        self._world, self._source, self._words, self._fill_output = world, source, words, fill_output
-        self._programs: dict[Path, Program] = {}
+    def __init__(
+        self,
+        source: Source,
+        load: Callable[[Path], tuple[Entry, LateFault | None]],
+        fill_output: Callable[[Array], None] | None,
+        world: World,
+    ) -> None:
+        self._world, self._source, self._load, self._fill_output = world, source, load, fill_output
+        self._programs: dict[Path, Entry] = {}
+        self.late_fault: LateFault | None = None
         self._dependencies = Dependencies()
         self._queues: dict[int | None, deque[tuple[Dispatch, Task]]] = defaultdict(deque)
         """The dispatches that are ready on each rank. The first is running."""
@@ -104,6 +108,24 @@ class _Run:
         """Each dispatch that has ended, as the host orders it and as its last step, by its bit."""
 
     def execute(self, dispatches: Sequence[Dispatch]) -> None:
+        host = self._world.host
+        with np.errstate(all="ignore"), without_collections():
+            try:
+                self._schedule(dispatches)
+            except Fault as fault:
+                host.report(fault)
+            except (Unsupported, Malformed):
+                # A fault that was found before it is still a fault.
+                if not host.faults:
+                    raise
+            finally:
+                # A window may be kept for the next run, in which the marks of this one would name other lines.
+                for storage in {argument.tensor.storage for dispatch in dispatches for argument in dispatch.tensors}:
+                    if storage.markings:
+                        storage.shadow[...] = 0
+        raise_faults(host)
+
+    def _schedule(self, dispatches: Sequence[Dispatch]) -> None:
         ordering, host = Ordering(), self._world.host
         on_rank: dict[int | None, list[Task]] = defaultdict(list)
         for dispatch in dispatches:
@@ -164,14 +186,15 @@ class _Run:
         world.host.peak_memory = max(world.host.peak_memory, rank.peak_memory)
         return last.task
 
-    def _program(self, dispatch: Dispatch, place: Place) -> Program:
+    def _program(self, dispatch: Dispatch, place: Place) -> Entry:
         folder = dispatch.program
         if not isinstance(folder, Path):
             return folder
         if collective := builtin_collective(folder, place):
             return collective
         if folder not in self._programs:
-            self._programs[folder] = load_entry(folder, self._words)
+            self._programs[folder], late_fault = self._load(folder)
+            self.late_fault = self.late_fault or late_fault
         return self._programs[folder]
 
     def _copy_in(self, rank: Rank, moment: Moment, argument: Argument) -> Tensor:

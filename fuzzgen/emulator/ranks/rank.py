@@ -126,7 +126,7 @@ class Rank(Machine):
             self.report(Fault(FaultKind.RACE, detail + sides, moment.place))
         notify = Notify(value, adds, moment, _for_other_tasks(moment.task, clock), signals.stamp)
         core.write(window, np.asarray(wrap(notify.applied_to(cell.value), 32)))
-        cell.receive(notify)
+        cell.receive(notify, clock)
         clock[core.id] += 1
         signals.events += 1
 
@@ -161,6 +161,7 @@ class Rank(Machine):
     def _end_wait(self, core: Core, wait: Wait) -> None:
         task, clock, signals = core.running.task, _clock_of(core), core.running.signals
         heard, used = wait.guarantees(*wait.cell.seen_by(wait.moment, clock))
+        wait.cell.last_wait = wait.moment, used
         merge(task.heard_while_running, heard)
         # The task's own cores go by their plain ids.
         merge(clock, {key[1] if key is not ENDED and key[0] is task else key: heard[key] for key in heard})

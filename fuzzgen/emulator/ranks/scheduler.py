@@ -1,12 +1,13 @@
 """Lets the orchestrations and tasks of all ranks take turns. Each is a coroutine, so a run is deterministic.
 
 A wait is released only when nothing else can run. By then its cell has had every notify that could arrive before any
-wait returns, and a rank that can run too far ahead has done so.
+wait returns, and a rank that can run too far ahead has done so. A notify that stands behind another wait has not
+come yet. If one could have ended a wait, the run is repeated, and the waits for that cell are released last.
 """
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -49,7 +50,8 @@ class Dependencies:
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, late_cells: Collection[str] = ()) -> None:
+        self._late_cells = late_cells
         self.numbers: Iterator[int] = itertools.count()
         """The tasks of all ranks are numbered together."""
         self.is_in_deadlock = False
@@ -90,7 +92,7 @@ class Scheduler:
 
     def run(self) -> bool:
         """Runs all that can run, and says whether that is everything."""
-        while self._ready or self._release(lambda wait: wait.accepts(wait.cell.value)):
+        while self._ready or self._release_met_waits():
             coroutine = self._ready.popleft()
             self._started[coroutine] = None
             coroutine.switch()
@@ -102,6 +104,12 @@ class Scheduler:
         """Frees the coroutines that have not ended."""
         for coroutine in self._started:
             coroutine.throw()
+
+    def _release_met_waits(self) -> bool:
+        if self._release(lambda wait: wait.accepts(wait.cell.value) and wait.cell.name not in self._late_cells):
+            return True
+        # One at a time, since the notify that one could miss may stand behind another.
+        return self._release(lambda wait: not self._ready and wait.accepts(wait.cell.value))
 
     def _release(self, may_end: Callable[[Wait], bool]) -> bool:
         for coroutine, waits in list(self._sleeping.items()):

@@ -25,6 +25,7 @@ from fuzzgen.ir.nodes import Apply, Let, Load, LoopKind, Read, Statement, Store,
 from fuzzgen.ir.rules.statements import check_statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Number, Shape, Space, Tile, Type, require
+from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.ops import FORMS
 from fuzzgen.ops.numbers import FORMATS, Bounded
 from fuzzgen.oracle.evaluator import Evaluator
@@ -41,6 +42,8 @@ class Guard(Protocol):
 
     def check_statement(self, statement: Statement) -> None: ...
     def repaired_kernel(self, kernel: Kernel) -> Kernel: ...
+
+    def refuse_triggers(self, kernels: Sequence[Facts]) -> None: ...
 
 
 class Builder:

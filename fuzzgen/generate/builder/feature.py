@@ -27,6 +27,7 @@ class Group(str, Enum):
     CUBE = "cube"
     ORCHESTRATION = "orchestration"
     TASKS = "tasks"
+    RANKS = "ranks"
     SYNTAX = "respellings"
     REWRITES = "rewrites"
     BROKEN_RULES = "broken_rules"
@@ -98,7 +99,7 @@ class KernelGenerator:
 
 @dataclass(frozen=True, eq=False)
 class CaseEditor:
-    """Changes a finished case in a way that keeps its values, such as the way in which its tasks are ordered."""
+    """Changes a finished case, such as the way in which its tasks are ordered. The case is then evaluated again."""
 
     build: Callable[[Builder, Case], Case]
     turn: int = 0

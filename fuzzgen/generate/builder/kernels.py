@@ -85,7 +85,7 @@ def kernel(b: Builder, style: Style, pattern: str, blocks: Index | None) -> Iter
     uses = use_counts(body)
     uses.update(opened._exports.keys())
     require_interesting(all(uses[name] for each in walk(body) for name in each.results), "a value reaches no output")
-    tensors, returns = _parameters(b, scope.tensors, body)
+    tensors, returns = parameters_of(b, scope.tensors, body)
     scalars = {name: argument for name, argument in opened._scalars.items() if uses[name]}
     parameters = tuple(ScalarParameter(name, entry.scope.number(argument)) for name, argument in scalars.items())
     finished = Kernel(
@@ -109,7 +109,7 @@ def _samples(entry: list[Sample], blocks: Index | None) -> list[Sample]:
     return spread(samples)
 
 
-def _parameters(b: Builder, visible: Mapping[str, Tensor], body: Block) -> tuple[tuple[Tensor, ...], tuple[str, ...]]:
+def parameters_of(b: Builder, visible: Mapping[str, Tensor], body: Block) -> tuple[tuple[Tensor, ...], tuple[str, ...]]:
     """Returns the kernel's tensors, and the names of those that it returns.
 
     With several of those, both are in any order.

@@ -1,12 +1,14 @@
 """Writes a case as PyTorch code: the golden, and the first values of the tensors."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from typing_extensions import assert_never
 
+from fuzzgen.generate.emit.golden_ranks import MEET, communication, on_peer, waits
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.ir.communication import Collective, NextDispatch, Notify, RankNumber, Transfer, Wait
 from fuzzgen.ir.nodes import LANES, Apply, Block, BlockNumber, Call, If, Lanes, Loop, Shard, Statement, View
 from fuzzgen.ir.rules.lanes import offsets_of_lane
 from fuzzgen.ir.types import DType, Number
@@ -35,6 +37,7 @@ _DOCSTRING = Line('"""Takes every tensor as float64, and fills the outputs in pl
 
 def golden_text(case: Case, golden: "GoldenWriter") -> str:
     functions = []
+    golden.waiting = {each.name for each in case.kernels if waits(each)}
     for kernel in case.kernels:
         parameters = [tensor.name for tensor in kernel.tensors] + [scalar.name for scalar in kernel.scalars]
         body = list(golden.block(kernel.body))
@@ -44,11 +47,32 @@ def golden_text(case: Case, golden: "GoldenWriter") -> str:
             body.append(Line(f"return {', '.join(kernel.exports)}"))
         functions.append(Function(f"golden_{kernel.name}", parameters, body))
     parameters = [tensor.name for tensor in case.parameters] + [argument.name for argument in case.arguments]
-    scratch = [assign(tensor.name, _created(tensor)) for tensor in case.tensors if tensor.role is Role.SCRATCH]
-    functions.append(Function("golden", parameters, [_DOCSTRING, *scratch, *golden.block(case.main)]))
+    scratch = [each for each in case.tensors if each.role is Role.SCRATCH and not each.is_window]
+    main = [*(assign(tensor.name, _created(tensor)) for tensor in scratch), *golden.block(case.main)]
+    if case.ranks > 1:
+        functions, main = [], list(_on_ranks(case, functions, main))
+    functions.append(Function("golden", parameters, [_DOCSTRING, *main]))
     expressions = {OPS[node.op].torch for body in case.bodies for node in find(body, Apply)}
     helpers = [helper for helper in _HELPERS if any(re.search(rf"(?<!\.)\b{helper}\b", each) for each in expressions)]
-    return template("golden.py.j2").render(functions=functions, helpers=helpers).strip()
+    return template("golden.py.j2").render(functions=functions, helpers=helpers, ranks=case.ranks).strip()
+
+
+def _on_ranks(case: Case, kernels: Sequence[Function], main: Code) -> Code:
+    """The kernels stand inside the function of one rank, so that they know which rank it is."""
+    windows, names = [each for each in case.tensors if each.is_window], [each.name for each in case.parameters]
+    on_rank = [
+        *(Suite(f"def {call(each.name, *each.parameters)}", each.body) for each in kernels),
+        *(assign(each.name, f"all_{each.name}[rank]") for each in windows),
+        *main,
+        MEET,
+    ]
+    started = call("on_rank", "rank", *(f"{name}[rank]" for name in names))
+    return [
+        assign("ranks", str(case.ranks)),
+        *(assign(f"all_{each.name}", _created(each.on_all(case.ranks))) for each in windows),
+        Suite(f"def {call('on_rank', 'rank', *names)}", on_rank),
+        Line(f"take_turns([{started} for rank in range(ranks)])"),
+    ]
 
 
 def _created(tensor: Tensor) -> str:
@@ -75,6 +99,9 @@ def argument_value(tensor: Tensor) -> str:
 
 
 class GoldenWriter(Speller):
+    waiting: Collection[str] = ()
+    """The kernels that wait for other ranks."""
+
     def dtype(self, dtype: DType) -> str:
         return TORCH_DTYPES[dtype]
 
@@ -90,9 +117,10 @@ class GoldenWriter(Speller):
             case nodes.Apply():
                 return self.op(statement, self.row(statement))
             case nodes.Load(name, tensor, offsets, shape, valid):
+                tensor = on_peer(tensor, statement.peer, self)
                 return [assign(name, f"{tensor}[{self.window(offsets, valid or shape)}].clone()")]
             case nodes.Store(value, tensor, offsets, atomic):
-                elements = f"{tensor}[{self.window(offsets, self.tile(value).extent)}]"
+                elements = f"{on_peer(tensor, statement.peer, self)}[{self.window(offsets, self.tile(value).extent)}]"
                 written = Line(f"{elements} += {value}") if atomic else assign(elements, value)
                 return [written, *(assign(name, value) for name in statement.results)]
             case nodes.Read(name, tensor, offsets):
@@ -124,11 +152,15 @@ class GoldenWriter(Speller):
                 return self._lanes(statement)
             case nodes.Call():
                 return self._call(statement)
+            case RankNumber() | Notify() | Wait() | Transfer() | Collective() | NextDispatch():
+                return communication(statement, self)
             case _:
                 assert_never(statement)
 
     def _call(self, node: Call) -> Code:
         function, arguments = f"golden_{node.kernel}", [*node.tensors, *map(self.index, node.scalars)]
+        if node.kernel in self.waiting:
+            function = f"yield from {function}"
         code: Code
         if node.block_count is not None:
             count = self.index(node.block_count)

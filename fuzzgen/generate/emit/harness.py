@@ -21,9 +21,10 @@ def harness_text(program: Program, origin: str, mark: str = "") -> str:
     outputs = _widest_bounds(program)
     stored = {each.name: _as_stored(outputs[each.name], each.dtype) for each in program.case.results}
     atol, rtol = covering_tolerances(program.case, stored)
-    first = {tensor.name: first_value(tensor) for tensor in program.case.parameters}
+    first = {tensor.name: first_value(tensor) for tensor in program.case.given_tensors}
     context = module_context(program, origin) | {"first": first, "mark": mark}
-    return seal(template(program.target.harness).render(context, name=program.name, atol=atol, rtol=rtol))
+    file = program.target.harness if program.case.ranks == 1 else program.target.harness.replace(".py", "_ranks.py")
+    return seal(template(file).render(context, name=program.name, atol=atol, rtol=rtol))
 
 
 def _widest_bounds(program: Program) -> Mapping[str, Bounded]:

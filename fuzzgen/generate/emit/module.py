@@ -59,7 +59,7 @@ def module_context(program: Program, origin: str) -> dict[str, object]:
     case = program.case
     imports, settings, text = program_text(program)
     atol, rtol = covering_tolerances(case, program.outputs)
-    tensors = [(tensor.name, argument_value(tensor)) for tensor in case.parameters]
+    tensors = [(tensor.name, argument_value(tensor)) for tensor in case.given_tensors]
     return {
         "version": __version__,
         "format": FORMAT,

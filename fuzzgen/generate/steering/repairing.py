@@ -131,7 +131,7 @@ class Steering:
                 kernel = _pruned(kernel, may_lose_parameters=not old.calls)
                 case = with_kernel(case, kernel)
             limits = TARGETS[case.target].limits[case.backend]
-            check_kernel(kernel, Scope(FORMS, limits, {}, {}, types))
+            check_kernel(kernel, Scope(FORMS, limits, {}, {}, types, ranks=case.ranks))
         return Facts(case, kernel, types, old.entry)
 
 

@@ -101,9 +101,7 @@ class Assembly:
             program = validate(case)
         else:
             program = Program(case, check_types(case), *expected_of(case, b.block.samples[0].memory))
-        for output in program.outputs.values():
-            require_interesting(b.settings.constant_inputs or np.ptp(output.value), "an output is constant")
-            require_interesting(not b.settings.exact or not np.any(output.slack), "an output is not exact")
+        self._check_outputs(program)
         editors = [each for each in b.policy.generators if isinstance(each, CaseEditor)]
         for editor in sorted(editors, key=lambda each: each.turn):
             program = b.attempt(editor.name, partial(self._edited, editor, program)) or program
@@ -115,7 +113,15 @@ class Assembly:
         types = check_types(case)
         if self._avoids:
             self._guard.refuse_triggers(facts_of(case, types, case.kernels))
-        return Program(case, types, *evaluate(case, types))
+        edited = Program(case, types, *evaluate(case, types))
+        self._check_outputs(edited)
+        return edited
+
+    def _check_outputs(self, program: Program) -> None:
+        settings = self._builder.settings
+        for output in program.outputs.values():
+            require_interesting(settings.constant_inputs or np.ptp(output.value), "an output is constant")
+            require_interesting(not settings.exact or not np.any(output.slack), "an output is not exact")
 
     def _case(self) -> Case:
         b = self._builder

@@ -20,10 +20,10 @@ _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25
 """An option of the compiler matters only beside a few features, so it gets this chance on top of the draw."""
-_CUBE_SHARE = 0.6
+_GROUP_SHARES = {Group.CUBE: 0.6, Group.RANKS: 0.25}
 _COMPANIONS = 5
-"""The cube's features are many, and show in each other's kernels. Of the cases that draw one, this share gets up to so
-many more, and the rest lose theirs."""
+"""The features of these groups are many, and show in each other's kernels. Of the cases that draw one, this share gets
+up to so many more, and the rest lose theirs."""
 _LIKED_SHARE = 0.5
 _WEIGHTS = (0.5, 1.0, 2.0)
 
@@ -43,12 +43,13 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str],
             focus = [*focus, rng.choice(hungry)]
     if len(drawn) < len(offered):
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
-    of_the_cube = [name for name in offered if FEATURES[name].group is Group.CUBE]
-    if len(drawn) < len(offered) and not set(of_the_cube).isdisjoint(drawn):
-        if rng.random() < _CUBE_SHARE:
-            drawn += rng.choices(of_the_cube, k=rng.randint(0, _COMPANIONS))
-        else:
-            drawn = [name for name in drawn if name not in of_the_cube] or drawn
+    for group, share in _GROUP_SHARES.items():
+        members = [name for name in offered if FEATURES[name].group is group]
+        if len(drawn) < len(offered) and not set(members).isdisjoint(drawn):
+            if rng.random() < share:
+                drawn += rng.choices(members, k=rng.randint(0, _COMPANIONS))
+            else:
+                drawn = [name for name in drawn if name not in members] or drawn
     drawn += [name for name in offered if FEATURES[name].is_option and rng.random() < _OPTION_SHARE]
     liked = [each.name for name in (*drawn, *focus) for each in FEATURES[name].likes if each.name in offered]
     drawn += [name for name in dict.fromkeys(liked) if rng.random() < _LIKED_SHARE]

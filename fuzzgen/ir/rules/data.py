@@ -11,7 +11,7 @@ from fuzzgen.ir.types import INTEGERS, DType, Invalid, Number, Space, Tile, requ
 
 def check_load(load: Load, scope: Scope) -> None:
     scope.check_integers(*load.expressions)
-    tensor = scope.tensor(load.tensor)
+    tensor = scope.tensor(load.tensor) if load.peer is None else scope.window(load.tensor)
     require(tensor.role is not Role.OUTPUT, f"{load.tensor} is an output and cannot be read")
     is_loadable = load.space in (Space.VECTOR, Space.MATRIX, Space.GLOBAL)
     require(is_loadable, "nothing loads into an accumulator, Left or Right")
@@ -28,8 +28,9 @@ def check_load(load: Load, scope: Scope) -> None:
 
 
 def check_store(store: Store, scope: Scope) -> None:
-    scope.check_integers(*store.offsets)
+    scope.check_integers(*store.expressions)
     tile, tensor = scope.tile(store.value), scope.writable(store.tensor)
+    require(store.peer is None or tensor.is_window, f"{store.tensor} is not a window")
     require(tile.dtype is tensor.dtype, "a stored tile must have the dtype of its tensor")
     require(not tile.space.holds_operands, "a cube operand cannot be stored")
     check_window(store.offsets, tile.extent, tensor.shape)

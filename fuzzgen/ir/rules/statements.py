@@ -3,8 +3,9 @@
 from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
+from fuzzgen.ir.communication import Collective, NextDispatch, Notify, RankNumber, Transfer, Wait
 from fuzzgen.ir.nodes import Block, EntryStatement, KernelStatement, Loop, Statement
-from fuzzgen.ir.rules import control, data, entry, lanes
+from fuzzgen.ir.rules import control, data, entry, lanes, ranks
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import Invalid, Number, require
 
@@ -56,6 +57,8 @@ def check_statement(statement: Statement, scope: Scope, loop: Loop | None) -> No
             check_block(statement.body, entry.enter_runtime_scope(statement, scope))
         case nodes.View():
             entry.check_view(statement, scope, check_block)
+        case RankNumber() | Notify() | Wait() | Transfer() | Collective() | NextDispatch():
+            ranks.check_communication(statement, scope)
         case _:
             assert_never(statement)
     for rule in scope.limits.statement_rules:

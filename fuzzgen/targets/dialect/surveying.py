@@ -64,7 +64,7 @@ def public_names(language: Language) -> dict[str, str]:
     """An alias of one object has ` = ` and the first name after its entry."""
     names: dict[str, str] = {}
     first_names: dict[int, tuple[str, object]] = {}
-    level: list[tuple[str, object]] = [(root, importlib.import_module(path)) for root, path in language.roots.items()]
+    level = list(_roots(language))
     for _ in range(_DEPTH):
         level = [(f"{name}.{member}", value) for name, owner in level for member, value in _members(owner)]
         for name, value in level:
@@ -72,6 +72,16 @@ def public_names(language: Language) -> dict[str, str]:
             is_second = first != name and not isinstance(value, int | float | str)
             names[name] = _entry(value) + (f" = {first}" if is_second else "")
     return names
+
+
+def _roots(language: Language) -> Iterator[tuple[str, object]]:
+    """An older compiler may lack any but the first."""
+    for number, (root, path) in enumerate(language.roots.items()):
+        try:
+            yield root, importlib.import_module(path)
+        except ModuleNotFoundError:
+            if number == 0:
+                raise
 
 
 def _members(owner: object) -> Iterator[tuple[str, object]]:

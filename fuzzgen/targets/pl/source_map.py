@@ -8,9 +8,7 @@ from pathlib import PurePosixPath
 from fuzzgen.ir.limits import Row
 from fuzzgen.targets.areas import Area, ChangedFile, Edit
 
-_NEVER_RUN = re.compile(
-    r"distributed|prefetch|/serialization/|^runtime\b|^toolchain/|^python/pypto/(runtime|tools|debug)/|_ptoas_"
-)
+_NEVER_RUN = re.compile(r"prefetch|/serialization/|^runtime\b|^toolchain/|^python/pypto/(runtime|tools|debug)/|_ptoas_")
 _OF_THE_FULL_CHECKS = re.compile(r"/verifier/|printer|structural_|ir_property|pass_properties|text_parser")
 _OP_FILE = re.compile(r"^src/ir/op/\w+/|/op/\w+_ops\.py$|/pto_ops_(elementwise|datamove|memory|crosscore)\.")
 
@@ -31,7 +29,14 @@ _MIXED = ("mixed_kernel", "mixed_blocks", "mixed_pipeline", "explicit_pipes", "v
 _TASKS = ("task_dependencies", "dummy_tasks", "manual_scope", "task_lists", "task_carries")
 _LOOPS = ("for_loop", "nested_loops", "while_loop", "if_results", "if_data", "carry_swap", "carry_pass", "init_reuse")
 _TENSOR_LEVEL = ("tensor_level", "tensor_functions")
+_COLLECTIVES = ("kernel_collectives", "host_collectives")
+_RANKS = (*_COLLECTIVES, "remote_loads", "remote_stores", "transfers", "signals", "dispatches", "dynamic_ranks")
 _FEATURES_OF_A_FILE = {
+    r"distributed/(allreduce|collective)": _COLLECTIVES,
+    r"distributed/(put|get)\.": ("transfers",),
+    r"distributed/remote_load": ("remote_loads",),
+    r"distributed/remote_store": ("remote_stores",),
+    r"distributed(?!/(allreduce|collective|put\.|get\.|remote_))": _RANKS,
     # ExpandMixedKernel changes every program, since it gives each kernel its core.
     r"expand_mixed_kernel|loop_state_repair|core_side_ops|cross_?core(?!_pipeline)|tpop_tfree|gm_pipe_layout": _MIXED,
     r"sync_ops/task": _TASKS,
@@ -79,6 +84,9 @@ _HINTS = {
     r"tensor_to_tile|op_conversion|tensor_ops": _TENSOR_LEVEL,
     r"tile_cast": ("cast_chains",),
     r"tile_slice|no_op_reshape": ("slice", "reshape", "view_of_view", "cube_views"),
+    r"all_?reduce|collective|all_?gather|all_to_all|reduce_scatter": _COLLECTIVES,
+    r"notify|comm_fence": ("signals", "remote_stores", "transfers"),
+    r"DistributedTensor|CommCtx|comm_domain|dist_tensor|world_size|pld\.": _RANKS,
     r"mx_scale": ("matmul_mx",),
     r"/arith/|simplify|scalar_expr": ("index_arithmetic", "negative_index", "compound_conditions", "one_trip"),
 }

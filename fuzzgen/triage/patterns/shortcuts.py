@@ -11,7 +11,7 @@ _CONNECTIVES = ("not", "any", "all")
 _TO_TILES = ("tile", "operand", "local", "result", "first_operand", "init", "next")
 _TO_STATEMENTS = ("statement", "inside", "contains", "parent", "call", "orchestration")
 _HOLD_WORDS = ("op", "made_by", "role", "read_by", "kind", "backend", "planner", "style", *_TO_TILES, *_TO_STATEMENTS)
-_ABOUT_CALLS = ("call", "orchestration", "kernels", "tensor", "in_place", "runtime_extent")
+_ABOUT_CALLS = ("call", "orchestration", "kernels", "ranks", "tensor", "in_place", "runtime_extent")
 _LOCAL_RELATIONS = ("tile", "read_by", "axis", "kernel")
 _LOCAL_WORDS = frozenset(
     {*_LOCAL_RELATIONS, *COMPARISONS, *_CONNECTIVES, "backend", "style", "made_by", "op", "dtype", "space", "rank"}
@@ -35,7 +35,7 @@ def required_words(pattern: Any, key: str = "") -> Iterator[str]:
 def needs_the_calls(pattern: Any) -> bool:
     """Says whether the answer may change when the kernel is called."""
     if isinstance(pattern, str):
-        return pattern in FEATURES and FEATURES[pattern].group in (Group.ORCHESTRATION, Group.TASKS)
+        return pattern in FEATURES and FEATURES[pattern].group in (Group.ORCHESTRATION, Group.TASKS, Group.RANKS)
     if isinstance(pattern, list):
         return any(map(needs_the_calls, pattern))
     return isinstance(pattern, dict) and any(

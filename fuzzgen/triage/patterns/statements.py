@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, get_args
 
 from fuzzgen.ir.case import Role, Tensor
+from fuzzgen.ir.communication import Collective, CollectiveKind, TransferKind
 from fuzzgen.ir.index import RELATIONS, Arith, Condition, Operator, subexpressions, variables
 from fuzzgen.ir.nodes import (
     Apply,
@@ -25,7 +26,8 @@ from fuzzgen.kernel_facts.facts import STATEMENT_KINDS, Facts, Placed, kinds_of
 from fuzzgen.kernel_facts.keys import Key
 from fuzzgen.ops import OPS
 
-_ALL_KINDS = (*STATEMENT_KINDS.values(), *get_args(LoopKind), *get_args(JumpKind), *get_args(ViewKind), "manual_scope")
+_OWN_KINDS = (LoopKind, JumpKind, ViewKind, TransferKind, CollectiveKind)
+_ALL_KINDS = (*STATEMENT_KINDS.values(), *(word for kinds in _OWN_KINDS for word in get_args(kinds)), "manual_scope")
 
 
 class Passed(NamedTuple):
@@ -149,6 +151,9 @@ STATEMENT = {
     "submitted": _of(Call, "The call names a task or waits for one", lambda node: node.is_submitted, bool),
     "in_cluster": _of(Call, "The call stands in `pl.cluster`", lambda node: node.launch.in_cluster, bool),
     "blocks": _of(Call, "The call's block count", lambda node: node.block_count, "index"),
+    "peer": Key("The other rank that it reaches", lambda placed, _: getattr(placed.statement, "peer", None), "index"),
+    "ring": _of(Collective, "The allreduce goes round a ring", lambda node: node.ring, bool),
+    "has_signal": _of(Collective, "The collective is given a signal", lambda node: node.signal is not None, bool),
     "argument": Key(
         "Each scalar that a call passes", lambda placed, _: getattr(placed.statement, "scalars", ()), "index", many=True
     ),
@@ -179,6 +184,9 @@ TENSOR = {
     "written": _of_parameter("The kernel writes it", lambda parameter: parameter.role.is_result, bool),
     "shape": _of_parameter("Its shape, to compare with another", lambda parameter: parameter.shape, tuple),
     "dtype": _of_parameter("Its element type", lambda each: each.dtype.value, [each.value for each in DType]),
+    "axes": _of_parameter("How many axes it has", lambda parameter: len(parameter.shape), int),
+    "dynamic": _of_parameter("The compiler is not told some extent", lambda parameter: not parameter.is_static, bool),
+    "window": _of_parameter("The other ranks can reach it", lambda parameter: parameter.is_window, bool),
     "untracked": Key(
         "The call derives no dependency from it",
         lambda tensor, _: bool(tensor.call and tensor.name in tensor.call.statement.untracked),

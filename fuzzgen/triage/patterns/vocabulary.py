@@ -37,6 +37,7 @@ def _kernel_keys(target: Target) -> dict[str, Key]:
         ),
         "routing": Key("The routing pattern that it was built from", lambda facts, _: facts.kernel.pattern, PATTERNS),
         "kernels": Key("How many kernels the case has", lambda facts, _: len(facts.case.kernels), int),
+        "ranks": Key("How many ranks run the case", lambda facts, _: facts.case.ranks, int),
         "returns_reordered": Key(
             "It returns its results in another order than its parameters have",
             lambda facts, _: reorders_its_returns(facts),

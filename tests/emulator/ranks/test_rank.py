@@ -60,6 +60,22 @@ def test_a_wait_for_one_of_two_notifies_orders_after_what_both_follow(tmp_path):
     assert run(tmp_path, Steps(0).wait(1).read(1), first, second)[0, 0] == 5
 
 
+@pytest.mark.parametrize("waits", [1, 3])
+def test_a_notify_behind_other_waits_can_take_the_place_of_an_earlier_one(tmp_path, waits):
+    def others():
+        rival, partner = Steps(2), Steps(3)
+        for count in range(1, waits + 1):
+            partner.notify(2).wait(count)
+            rival.wait(count).notify(3)
+        return Steps(1).write(1, 5).notify(0), rival.notify(0), partner
+
+    with raises(RACE, "data of rank 1"):
+        run(tmp_path / "a", Steps(0).wait().read(1), *others())
+    # The run is repeated here too, and must start from the same values.
+    adding = Steps(0).write(0, 2).put(0, 1, atomic="add").wait().read(0, row=1)
+    assert run(tmp_path / "b", adding, *others())[0, 1] == 2
+
+
 def test_a_wait_orders_after_only_as_many_notifies_as_it_counts(tmp_path):
     def sender():
         return Steps(1).write(1, 5, row=0).notify(0).write(1, 6, row=1).notify(0)

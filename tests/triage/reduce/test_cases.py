@@ -12,7 +12,7 @@ from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, Call, If, Load, Loop, Store
 from fuzzgen.ir.walk import find, statement_count, use_counts
 from fuzzgen.targets.registry import TARGETS
-from fuzzgen.triage.reduce.cases import details, shapes, tasks
+from fuzzgen.triage.reduce.cases import details, ranks, shapes, tasks
 from fuzzgen.triage.reduce.cases.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.triage.reduce.cases.shrinker import PASSES
 from fuzzgen.triage.reduction import passing_neighbour, reduce_failure
@@ -128,7 +128,9 @@ def test_every_pass_copes_with_every_kind_of_case(target):
             if any([if_valid(cleaned(case)) for case in list(each(program))[:3]]):  # noqa: C419
                 valid.add(each)
     for_rare_cases = {shapes.whole_tiles, details.plain_accumulators}
-    assert valid >= {each for each in PASSES if each.__module__ != tasks.__name__} - for_rare_cases
+    assert (
+        valid >= {each for each in PASSES if each.__module__ not in (tasks.__name__, ranks.__name__)} - for_rare_cases
+    )
 
 
 def test_a_sum_that_a_condition_starts_becomes_one_product():

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing_extensions import assert_never
 
 from fuzzgen.ir.case import Case, Tensor
+from fuzzgen.ir.communication import Collective, NextDispatch, Notify, RankNumber, Transfer, Wait
 from fuzzgen.ir.index import Condition
 from fuzzgen.ir.nodes import (
     Apply,
@@ -122,6 +123,12 @@ class BodyWriter:
                 | SetTask()
                 | GetTask()
                 | RuntimeScope()
+                | RankNumber()
+                | Notify()
+                | Wait()
+                | Transfer()
+                | Collective()
+                | NextDispatch()
             ):
                 raise AssertionError("the verifier lets no such statement through for cann")
             case _:

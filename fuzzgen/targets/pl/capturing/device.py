@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -175,16 +175,17 @@ class MockDevice:
         before = _starting_values(staged, writable)
         words = words_of(compilation.program) if compilation else api.emitted_words()
         timeline = Timeline(keep_spans=True) if self.keeps_timelines else None
-        faults, start = [], time.process_time()
+        faults, late, start = [], None, time.process_time()
         try:
             with doing(EMULATOR):
-                execute_dispatches(
+                late = execute_dispatches(
                     run.folder, dispatches.all, run.contexts, signature.arch, True, words, spoil, timeline
-                )
+                ).late_fault
         except emulator.Fault as fault:
             faults = [fault, *fault.later_faults]
-        seconds = time.process_time() - start
-        return Launch(run.folder, compilation, staged, writable, before, faults, seconds, timeline=timeline, host=run)
+        seconds, unbuildable = time.process_time() - start, late_failure(late) if late else None
+        launch = Launch(run.folder, compilation, staged, writable, before, faults, seconds, timeline=timeline, host=run)
+        return replace(launch, unbuildable=unbuildable)
 
 
 def entry_of(folder: Path) -> str:

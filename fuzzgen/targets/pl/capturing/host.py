@@ -32,6 +32,19 @@ class BufferSpec(NamedTuple):
     nbytes: int
 
 
+TASK_INTERFACE = {
+    **{name: getattr(simpler, name) for name in ("CallConfig", "ChipCallable", "TaskArgs", "Tensor")},
+    "CommBufferSpec": BufferSpec,
+    "DataType": DATA_TYPES,
+    "TensorArgType": TAGS,
+}
+"""What host code imports from the runtime."""
+
+
+def make_tensor_arg(*worker_and_tensor: Any) -> Any:
+    return worker_and_tensor[-1]
+
+
 class Submitted(NamedTuple):
     program: simpler.ChipCallable | Callable[[Any], None]
     arguments: simpler.TaskArgs
@@ -132,8 +145,11 @@ class HostWorker:
         self._live_domains: dict[str, _Domain] = {}
         self._building_run_resources = SimpleNamespace(live_domains={}, domain_lock=threading.Lock())
 
+    def new_run(self) -> HostRun:
+        return HostRun(self._contexts, self)
+
     def submit(self, host_code: Callable[[HostRun, None, None], None]) -> SimpleNamespace:
-        run = HostRun(self._contexts, self)
+        run = self.new_run()
         host_code(run, None, None)
         if not run.entry:
             self._refuse("direct calls to the simpler runtime")

@@ -92,16 +92,13 @@ def _mock_simpler(device: MockDevice) -> None:
         },
         "simpler.task_interface": {
             "ChipStorageTaskArgs": simpler.TaskArgs,
-            **{name: getattr(simpler, name) for name in ("CallConfig", "ChipCallable", "TaskArgs", "Tensor")},
+            **host.TASK_INTERFACE,
             "ArgDirection": SimpleNamespace(**{name: name for name in ("SCALAR", "IN", "OUT", "INOUT")}),
-            "CommBufferSpec": host.BufferSpec,
-            "DataType": host.DATA_TYPES,
-            "TensorArgType": host.TAGS,
             "scalar_to_uint64": lambda scalar: scalar.value,
         },
         "simpler_setup": {"KernelCompiler": object},
         "simpler_setup.torch_interop": {
-            "make_tensor_arg": lambda *worker_and_tensor: worker_and_tensor[-1],
+            "make_tensor_arg": host.make_tensor_arg,
             "torch_dtype_to_datatype": lambda dtype: dtype,
         },
     }

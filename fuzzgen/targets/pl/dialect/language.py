@@ -55,6 +55,7 @@ LANGUAGE = Language(
     folder=Path(__file__).parent,
     roots={
         "pl": "pypto.language",
+        "pld": "pypto.language.distributed",
         "ir": "pypto.ir",
         "passes": _PASSES,
         "backend": "pypto.backend",

@@ -9,8 +9,8 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from greenlet import getcurrent, greenlet
 
+from fuzzgen.oracle.turns import wait_until
 from fuzzgen.targets.pl.interpreter.table import OPS, Call, op
 from fuzzgen.targets.pl.interpreter.values import Array, DType, InvalidProgram, NoMeaning, Shape, Value, wide
 
@@ -43,29 +43,13 @@ class Window(NamedTuple):
 
 
 class Exchange:
-    """The windows of one run, and the coroutines that wait for each other."""
+    """The windows of one run, and the collectives at which its ranks meet."""
 
     def __init__(self) -> None:
-        self._main = getcurrent()
         self._owners: dict[int, tuple[Buffer, int]] = {}
         """The buffer and the position of each copy, by the copy's `id`."""
         self._meetings: dict[tuple[Buffer, int], dict[int, Any]] = defaultdict(dict)
         self._arrivals: Counter[tuple[Buffer, int]] = Counter()
-
-    def run(self, coroutines: Sequence[greenlet]) -> None:
-        waiting: dict[greenlet, Callable[[], bool]] = dict.fromkeys(coroutines, lambda: True)
-        while waiting:
-            ready = [coroutine for coroutine, may_go_on in waiting.items() if may_go_on()]
-            if not ready:
-                raise NoMeaning("its ranks wait for each other if each runs its tasks one after another")
-            for coroutine in ready:
-                waiting[coroutine] = coroutine.switch()
-                if coroutine.dead:
-                    del waiting[coroutine]
-
-    def wait_until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            self._main.switch(condition)
 
     def on(self, window: Window, rank: int) -> Value:
         buffer, size = window.buffer, math.prod(window.shape) * window.dtype.itemsize
@@ -95,7 +79,7 @@ class Exchange:
         given = self._meetings[buffer, self._arrivals[buffer, position]]
         self._arrivals[buffer, position] += 1
         given[position] = own
-        self.wait_until(lambda: len(given) == len(buffer.copies))
+        wait_until(lambda: len(given) == len(buffer.copies))
         return position, [given[each] for each in sorted(given)]
 
 
@@ -129,7 +113,7 @@ def _wait(call: Call, signal: Value, offsets: Extents, expected: int, cmp: int) 
         value: int = OPS["tensor.read"](call, signal, offsets)
         return value == expected if cmp == _EQUAL else value >= expected
 
-    EXCHANGE.get().wait_until(has_come)
+    wait_until(has_come)
 
 
 @op("pld.tile.remote_load")

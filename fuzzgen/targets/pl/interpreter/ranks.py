@@ -1,15 +1,14 @@
 """Interprets a program for several devices. The ranks take turns, and each runs its dispatches in program order."""
 
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from greenlet import greenlet
 from pypto import ir
 
+from fuzzgen.oracle.turns import take_turns, wait_until
 from fuzzgen.targets.pl.interpreter.communication import COLLECTIVES, EXCHANGE, Buffer, Exchange, Window
 from fuzzgen.targets.pl.interpreter.statements import Frame, Interpreter
 from fuzzgen.targets.pl.interpreter.table import OPS, Call
@@ -42,14 +41,8 @@ class RanksInterpreter(Interpreter):
         dispatches = self._on_their_ranks()
         exchange = Exchange()
         EXCHANGE.set(exchange)
-        coroutines = [greenlet(partial(_run_dispatch, exchange, dispatch)) for dispatch in dispatches]
-        for coroutine in coroutines:
-            coroutine.gr_context = copy_context()
-        try:
-            exchange.run(coroutines)
-        finally:
-            for coroutine in coroutines:
-                coroutine.throw()
+        if not take_turns(partial(_run_dispatch, exchange, dispatch) for dispatch in dispatches):
+            raise NoMeaning("its ranks wait for each other if each runs its tasks one after another")
 
     def _call(self, call: Any, frame: Frame) -> Any:
         name = call.op.name
@@ -128,7 +121,7 @@ def _conflict(one: _Dispatch, other: _Dispatch) -> bool:
 
 
 def _run_dispatch(exchange: Exchange, dispatch: _Dispatch) -> None:
-    exchange.wait_until(lambda: all(other.has_ended for other in dispatch.earlier))
+    wait_until(lambda: all(other.has_ended for other in dispatch.earlier))
     rank = dispatch.rank or 0
     dispatch.run(*[exchange.on(each, rank) if isinstance(each, Window) else each for each in dispatch.arguments])
     dispatch.has_ended = True

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 from unittest import mock
 
+from fuzzgen.targets.pl.interpreter.ranks import RanksInterpreter
 from fuzzgen.targets.pl.interpreter.statements import Interpreter
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, NoMeaning
 from fuzzgen.targets.pl.running.failures import ENTRY
@@ -17,10 +18,12 @@ from fuzzgen.targets.tensors import Arguments, Tensors, as_torch, tensors_of
 CPU_SECONDS = 0.5
 
 
-def interpret_snapshot(program: Any, arguments: Arguments) -> Tensors | None:
+def interpret_snapshot(program: Any, arguments: Arguments, ranks: int = 1) -> Tensors | None:
     """Runs it with fuzzgen's own interpreter, which knows blocks and rounding modes. None if it lacks something."""
+    settings = program, Arithmetic(), time.process_time() + CPU_SECONDS
     try:
-        Interpreter(program, Arithmetic(), time.process_time() + CPU_SECONDS).run(ENTRY, list(arguments.values()))
+        interpreter = Interpreter(*settings) if ranks == 1 else RanksInterpreter(*settings, ranks)
+        interpreter.run(ENTRY, list(arguments.values()))
     except NoMeaning:
         return None
     return tensors_of(arguments)

@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from pypto import ir
 
 from fuzzgen.emulator import Fault, FaultKind
+from fuzzgen.emulator.ranks.host import HOST_FILE
 from fuzzgen.targets.driver import ASSEMBLER, EITHER, UP_TO, Failure, Location, StageIr, Subject, Verdict
 from fuzzgen.targets.pl.locating.buffers import find_losses
 from fuzzgen.targets.pl.locating.reordering import restorer_of_order
@@ -19,7 +21,14 @@ from fuzzgen.targets.pl.running.checking import check
 from fuzzgen.targets.pl.running.checks import Version, check_each_pass, lasting_complaint, versions
 from fuzzgen.targets.pl.running.compiler import Build, Source, Trace, after_pass, build, parse, renumbered, without_pass
 from fuzzgen.targets.pl.running.emulation import emulate
-from fuzzgen.targets.pl.running.failures import CODEGEN, ENTRY, KERNEL_CODEGEN, ORCHESTRATION_CODEGEN, PARSE
+from fuzzgen.targets.pl.running.failures import (
+    CODEGEN,
+    ENTRY,
+    HOST_CODEGEN,
+    KERNEL_CODEGEN,
+    ORCHESTRATION_CODEGEN,
+    PARSE,
+)
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.tensors import Tensors, tensors_of
 
@@ -108,7 +117,9 @@ def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _Wr
     is_badly_formed = fault is not None and fault.kind in (FaultKind.SCOPE, FaultKind.TYPE)
     if fault and is_badly_formed and (stage := _pass_that_broke_the_ir(history, fault.detail)):
         return stage
-    right, wrong = _turning_point(subject, history, run)
+    if fault and fault.file == HOST_FILE and fault.kind is not FaultKind.RACE:
+        return HOST_CODEGEN
+    right, wrong = _turning_point(subject, history, run, source.ranks)
     if right is not None and wrong is not None:
         first, last = history[right + 1].stage, history[wrong].stage
         return first if wrong == right + 1 else first + UP_TO + last
@@ -136,7 +147,9 @@ def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _Wr
     return None if right is None else history[right + 1].stage + UP_TO + CODEGEN
 
 
-def _turning_point(subject: Subject, history: list[Version], run: _WrongRun) -> tuple[int | None, int | None]:
+def _turning_point(
+    subject: Subject, history: list[Version], run: _WrongRun, ranks: int
+) -> tuple[int | None, int | None]:
     """Returns the last version with right values, and the first after it with the emulator's wrong ones.
 
     Any other values may come from a gap in an interpreter, so they count for nothing. It walks back from the end:
@@ -144,8 +157,9 @@ def _turning_point(subject: Subject, history: list[Version], run: _WrongRun) -> 
     """
     deadline = time.process_time() + _SNAPSHOT_SECONDS
     wrong = None
+    evaluators = (interpret_snapshot, run_snapshot) if ranks == 1 else (partial(interpret_snapshot, ranks=ranks),)
     for index in reversed(range(len(history))):
-        for evaluate in (interpret_snapshot, run_snapshot):
+        for evaluate in evaluators:
             tensors = evaluate(history[index].program, subject.arguments())
             if tensors is not None and subject.agrees(tensors):
                 return index, wrong
@@ -222,7 +236,7 @@ def _entry_only_calls(program: Any) -> bool:
 def _with_ir(stage: str, source: Source, trace: Trace) -> Location:
     programs = [source.program, *(snapshot.program for snapshot in trace.snapshots)]
     runs = [index for index, snapshot in enumerate(trace.snapshots) if snapshot.stage == stage]
-    if stage == trace.unfinished or stage in (KERNEL_CODEGEN, ORCHESTRATION_CODEGEN, EITHER_CODEGEN):
+    if stage == trace.unfinished or stage in (KERNEL_CODEGEN, HOST_CODEGEN, ORCHESTRATION_CODEGEN, EITHER_CODEGEN):
         return Location(stage, _printed(programs[-1]))
     if not runs:
         return Location(stage)

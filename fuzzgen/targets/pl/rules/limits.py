@@ -12,6 +12,7 @@ from fuzzgen.ir.shapes import is_column
 from fuzzgen.ir.types import HALVES, INTEGERS, DType, Shape, Space, require
 from fuzzgen.targets.pl.rules import cube as cube_rules
 from fuzzgen.targets.pl.rules import ops as op_rules
+from fuzzgen.targets.pl.rules import ranks as rank_rules
 from fuzzgen.targets.pl.rules.cube import (
     OPERAND_BUFFER,
     CubeMemory,
@@ -66,13 +67,27 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         atomic_dtypes=_ATOMIC_DTYPES,
         shifts=True,
         yields_any_value=True,
-        statement_rules=(_no_pipeline_in_the_entry, call_can_be_written, *op_rules.EVERYWHERE),
-        kernel_rules=(cube.holds, *cube_rules.RULES, lanes_can_share, pair_can_be_written, *op_rules.OF_A_KERNEL),
+        statement_rules=(
+            _no_pipeline_in_the_entry,
+            call_can_be_written,
+            rank_rules.remote_access_can_be_written,
+            *op_rules.EVERYWHERE,
+        ),
+        kernel_rules=(
+            cube.holds,
+            *cube_rules.RULES,
+            lanes_can_share,
+            pair_can_be_written,
+            rank_rules.signals_run_once,
+            rank_rules.windows_move_by_put,
+            *op_rules.OF_A_KERNEL,
+        ),
         case_rules=(
             pairs_need_a_class,
             jit_submits_only_scopes,
             jit_knows_the_type_of_each_argument,
             _halves_start_at_zero,
+            rank_rules.host_can_pass_each_tensor,
         ),
     )
 

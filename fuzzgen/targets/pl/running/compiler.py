@@ -17,6 +17,8 @@ from unittest import mock
 import ml_dtypes
 
 from fuzzgen.emulator.program import orchestration_files
+from fuzzgen.emulator.ranks.host import HOST_FILE
+from fuzzgen.emulator.ranks.windows import MAX_RANKS
 from fuzzgen.errors import InputError
 from fuzzgen.targets.activity import Activity, begin
 from fuzzgen.targets.dialect.drift import drift_failure
@@ -42,6 +44,7 @@ class Source:
     """The names of `OPTIONS` that are on."""
     writable: tuple[str, ...] = ()
     """The plain tensor parameters that the source writes to."""
+    ranks: int = 1
 
     def switches(self, names: Iterable[str]) -> dict[str, bool]:
         """Returns only those that are on, so that a compiler without some option still takes the other cases."""
@@ -119,6 +122,8 @@ class Build:
 
     def emitted(self) -> str:
         files = [*sorted(self.folder.glob("**/*.pto")), *orchestration_files(self.folder)]
+        if self.source.ranks > 1:
+            files += [*sorted(self.folder.glob("next_levels/*/orchestration/*.cpp")), self.folder / HOST_FILE]
         return "\n".join(
             f"// file: {file.relative_to(self.folder).as_posix()}\n{file.read_text(encoding='utf-8')}" for file in files
         )
@@ -139,14 +144,15 @@ def parse(subject: Subject) -> Source:
         module = subject.load()
         target, planner = _setting(module, "BACKEND", BACKENDS), _setting(module, "PLANNER", MEMORY_PLANNERS)
         options, writable = _options(module), tuple(getattr(module, "WRITABLE", ()))
+        ranks = _ranks(module)
         if hasattr(module, "Program"):
-            return Source(module.Program, target, planner, options, writable)
+            return Source(module.Program, target, planner, options, writable, ranks)
         if not hasattr(getattr(module, ENTRY, None), "compile"):
             if hasattr(module, "make_program"):
                 return Source(module.make_program(), target, planner, options)
             raise InputError(f"{module.__file__}: neither a `Program` class nor a @pl.jit function `{ENTRY}`")
         program = _specialise(getattr(module, ENTRY), subject.arguments(), target)
-        return Source(program, target, planner, options, writable)
+        return Source(program, target, planner, options, writable, ranks)
     except Exception as error:
         if raised_in_pypto(error):
             raise front_end_failure(error) from None
@@ -265,6 +271,13 @@ def _options(module: ModuleType) -> tuple[str, ...]:
     if not isinstance(value, tuple | list) or any(name not in OPTIONS for name in value):
         raise InputError(f"{module.__file__}: OPTIONS is {value!r}. Give a tuple of names from {OPTIONS}.")
     return tuple(value)
+
+
+def _ranks(module: ModuleType) -> int:
+    value = getattr(module, "RANKS", 1) if hasattr(module, "pld") else 1
+    if not isinstance(value, int) or not 1 <= value <= MAX_RANKS:
+        raise InputError(f"{module.__file__}: RANKS is {value!r}. Give a number from 1 to {MAX_RANKS}.")
+    return value
 
 
 def raised_in_pypto(error: Exception) -> bool:

@@ -80,6 +80,11 @@ def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T
         # The back ends differ in buffer sizes and dtypes, so the program may be invalid on the other.
         message = f"the case is for the {source.backend} back end, and the platform is {platform}"
         raise Failure(Verdict.INCONCLUSIVE, "made for another back end", message)
+    if source.ranks > 1:
+        message = (
+            f"the case needs {source.ranks} devices, and a job has one. `fuzzgen emit --harness` writes it for more."
+        )
+        raise Failure(Verdict.INCONCLUSIVE, "made for several devices", message)
 
     def attempt(source: Source, arguments: Arguments) -> tuple[Build, T]:
         built = build(source, platform=platform)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fuzzgen.emulator import Fault, FaultKind, Malformed, Unsupported
 from fuzzgen.targets.driver import ASSEMBLER, Failure, Harm, Verdict
 from fuzzgen.targets.errors import chain_of, python_place, unmasked
+from fuzzgen.targets.pl.writing.host import ON_CHIP
 
 # The stages that are not passes.
 PARSE = "parse"
@@ -13,6 +14,7 @@ CODEGEN = "codegen"
 """For a death or a hang, which does not say in which of the two emitters it was."""
 KERNEL_CODEGEN = "kernel codegen"
 ORCHESTRATION_CODEGEN = "orchestration codegen"
+HOST_CODEGEN = "host codegen"
 RUNTIME = "runtime"
 
 ENTRY = "main"
@@ -70,7 +72,9 @@ def codegen_failure(report: str) -> Failure:
     if text.startswith("ptoas "):
         refused = failure(Verdict.CRASH, "assembly failed", text.split("error: ", 1)[-1], ASSEMBLER)
         return replace(refused, harm=Harm.DOES_NOT_BUILD)
-    stage = ORCHESTRATION_CODEGEN if function == ENTRY else KERNEL_CODEGEN
+    if not found and "codegen/distributed/" in text:
+        return failure(Verdict.CRASH, "codegen failed", text, HOST_CODEGEN)
+    stage = ORCHESTRATION_CODEGEN if function == ENTRY or function.startswith(ON_CHIP) else KERNEL_CODEGEN
     return failure(Verdict.CRASH, "codegen failed", text, stage)
 
 

@@ -80,7 +80,8 @@ class PlSpeller(Speller):
         return integer if dtype is DType.INT32 else f"pl.cast({integer}, pl.FP32)"
 
     def tensor_type(self, tensor: Tensor) -> str:
-        return f"pl.Tensor[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}]"
+        kind = "pld.DistributedTensor" if tensor.is_window else "pl.Tensor"
+        return f"{kind}[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}]"
 
     def parameter(self, tensor: Tensor, with_view: bool) -> str:
         """`with_view` spells out the layout of an input."""
@@ -88,7 +89,7 @@ class PlSpeller(Speller):
             # Scales are few along the depth, which tells those of a left operand from those of a right one.
             layout = "pl.MX_A_ZZ" if tensor.shape[0] > tensor.shape[1] else "pl.MX_B_NN"
             return f"{tensor.name}: pl.Tensor[{list(tensor.shape)}, {self.dtype(tensor.dtype)}, {layout}]"
-        if tensor.narrowed or (with_view and tensor.role is Role.INPUT):
+        if tensor.narrowed or (with_view and tensor.role is Role.INPUT and not tensor.is_window):
             valid = self.indices((*tensor.shape[:-1], valid_symbol(tensor))) if tensor.narrowed else None
             view = call("pl.TensorView", valid_shape=valid, layout="pl.TensorLayout.ND")
             return f"{tensor.name}: pl.Tensor[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}, {view}]"

@@ -6,10 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
+from fuzzgen.ir.communication import RankNumber
+from fuzzgen.ir.dispatches import Dispatch
 from fuzzgen.ir.nodes import Call, RuntimeScope
 from fuzzgen.ir.types import Number, Type
-from fuzzgen.ir.walk import find
+from fuzzgen.ir.walk import find, use_counts
 from fuzzgen.targets.pl.writing.expressions import SCALAR_TYPES, PlSpeller, extents_of, valid_symbol
+from fuzzgen.targets.pl.writing.host import ON_CHIP, HostWriter, dispatches
 from fuzzgen.targets.pl.writing.lanes import SPLIT_MODES
 from fuzzgen.targets.pl.writing.options import OPTION_OF_FEATURE
 from fuzzgen.targets.pl.writing.orchestration import scope_header
@@ -38,18 +41,30 @@ def write(case: Case, types: Mapping[str, Type], respelt: Mapping[str, str]) -> 
     functions = []
     for kernel in (each for each in case.kernels if not is_written_in_place(each, case)):
         functions += writer.pair(kernel) if kernel.pair else [writer.kernel(kernel)]
-    functions.append(writer.entry())
+    imports = "import pypto.language as pl"
+    if case.ranks == 1:
+        functions.append(writer.entry("main", Dispatch(case.main, case.tensors)))
+    else:
+        functions += [*(writer.entry(*each) for each in dispatches(case).items()), writer.host()]
+        imports += "\nimport pypto.language.distributed as pld"
     program = template("functions.py.j2" if writer.jit else "pl/program.py.j2").render(functions=functions)
-    return Listing("import pypto.language as pl", _settings(case), program.strip())
+    return Listing(imports, _settings(case), program.strip())
 
 
 def _settings(case: Case) -> str:
-    dynamic = dict.fromkeys(name for tensor in case.tensors for name in extents_of(tensor) if isinstance(name, str))
+    tensors = (*case.tensors, *_host_tensors(case)) if case.ranks > 1 else case.tensors
+    dynamic = dict.fromkeys(name for tensor in tensors for name in extents_of(tensor) if isinstance(name, str))
     dynamic |= dict.fromkeys(valid_symbol(each) for kernel in case.kernels for each in kernel.tensors if each.narrowed)
     lines = [f'BACKEND = "{case.backend}"', f'PLANNER = "{case.planner}"']
+    if case.ranks > 1:
+        lines.append(f"RANKS = {case.ranks}")
     if case.options:
         lines.append(f"OPTIONS = {json.dumps([OPTION_OF_FEATURE[name] for name in case.options])}")
     return "\n".join(lines + [f'{name} = pl.dynamic("{name}")' for name in dynamic])
+
+
+def _host_tensors(case: Case) -> list[Tensor]:
+    return [replace(tensor, dynamic=case.dynamic_ranks) for tensor in case.given_tensors]
 
 
 def _attributes(kernel: Kernel) -> str | None:
@@ -98,22 +113,34 @@ class _FunctionWriter:
         results = [by_name[name] for name in kernel.returns]
         return self._function(kernel.name, decorator, tensors, scalars, body, results)
 
-    def entry(self) -> Function:
-        case, speller = self._case, self._speller
-        scratch = [each for each in case.tensors if each.role is Role.SCRATCH]
-        created = [self._created(each) for each in scratch if self._returned.needs_creating(each.name, case.main)]
-        scalars = {each.name: Number.FLOAT if speller.is_float(each.value) else Number.INDEX for each in case.arguments}
-        body = [*created, *BodyWriter(None, case, speller, self._returned).write()]
-        places_its_scopes = any(not scope.manual for scope in find(case.main, RuntimeScope))
+    def entry(self, name: str, dispatch: Dispatch) -> Function:
+        case, main, uses = self._case, dispatch.body, use_counts(dispatch.body)
+        scratch = [each for each in dispatch.tensors if each.role is Role.SCRATCH]
+        created = [self._created(each) for each in scratch if self._returned.needs_creating(each.name, main)]
+        scalars = {scalar: number for scalar, number in self._arguments().items() if uses[scalar] or case.ranks == 1}
+        scalars |= {each.name: Number.INDEX for each in find(main, RankNumber)}
+        body = [*created, *BodyWriter(main, case, self._speller, self._returned).write()]
+        places_its_scopes = any(not scope.manual for scope in find(main, RuntimeScope))
         decorator = self._decorator(_ENTRY, auto_scope=False if places_its_scopes else None)
-        is_the_only_function = all(is_written_in_place(kernel, case) for kernel in case.kernels)
+        is_the_only_function = case.ranks == 1 and all(is_written_in_place(kernel, case) for kernel in case.kernels)
         has_only_plain_scopes = not places_its_scopes and all(
             each.block_count is None for each in find(case.main, Call)
         )
         if "tile_scopes" in case.variants and not self.jit and is_the_only_function and has_only_plain_scopes:
             # Outlining its scopes makes it an Orchestration function.
             decorator = "@pl.function"
-        return self._function("main", decorator, case.parameters, scalars, body, case.results)
+        results = [tensor for tensor in dispatch.tensors if tensor.role.is_result]
+        return self._function(name, decorator, dispatch.parameters, scalars, body, results)
+
+    def host(self) -> Function:
+        decorator = "@pl.jit.host" if self.jit else "@pl.function(level=pl.Level.HOST, role=pl.Role.Orchestrator)"
+        tensors, body = _host_tensors(self._case), HostWriter(self._case, self._speller).write()
+        results = [tensor for tensor in tensors if tensor.role.is_result]
+        return self._function("main", decorator, tensors, self._arguments(), body, results)
+
+    def _arguments(self) -> dict[str, Number]:
+        is_float = self._speller.is_float
+        return {each.name: Number.FLOAT if is_float(each.value) else Number.INDEX for each in self._case.arguments}
 
     def _created(self, tensor: Tensor) -> Line:
         dtype, manual = self._speller.dtype(tensor.dtype), tensor.untracked or None
@@ -136,11 +163,11 @@ class _FunctionWriter:
         body: Code,
         results: Sequence[Tensor],
     ) -> Function:
-        with_views = "tensor_views" in self._case.variants and name != "main" and not self.jit
+        with_views = "tensor_views" in self._case.variants and not name.startswith(("main", ON_CHIP)) and not self.jit
         parameters = [self._speller.parameter(tensor, with_views) for tensor in tensors]
         parameters += [f"{scalar}: {SCALAR_TYPES[number]}" for scalar, number in scalars.items()]
         if not results:
-            return Function(name, ["self", *parameters], body, decorator)
+            return Function(name, parameters if self.jit else ["self", *parameters], body, decorator)
         body = [*body, Line(f"return {', '.join(tensor.name for tensor in results)}")]
         if self.jit:
             return Function(name, parameters, body, decorator)

@@ -7,6 +7,7 @@ from typing_extensions import assert_never
 
 from fuzzgen.ir import nodes
 from fuzzgen.ir.case import Case, Kernel, Style
+from fuzzgen.ir.communication import Collective, NextDispatch, Notify, RankNumber, Transfer, Wait
 from fuzzgen.ir.limits import Row
 from fuzzgen.ir.nodes import Apply, Block, Load, Statement, Store
 from fuzzgen.ir.types import Number, Space
@@ -14,6 +15,7 @@ from fuzzgen.ir.walk import find, rename
 from fuzzgen.ops import FORMS
 from fuzzgen.targets.pl.dialect.language import row_key
 from fuzzgen.targets.pl.rules.limits import LIMITS
+from fuzzgen.targets.pl.writing.communication import ATOMIC_ADD, communication
 from fuzzgen.targets.pl.writing.control import ControlWriter, rebinds
 from fuzzgen.targets.pl.writing.expressions import SCALAR_TYPES, PlSpeller
 from fuzzgen.targets.pl.writing.lanes import lanes_region
@@ -27,15 +29,16 @@ from fuzzgen.targets.writing.code import Code, Line, assign, call
 class BodyWriter:
     def __init__(
         self,
-        kernel: Kernel | None,
+        function: Kernel | Block,
         case: Case,
         speller: PlSpeller,
         returned: ReturnedTensors,
         more_rows: Mapping[str, Row] | None = None,
     ) -> None:
-        """None stands for the orchestration function."""
+        """A block is the body of an orchestration function."""
+        kernel = function if isinstance(function, Kernel) else None
+        self._body = returned.body_of(function) if isinstance(function, Kernel) else function
         self._case, self._speller, self._returned = case, speller, returned
-        self._body = returned.body_of(kernel) if kernel else case.main
         self._made = returned.of(kernel) if kernel else {}
         self._created = [
             assign(each.name, call("pl.create_tensor", list(each.shape), dtype=speller.dtype(each.dtype)))
@@ -101,6 +104,8 @@ class BodyWriter:
                 | nodes.View()
             ):
                 return self._entry.statement(statement)
+            case RankNumber() | Notify() | Wait() | Transfer() | Collective() | NextDispatch():
+                return communication(statement, speller)
             case nodes.Retile():
                 raise AssertionError("the verifier lets no such statement through for pl")
             case _:
@@ -126,6 +131,9 @@ class BodyWriter:
         valid = self._speller.indices(load.valid) if load.valid else None
         if self._on_tensors:
             return call("pl.slice", load.tensor, shape, offsets, valid_shape=valid)
+        if load.peer is not None:
+            peer = self._speller.index(load.peer)
+            return call("pld.tile.remote_load", load.tensor, peer, offsets, shape, valid_shape=valid)
         memory = "pl.Mem.Mat" if load.space is Space.MATRIX else None
         return call("pl.load", load.tensor, offsets, shape, valid_shape=valid, target_memory=memory)
 
@@ -134,6 +142,9 @@ class BodyWriter:
         if tensor in self._made and self._made[tensor] == "value":
             return assign(tensor, value)
         offsets, atomic = speller.indices(store.offsets), "pl.AtomicType.Add" if store.atomic else None
+        if store.peer is not None:
+            function = f"pld.{'tensor' if self._on_tensors else 'tile'}.remote_store"
+            return Line(call(function, value, tensor, speller.index(store.peer), offsets, atomic=atomic and ATOMIC_ADD))
         is_bare = "bare_stores" in self._case.variants
         if not self._on_tensors:
             stored = call("pl.store", value, offsets, tensor, atomic=atomic)

@@ -68,6 +68,8 @@ def _cleaned_kernel(kernel: Kernel, prune: Prune) -> Kernel:
 
 
 def _with_role(tensor: Tensor, traffic: Traffic) -> Tensor:
+    if tensor.is_window:
+        return tensor
     if tensor.name not in traffic.written:
         return replace(tensor.as_parameter(Role.INPUT), fill=tensor.fill or first_values(tensor.name))
     if tensor.role is Role.SCRATCH and tensor.name not in traffic.read:

@@ -19,7 +19,7 @@ class Size(NamedTuple):
 
     statements: int
     oddities: int
-    """Features, ops that are not plain, and options that are not the default."""
+    """Features, ops that are not plain, options that are not the default, further ranks, and windows."""
     elements: int
     characters: int
     """Of its JSON, so that at last short constants and simple indices win."""
@@ -34,6 +34,7 @@ def size(program: Program) -> Size:
 def _oddities(program: Program) -> int:
     case, target = program.case, program.target
     count = (case.backend != target.default_backend) + (case.planner != target.default_planner)
+    count += case.ranks - 1 + sum(tensor.is_window for tensor in case.tensors)
     for facts in program.facts:
         count += sum(1 for feature in FEATURES.values() if feature.recognise(facts))
         count += sum(1 for value in facts.values.values() if value.op not in (None, *PLAIN_OPS))

@@ -7,12 +7,14 @@ from typing import Any
 
 from fuzzgen.generate.program import Program
 from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.ir.communication import Transfer
 from fuzzgen.ir.edits import rewrite_case, sites
 from fuzzgen.ir.index import Arith, Index, arith
 from fuzzgen.ir.nodes import Apply, Load, Read, Statement, Store, View
 from fuzzgen.ir.shapes import origin
 from fuzzgen.ir.types import Tile
 from fuzzgen.ir.walk import find
+from fuzzgen.triage.reduce.cases.ranks import signals_of
 
 _Axes = tuple[Any, ...]
 """A shape, or a list of offsets."""
@@ -21,7 +23,7 @@ _SMALLEST_HALVED = 8
 
 
 def tensors_read_by_element(case: Case) -> set[str]:
-    return {read.tensor for body in case.bodies for read in find(body, Read)}
+    return {read.tensor for body in case.bodies for read in find(body, Read)} | signals_of(case)
 
 
 def two_axes(program: Program) -> Iterator[Case]:
@@ -76,7 +78,7 @@ def _reshaped(case: Case, change: Callable[[_Axes, int], _Axes]) -> Case:
     def statement(each: Statement) -> Statement:
         if isinstance(each, Load) and each.valid:
             each = replace(each, valid=change(each.valid, 1))
-        if isinstance(each, Load | Apply | View):
+        if isinstance(each, Load | Apply | View | Transfer):
             each = replace(each, shape=change(each.shape, 1))
         if isinstance(each, Load | Apply | Store | View):
             each = replace(each, offsets=change(each.offsets, 0))

@@ -8,7 +8,7 @@ from fuzzgen.ir.case import Case
 from fuzzgen.ir.liveness import with_dead_code
 from fuzzgen.ir.serial import to_json
 from fuzzgen.ir.walk import statement_count
-from fuzzgen.triage.reduce.cases import details, shapes, structure, tasks
+from fuzzgen.triage.reduce.cases import details, ranks, shapes, structure, tasks
 from fuzzgen.triage.reduce.cases.cleanup import cleaned, if_valid, renumbered
 from fuzzgen.triage.reduce.cases.order import Size, size
 from fuzzgen.triage.reduce.cases.windows import has_a_stray_window
@@ -27,10 +27,14 @@ def _renumber(program: Program) -> Iterator[Case]:
 PASSES: tuple[Pass[Program], ...] = (
     details.undo_rewrites,
     _drop_dead_code,
+    ranks.one_rank,
+    ranks.fewer_ranks,
     tasks.order_by_tensors,
     structure.keep_one_call,
     details.plain_options,
     structure.drop_statements,
+    ranks.drop_signals,
+    ranks.plain_exchanges,
     structure.unwrap,
     details.plain_accumulators,
     tasks.own_tensors,

@@ -1,0 +1,119 @@
+"""The ways in which ranks exchange a tile. Each fills an `Exchange`, and returns the tile that a rank receives."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+from fuzzgen.generate.features.ranks.exchange import Exchange
+from fuzzgen.ir.communication import Collective, CollectiveKind, Reduction, Transfer, TransferKind
+from fuzzgen.ir.index import Index
+from fuzzgen.ir.nodes import Apply, Carry, Load, Loop, Store
+from fuzzgen.ir.types import DType, Shape
+
+
+class Received(NamedTuple):
+    tile: str
+    shape: Shape
+
+
+Way = Callable[[Exchange], Received]
+
+
+def _distance(x: Exchange) -> int:
+    return x.b.rng.randrange(1, x.case.ranks)
+
+
+def load_from_a_neighbour(x: Exchange) -> Received:
+    window, distance = x.published(x.shape), _distance(x)
+    x.meet(distance)
+    return Received(x.load(window, x.shape, x.neighbour(-distance)), x.shape)
+
+
+def load_from_all(x: Exchange) -> Received:
+    b, window = x.b, x.published(x.shape)
+    x.meet()
+    own, peer, total = x.load(window, x.shape), b.name("i"), b.name("c")
+    theirs = Load(b.name("v"), window, (0, 0), x.shape, peer=peer)
+    combined = Apply(b.name("v"), b.rng.choice(("add", "add", "sub", "maximum")), (total, theirs.name))
+    carry = Carry(total, own, combined.name, b.name("r"))
+    x.add(Loop(peer, 0, x.rank("count"), 1, (theirs, combined), (carry,)))
+    return Received(carry.result, x.shape)
+
+
+def _landing(x: Exchange, is_zeroed: bool = False) -> tuple[str, int]:
+    """Returns a window for data that arrives, and the row at which it does."""
+    row = x.b.rng.choice((0, 0, 1, 8))
+    return x.window((row + x.shape[0], x.shape[1]), is_zeroed), row
+
+
+def store_to_a_neighbour(x: Exchange) -> Received:
+    (window, row), distance = _landing(x), _distance(x)
+    x.add(Store(x.give(x, x.shape), window, (row, 0), peer=x.neighbour(distance)))
+    x.meet(distance)
+    return Received(x.load(window, x.shape, row=row), x.shape)
+
+
+def add_to_all(x: Exchange) -> Received:
+    (window, row), tile = _landing(x, is_zeroed=True), x.give(x, x.shape)
+    x.for_each_rank(lambda peer: Store(tile, window, (row, 0), atomic=True, peer=peer))
+    x.meet()
+    return Received(x.load(window, x.shape, row=row), x.shape)
+
+
+def _transfer(x: Exchange, kind: TransferKind, source: str, target: str, row: int, peer: Index) -> Transfer:
+    b, (rows, columns), unit = x.b, x.shape, x.b.limits.row_bytes // x.dtype.size
+    chunk = (b.rng.randint(1, rows), b.rng.randint(1, columns // unit) * unit) if b.chance(0.5) else ()
+    pipelined = bool(chunk) and b.chance(0.5)
+    return Transfer(kind, source, target, peer, x.shape, (0, 0), (row, 0), chunk=chunk, pipelined=pipelined)
+
+
+def put(x: Exchange) -> Received:
+    to_all = x.dtype in x.b.limits.atomic_dtypes and x.b.chance(0.3)
+    source, offsets = x.origin if x.origin and x.b.chance(0.5) else (x.published(x.shape), (0, 0))
+    target, row = _landing(x, is_zeroed=to_all)
+    transfer = replace(_transfer(x, "put", source, target, row, 0), source_offsets=offsets, atomic=to_all)
+    if to_all:
+        x.for_each_rank(lambda peer: replace(transfer, peer=peer))
+        x.meet()
+    else:
+        x.add(replace(transfer, peer=x.neighbour(distance := _distance(x))))
+        x.meet(distance)
+    return Received(x.load(target, x.shape, row=row), x.shape)
+
+
+def get(x: Exchange) -> Received:
+    source, (target, row), distance = x.published(x.shape), _landing(x), _distance(x)
+    x.meet(distance)
+    x.add(_transfer(x, "get", source, target, row, x.neighbour(-distance)))
+    return Received(x.load(target, x.shape, row=row), x.shape)
+
+
+def in_place(x: Exchange, window: str) -> Collective:
+    """Returns an allreduce or a broadcast of a window of any shape."""
+    b, is_wide = x.b, x.dtype is DType.FP32
+    if x.dtype not in (DType.FP32, DType.FP16) or ((is_wide or not x.on_host) and b.chance(0.2)):
+        return Collective("broadcast", None, window, window, root=b.rng.randrange(x.case.ranks))
+    ring = (is_wide or not x.on_host) and b.chance(0.25)
+    reduction: Reduction = "sum" if (ring and x.on_host) or b.chance(0.5) else b.rng.choice(get_args(Reduction))
+    cores = b.rng.choice((1, 1, 2, 4)) if x.on_host and not ring else 1
+    return Collective("allreduce", None, window, window, reduction, ring=ring, cores=cores)
+
+
+def collective_of_a_tile(x: Exchange) -> Received:
+    window = x.published(x.shape)
+    x.collective(in_place(x, window))
+    return Received(x.load(window, x.shape), x.shape)
+
+
+def collective_of_rows(x: Exchange) -> Received:
+    """Each rank has a row, so the tiles have other shapes than the exchange's own."""
+    row, rows = (1, x.shape[1]), (x.case.ranks, x.shape[1])
+    kinds: tuple[CollectiveKind, ...] = ("reduce_scatter", "allgather", "all_to_all")
+    kind = x.b.rng.choice(kinds)
+    from_window = x.on_host or kind == "reduce_scatter" or (kind == "all_to_all" and x.b.chance(0.2))
+    source = x.published(row if kind == "allgather" else rows, from_window)
+    if kind == "reduce_scatter":
+        x.collective(Collective(kind, None, source, source))
+        return Received(x.load(source, row, row=x.rank()), row)
+    x.collective(Collective(kind, None, source, target := x.window(rows)))
+    return Received(x.load(target, rows), rows)
