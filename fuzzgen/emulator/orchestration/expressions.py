@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Unsupported
+from fuzzgen.emulator.memory import Window
 from fuzzgen.emulator.numeric import Number, fit
 from fuzzgen.emulator.orchestration import runtime, tasks
 from fuzzgen.emulator.orchestration.tasks import State
@@ -21,6 +22,7 @@ from fuzzgen.emulator.orchestration.values import (
     number,
 )
 from fuzzgen.emulator.pto.builder import Kernel
+from fuzzgen.emulator.races import Access
 from fuzzgen.emulator.signals import CUBE
 
 Evaluate = Callable[[State], Any]
@@ -182,12 +184,12 @@ class ExpressionParser:
                 result = _stepped(result, symbol, gives_old=True)
         return result
 
-    def _number_type(self, opening: str, closing: str) -> str:
+    def _number_type(self, opening: str, *closing: str) -> str:
         self.tokens.expect(opening)
         name = self.ours(self.tokens.name())
         if name not in NUMBER_TYPES:
             raise Unsupported(f"the type {name}")
-        self.tokens.expect(closing)
+        self.tokens.expect(*closing)
         return name
 
     def _primary(self) -> Expression:
@@ -210,11 +212,7 @@ class ExpressionParser:
             constant = runtime.CONSTANTS[name]
             return Expression(lambda state: constant)
         if text == "static_cast":
-            convert = converter(self._number_type("<", ">"))
-            tokens.expect("(")
-            operand = self.value()
-            tokens.expect(")")
-            return Expression(lambda state: convert(operand(state)))
+            return self._cast()
         if name in runtime.TEMPLATES or tokens.next == "(":
             return self._call(name)
         is_template = tokens.next == "<" and self.ours(tokens.after_next) in NUMBER_TYPES
@@ -224,6 +222,29 @@ class ExpressionParser:
         if text.isidentifier():
             raise Fault(FaultKind.SCOPE, f"{text[:80]} is not declared here")
         raise Malformed(f"expected an expression before `{text[:80]}`")
+
+    def _cast(self) -> Expression:
+        """A pointer is only ever to a tensor's data, and is used at once for one element."""
+        tokens = self.tokens
+        name = self._number_type("<")
+        is_pointer = tokens.accept("*")
+        tokens.expect(">", "(")
+        operand = self.value()
+        tokens.expect(")")
+        if not is_pointer:
+            convert = converter(name)
+            return Expression(lambda state: convert(operand(state)))
+        tokens.expect("[")
+        dtype, position = NUMBER_TYPES[name], self.value()
+        tokens.expect("]")
+
+        def at(state: State, access: Access) -> Window:
+            return runtime.element_behind_pointer(state, access, operand(state), position(state))
+
+        return Expression(
+            lambda state: runtime.read_as(dtype, at(state, "reads")),
+            lambda state, value: runtime.write_as(dtype, at(state, "writes"), value),
+        )
 
     def _call(self, name: str) -> Expression:
         dtype = NUMBER_TYPES[self._number_type("<", ">")] if name in runtime.TEMPLATES else None
@@ -267,6 +288,9 @@ class ExpressionParser:
 
     def _member(self, owner: Evaluate) -> Expression:
         name = self.ours(self.tokens.name())
+        if name == "data_as":
+            self.tokens.expect("<", "void", ">", "(", ")")
+            return Expression(owner)
         if name in runtime.METHODS and self.tokens.accept("("):
             return _method_call(name, owner, self.values_until(")"))
         if name not in runtime.FIELDS:

@@ -69,20 +69,37 @@ def create_info(name: str, shape: object, rank: object, dtype: object, manual_de
 
 
 def _tensor_element(state: State, access: Access, tensor: object, rank: object, indices: object) -> Window:
-    whole, ordering = expect(tensor, Tensor), state.machine.ordering
-    ordering.wait_for(whole, consumers_too=access == "writes")
-    step = ordering.orchestration(state.describe("the orchestration"))
-    return tasks.element_of(state, step, access, whole, integers(indices, rank))
+    whole = expect(tensor, Tensor)
+    state.machine.ordering.wait_for(whole, consumers_too=access == "writes")
+    return _element_at(state, access, whole, integers(indices, rank))
+
+
+def element_behind_pointer(state: State, access: Access, tensor: object, position: object) -> Window:
+    """An access through a pointer waits for no task."""
+    whole, at = expect(tensor, Tensor), expect(position, int)
+    row, rest = divmod(at, math.prod(whole.shapes[1:]))
+    return _element_at(state, access, whole, [row, *map(int, np.unravel_index(rest, whole.shapes[1:]))])
+
+
+def _element_at(state: State, access: Access, tensor: Tensor, indices: list[int]) -> Window:
+    step = state.machine.ordering.orchestration(state.describe("the orchestration"))
+    return tasks.element_of(state, step, access, tensor, indices)
+
+
+def read_as(dtype: DType, element: Window) -> Number:
+    return from_bits(to_bits(item(element.values), element.values.dtype), dtype)
+
+
+def write_as(dtype: DType, element: Window, value: object) -> None:
+    element.put(from_bits(to_bits(number(value), dtype), element.values.dtype))
 
 
 def _get_element(dtype: DType, state: State, tensor: object, rank: object, indices: object) -> Number:
-    window = _tensor_element(state, "reads", tensor, rank, indices)
-    return from_bits(to_bits(item(window.values), window.values.dtype), dtype)
+    return read_as(dtype, _tensor_element(state, "reads", tensor, rank, indices))
 
 
 def _set_element(dtype: DType, state: State, tensor: object, rank: object, at: object, value: object) -> None:
-    window = _tensor_element(state, "writes", tensor, rank, at)
-    window.put(from_bits(to_bits(number(value), dtype), window.values.dtype))
+    write_as(dtype, _tensor_element(state, "writes", tensor, rank, at), value)
 
 
 def _assert(state: State, condition: object) -> None:

@@ -85,6 +85,17 @@ def test_a_read_by_the_orchestration_orders_later_tasks_after_the_writer(folder)
     assert [follows(each, 0) for each in tasks_of(folder, body)] == [False, False, True]
 
 
+def test_an_access_through_a_pointer_finds_its_element_and_waits_for_no_task(folder):
+    at = "static_cast<float*>({}.data_as<void>())[{}]".format
+    tensors = [X.copy(), zeros(), zeros()]
+    run_entry(folder, f"{at('t1', 9)} = {at('t0', 19)};", *tensors, outputs=2)
+    assert tensors[1][1, 1] == X[2, 3] == tensors[1].sum()
+    with raises("race", "reads: the orchestration"):
+        tasks_of(folder, copy("t0", "t1") + f"float x = {at('t1', 0)};")
+    with raises("out of bounds", "t0"):
+        tasks_of(folder, f"float x = {at('t0', 64)};")
+
+
 def test_a_write_by_the_orchestration_waits_only_for_readers_that_name_a_writer_or_follow_the_creator(folder):
     write = ORIGIN + "set_tensor_data<float>(t1, 2, at, 5.0f);"
     named_writer = "PTO2TaskId ids[1];" + copy("t0", "t1", result="ids[0] = {}.task_id()")

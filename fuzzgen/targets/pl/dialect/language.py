@@ -42,7 +42,9 @@ def _overload(key: str, name: str) -> tuple[str, str] | None:
 
 
 def _implied(case: Case) -> Iterator[Use]:
-    return settings_use(case.planner, tuple(OPTION_OF_FEATURE[name] for name in case.options))
+    yield from settings_use(case.planner, tuple(OPTION_OF_FEATURE[name] for name in case.options))
+    if "jit" in case.variants:
+        yield Use("pl.JITFunction.compile")
 
 
 def _refusal(statements: str) -> str:
