@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check
 # Most installed files are never imported, so compiling them all ahead is wasted time.
 PINNED := --no-compile --constraint constraints.txt
+# Those that are imported must then be compiled only once, and not in each process.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint unit wheel lowest
 

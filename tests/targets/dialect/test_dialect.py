@@ -3,11 +3,13 @@ import pytest
 from fuzzgen.store.settings import Changes, read_settings
 from fuzzgen.targets.dialect.checking import check_changes
 from fuzzgen.targets.dialect.forms import forms_of
+from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.dialect.translating import translate
 from fuzzgen.targets.dialect.words import uses_in
 from fuzzgen.targets.registry import TARGETS
 from tests.dialects import dialect
 from tests.paths import ROOT
+from tests.run.projects import COMPILER
 
 LOAD = "v = pl.load(x, [0, 0], [8, pl.min(n, 8)], valid_shape=[1, 2], target_memory=pl.Mem.Mat)  # 注\n"
 SWAPPED = {"pl.load": "(tensor, shapes, offsets, valid_shape=, target_memory=)"}
@@ -33,6 +35,13 @@ def lacking(compiler, source=LOAD):
 )
 def test_what_a_call_needs_and_the_compiler_lacks_is_named(compiler, expected):
     assert lacking(dialect(**compiler)) == expected
+
+
+@pytest.mark.skipif(COMPILER != "pl", reason="needs pl as the installed compiler")
+def test_no_probed_form_holds_for_a_compiler_that_has_every_word():
+    dialect = dialect_of("pl")
+    probed = [name for name in dialect.survey.forms if forms_of(dialect.language)[name].probe]
+    assert not dialect.is_whole or probed == []
 
 
 def test_a_name_that_the_reference_never_had_is_a_mistake_and_not_drift():
