@@ -9,7 +9,9 @@ import click
 from fuzzgen.cli import hand_written, options
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.run.outcome import FAILING
+from fuzzgen.run.runner import Options
 from fuzzgen.run.scripts.check import check
+from fuzzgen.run.scripts.on_platform import check_on_platform
 from fuzzgen.run.scripts.request import CheckRequest
 from fuzzgen.store.files import check_writable, writing
 from fuzzgen.targets.driver import Verdict
@@ -40,7 +42,11 @@ from fuzzgen.triage.workarounds import with_workaround
 )
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @options.script_timeout
-def command(request: CheckRequest, search: float, form: str, timeout: float) -> None:
+@options.platform
+@options.device
+def command(
+    request: CheckRequest, search: float, form: str, timeout: float, platform: str | None, devices: tuple[int, ...]
+) -> None:
     """Run a hand-written program or script with no NPU, and say whose fault a failure is."""
     if request.trace:
         check_writable(request.trace)
@@ -55,6 +61,7 @@ def command(request: CheckRequest, search: float, form: str, timeout: float) -> 
             show()
 
         checked = with_workaround(request, check(request, timeout, progress), search, progress)
+        checked = check_on_platform(request, checked, Options(timeout, platform=platform, devices=devices))
     if form == "json":
         click.echo(json.dumps({"file": str(request.path), **checked.to_json()}, indent=2))
     else:

@@ -24,7 +24,7 @@ from fuzzgen.generate.whole_cases.requested import withheld_features
 from fuzzgen.run.runner import Options
 from fuzzgen.run.workers import cores
 from fuzzgen.store.files import write_text
-from fuzzgen.targets.driver import Harm
+from fuzzgen.targets.driver import Harm, backend_of
 from fuzzgen.targets.registry import choose, require_installed
 from fuzzgen.triage.checking import Failing
 from fuzzgen.triage.known.files import load_known
@@ -44,6 +44,8 @@ _DEFAULT_SECONDS = 600.0
 @options.no_known
 @options.target
 @options.timeout
+@options.platform
+@options.device
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option(
     "--baseline", metavar="PYTHON", help="Runs Python with an earlier build. What fails there too is no news."
@@ -70,6 +72,8 @@ def command(
     no_known: bool,
     target: str,
     timeout: float,
+    platform: str | None,
+    devices: tuple[int, ...],
     scheduler: str | None,
     baseline: str | None,
     fail_on: str,
@@ -80,6 +84,8 @@ def command(
     budget.check_programs(programs, paths)
     compiler = choose(target)
     config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)
+    config = config.on_backend(backend_of(platform)) if platform else config
+    jobs = options.jobs_on(platform, devices, jobs)
     known = load_known(compiler.name, bugs=not no_known)
     source: Source = Generated(config, compiler.name)
     if not programs:
@@ -88,9 +94,8 @@ def command(
     if not scheduler:
         require_installed(compiler)
     open_pool = partial(on_cluster, scheduler) if scheduler else partial(on_this_machine, jobs or cores())
-    check = OneCompiler(
-        compiler.name, Options(timeout, latency=False, locate=False), gate=Gate(baseline, Harm(fail_on))
-    )
+    each_case = Options(timeout, latency=False, locate=False, platform=platform, devices=devices)
+    check = OneCompiler(compiler.name, each_case, gate=Gate(baseline, Harm(fail_on)))
     settings = Settings(target=compiler.name, config=source.digest, no_known=no_known)
     failing: list[Failing] = []
     failing_scripts = 0

@@ -11,6 +11,7 @@ import click
 
 from fuzzgen.cli.options import a_number
 from fuzzgen.run.scripts.request import PLANNER, CheckRequest
+from fuzzgen.targets.driver import backend_of
 from fuzzgen.targets.pl.rules.limits import BACKENDS
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS, OPTIONS
 
@@ -58,7 +59,7 @@ _PARAMETERS = (
         help="The sizes to try for a dynamic dimension, such as S=64,128.  [default: from the program's tile sizes]",
     ),
     click.option(
-        "--backend", type=click.Choice(BACKENDS), default=BACKENDS[0], show_default=True, help="For drawn inputs."
+        "--backend", type=click.Choice(BACKENDS), help=f"For drawn inputs.  [default: the platform's, or {BACKENDS[0]}]"
     ),
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For drawn inputs."),
     click.option(
@@ -86,12 +87,17 @@ _PARAMETERS = (
 )
 
 
+def default_backend(platform: str | None) -> str:
+    return backend_of(platform) if platform else BACKENDS[0]
+
+
 def file_and_options(command: Callable[..., None]) -> Callable[..., None]:
     """The command gets them as one `CheckRequest`."""
 
     @wraps(command)
     def with_request(planner: str | None, switches: tuple[str, ...], **given: Any) -> None:
         given["settings"] = {name.removeprefix("no-"): name in OPTIONS for name in switches}
+        given["backend"] = given["backend"] or default_backend(given["platform"])
         if planner:
             given["settings"][PLANNER] = planner
         request = CheckRequest(

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,9 @@ from typing import TypeVar
 import click
 
 from fuzzgen.generate.config.model import MAX_SEED
+from fuzzgen.run.devices import parse_devices, require_a_device_each
+from fuzzgen.targets.driver import is_simulator
+from fuzzgen.targets.pl.rules.limits import PLATFORMS
 from fuzzgen.targets.registry import DEFAULT, TARGETS
 
 T = TypeVar("T")
@@ -45,6 +48,26 @@ target = click.option(
     show_default=True,
     help=f"auto is the installed compiler, or {DEFAULT.name} if there is none.",
 )
+platform = click.option("--platform", type=click.Choice(PLATFORMS), help="A simulator or device to run on.")
+device = click.option(
+    "--device",
+    "devices",
+    default="0",
+    metavar="N",
+    callback=lambda _, __, text: parse_devices(text),
+    help="The device's number, or one for each job: 0,2 or 4-7.",
+)
+
+
+def jobs_on(platform: str | None, devices: Sequence[int], jobs: int | None) -> int | None:
+    """Returns None where the default is all cores."""
+    if platform is None:
+        return jobs
+    if is_simulator(platform):
+        # A simulator starts about a hundred threads.
+        return jobs or 1
+    require_a_device_each(jobs or len(devices), devices, "--device")
+    return jobs or len(devices)
 
 
 def first_line(error: BaseException) -> str:

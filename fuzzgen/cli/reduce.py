@@ -14,7 +14,7 @@ from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.run.scripts.request import CheckRequest
 from fuzzgen.store.files import read_text
 from fuzzgen.targets.pl.running.failures import PARSE
-from fuzzgen.triage.checking import Checker, Failing
+from fuzzgen.triage.checking import Checker, Failing, up_to_the_check_of
 from fuzzgen.triage.findings.evidence import Evidence
 from fuzzgen.triage.findings.finding import free_folder, write_finding
 from fuzzgen.triage.known.entries import Known
@@ -47,17 +47,18 @@ def _failing_case(path: Path, runner_options: Options) -> Failing:
     return Failing(program, outcome)
 
 
-def _failing_file(request: CheckRequest, timeout: float) -> Failing:
+def _failing_file(request: CheckRequest, settings: Options) -> Failing:
     # LibCST is slow to import, and other cases may not need it.
-    from fuzzgen.run.scripts.check import pl_runner, run_check, value_options
+    from fuzzgen.run.scripts.check import pl_runner, run_check
+    from fuzzgen.run.scripts.on_platform import check_on_platform
 
     runner = pl_runner()
-    checked = run_check(request, _SECONDS)
+    checked = check_on_platform(request, run_check(request, _SECONDS), settings)
     if checked.outcome.verdict not in FAILING:
         raise NothingMeasured(f"{request.path}: there is nothing to reduce: {checked.story()}")
     if checked.captured is None:
         raise NothingMeasured(f"{request.path}: no program in it shows a compiler's fault: {checked.story()}")
-    outcome = runner.check(checked.captured.job(), value_options(timeout))
+    outcome = runner.check(checked.captured.job(), up_to_the_check_of(checked.outcome, settings))
     if outcome.verdict is not checked.outcome.verdict or outcome.stage == PARSE:
         raise NothingMeasured(
             f"{request.path}: it fails with `{checked.outcome.failure}`, but fuzzgen reduces its printed IR, "
@@ -70,13 +71,15 @@ def _failing_file(request: CheckRequest, timeout: float) -> Failing:
 @hand_written.file_and_options
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="findings", show_default=True)
 @options.timeout
-def command(request: CheckRequest, out: Path, timeout: float) -> None:
+@options.platform
+@options.device
+def command(request: CheckRequest, out: Path, timeout: float, platform: str | None, devices: tuple[int, ...]) -> None:
     """Shrink a failure into a finding. FILE is a case's JSON, a generated module, or a hand-written program."""
-    every_check = Options(timeout, latency=True, locate=False, full_checks=True)
+    every_check = Options(timeout, latency=True, locate=False, full_checks=True, platform=platform, devices=devices)
     if _is_hand_written(request.path):
-        failing = _failing_file(request, timeout)
-    elif request != CheckRequest(request.path):
-        raise click.UsageError("FILE is a generated case, which takes only --out and --timeout.")
+        failing = _failing_file(request, every_check)
+    elif request != CheckRequest(request.path, backend=hand_written.default_backend(platform)):
+        raise click.UsageError("FILE is a generated case, which takes only --out, --timeout, --platform and --device.")
     else:
         failing = _failing_case(request.path, every_check)
     runner = runner_for(target_of(failing.program))

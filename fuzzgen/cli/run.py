@@ -9,7 +9,6 @@ import click
 from fuzzgen.cli import options
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.generate.losses import loss_report
-from fuzzgen.run.devices import parse_devices, require_a_device_each
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.remote.client import Remote, refuse_edited
 from fuzzgen.run.remote.protocol import TOKEN_VARIABLE, read_token
@@ -34,8 +33,8 @@ from fuzzgen.triage.known.files import load_known
 @options.timeout
 @click.option("--no-latency", is_flag=True, help="Check values only.")
 @options.no_known
-@click.option("--platform", type=click.Choice(["a2a3sim", "a5sim", "a2a3", "a5"]), help="A simulator or device.")
-@click.option("--device", default="0", metavar="N", help="The device's number, or one for each job: 0,2 or 4-7.")
+@options.platform
+@options.device
 @click.option("--host", metavar="HOST:PORT", help="Run them on a `fuzzgen serve`.")
 @click.option("--token-file", type=click.Path(path_type=Path), help=f"The host's token, instead of {TOKEN_VARIABLE}.")
 def command(
@@ -46,22 +45,16 @@ def command(
     no_latency: bool,
     no_known: bool,
     platform: str | None,
-    device: str,
+    devices: tuple[int, ...],
     host: str | None,
     token_file: Path | None,
 ) -> None:
     """Run generated modules on the compiler."""
     modules, target = find_modules(paths)
     files = list(modules.values())
-    devices = parse_devices(device)
     settings = Options(timeout, not no_latency, platform=platform, devices=devices)
     suppress = partial(suppressed, load_known(target.name, bugs=not no_known))
-    if platform in target.driver().devices:
-        jobs = jobs or len(devices)
-        require_a_device_each(jobs, devices, "--device")
-    elif platform:
-        # A simulator starts about a hundred threads.
-        jobs = jobs or 1
+    jobs = options.jobs_on(platform, devices, jobs)
     if output:
         # Before the run rather than after it, so that a path that cannot be written costs nothing.
         check_writable(output)

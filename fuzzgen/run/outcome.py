@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from enum import Enum
 from typing import Any
 
-from fuzzgen.targets.driver import Failure, Harm, Verdict
+from fuzzgen.targets.driver import Confirmation, Failure, Harm, Verdict
 
 FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
 """The verdicts that blame the compiler."""
@@ -58,6 +58,9 @@ class Outcome:
     innermost: str = ""
     harm: Harm | None = None
     """None if the verdict does not blame the compiler."""
+    confirmed_by: tuple[Confirmation, ...] = ()
+    platform: str | None = None
+    """It is set for a failure that shows there, and not on the CPU."""
 
     def __post_init__(self) -> None:
         usual = Harm.WRONG_CODE if self.verdict is Verdict.MISMATCH else Harm.REFUSAL_OR_CRASH
@@ -115,6 +118,7 @@ class Outcome:
             "check": Check(data["check"]),
             "earlier": tuple(data["earlier"]),
             "picture": tuple(data["picture"]),
+            "confirmed_by": tuple(data.get("confirmed_by", ())),
             "latency": data["latency"] and measurement(data["latency"]),
             "others": tuple(map(measurement, data["others"])),
         }

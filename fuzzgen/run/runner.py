@@ -22,6 +22,7 @@ from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import Job
 from fuzzgen.run.machine import blaming_the_machine
 from fuzzgen.run.outcome import AFTER_OTHER_CASES, FAILING, Check, Measurement, Outcome
+from fuzzgen.run.platforms import joined
 from fuzzgen.run.probes import elementwise_probe
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.workers import multiply_in_one_thread
@@ -156,7 +157,7 @@ class Runner:
 
     def location(self, job: Job, options: Options) -> Location | None:
         try:
-            return self._run(steps.locate, job, options)
+            return self._run(steps.locate, job, replace(options, platform=None))
         except Failure:
             return None
 
@@ -223,7 +224,11 @@ class Runner:
         return replace(first, symptom=symptom, message=f"{message}\n{first.message}", earlier=earlier)
 
     def _attempt(self, job: Job, options: Options) -> Outcome:
-        return allowing_refusal(job.source, self._all_checks(job, options))
+        outcome = self._all_checks(job, options)
+        if options.platform and outcome.verdict is not Verdict.PASS and outcome.check is not Check.FULL:
+            on_cpu = self._all_checks(job, replace(options, platform=None, full_checks=False, latency=False))
+            outcome = joined(outcome, on_cpu, options.platform)
+        return allowing_refusal(job.source, outcome)
 
     def _all_checks(self, job: Job, options: Options) -> Outcome:
         check = Check.VALUES

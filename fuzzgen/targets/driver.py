@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, field
 from enum import Enum
 from pathlib import Path
 from types import ModuleType
-from typing import Protocol
+from typing import Final, Literal, Protocol
 
 from fuzzgen.oracle.tasks import Waits
 from fuzzgen.targets.activity import Activity
@@ -53,6 +53,17 @@ _HARM_IN_WORDS = {
 }
 
 
+Confirmation = Literal["source", "assembler", "headers", "simulator", "device"]
+
+
+def is_simulator(platform: str) -> bool:
+    return platform.endswith("sim")
+
+
+def backend_of(platform: str) -> str:
+    return platform.removesuffix("sim")
+
+
 @dataclass
 class Failure(Exception):
     """A step that did not give values."""
@@ -73,6 +84,8 @@ class Failure(Exception):
     """The words of the innermost error, without those of the errors that wrap it."""
     harm: Harm | None = None
     """None means the usual one: wrong code for a mismatch, and a refusal or crash for the rest."""
+    confirmed_by: tuple[Confirmation, ...] = ()
+    """The real tools that agree with fuzzgen's own check."""
 
     def __reduce__(self) -> tuple[type["Failure"], tuple[object, ...]]:
         """An exception pickles only the arguments that were given by position."""
@@ -143,8 +156,10 @@ class StageIr:
     """It is the program as the stage leaves it, and is empty if the stage fails."""
 
 
-ASSEMBLER = "assembler"
+ASSEMBLER: Final = "assembler"
 """It is the stage of a failure that shows only where a real assembler takes part in the check."""
+RUNTIME = "runtime"
+"""It is the stage of a failure that shows only on a platform."""
 UP_TO, EITHER = " to ", " or "
 """They join the names of stages that the evidence cannot tell apart."""
 

@@ -72,8 +72,7 @@ def suppressed(known: Known, program: Program, outcome: Outcome, runner: AnyRunn
         return None
     checker = Checker.of(failing, runner, options)
     while cause := _cause_of(failing, checker, known):
-        # Entries are about what the CPU shows, so their reproducers need no platform.
-        if not Reproducer(cause).recheck(runner, Options(options.timeout)).status.is_gone:
+        if not Reproducer(cause).recheck(runner, options).status.is_gone:
             verdict = Verdict.KNOWN if cause.kind == "bug" else Verdict.INCONCLUSIVE
             message = f"{cause.title}\n{outcome.message}"
             return replace(outcome, verdict=verdict, known=cause.id, message=message)

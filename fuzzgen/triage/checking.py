@@ -21,9 +21,16 @@ class Failing:
 
 
 def up_to_the_check_of(outcome: Outcome, options: Options) -> Options:
-    """A later check could only show another failure."""
+    """A later check could only show another failure, and a platform is slow."""
     full_checks, latency, late_rules = (outcome.check is each for each in (Check.FULL, Check.LATENCY, Check.BUILD))
-    return replace(options, full_checks=full_checks, latency=latency, late_rules=late_rules, locate=False)
+    return replace(
+        options,
+        full_checks=full_checks,
+        latency=latency,
+        late_rules=late_rules,
+        locate=False,
+        platform=options.platform if outcome.platform else None,
+    )
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class Checker:
     def location(self, failing: Failing) -> Location | None:
         """A hang cannot be run stage by stage, but the runner saw where it stopped."""
         outcome = failing.outcome
-        can_run_again = outcome.verdict is not Verdict.TIMEOUT and not outcome.earlier
+        can_run_again = outcome.verdict is not Verdict.TIMEOUT and not outcome.earlier and not outcome.platform
         found = self.runner.location(job_of(failing.program), self.options) if can_run_again else None
         return found or (Location(outcome.stage) if outcome.stage else None)
 

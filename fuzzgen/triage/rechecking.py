@@ -21,6 +21,7 @@ from fuzzgen.triage.programs import AnyProgram, job_of
 
 _WITHOUT_THE_ASSEMBLER = Outcome(Verdict.INCONCLUSIVE, "no assembler", "It shows only where ptoas is in the check.")
 _IN_THE_FIRST_RUN = (Check.VALUES, Check.BUILD)
+_WITHOUT_A_PLATFORM = Outcome(Verdict.INCONCLUSIVE, "no platform", "It shows only with --platform.")
 
 
 class Status(Enum):
@@ -41,6 +42,7 @@ class Rechecked:
     outcome: Outcome
     program: AnyProgram | None = None
     """It is the reproducer, if that fails differently. The new failure needs a triage of its own."""
+    on_platform: Outcome | None = None
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,12 @@ class Reproducer:
             return Rechecked(Status.CANNOT_TELL, Outcome(Verdict.ERROR, "no reproducer", str(error)))
         if self.bug.needs_an_assembler and not self._has_assembler():
             return Rechecked(Status.CANNOT_TELL, _WITHOUT_THE_ASSEMBLER)
+        if not self.bug.needs_a_platform:
+            options = replace(options, platform=None)
+        elif not options.platform:
+            return Rechecked(Status.CANNOT_TELL, _WITHOUT_A_PLATFORM)
         for _ in range(INTERMITTENT_TRIES if self.is_flaky else 1):
-            outcome = self._run(program, runner, options)
+            outcome = self.run(program, runner, options)
             if outcome.verdict is not Verdict.PASS:
                 break
         status = self._status(outcome)
@@ -75,7 +81,7 @@ class Reproducer:
     def _has_assembler(self) -> bool:
         return bool(TARGETS[self.bug.target].assembler()) if self.has_assembler is None else self.has_assembler
 
-    def _run(self, program: AnyProgram, runner: AnyRunner, options: Options) -> Outcome:
+    def run(self, program: AnyProgram, runner: AnyRunner, options: Options) -> Outcome:
         # Wrong code shows in the check of values. A crash may show in any check.
         is_early = self.bug.harm is Harm.WRONG_CODE if self.check is None else self.check in _IN_THE_FIRST_RUN
         latency = self.check is Check.LATENCY or (self.check is None and self.bug.harm in (None, Harm.REFUSAL_OR_CRASH))
@@ -105,7 +111,12 @@ def gets_past(harm: Harm | None, outcome: Outcome) -> bool:
 
 
 def recheck_here(reproducer: Reproducer, options: Options) -> Rechecked:
-    return reproducer.recheck(runner_for(reproducer.bug.target), options)
+    """With a platform, a bug that the CPU still shows is tried there too."""
+    runner = runner_for(reproducer.bug.target)
+    rechecked = reproducer.recheck(runner, options)
+    if rechecked.status is not Status.STILL_FAILING or not options.platform or reproducer.bug.needs_a_platform:
+        return rechecked
+    return replace(rechecked, on_platform=reproducer.run(reproducer.bug.reproducer(), runner, options))
 
 
 def reproducers_in(finding: Finding, folder: Path) -> Iterator[tuple[Path, Reproducer]]:

@@ -105,6 +105,8 @@ def _evidence(failing: Failing, original: AnyProgram, needs: Needs | None, flaky
     else:
         files = {"original.py": source_of(original), DATA_FILE: packed(program.arguments, program.reference)}
         files[REPRODUCER] = template("report/handwritten_test.py.j2").render()
+    if outcome.platform:
+        files[REPRODUCER] = template("report/platform_test.py.j2").render(platform=outcome.platform)
     return Evidence(
         target_of(program),
         title_of(outcome, needs, flaky),

@@ -36,6 +36,8 @@ class MockDriver:
     def execute(self, subject):
         if hasattr(subject.load(), "unknown"):
             raise Failure(Verdict.INCONCLUSIVE, "unsupported in pto.tnew", "")
+        if subject.platform and (there := getattr(subject.load(), "there", None)):
+            raise Failure(Verdict(there), "on the platform", "", "runtime")
         facts = {Metric("process", "", True): (os.getpid(),), Metric("device", "", True): (subject.device,)}
         late = Failure(Verdict.MISMATCH, "a late rule", "", harm=Harm.DOES_NOT_BUILD)
         unbuildable = late if hasattr(subject.load(), "unbuildable") else None
@@ -150,3 +152,20 @@ def test_a_late_rule_counts_only_after_every_other_check(make_runner):
     assert [each.symptom for each in (late, *others)] == ["a late rule", "wrong values", "full checks"]
     assert all(each.is_worse_than(late) and not late.is_worse_than(each) for each in others)
     assert runner.check(job("unbuildable = True"), up_to_the_check_of(others[0], options)).verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize(
+    ("source", "symptom", "confirmed_by", "platform"),
+    [
+        ("there = 'crash'", "on the platform", (), "a2a3sim"),
+        ("there = 'crash'; unbuildable = True", "on the platform", (), "a2a3sim"),
+        ("there = 'crash'; value = 2", "wrong values", ("simulator",), None),
+        ("there = 'inconclusive'; value = 2", "wrong values", (), None),
+        ("there = 'inconclusive'", "on the platform", (), None),
+    ],
+)
+def test_the_cpu_tells_whose_fault_a_failure_on_a_platform_is(make_runner, source, symptom, confirmed_by, platform):
+    options = replace(OPTIONS, platform="a2a3sim")
+    outcome = make_runner().check(job(source), options)
+    assert (outcome.symptom, outcome.confirmed_by, outcome.platform) == (symptom, confirmed_by, platform)
+    assert up_to_the_check_of(outcome, options).platform == platform

@@ -116,4 +116,4 @@ def triage_waiting(packed: Packed[Checked], waiting: Failing, is_fresh: bool) ->
 
 def _as_raised(outcome: Outcome) -> Outcome:
     """The stage of wrong code was found for the whole case, and triage finds that of the reduced one."""
-    return replace(outcome, stage=None) if outcome.verdict is Verdict.MISMATCH else outcome
+    return replace(outcome, stage=None) if outcome.verdict is Verdict.MISMATCH and not outcome.platform else outcome

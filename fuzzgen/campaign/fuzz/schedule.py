@@ -96,10 +96,13 @@ class Fuzz:
     def _start_run(self, compiler: Compiler) -> None:
         state, before = self._state, self._state.current_compiler
         require_passes(self._source.wanted_passes, compiler.passes)
-        settings = Settings(target=self._check.target, config=self._source.digest, no_known=state.settings.no_known)
+        config = self._source.digest + (self._check.options.platform or "")
+        settings = Settings(target=self._check.target, config=config, no_known=state.settings.no_known)
         if state.go_on_with(compiler, settings) and state.run_number:
             change = (
-                "another config, seed or program" if compiler == before else f"{compiler}. The last run had {before}"
+                "another config, seed, program or platform"
+                if compiler == before
+                else f"{compiler}. The last run had {before}"
             )
             self._say(f"Run {len(state.runs)} of this campaign starts, with {change}.")
         state.run.baseline, state.run.standings, state.run.brought_back = None, {}, []

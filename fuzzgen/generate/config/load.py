@@ -52,6 +52,13 @@ class Config:
             return self
         return Config(tuple(entry.model_copy(update={"passes": passes}) for entry in self.entries))
 
+    def on_backend(self, backend: str) -> "Config":
+        """Leaves out the entries that are for another one."""
+        entries = [entry for entry in self.entries if entry.backend in ("any", backend)]
+        if not entries:
+            raise InputError(f"every entry of the config is for another back end than {backend}")
+        return Config(tuple(entry.model_copy(update={"backend": backend}) for entry in entries))
+
     @property
     def passes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for entry in self.entries for name in entry.passes))

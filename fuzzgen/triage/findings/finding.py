@@ -104,6 +104,7 @@ class Finding(BaseModel):
             stages=(outcome.stage,) if outcome.stage else (),
             place="" if self.raised_in else outcome.place,
             workaround=self.workaround,
+            confirmed_by=outcome.confirmed_by,
             steer=self.is_worth_avoiding,
             case=case,
         )

@@ -4,7 +4,7 @@ from fuzzgen.generate.emit.module import module_context, seal
 from fuzzgen.generate.program import Program
 from fuzzgen.ir.serial import to_json
 from fuzzgen.run.outcome import Check, Outcome
-from fuzzgen.targets.driver import CompileTest, Harm, Verdict
+from fuzzgen.targets.driver import ASSEMBLER, RUNTIME, CompileTest, Harm, Verdict
 from fuzzgen.templating import template
 
 _ORIGIN = "A reproducer: this test fails while the bug exists, with or without fuzzgen's pytest plugin."
@@ -23,6 +23,8 @@ def reproducer_text(program: Program, outcome: Outcome, mark: str = "") -> str:
 def compile_test_of(program: Program, outcome: Outcome) -> CompileTest | None:
     """There is one if the compiler itself raises. An error that names no cause may come from running the program."""
     if outcome.verdict not in (Verdict.CRASH, Verdict.REJECTED) or not outcome.names_cause:
+        return None
+    if outcome.stage in (ASSEMBLER, RUNTIME):
         return None
     if outcome.harm is Harm.POOR_REFUSAL:
         # Such a test would go on failing once the compiler refuses the program as it should.

@@ -12,13 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.generate.program import Program, program_from_json
 from fuzzgen.kernel_facts.facts import Facts
-from fuzzgen.targets.driver import ASSEMBLER, Harm
+from fuzzgen.targets.driver import ASSEMBLER, RUNTIME, Confirmation, Harm
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.patterns.trigger import Pattern, Trigger
 from fuzzgen.triage.programs import AnyProgram, read_program, target_of
 
 BugId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,80}$")]
-Confirmation = Literal["source", "assembler", "headers", "simulator", "device"]
 
 
 class KnownBug(BaseModel):
@@ -73,6 +72,10 @@ class KnownBug(BaseModel):
     @property
     def needs_an_assembler(self) -> bool:
         return self.stages[:1] == (ASSEMBLER,)
+
+    @property
+    def needs_a_platform(self) -> bool:
+        return self.stages[:1] == (RUNTIME,)
 
     def changed(self, **changes: object) -> "KnownBug":
         return KnownBug.model_validate({name: getattr(self, name) for name in KnownBug.model_fields} | changes)

@@ -184,3 +184,10 @@ def test_the_manual_states_the_real_defaults(load):
 def test_the_examples_of_the_manual_load(load):
     examples = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
     assert examples and all(load(example).count for example in examples)
+
+
+def test_a_platform_leaves_only_the_entries_for_its_back_end(load):
+    config = load("cases: [{name: any}, {name: old, backend: a2a3}, {name: new, backend: a5}]")
+    assert [(each.name, each.backend) for each in config.on_backend("a5").entries] == [("any", "a5"), ("new", "a5")]
+    with pytest.raises(InputError, match="another back end than a5"):
+        load("name: old\nbackend: a2a3").on_backend("a5")

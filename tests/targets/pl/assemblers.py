@@ -25,6 +25,6 @@ def stand_in(folder, monkeypatch, on_a_product="true", version="0.57"):
     _install(folder, monkeypatch, f'{answers}\nif grep -q "pto.tmul " "$1"; then {on_a_product}; fi\necho > "$3"')
 
 
-def real_but(folder, monkeypatch, edit):
-    """`edit` is a script for sed."""
-    _install(folder, monkeypatch, f'"{REAL}" "$@" || exit\ncase "$3" in *.mlir) sed -i \'{edit}\' "$3";; esac')
+def real_but(folder, monkeypatch, edit, suffix="mlir"):
+    """`edit` is a script for sed, which is run on the files of that suffix."""
+    _install(folder, monkeypatch, f'"{REAL}" "$@" || exit\ncase "$3" in *.{suffix}) sed -i \'{edit}\' "$3";; esac')

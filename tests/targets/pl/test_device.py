@@ -114,7 +114,6 @@ NARROWED = 'h = pl.cast(pl.add(x, y), pl.FP16, mode="{}")\nz = pl.cast(h, pl.FP3
         (NARROWED.format("floor"), "a2a3sim", np.add, True),
         (NARROWED.format("floor"), "a2a3", np.add, False),
         (NARROWED.format("rint"), "a2a3sim", np.add, False),
-        (NARROWED.format("floor"), "a2a3sim", np.multiply, False),
         (
             "m = pl.tile.cmp(x, y, cmp_type=4)\nz = pl.tile.sel(m, x, y, pl.create_tile([1, 32], dtype=pl.UINT8))",
             "a2a3sim",
@@ -122,22 +121,18 @@ NARROWED = 'h = pl.cast(pl.add(x, y), pl.FP16, mode="{}")\nz = pl.cast(h, pl.FP3
             True,
         ),
     ],
-    ids=["cast", "on a device", "to nearest", "wrong on the emulator too", "tsel"],
+    ids=["cast", "on a device", "to nearest", "tsel"],
 )
 def test_only_the_simulators_own_faults_are_inconclusive(
     driver, forked, runtime, tmp_path, body, platform, golden, excused
 ):
     case = subject(tmp_path, module(body), golden=lambda a, b, **_: golden(a, b), platform=platform, device=3)
     if excused:
-        with pytest.raises(Failure, match="wrong on the simulator") as raised:
+        with pytest.raises(Failure, match="says nothing of a device") as raised:
             forked(driver.execute, case)
         assert raised.value.verdict is Verdict.INCONCLUSIVE
     else:
         assert not case.agrees(forked(driver.execute, case).tensors)
-
-
-def test_a_failure_that_the_cpu_does_not_show_is_below_the_compiler(driver, forked, tmp_path):
-    assert forked(driver.locate, subject(tmp_path, module(), platform="a2a3")).stage == "assembler or runtime"
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,6 @@ from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.tensors import Tensors, tensors_of
 
 EITHER_CODEGEN = f"kernel{EITHER}orchestration codegen"
-BELOW_THE_COMPILER = "assembler or runtime"
 
 _GIVES_BUFFERS = "InitMemRef"
 _GIVES_ADDRESSES = "AllocateMemoryAddr"
@@ -85,9 +84,7 @@ def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | No
     if not inconclusive and _fails_once_assembled(built, subject):
         return ASSEMBLER
     check_each_pass(source)
-    if unbuildable:
-        return unbuildable.stage
-    return BELOW_THE_COMPILER if subject.platform and not inconclusive else None
+    return unbuildable.stage if unbuildable else None
 
 
 def _fails_once_assembled(built: Build, subject: Subject) -> bool:

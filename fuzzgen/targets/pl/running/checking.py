@@ -51,7 +51,7 @@ def _late_rule_of_the_assembler(plain: Execution) -> Failure | None:
 
 
 def _confirmed(ours: Failure, refusal: Failure) -> Failure:
-    return replace(ours, message=f"{ours.message}\nptoas agrees: {refusal.message}")
+    return replace(ours, message=f"{ours.message}\nptoas agrees: {refusal.message}", confirmed_by=(ASSEMBLER,))
 
 
 def _second_opinion(assembler: Assembler, build: Build, subject: Subject, ours: Failure) -> Execution:

@@ -8,12 +8,21 @@ from typing import Any, TypeVar
 from pypto import runtime
 
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.targets.driver import Execution, Failure, Metric, Subject, Verdict
+from fuzzgen.targets.activity import Activity, doing
+from fuzzgen.targets.driver import (
+    ASSEMBLER,
+    RUNTIME,
+    Execution,
+    Failure,
+    Metric,
+    Subject,
+    Verdict,
+    backend_of,
+    is_simulator,
+)
 from fuzzgen.targets.pl.dialect import api
-from fuzzgen.targets.pl.rules.limits import BACKENDS, PLATFORMS
 from fuzzgen.targets.pl.running.assembler import find_assembler
 from fuzzgen.targets.pl.running.compiler import Build, Source, build, parse
-from fuzzgen.targets.pl.running.emulation import emulate
 from fuzzgen.targets.pl.running.failures import runtime_failure
 from fuzzgen.targets.pl.running.probe import probe
 from fuzzgen.targets.pl.running.simulator_differences import wrong_instructions
@@ -22,6 +31,7 @@ from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
 DEVICE_TIME = Metric("device_time", "us", deterministic=False)
 ROUNDS = 20
 WARM_UP_ROUNDS = 3
+_SIMULATOR = Activity("the simulator or its C++ compiler", is_compiler=False, dies_of_wrong_code=True)
 
 T = TypeVar("T")
 Launch = Callable[[Any, list[Any], Any], T]
@@ -33,31 +43,24 @@ def execute(subject: Subject, platform: str) -> Execution:
     arguments = subject.arguments()
     built, _ = _run(subject, platform, arguments, _call)
     execution = Execution(tensors_of(arguments), emitted=built.emitted())
-    if _is_simulator(platform):
-        _rule_out_the_simulator(subject, built, execution)
+    if not subject.agrees(execution.tensors):
+        _rule_out_the_simulator(platform, built, "Its values are wrong")
     return execution
 
 
 def measure(subject: Subject, platform: str) -> Mapping[Metric, tuple[float, ...]]:
     # A simulator reports 0, which is no latency.
-    if _is_simulator(platform):
+    if is_simulator(platform):
         return {}
     _, times = _run(subject, platform, subject.arguments(), _benchmark)
     return {DEVICE_TIME: times} if times else {}
 
 
-def _is_simulator(platform: str) -> bool:
-    return platform in PLATFORMS and platform not in BACKENDS
-
-
-def _rule_out_the_simulator(subject: Subject, built: Build, execution: Execution) -> None:
-    """Wrong values are no verdict if the simulator gets an instruction wrong and the emulator's values are right."""
-    faults = wrong_instructions(execution.emitted)
-    if faults and not subject.agrees(execution.tensors) and subject.agrees(emulate(built, subject.arguments()).tensors):
-        message = (
-            f"The values are wrong on the simulator and right on the emulator. In this case {' and '.join(faults)}."
+def _rule_out_the_simulator(platform: str, built: Build, what_happens: str) -> None:
+    if is_simulator(platform) and (faults := " and ".join(wrong_instructions(built.emitted()))):
+        raise Failure(
+            Verdict.INCONCLUSIVE, f"the simulator {faults}", f"{what_happens}, which says nothing of a device."
         )
-        raise Failure(Verdict.INCONCLUSIVE, "a known fault of the simulator", message)
 
 
 def _call(compiled: Any, arguments: list[Any], config: Any) -> None:
@@ -76,7 +79,7 @@ def _benchmark(compiled: Any, arguments: list[Any], config: Any) -> tuple[float,
 def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T]) -> tuple[Build, T]:
     _require_tools(platform)
     source = parse(subject)
-    if source.backend != platform.removesuffix("sim"):
+    if source.backend != backend_of(platform):
         # The back ends differ in buffer sizes and dtypes, so the program may be invalid on the other.
         message = f"the case is for the {source.backend} back end, and the platform is {platform}"
         raise Failure(Verdict.INCONCLUSIVE, "made for another back end", message)
@@ -90,13 +93,16 @@ def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T
         built = build(source, platform=platform)
         config = api.call("runtime.RunConfig", platform=platform, device_id=subject.device)
         try:
-            return built, launch(built.compiled, [as_torch(value) for value in arguments.values()], config)
+            with doing(_SIMULATOR if is_simulator(platform) else Activity(RUNTIME)):
+                return built, launch(built.compiled, [as_torch(value) for value in arguments.values()], config)
         except Exception as error:
             raise runtime_failure(str(error)) from None
 
     try:
         return attempt(source, arguments)
     except Failure as of_case:
+        if of_case.stage not in (ASSEMBLER, RUNTIME):
+            raise
         # A missing device or toolchain raises the same classes as a bad kernel. Only a good one can tell.
         try:
             attempt(*probe(source.backend))

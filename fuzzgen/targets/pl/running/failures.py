@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from fuzzgen.emulator import Fault, FaultKind, Malformed, Unsupported
-from fuzzgen.targets.driver import ASSEMBLER, Failure, Harm, Verdict
+from fuzzgen.targets.driver import ASSEMBLER, RUNTIME, Failure, Harm, Verdict
 from fuzzgen.targets.errors import chain_of, python_place, unmasked
 from fuzzgen.targets.pl.writing.host import ON_CHIP
 
@@ -15,7 +15,6 @@ CODEGEN = "codegen"
 KERNEL_CODEGEN = "kernel codegen"
 ORCHESTRATION_CODEGEN = "orchestration codegen"
 HOST_CODEGEN = "host codegen"
-RUNTIME = "runtime"
 
 ENTRY = "main"
 
