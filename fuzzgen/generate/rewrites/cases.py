@@ -78,7 +78,8 @@ def _annotations(program: Program) -> Iterator[tuple[str, str]]:
     for kernel in program.case.kernels:
         annotation = forms.tile_type if kernel.style == "function" else forms.tensor_type
         for name in defined_names(kernel.body):
-            if tile := _plain_tile(program, name):
+            # A column has a layout of its own, which an annotation implies only for two axes.
+            if (tile := _plain_tile(program, name)) and (len(tile.shape) == 2 or tile.shape[-1] > 1):
                 yield name, annotation.format(shape=list(tile.shape), dtype=tile.dtype.value)
 
 

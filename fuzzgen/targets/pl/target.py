@@ -11,7 +11,7 @@ from fuzzgen.targets.pl.running.assembler import assembler_identity
 from fuzzgen.targets.pl.running.machine import observe_machine
 from fuzzgen.targets.pl.running.offered import offered_ops
 from fuzzgen.targets.pl.source_map import area_of
-from fuzzgen.targets.pl.writing.listing import _settings, write
+from fuzzgen.targets.pl.writing.listing import write, write_settings
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.pl.writing.source_forms import SOURCE_FORMS
 from fuzzgen.targets.target import Target
@@ -30,7 +30,7 @@ PL = Target(
     features=FEATURES,
     objection=objection,
     write=write,
-    settings=_settings,
+    settings=write_settings,
     language=LANGUAGE,
     source_forms=SOURCE_FORMS,
     known_bugs=Path(__file__).with_name("bugs"),

@@ -48,10 +48,10 @@ def write(case: Case, types: Mapping[str, Type], respelt: Mapping[str, str]) -> 
         functions += [*(writer.entry(*each) for each in dispatches(case).items()), writer.host()]
         imports += "\nimport pypto.language.distributed as pld"
     program = template("functions.py.j2" if writer.jit else "pl/program.py.j2").render(functions=functions)
-    return Listing(imports, _settings(case), program.strip())
+    return Listing(imports, write_settings(case), program.strip())
 
 
-def _settings(case: Case) -> str:
+def write_settings(case: Case) -> str:
     tensors = (*case.tensors, *_host_tensors(case)) if case.ranks > 1 else case.tensors
     dynamic = dict.fromkeys(name for tensor in tensors for name in extents_of(tensor) if isinstance(name, str))
     dynamic |= dict.fromkeys(valid_symbol(each) for kernel in case.kernels for each in kernel.tensors if each.narrowed)
