@@ -15,7 +15,7 @@ from fuzzgen.generate.rewrites.sites import Edit, Site, Source
 from fuzzgen.generate.rewrites.spellings import RESPELLINGS, everywhere
 from fuzzgen.ir.nodes import Apply, Block, Load, Loop
 from fuzzgen.ir.types import STORABLE, Space, Tile
-from fuzzgen.ir.walk import defined_names, walk
+from fuzzgen.ir.walk import defined_names, find, walk
 from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.targets.writing.code import Listing
 
@@ -77,7 +77,9 @@ def _annotations(program: Program) -> Iterator[tuple[str, str]]:
     forms = program.target.source_forms
     for kernel in program.case.kernels:
         annotation = forms.tile_type if kernel.style == "function" else forms.tensor_type
-        for name in defined_names(kernel.body):
+        # The type of a tile from another rank does not say where it lies.
+        remote = {load.name for load in find(kernel.body, Load) if load.peer is not None}
+        for name in (name for name in defined_names(kernel.body) if name not in remote):
             # A column has a layout of its own, which an annotation implies only for two axes.
             if (tile := _plain_tile(program, name)) and (len(tile.shape) == 2 or tile.shape[-1] > 1):
                 yield name, annotation.format(shape=list(tile.shape), dtype=tile.dtype.value)
