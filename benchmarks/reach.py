@@ -30,8 +30,10 @@ from fuzzgen.targets.driver import Failure
 from fuzzgen.targets.registry import TARGETS
 
 COUNTED = re.compile(r"src/(ir/transforms|codegen|backend)/.*")
-LEFT_OUT = re.compile(r"dist|comm_|collective|allreduce|python_printer|structural_")
-"""Distributed programs, and the printing and comparing of IR."""
+DISTRIBUTED = re.compile(r"dist|comm_|collective|allreduce")
+"""These are counted apart."""
+LEFT_OUT = re.compile(r"python_printer|structural_")
+"""The printing and comparing of IR."""
 CASES_IN_A_CHILD = 25
 SECONDS_FOR_A_CHILD = 600
 PL = TARGETS["pl"]
@@ -158,7 +160,10 @@ def main(build, config, count, seed, jobs, focus, counters, ranges, programs):
         job_of = partial(variant_job, Variants(sorted(programs.glob("programs/*/[!.]*/")), "", seed or 0))
     with log.open("w") as file:
         compile_in_children(job_of, count, file, jobs)
-    print_lines(executed_lines(build, counters, jobs), ranges)
+    lines = executed_lines(build, counters, jobs)
+    for is_distributed in (False, True):
+        if part := {name: each for name, each in lines.items() if bool(DISTRIBUTED.search(name)) == is_distributed}:
+            print_lines(part, ranges)
     print_passes(log, count)
 
 
