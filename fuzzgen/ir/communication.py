@@ -43,6 +43,8 @@ class Wait(Node):
     offsets: Expressions
     expected: Expression = 1
     is_exact: bool = False
+    is_deferred: bool = False
+    """The kernel goes on, and only the end of its task waits."""
 
 
 TransferKind = Literal["put", "get"]

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from fuzzgen.ir.case import Case, Role, Tensor
-from fuzzgen.ir.communication import Collective, HostStatement
+from fuzzgen.ir.communication import Collective, HostStatement, RankNumber
 from fuzzgen.ir.dataflow import tensor_traffic
-from fuzzgen.ir.nodes import Block
+from fuzzgen.ir.index import Index, substitute
+from fuzzgen.ir.nodes import Block, Let
 from fuzzgen.ir.walk import use_counts
 
 
@@ -19,6 +20,18 @@ class Dispatch:
     @property
     def parameters(self) -> list[Tensor]:
         return [tensor for tensor in self.tensors if tensor.role is not Role.SCRATCH]
+
+    def split(self, rank: Index = "rank", count: Index = "count") -> tuple[dict[str, Index], Block]:
+        """Returns the scalars that the host works out from the rank and the rank count, and the other statements."""
+        known: dict[str, Index] = {}
+        for statement in self.body:
+            if isinstance(statement, RankNumber):
+                known[statement.name] = rank if statement.which == "index" else count
+            elif isinstance(statement, Let) and statement.uses and known.keys() >= set(statement.uses):
+                known[statement.name] = substitute(statement.value, known)
+        rest = tuple(each for each in self.body if known.keys().isdisjoint(each.results))
+        uses = use_counts(rest)
+        return {name: value for name, value in known.items() if uses[name]}, rest
 
 
 def host_steps(case: Case) -> list[Dispatch | Collective]:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 
 from fuzzgen.ir.capacity import peak_bytes
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
+from fuzzgen.ir.communication import Wait
 from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.limits import Form, Limits
 from fuzzgen.ir.nodes import Call
-from fuzzgen.ir.rules.ranks import check_ranks
+from fuzzgen.ir.rules.ranks import check_deferred_waits, check_ranks
 from fuzzgen.ir.rules.statements import check_block
 from fuzzgen.ir.scope import Scope, check_name
 from fuzzgen.ir.shapes import MAX_ELEMENTS, check_shape
@@ -95,12 +96,13 @@ def check_kernel(kernel: Kernel, entry: Scope) -> None:
     check_block(kernel.body, scope)
     written = sorted(tensors_written(kernel.body))
     declared = sorted(tensor.name for tensor in kernel.tensors if tensor.role.is_result)
-    if not (written and written == sorted(kernel.returns) == declared):
+    if not ((written or find(kernel.body, Wait)) and written == sorted(kernel.returns) == declared):
         raise Invalid(
             f"{kernel.name} writes {written}, returns {sorted(kernel.returns)} and declares {declared} as results"
         )
     require(not kernel.exports or kernel.style == "scope", "only a scope exports scalars")
     scope.check_integers(*kernel.exports)
+    check_deferred_waits(kernel)
     check_kernel_limits(kernel, scope)
 
 

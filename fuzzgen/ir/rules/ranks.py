@@ -2,7 +2,7 @@
 
 from typing_extensions import assert_never
 
-from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.ir.case import Case, Kernel, Role, Tensor
 from fuzzgen.ir.communication import (
     MOST_RANKS,
     PUSHING,
@@ -17,7 +17,7 @@ from fuzzgen.ir.communication import (
 )
 from fuzzgen.ir.dispatches import made_by_the_host
 from fuzzgen.ir.index import Index
-from fuzzgen.ir.nodes import Call
+from fuzzgen.ir.nodes import Call, If, Loop
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import check_window
 from fuzzgen.ir.types import DType, Number, require
@@ -81,6 +81,13 @@ def _check_collective(node: Collective, scope: Scope) -> None:
         require(has_rows or node.kind in ("allreduce", "broadcast"), f"{node.kind} needs a row for each rank")
 
 
+def check_deferred_waits(kernel: Kernel) -> None:
+    """In a kernel that does nothing else, a deferred wait means the same as any other."""
+    if any(wait.is_deferred for wait in find(kernel.body, Wait)):
+        only_waits = all(isinstance(each, Wait | Loop | If) for each in walk(kernel.body))
+        require(only_waits, "a kernel that defers a wait does nothing else")
+
+
 def check_ranks(case: Case) -> None:
     """Checks what no single statement breaks."""
     require(1 <= case.ranks <= MOST_RANKS, f"a case has 1 to {MOST_RANKS} ranks")
@@ -126,7 +133,7 @@ def _check_signals(case: Case) -> None:
 
 def _check_dispatches(case: Case) -> None:
     inner = (each for statement in case.main for each in statement.inside)
-    require(not any(isinstance(each, HostStatement) for each in inner), "the host has no loops or scopes")
+    require(not any(isinstance(each, HostStatement | RankNumber) for each in inner), "the host has no loops or scopes")
     for position, statement in enumerate(case.main):
         if isinstance(statement, HostStatement):
             is_apart = use_counts(case.main[position:]).keys().isdisjoint(defined_names(case.main[:position]))

@@ -6,7 +6,7 @@ from fuzzgen.generate.program import check_types
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.communication import Collective, NextDispatch, RankNumber, Transfer
 from fuzzgen.ir.dispatches import host_steps
-from fuzzgen.ir.nodes import Let, Load, Loop
+from fuzzgen.ir.nodes import BlockNumber, Let, Load, Loop
 from fuzzgen.ir.types import Invalid
 from tests.cases import LOAD, SHAPE, case_of, store
 from tests.entries import SCRATCH, double, entry
@@ -39,6 +39,9 @@ def with_kernel_of(*middle, **options):
         (with_kernel_of(replace(PUT, pipelined=True)), "needs a chunk"),
         (with_kernel_of(replace(PUT, kind="get")), "x0 is not a window"),
         (with_kernel_of(Loop("i0", 0, 2, 1, (BARRIER,), kind="pipeline")), "a signal could move"),
+        (with_kernel_of(replace(WAIT, is_deferred=True)), "does nothing else"),
+        (on_ranks(PUBLISH, (WAIT,), fetch()), "only waits must be a scope"),
+        (with_kernel_of(BlockNumber("n0"), WAIT), "several blocks cannot wait"),
         (with_kernel_of(NextDispatch()), "only the orchestration function is cut"),
         (on_ranks(PUBLISH, Loop("i0", 0, 2, 1, (NextDispatch(),)), fetch()), "the host has no loops"),
         (on_ranks(Let("n0", 1), PUBLISH, NextDispatch(), Let("n1", "n0"), fetch()), "only tensors go"),

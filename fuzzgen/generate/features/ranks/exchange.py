@@ -30,6 +30,11 @@ class Exchange:
     """It meets through notifies and waits."""
     origin: tuple[str, tuple[Index, ...]] | None = None
     """The tensor that has the data, and its offsets there."""
+    own_waiter: bool = False
+    """Its waits are a task of their own."""
+    blocks: int | None = None
+    """So many run the first half."""
+    waiter: list[Statement] = field(default_factory=list)
     halves: list[list[Statement]] = field(default_factory=lambda: [[]])
     between: Collective | None = None
     tensors: list[Tensor] = field(default_factory=list)
@@ -49,8 +54,8 @@ class Exchange:
 
     @property
     def needs_two_kernels(self) -> bool:
-        """A kernel cannot read a plain tensor that it has written."""
-        return not all(each.is_window for each in self.tensors)
+        """A kernel cannot read a plain tensor that it has written, and one on several blocks cannot wait."""
+        return bool(self.blocks) or not all(each.is_window for each in self.tensors)
 
     def published(self, shape: Shape, is_window: bool = True) -> str:
         """Returns a new tensor that holds the rank's data."""
@@ -81,7 +86,8 @@ class Exchange:
         block: Block = (body(peer),)
         if but_itself:
             block = (If(Condition("!=", peer, self.rank()), block),)
-        self.add(Loop(peer, 0, self.rank("count"), 1, block))
+        is_constant = not self.case.dynamic_ranks and self.b.chance(0.5)
+        self.add(Loop(peer, 0, self.case.ranks if is_constant else self.rank("count"), 1, block))
 
     def collective(self, node: Collective) -> None:
         """Gives it a signal, and ends the first half."""
@@ -117,18 +123,27 @@ class Exchange:
         signal = self.signal((1, 1), may_be_dynamic=False)
         self.for_each_rank(lambda peer: Notify(signal, peer, (0, 0)))
         self.halves.append([])
-        self.add(Wait(signal, (0, 0), self.rank("count"), is_exact=self.b.chance(0.3)))
+        self.add(self.waiting(signal, 0, self.rank("count")))
+        self.end_waits()
+
+    def waiting(self, signal: str, cell: Index, expected: Index) -> Wait:
+        is_deferred = self.own_waiter and self.b.chance(0.5)
+        is_exact = not is_deferred and self.round == 0 and self.b.chance(0.3)
+        return Wait(signal, (cell, 0), expected, is_exact, is_deferred)
+
+    def end_waits(self) -> None:
+        if self.own_waiter:
+            self.waiter, self.halves[-1] = self.halves[-1], []
 
     def _signal_each(self, distance: int | None, rounds: Index) -> None:
         """Each sender has a cell of its own, which says how many rounds it has sent."""
         signal, adds, rank = self.signal((self.case.ranks, 1)), self.b.chance(0.5), self.rank()
-        is_exact = self.round == 0 and self.b.chance(0.3)
 
         def notify(peer: Index) -> Notify:
             return Notify(signal, peer, (rank, 0), 1 if adds else rounds, adds)
 
         def wait(sender: Index) -> Wait:
-            return Wait(signal, (sender, 0), rounds, is_exact)
+            return self.waiting(signal, sender, rounds)
 
         if distance is None:
             self.for_each_rank(notify, but_itself=True)
@@ -138,6 +153,7 @@ class Exchange:
             self.add(notify(self.neighbour(distance)))
             self.halves.append([])
             self.add(wait(self.neighbour(-distance)))
+        self.end_waits()
 
     def close(self) -> None:
         """No rank may start another round while one still reads this round's data.

@@ -2,43 +2,45 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import CaseEditor, Feature, Group
+from fuzzgen.generate.builder.refusals import Dull
 from fuzzgen.generate.features.ranks import placing, ways
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.communication import Collective, NextDispatch, Notify, Transfer
 from fuzzgen.ir.nodes import Load, Store
-from fuzzgen.ir.types import require
 from fuzzgen.ir.verify import verify
 from fuzzgen.kernel_facts.facts import Facts, facts_of
 from fuzzgen.ops import FORMS
 
 _RANKS = (2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 """A case costs about as much as one case for each of its ranks."""
-_TRIES_FOR_AN_EXCHANGE = 6
+_TRIES_FOR_AN_EXCHANGE = 5
 
 
 def distribute(b: Builder, case: Case) -> Case:
     """Several ranks run the case, and exchange some of its values."""
-    variants = tuple(name for name in case.variants if name != "returned_tensors")
-    shared = case = replace(
-        case, ranks=b.rng.choice(_RANKS), dynamic_ranks=b.maybe(DYNAMIC_RANKS, 0.8), variants=variants
-    )
-    for _ in range(b.rng.choice((1, 1, 2, 3))):
-        tries = (b.attempt("exchange", partial(_with_an_exchange, b, case)) for _ in range(_TRIES_FOR_AN_EXCHANGE))
-        case = next(filter(None, tries), case)
-    require(case is not shared, "no exchange fits the case")
-    return case
+    case = replace(case, ranks=b.rng.choice(_RANKS), dynamic_ranks=b.maybe(DYNAMIC_RANKS, 0.8))
+    # `@pl.jit` takes only some exchanges, so a case that gets none is written as a class.
+    for dropped in (("returned_tensors",), ("returned_tensors", "jit")):
+        plain = replace(case, variants=tuple(name for name in case.variants if name not in dropped))
+        if exchanging := _with_an_exchange(b, plain):
+            for _ in range(b.rng.choice((0, 0, 1, 2))):
+                exchanging = _with_an_exchange(b, exchanging) or exchanging
+            return exchanging
+    raise Dull("no exchange fits the case")
 
 
-def _with_an_exchange(b: Builder, case: Case) -> Case:
-    case = _drawn(b, case)
-    b.types.update(verify(case, FORMS, b.limits))
-    if b.guard:
-        b.guard.refuse_triggers(facts_of(case, b.types, case.kernels))
-    return case
+def _with_an_exchange(b: Builder, case: Case) -> Case | None:
+    def build() -> Case:
+        changed = _drawn(b, case)
+        b.types.update(verify(changed, FORMS, b.limits))
+        if b.guard:
+            b.guard.refuse_triggers(facts_of(changed, b.types, changed.kernels))
+        return changed
+
+    return next(filter(None, (b.attempt("exchange", build) for _ in range(_TRIES_FOR_AN_EXCHANGE))), None)
 
 
 def _drawn(b: Builder, case: Case) -> Case:
@@ -49,7 +51,7 @@ def _drawn(b: Builder, case: Case) -> Case:
     dispatches = b.maybe(DISPATCHES, 0.7)
     if way is ways.collective_of_a_tile and b.chance(0.5):
         return placing.on_a_whole_tensor(b, case, on_host)
-    if not (on_host or dispatches or way is ways.collective_of_rows) and b.chance(0.5):
+    if not (on_host or dispatches or way in (ways.collective_of_rows, ways.put_in_blocks)) and b.chance(0.5):
         return placing.inside_a_kernel(b, case, way, by_hand)
     return placing.after_a_step(b, case, way, by_hand, on_host, dispatches)
 
@@ -94,7 +96,7 @@ _COLLECTIVES = (ways.collective_of_a_tile, ways.collective_of_a_tile, ways.colle
 _WAYS: dict[Feature, tuple[ways.Way, ...]] = {
     REMOTE_LOADS: (ways.load_from_a_neighbour, ways.load_from_all),
     REMOTE_STORES: (ways.store_to_a_neighbour, ways.add_to_all),
-    TRANSFERS: (ways.put, ways.get),
+    TRANSFERS: (ways.put, ways.put_in_blocks, ways.get),
     KERNEL_COLLECTIVES: _COLLECTIVES,
     HOST_COLLECTIVES: _COLLECTIVES,
 }

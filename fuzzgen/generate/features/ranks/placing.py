@@ -1,25 +1,24 @@
 """Puts an exchange into a finished case: inside one of its kernels, or as new kernels after one of its steps."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.kernels import parameters_of
 from fuzzgen.generate.features.ranks.exchange import Exchange
+from fuzzgen.generate.features.ranks.steps import Steps
 from fuzzgen.generate.features.ranks.ways import Way, in_place
-from fuzzgen.ir.case import Case, Kernel, Role, ScalarParameter, Style, Tensor
-from fuzzgen.ir.communication import NextDispatch, RankNumber
+from fuzzgen.ir.case import Case, Role, Tensor
+from fuzzgen.ir.communication import NextDispatch
 from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.edits import Site, rewrite_case, sites, with_kernel
-from fuzzgen.ir.index import Arith, Index, arith
-from fuzzgen.ir.nodes import Apply, Block, Call, Load, Loop, Statement, Store
-from fuzzgen.ir.types import FLOATS, DType, Number, Shape, Space, Tile, require
-from fuzzgen.ir.walk import find, rewrite, walk
+from fuzzgen.ir.index import Index, arith
+from fuzzgen.ir.nodes import Apply, Call, Load, Loop, Statement, Store
+from fuzzgen.ir.types import FLOATS, DType, Shape, Space, Tile, require
+from fuzzgen.ir.walk import rewrite, walk
 from fuzzgen.kernel_facts.facts import Statements
 
 _DTYPES = FLOATS | {DType.INT32, DType.INT16, DType.INT8}
 _MOST_ROWS, _MOST_COLUMNS = 16, 128
-_TENSOR_STYLES: tuple[Style, ...] = ("scope", "tensors", "inline")
 
 
 def inside_a_kernel(b: Builder, case: Case, way: Way, by_hand: bool) -> Case:
@@ -97,21 +96,33 @@ def after_a_step(b: Builder, case: Case, way: Way, by_hand: bool, on_host: bool,
         return load.name
 
     x = Exchange(b, case, shape, tensor.dtype, give, index or 0, on_host, by_hand, (tensor.name, offsets))
+    x.own_waiter = is_cut and b.chance(0.5)
     x.add(Store(way(x).tile, tensor.name, offsets))
     x.close()
-    steps = _Steps(b, replace(case, tensors=(*case.tensors, *x.tensors)))
-    first, second = x.halves
-    require(not (index and x.needs_two_kernels), "only one kernel runs in rounds")
+    steps = Steps(b, replace(case, tensors=(*case.tensors, *x.tensors)))
+    whole = (*x.halves[0], *x.halves[1])
     if is_cut or x.needs_two_kernels:
-        between = [x.between] if x.between else [NextDispatch()] * dispatches
-        return steps.inserted(position, *steps.call(first), *between, *steps.call(second))
-    if not index:
-        return steps.inserted(position, *steps.call(first + second))
-    if b.chance(0.5):
-        return steps.inserted(position, *steps.call([Loop(index, 0, rounds, 1, (*first, *second))]))
-    outer = b.name("i")
-    *numbers, call = steps.call(first + second, {index: outer})
-    return steps.inserted(position, *numbers, Loop(outer, 0, rounds, 1, (call,)))
+        require(not index, "only one kernel runs in rounds")
+        _add_halves(steps, x, dispatches)
+    elif not index:
+        steps.add(steps.call(whole))
+    elif b.chance(0.5):
+        steps.add(steps.call([Loop(index, 0, rounds, 1, whole)]))
+    else:
+        outer = b.name("i")
+        steps.add(Loop(outer, 0, rounds, 1, (steps.call(whole, {index: outer}),)))
+    return steps.inserted(position)
+
+
+def _add_halves(steps: Steps, x: Exchange, dispatches: bool) -> None:
+    steps.add(replace(steps.call(x.halves[0]), block_count=x.blocks))
+    if x.between or dispatches:
+        steps.add(x.between or NextDispatch())
+    after: tuple[str, ...] = ()
+    if x.waiter:
+        after = (x.b.name("k"),)
+        steps.add(replace(steps.call(x.waiter), task=after[0]))
+    steps.add(replace(steps.call(x.halves[1]), after=after))
 
 
 def on_a_whole_tensor(b: Builder, case: Case, on_host: bool) -> Case:
@@ -122,43 +133,11 @@ def on_a_whole_tensor(b: Builder, case: Case, on_host: bool) -> Case:
     case = rewrite_case(case, tensor=lambda each: replace(each, is_window=True) if each.name == tensor.name else each)
     x = Exchange(b, case, tensor.shape, tensor.dtype, lambda *_: tensor.name, on_host=on_host)
     x.collective(in_place(x, tensor.name))
-    steps = _Steps(b, replace(case, tensors=(*case.tensors, *x.tensors)))
-    return steps.inserted(position, *([x.between] if x.between else steps.call(x.halves[0])))
+    steps = Steps(b, replace(case, tensors=(*case.tensors, *x.tensors)))
+    steps.add(x.between or steps.call(x.halves[0]))
+    return steps.inserted(position)
 
 
 def _can_be_a_window(case: Case, tensor: Tensor) -> bool:
     is_only_passed = all(isinstance(each, Call) or tensor.name not in each.uses for each in walk(case.main))
     return tensor.role is Role.SCRATCH and not tensor.initial_value and is_only_passed
-
-
-def _arithmetic(body: Block) -> list[Arith]:
-    return [each for statement in walk(body) for each in statement.expressions if isinstance(each, Arith)]
-
-
-class _Steps:
-    """Makes the kernels of an exchange."""
-
-    def __init__(self, b: Builder, case: Case) -> None:
-        self._builder, self._case = b, case
-
-    def call(self, statements: Sequence[Statement], scalars: dict[str, str] | None = None) -> Block:
-        """Returns the call of a new kernel, after the statements that its scalars need."""
-        b, body, scalars = self._builder, tuple(statements), dict(scalars or {})
-        told = []
-        if b.chance(0.3):
-            divisors = {each.right for each in _arithmetic(body) if each.op == "%"}
-            for asked in (each for each in find(body, RankNumber) if each.name not in divisors):
-                told.append(RankNumber(b.name("n"), asked.which))
-                scalars[asked.name] = told[-1].name
-            body = rewrite(body, lambda each: each if scalars.keys().isdisjoint(each.results) else None)
-        tensors, returns = parameters_of(b, {each.name: each for each in self._case.tensors}, body)
-        needs_tiles = any(load.peer is not None for load in find(body, Load))
-        style = "function" if needs_tiles or b.chance(0.6) else b.rng.choice(_TENSOR_STYLES)
-        parameters = tuple(ScalarParameter(name, Number.INDEX) for name in scalars)
-        kernel = Kernel(b.name("kernel"), tensors, body, returns, parameters, style)
-        self._case = replace(self._case, kernels=(*self._case.kernels, kernel))
-        return (*told, Call(kernel.name, tuple(each.name for each in tensors), tuple(scalars.values())))
-
-    def inserted(self, position: int, *steps: Statement) -> Case:
-        main = self._case.main
-        return replace(self._case, main=(*main[:position], *steps, *main[position:]))

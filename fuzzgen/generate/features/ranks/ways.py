@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from fuzzgen.generate.features.ranks.exchange import Exchange
-from fuzzgen.ir.communication import Collective, CollectiveKind, Reduction, Transfer, TransferKind
-from fuzzgen.ir.index import Index
-from fuzzgen.ir.nodes import Apply, Carry, Load, Loop, Store
-from fuzzgen.ir.types import DType, Shape
+from fuzzgen.ir.communication import Collective, CollectiveKind, Notify, Reduction, Transfer, TransferKind
+from fuzzgen.ir.index import Index, arith
+from fuzzgen.ir.nodes import Apply, BlockNumber, Carry, Load, Loop, Store
+from fuzzgen.ir.types import DType, Shape, require
 
 
 class Received(NamedTuple):
@@ -79,6 +79,24 @@ def put(x: Exchange) -> Received:
         x.add(replace(transfer, peer=x.neighbour(distance := _distance(x))))
         x.meet(distance)
     return Received(x.load(target, x.shape, row=row), x.shape)
+
+
+def put_in_blocks(x: Exchange) -> Received:
+    """Each block sends some rows and counts itself in."""
+    (rows, columns), distance = x.shape, _distance(x)
+    require(x.origin and not x.on_host and x.round == 0, "the blocks need a kernel of their own")
+    assert x.origin
+    x.blocks = x.b.rng.choice([count for count in range(1, 5) if rows % count == 0][-2:])
+    target, signal = x.window(x.shape), x.signal((1, 1), may_be_dynamic=False)
+    x.add(block := BlockNumber(x.b.name("n")))
+    band, peer = (arith("*", block.name, rows // x.blocks), 0), x.neighbour(distance)
+    x.add(
+        Transfer("put", x.origin[0], target, peer, (rows // x.blocks, columns), band, band),
+        Notify(signal, peer, (0, 0)),
+    )
+    x.halves.append([x.waiting(signal, 0, x.blocks)])
+    x.end_waits()
+    return Received(x.load(target, x.shape), x.shape)
 
 
 def get(x: Exchange) -> Received:

@@ -70,7 +70,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
         statement_rules=(
             _no_pipeline_in_the_entry,
             call_can_be_written,
-            rank_rules.remote_access_can_be_written,
+            rank_rules.communication_can_be_written,
             *op_rules.EVERYWHERE,
         ),
         kernel_rules=(

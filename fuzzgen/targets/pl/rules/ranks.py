@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.communication import Collective, Notify, Transfer, Wait
-from fuzzgen.ir.nodes import BlockNumber, Lanes, Load, Loop, Statement, Store
+from fuzzgen.ir.nodes import BlockNumber, Call, Lanes, Load, Loop, Statement, Store
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import DType, Space, Tile, Type, require
 from fuzzgen.ir.walk import defined_names, find, walk
@@ -14,12 +14,17 @@ _MOST_CORES = 36
 """The vector cores of the smaller chip."""
 
 
-def remote_access_can_be_written(statement: Statement, scope: Scope) -> None:
+def communication_can_be_written(statement: Statement, scope: Scope) -> None:
     if isinstance(statement, Load) and statement.peer is not None:
         require(scope.style == "function" and statement.space is Space.VECTOR, "a remote load gives a vector tile")
     elif isinstance(statement, Store) and statement.peer is not None:
         tile = scope.tile(statement.value)
         require(tile.space is Space.VECTOR and len(tile.shape) == 2, "a remote store takes a vector tile of two axes")
+    elif isinstance(statement, Wait):
+        require(not (statement.is_deferred and statement.is_exact), "a deferred wait cannot be exact")
+    elif isinstance(statement, Call) and (statement.launch.early_resolve or statement.launch.in_cluster):
+        waits = find(scope.kernels[statement.kernel].body, Wait)
+        require(not any(each.is_deferred for each in waits), "a task that defers a wait must be a plain one")
     elif isinstance(statement, Collective):
         _collective_exists(statement, scope)
 
@@ -47,9 +52,14 @@ def signals_run_once(kernel: Kernel, types: Mapping[str, Type]) -> None:
         return
     tiles = (types[name] for name in defined_names(kernel.body))
     has_cube = any(isinstance(tile, Tile) and tile.space not in (Space.VECTOR, Space.GLOBAL) for tile in tiles)
-    is_spread = any(isinstance(each, Lanes | BlockNumber) for each in walk(kernel.body)) or kernel.split is not None
-    require(not has_cube and not is_spread, "a kernel that signals must run on one core")
+    is_split = find(kernel.body, Lanes) or kernel.split is not None
+    require(not has_cube and not is_split, "a kernel that signals must run on one vector core")
+    meets = any(isinstance(each, Wait | Collective) for each in walk(kernel.body))
+    require(not meets or not find(kernel.body, BlockNumber), "a kernel on several blocks cannot wait")
+    require(kernel.returns or kernel.style == "scope", "a kernel that only waits must be a scope")
     for loop in find(kernel.body, Loop):
+        defers = any(wait.is_deferred for wait in find(loop.body, Wait))
+        require(not defers or loop.iterations, "the compiler must be able to count the deferred waits")
         require(loop.kind not in ("pipeline", "parallel") or not any(map(_signals, loop.inside)), "a signal could move")
 
 

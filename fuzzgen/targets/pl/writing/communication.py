@@ -20,17 +20,15 @@ ATOMIC_ADD = "pld.AtomicType.Add"
 
 def communication(statement: Communication, speller: PlSpeller) -> Code:
     match statement:
-        case RankNumber(_, _, None):
-            # It is a parameter, which the host passes.
-            return []
         case RankNumber(name, which, window):
             return [assign(name, call("pld.rank" if which == "index" else "pld.nranks", f"pld.get_comm_ctx({window})"))]
         case Notify(signal, peer, offsets, value, adds):
             operands = signal, speller.index(peer), speller.indices(offsets), speller.index(value)
             return [Line(call("pld.system.notify", *operands, op=f"pld.NotifyOp.{'AtomicAdd' if adds else 'Set'}"))]
-        case Wait(signal, offsets, expected, is_exact):
+        case Wait(signal, offsets, expected, is_exact, is_deferred):
             cell = signal, speller.indices(offsets), speller.index(expected)
-            return [Line(call("pld.system.wait", *cell, cmp=f"pld.WaitCmp.{'Eq' if is_exact else 'Ge'}"))]
+            function = "pld.system.defer_wait" if is_deferred else "pld.system.wait"
+            return [Line(call(function, *cell, cmp=f"pld.WaitCmp.{'Eq' if is_exact else 'Ge'}"))]
         case Transfer():
             return [Line(_transfer(statement, speller))]
         case Collective():

@@ -1,9 +1,9 @@
 """Writes the host function of a case for several ranks: its windows, its dispatches and its collectives."""
 
 from fuzzgen.ir.case import Case, Role, Tensor
-from fuzzgen.ir.communication import Collective, RankNumber
+from fuzzgen.ir.communication import Collective
 from fuzzgen.ir.dispatches import Dispatch, host_steps, made_by_the_host
-from fuzzgen.ir.walk import find, use_counts
+from fuzzgen.ir.walk import use_counts
 from fuzzgen.targets.pl.writing.communication import collective
 from fuzzgen.targets.pl.writing.expressions import PlSpeller
 from fuzzgen.targets.writing.code import Code, Line, Suite, assign, call
@@ -53,7 +53,8 @@ class HostWriter:
                 views.append(self._viewed(tensor.name, names[tensor.name]))
                 arguments.append(names[tensor.name])
         arguments += [each.name for each in self._case.arguments if use_counts(step.body)[each.name]]
-        arguments += ["rank" if each.which == "index" else self._count for each in find(step.body, RankNumber)]
+        told, _ = step.split("rank", self._count)
+        arguments += map(self._speller.index, told.values())
         started = call(function if "jit" in self._case.variants else f"self.{function}", *arguments, device="rank")
         return Suite(f"for rank in pl.range({self._count})", [*views, Line(started)])
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
-from fuzzgen.ir.communication import RankNumber
 from fuzzgen.ir.dispatches import Dispatch
 from fuzzgen.ir.nodes import Call, RuntimeScope
 from fuzzgen.ir.types import Number, Type
@@ -114,11 +113,11 @@ class _FunctionWriter:
         return self._function(kernel.name, decorator, tensors, scalars, body, results)
 
     def entry(self, name: str, dispatch: Dispatch) -> Function:
-        case, main, uses = self._case, dispatch.body, use_counts(dispatch.body)
+        case, (told, main), uses = self._case, dispatch.split(), use_counts(dispatch.body)
         scratch = [each for each in dispatch.tensors if each.role is Role.SCRATCH]
         created = [self._created(each) for each in scratch if self._returned.needs_creating(each.name, main)]
         scalars = {scalar: number for scalar, number in self._arguments().items() if uses[scalar] or case.ranks == 1}
-        scalars |= {each.name: Number.INDEX for each in find(main, RankNumber)}
+        scalars |= dict.fromkeys(told, Number.INDEX)
         body = [*created, *BodyWriter(main, case, self._speller, self._returned).write()]
         places_its_scopes = any(not scope.manual for scope in find(main, RuntimeScope))
         decorator = self._decorator(_ENTRY, auto_scope=False if places_its_scopes else None)

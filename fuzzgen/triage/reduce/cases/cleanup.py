@@ -8,12 +8,13 @@ from zlib import crc32
 
 from fuzzgen.generate.program import Program, validate
 from fuzzgen.ir.case import Case, Fill, Kernel, Role, Tensor
+from fuzzgen.ir.communication import Wait
 from fuzzgen.ir.dataflow import Traffic, tensor_traffic
 from fuzzgen.ir.edits import rewrite_case
 from fuzzgen.ir.liveness import without_dead_code
 from fuzzgen.ir.nodes import Block, Call, Statement
 from fuzzgen.ir.types import Invalid
-from fuzzgen.ir.walk import defined_names, rename, rewrite, tensors_written
+from fuzzgen.ir.walk import defined_names, find, rename, rewrite, tensors_written
 from fuzzgen.oracle.evaluate import PartlyWritten
 
 Prune = Callable[[Block, set[str]], Block]
@@ -33,7 +34,7 @@ def cleaned(case: Case, prune: Prune = without_dead_code) -> Case:
         if not isinstance(call, Call):
             return call
         old, new = case.kernel(call.kernel), kernels[call.kernel]
-        if not new.returns:
+        if not new.returns and not find(new.body, Wait):
             return None
         kept = {each.name for each in new.tensors} | {each.name for each in new.scalars}
         tensors = (name for name, each in zip(call.tensors, old.tensors, strict=True) if each.name in kept)

@@ -9,7 +9,7 @@ from fuzzgen.ir.case import Case, Tensor
 from fuzzgen.ir.communication import Collective, Communication, Notify, RankNumber, Transfer, Wait
 from fuzzgen.ir.edits import rewrite_case, sites, unused_name
 from fuzzgen.ir.index import Arith, Index, arith
-from fuzzgen.ir.nodes import Load, Statement, Store
+from fuzzgen.ir.nodes import Load, Loop, Statement, Store
 from fuzzgen.ir.types import Shape
 from fuzzgen.ir.walk import find, walk
 
@@ -55,6 +55,8 @@ def _on_ranks(case: Case, ranks: int) -> Case:
     def statement(node: Statement) -> Statement:
         if isinstance(node, Collective):
             return replace(node, root=min(node.root, ranks - 1))
+        if isinstance(node, Loop) and node.stop == case.ranks and any(map(_reaches_a_rank, node.inside)):
+            return replace(node, stop=ranks)
         for position, expression in enumerate(node.expressions):
             node = node.with_expression(position, nearer(expression)) if isinstance(expression, Arith) else node
         return replace(node, shape=with_rows(node.shape)) if has_rows and isinstance(node, Load) else node
@@ -67,6 +69,10 @@ def _on_ranks(case: Case, ranks: int) -> Case:
     by_rows = [each for each in collectives if each.kind not in ("barrier", "allreduce", "broadcast")]
     has_rows, of_rows = bool(by_rows), signals_of(case).union(*(each.uses for each in by_rows))
     return replace(rewrite_case(case, statement, tensor), ranks=ranks)
+
+
+def _reaches_a_rank(statement: Statement) -> bool:
+    return isinstance(statement, Wait) or getattr(statement, "peer", None) is not None
 
 
 def _with_signals_that_fit(case: Case) -> Case:
@@ -102,7 +108,7 @@ def plain_exchanges(program: Program) -> Iterator[Case]:
             case Notify():
                 yield site.replaced(replace(node, adds=True))
             case Wait():
-                yield site.replaced(replace(node, is_exact=False))
+                yield site.replaced(replace(node, is_exact=False, is_deferred=False))
             case Transfer():
                 yield site.replaced(*_as_load_and_store(node, unused_name(case, "v")))
                 yield site.replaced(replace(node, chunk=(), pipelined=False))
