@@ -14,6 +14,9 @@ run: $(VENV)/.run
 	$(BIN)/fuzzgen emit --config configs/multi.yaml
 	$(BIN)/pytest generated/
 	$(BIN)/fuzzgen judge
+	$(BIN)/fuzzgen fuzz --count 8 --seed 1
+	$(BIN)/fuzzgen diff --old $(BIN)/python --new $(BIN)/python --count 4 --seed 1
+	$(BIN)/fuzzgen check examples/cann_softmax.py
 
 # Side by side, so that no core idles while the linters run or the checker for `cann` is built.
 test: $(VENV)/.test

@@ -7,6 +7,8 @@ As in that project's CI, drafts are left out, and the scripts of deepseek_v4_pro
 
 import os
 import re
+import resource
+import statistics
 from collections import Counter
 from pathlib import Path
 
@@ -35,7 +37,7 @@ def scripts_in(checkout, distributed):
 @click.option("--sample", type=click.IntRange(1), help="Take this many, evenly spaced in the order of their paths.")
 @click.option("--distributed", is_flag=True, help="Take the scripts for several devices, and give each two.")
 def main(checkout, scripts, timeout, sample, distributed):
-    verdicts = Counter()
+    verdicts, times = Counter(), []
     paths = [checkout / each for each in scripts] or list(scripts_in(checkout, distributed))
     if sample:
         paths = [paths[number * len(paths) // sample] for number in range(sample)]
@@ -49,9 +51,12 @@ def main(checkout, scripts, timeout, sample, distributed):
         except InputError as error:
             verdict, story = "did not start", str(error)
         verdicts[verdict] += 1
-        seconds = sum(os.times()[:4]) - sum(start[:4])
+        times.append(seconds := sum(os.times()[:4]) - sum(start[:4]))
         print(f"== {verdict}: {path.relative_to(checkout)}, {seconds:.0f} CPU seconds\n{story}", flush=True)
-    print(dict(verdicts))
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+    print(
+        dict(verdicts), f"The median takes {statistics.median(times):.0f} CPU seconds, and the largest {peak:.1f} GB."
+    )
 
 
 if __name__ == "__main__":
