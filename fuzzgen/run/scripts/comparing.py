@@ -10,6 +10,7 @@ from fuzzgen.run.mismatch import find_mismatch
 from fuzzgen.run.outcome import Check, Outcome
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.scripts.captured import INTERPRETER
+from fuzzgen.run.scripts.judging import MEANING
 from fuzzgen.run.scripts.printing import captured_from
 from fuzzgen.run.scripts.reference import CPU_SECONDS, Meaning
 from fuzzgen.run.scripts.request import Checked
@@ -19,10 +20,9 @@ from fuzzgen.targets.activity import doing
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.pl.capturing.device import Launch
 from fuzzgen.targets.pl.capturing.garbage import count_garbage
-from fuzzgen.targets.pl.interpreter.values import InvalidProgram, NoMeaning
+from fuzzgen.targets.pl.interpreter.values import NoMeaning
 from fuzzgen.targets.pl.running.failures import emulator_failure
 
-MEANING = "the meaning of the source before any pass"
 _FAULTS_SHOWN = 10
 _SLOWER_THAN_THE_EMULATOR = 8
 """A large program gets this many times its time on the emulator for each run of the interpreter."""
@@ -33,8 +33,6 @@ class Comparison:
     failure: Checked | None = None
     unchecked: Mapping[str, str] = field(default_factory=dict)
     """The outputs for which the meaning proves little or nothing, each with the reason."""
-    mistake: str = ""
-    """What the source itself does wrong with these arguments, if that explains a fault."""
 
 
 def compare_with_meaning(launch: Launch) -> Comparison:
@@ -149,11 +147,4 @@ def _faulty(launch: Launch) -> Comparison:
     if len(launch.faults) > _FAULTS_SHOWN:
         messages.append(f"There are {len(launch.faults) - _FAULTS_SHOWN} more faults.")
     outcome = replace(Outcome.of(emulator_failure(launch.faults[0])), message="\n".join(messages))
-    checked = Checked(outcome, line=launch.faults[0].origin)
-    try:
-        next(meaning_of(launch).expectations())
-    except InvalidProgram as error:
-        return Comparison(checked.with_notes(f"The source itself is at fault: {error}."), mistake=str(error))
-    except (NoMeaning, MemoryError):
-        pass
-    return Comparison(replace(checked, captured=captured_from(launch)))
+    return Comparison(Checked(outcome, line=launch.faults[0].origin, captured=captured_from(launch)))

@@ -67,7 +67,11 @@ class Judge(ABC):
         """It is for a caller that fails although no launch has."""
         if isinstance(error, _NO_CHECK_RAISES):
             return Blame(Party.GOLDEN, f"The script's own code raises {type(error).__name__}, outside any program.")
-        return self._blame_for_failed_checks()
+        try:
+            return self._blame_for_failed_checks()
+        except Exception as own:
+            # The failure stands, and one test must not end a whole run of pytest.
+            return Blame(Party.UNKNOWN, f"fuzzgen itself fails as it looks for the cause: {own!r}")
 
     def verdict_on(self, ending: Ending) -> Checked:
         tally = self.tally

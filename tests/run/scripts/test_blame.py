@@ -24,6 +24,7 @@ def entry(x: {T}, to: pl.Tensor[[16], pl.INT32], y: pl.Out[{T}]):
 
 INPUTS = {{"to": Permutation()}}
 """
+REMOVES_ITS_BUILD = "import os, shutil\nshutil.rmtree(os.environ['PYPTO_PROG_BUILD_DIR'])\nassert torch.equal(y, x)"
 STALE = EXAMPLE.replace("pl.exp(pl.row_expand_sub(rows, pl.row_max(rows)))", "pl.exp(pl.mul(rows, SCALE))").replace(
     "    softmax(x, y)", "    for SCALE in (2.0, 1.0):\n        softmax(x, y)"
 )
@@ -100,14 +101,15 @@ def test_a_mistake_is_laid_to_the_source_with_its_line(check, said):
         (EXAMPLE, [], 0, "pass"),
         (EXAMPLE.replace("dim=-1))", "dim=-1), rtol=0, atol=0)"), [], 1, "at fault: the golden\n  y is off by"),
         (script(ending="assert torch.equal(y, twice(x))"), [], 1, "at fault: the golden\n  The script's own code"),
+        (script(ending=REMOVES_ITS_BUILD), [], 1, "the results are 2 times its values"),
         (SCATTER, [], 3, "at fault: the inputs\n  The drawn inputs may not suit the program. Give to with --inputs"),
         (SCATTER, ["--inputs", "INPUTS"], 0, "pass"),
         (program(RUNNING_MAXIMUM), [], 1, "at fault: the compiler"),
         (STALE, [], 1, "at fault: the compiler\n  @pl.jit ran its earlier build"),
     ],
-    ids=["right", "strict", "broken golden", "drawn indices", "own indices", "miscompile", "stale"],
+    ids=["right", "strict", "broken golden", "no build", "drawn indices", "own indices", "miscompile", "stale"],
 )
-def test_other_failures_are_not_laid_to_the_source(check, text, words, status, said):
+def test_each_party_gets_its_own_failures(check, text, words, status, said):
     exit_code, output = check(text, *words)
     assert (exit_code, said in output) == (status, True), output
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -63,8 +63,9 @@ class Launch:
     unbuildable: Failure | None = None
     """It is the failure of a late rule."""
 
-    @property
+    @cached_property
     def entry(self) -> str:
+        """It is kept, since a harness may remove the folder before it compares the results."""
         return self.host.entry if self.host else entry_of(self.folder)
 
     @property
