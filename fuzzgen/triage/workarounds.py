@@ -58,7 +58,7 @@ def with_workaround(request: CheckRequest, checked: Checked, seconds: float, pro
         progress(f"looking for a workaround, try {(tried := tried + 1)}")
         edits = {} if change.text is None else {path: change.text}
         trial = replace(request, settings={**request.settings, **change.settings}, edits=edits)
-        if _passes(replace(trial, explains=False, trace=None, keep=None), left):
+        if _passes(replace(trial, is_trial=True, trace=None, keep=None), checked.launches, left):
             lines = text.splitlines(True), (change.text or text).splitlines(True)
             diff = "".join(difflib.unified_diff(*lines, os.path.relpath(path), os.path.relpath(path), n=1))
             checked = replace(checked, workaround=Workaround(change.words, diff, _known_bugs(change, checked.outcome)))
@@ -101,9 +101,11 @@ def _other_settings(settings: Settings) -> Iterator[_Change]:
                 yield _Change(words, _NAMED_IN_KNOWN_BUGS.get(planner, f"{planner} memory planner"), {PLANNER: planner})
 
 
-def _passes(trial: CheckRequest, seconds: float) -> bool:
+def _passes(trial: CheckRequest, launches: int, seconds: float) -> bool:
+    """A script that ends early, where it would write a file, must still have made all its launches."""
     with suppress(InputError):
-        return run_check(trial, seconds).outcome.verdict is Verdict.PASS
+        checked = run_check(trial, seconds)
+        return checked.outcome.verdict is Verdict.PASS and checked.launches >= launches
     return False
 
 

@@ -148,7 +148,7 @@ class KernelJudge(Judge):
 
 def judge_file(request: CheckRequest) -> Checked | InputError:
     """A mistake of the user's is returned, because whatever a child raises counts as an error of fuzzgen."""
-    judge = KernelJudge(request.trust_script, request.explains)
+    judge = KernelJudge(request.trust_script, not request.is_trial)
     enter(request.path)
     ending = judge.run(request)
     for error in judge.errors if judge.tally.failure is None else ():

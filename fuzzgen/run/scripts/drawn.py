@@ -146,7 +146,7 @@ class DrawnCheck:
 
     def _verdict(self, launch: Launch, comparison: Comparison) -> Checked:
         if comparison.failure is not None:
-            return blamed(launch, comparison.failure) if self._request.explains else comparison.failure
+            return comparison.failure if self._request.is_trial else blamed(launch, comparison.failure)
         if self._golden is not None and launch.before is not None:
             return self._by_golden(launch, comparison, self._golden)
         for name, count in unwritten_elements(launch).items():
@@ -171,7 +171,7 @@ class DrawnCheck:
         if wrong := mismatch_with(launch, expectation.reference, description):
             name = next(iter(expectation.reference.wrong_elements(launch.before, launch.after)))
             dispute = Dispute.of(name, launch.after[name], expectation.reference.expected[name])
-            return wrong.blaming(of_disagreement(launch, dispute)) if request.explains else wrong
+            return wrong if request.is_trial else wrong.blaming(of_disagreement(launch, dispute))
         reasons = {name: why for name, why in comparison.unchecked.items() if name not in expectation.written}
         if not expectation.written:
             reasons = {"": f"{request.golden}() gives only NaN, or changes nothing"}

@@ -1,8 +1,11 @@
 """What the judges of both targets share: a tally of the launches, and the verdict on a script that has ended."""
 
+import sys
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,6 +13,7 @@ import torch
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.reference import Mask
 from fuzzgen.run.scripts.blame.disputes import FailedComparisons
+from fuzzgen.run.scripts.holding_back import hold_back_changes
 from fuzzgen.run.scripts.own_checks import OwnChecks
 from fuzzgen.run.scripts.request import Blame, Checked, CheckRequest, Party
 from fuzzgen.run.scripts.running import Ending, run_file, use_edits
@@ -48,6 +52,8 @@ class Judge(ABC):
     def run(self, request: CheckRequest) -> Ending:
         """Runs the file."""
         use_edits(request.edits)
+        if request.is_trial:
+            hold_back_changes(Path(tempfile.gettempdir()).resolve(), sys.exit)
         self.comparisons.watch()
         ending = None
         try:
@@ -74,6 +80,9 @@ class Judge(ABC):
             return Blame(Party.UNKNOWN, f"fuzzgen itself fails as it looks for the cause: {own!r}")
 
     def verdict_on(self, ending: Ending) -> Checked:
+        return replace(self._verdict_on(ending), launches=self.tally.launches)
+
+    def _verdict_on(self, ending: Ending) -> Checked:
         tally = self.tally
         if tally.failure is not None and tally.failure.outcome.verdict is not Verdict.MISMATCH:
             return tally.failure

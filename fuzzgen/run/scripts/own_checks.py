@@ -12,10 +12,8 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,16 +21,12 @@ from numpy.typing import NDArray
 
 from fuzzgen.run.machine import make_scratch
 from fuzzgen.run.reference import Mask
+from fuzzgen.run.scripts.holding_back import hold_back_changes
 from fuzzgen.run.scripts.shared_memory import MAPPINGS, make_shared_tensors_private
 
 _FAILED = 86
 """The exit status of a copy whose checks failed. Any other ending counts as not failing."""
 _SECONDS = 300
-_WRITING = os.O_WRONLY | os.O_RDWR
-# Python's audit events, each with the number of its first arguments that are paths.
-_CHANGES_A_FILE = {"os.rename": 2, "os.link": 2, "os.symlink": 2} | {
-    f"os.{name}": 1 for name in ("mkdir", "remove", "rmdir", "truncate", "chmod", "chown", "utime")
-}
 _REACHES_OUT = {"subprocess.Popen", "sqlite3.connect", "socket.connect", "socket.sendto"} | {
     f"os.{name}" for name in ("system", "exec", "fork", "posix_spawn", "kill", "killpg")
 }
@@ -126,26 +120,5 @@ def _confine(folder: Path) -> None:
         os.dup2(stand_in, int(descriptor.name))
     tempfile.tempdir = os.environ["TMPDIR"] = os.environ["PYPTO_PROG_BUILD_DIR"] = str(folder)
     sys.dont_write_bytecode = True
-    # A harness cleans up before it reports, so the copy must get past that.
-    vars(os).update(dict.fromkeys(("remove", "unlink", "rmdir"), lambda *_, **__: None))
-    vars(torch)["save"] = partial(_audited_save, torch.save)
-    sys.addaudithook(partial(_end_before_any_change, folder))
-
-
-def _audited_save(save: Callable[..., None], obj: object, f: object, *rest: Any, **options: Any) -> None:
-    """`torch.save` opens its file in native code, which raises no audit event."""
-    sys.audit("open", f, "w", os.O_WRONLY)
-    save(obj, f, *rest, **options)
-
-
-def _end_before_any_change(folder: Path, event: str, details: tuple[Any, ...]) -> None:
-    paths = details[:1] if event == "open" and details[2] & _WRITING else details[: _CHANGES_A_FILE.get(event, 0)]
-    for path in paths:
-        # A descriptor or a file object is no path, and was judged when it was opened.
-        with suppress(TypeError):
-            target = Path(os.fsdecode(path)).resolve()
-            changes_nothing = target == Path(os.devnull) or (event == "os.mkdir" and target.is_dir())
-            if not (changes_nothing or target.is_relative_to(folder)):
-                os._exit(0)
-    if event in _REACHES_OUT:
-        os._exit(0)
+    hold_back_changes(folder, partial(os._exit, 0))
+    sys.addaudithook(lambda event, _: event in _REACHES_OUT and os._exit(0))

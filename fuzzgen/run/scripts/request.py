@@ -42,8 +42,8 @@ class CheckRequest:
     """The emitted files go to this folder."""
     edits: Mapping[Path, str] = field(default_factory=dict)
     """The text that is to run in the place of some files."""
-    explains: bool = True
-    """It is False where only the verdict counts."""
+    is_trial: bool = False
+    """Only the verdict counts, and the file ends where it would change any other."""
 
     @property
     def runs_as_script(self) -> bool:
@@ -104,6 +104,8 @@ class Checked:
     settings: Settings = field(default_factory=dict)
     """Those of the compile that fails."""
     workaround: Workaround | None = None
+    launches: int = 0
+    """A script has made this many."""
 
     @classmethod
     def inconclusive(cls, symptom: str, message: str) -> "Checked":

@@ -32,7 +32,7 @@ _SOURCE_LINE = re.compile(r"[^\s\[\"']+\.py:\d+")
 
 def judge_file(request: CheckRequest, on_launch: Callable[[Launch], None] = lambda _: None) -> Checked | InputError:
     """A mistake of the user's is returned, because whatever a child raises counts as an error of fuzzgen."""
-    judge = LaunchJudge(request.trust_script, request.explains)
+    judge = LaunchJudge(request.trust_script, not request.is_trial)
     traced: list[Timeline] = []
     kept: list[Path] = []
 

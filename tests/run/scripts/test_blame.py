@@ -114,11 +114,13 @@ def test_each_party_gets_its_own_failures(check, text, words, status, said):
     assert (exit_code, said in output) == (status, True), output
 
 
-def test_a_miscompile_gets_a_diff_that_passes(check):
-    text = script(RUNNING_MAXIMUM, ending="print(y)")
+def test_a_miscompile_gets_a_diff_that_passes_and_no_try_writes_a_file(check, tmp_path_factory):
+    log = tmp_path_factory.mktemp("out") / "log"
+    text = script(RUNNING_MAXIMUM, ending=f"open('{log}', 'a', buffering=1).write('ran\\n')")
     status, output = check(text, "--search", "60")
     (added,) = [line[1:] for line in output.splitlines() if line.startswith("+ ")]
     assert status == 1 and "second-name-of-carry" in output, output
+    assert log.read_text() == "ran\n"
     name = added.split()[0]
     assert added.strip() == f"{name} = pl.mul({name}, 1)"
 
