@@ -54,10 +54,10 @@ def _of_faults(launch: Launch, outcome: Outcome, audit: Audit) -> Blame:
     for flaw in filter(None, _explanations(launch, outcome, audit)):
         return of_flaw(flaw)
     kind = launch.faults[0].kind if launch.faults else FaultKind.ASSEMBLER_RULE
+    if audit.auditor.stopped_by and kind in (*_WHAT_THE_SOURCE_DOES, FaultKind.BROKEN_RULE):
+        return undecided(audit.auditor.stopped_by)
     if kind not in _WHAT_THE_SOURCE_DOES:
         return Blame(Party.COMPILER, "It accepts the source, and emits code that breaks a rule.")
-    if audit.auditor.stopped_by:
-        return undecided(audit.auditor.stopped_by)
     if kind in _OF_SYNCHRONISATION and audit.auditor.has_waits:
         return undecided("it orders its cores with its own queues, events or barriers")
     return Blame(Party.COMPILER, f"The source does not have this fault. {_WHAT_THE_SOURCE_DOES[kind]}.")

@@ -183,6 +183,10 @@ class Auditor(Interpreter):
             self.calls[call] = self._line
         return result
 
+    def _as_typed(self, name: str, result: Value, type: Any) -> Value:
+        """What only the front end's rule calls valid is no flaw of the source, and the emitted code leaves it out."""
+        return result
+
     def _note_view(self, op: str, call: Any, view: Value) -> None:
         if op == "create":
             reason = _CREATED if call.kwargs.get("init_value") is None else ""

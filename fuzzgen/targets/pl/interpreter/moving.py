@@ -183,7 +183,9 @@ def _expand_clone(call: Call, source: Value, target: Value) -> Any:
 
 @op("assemble")
 def _assemble(call: Call, target: Value, source: Value, offsets: Extents, atomic: int = 0) -> Value:
-    data = source.data.reshape((1,) * (len(target.shape) - len(source.shape)) + source.valid)
+    # Leading axes of 1 are added or dropped.
+    rank = len(target.shape)
+    data = source.data.reshape(((1,) * rank + source.valid)[-rank:])
     _check_inside("writes", offsets, data.shape, target.shape)
     if not target.in_memory:
         if target.is_slice or target.valid != target.shape:

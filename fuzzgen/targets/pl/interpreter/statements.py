@@ -255,10 +255,13 @@ class Interpreter:
         context = Call(self._arithmetic, type, frame.in_kernel, frame.core, self._observer)
         result = OPS[name](context, *operands, **call.kwargs)
         if isinstance(result, Value) and not result.in_memory:
-            result = as_typed(name, result, type, self._arithmetic)
+            result = self._as_typed(name, result, type)
             if self._watch is not None:
                 self._watch(call.span, result)
         return result
+
+    def _as_typed(self, name: str, result: Value, type: Any) -> Value:
+        return as_typed(name, result, type, self._arithmetic)
 
     def _submit(self, submit: Any, frame: Frame) -> tuple[Any, ...]:
         """Gives the callee's results, and then the task's id."""
