@@ -3,7 +3,6 @@
 import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -68,13 +67,11 @@ def _reproducers(path: Path) -> Iterator[tuple[Path, Reproducer]]:
 def _confirm(path: Path, outcome: Outcome) -> str:
     """Records on a finding which real tools agree with it, and returns that in words."""
     if not outcome.confirmed_by:
-        return "not confirmed: " + (
-            "it passes" if outcome.verdict is Verdict.PASS else outcome.message.splitlines()[-1]
-        )
+        last_line = outcome.message.rpartition("\n")[2]
+        return f"not confirmed: {'it passes' if outcome.verdict is Verdict.PASS else last_line}"
     if (path / FINDING_FILE).is_file():
         finding = read_finding(path)
-        witnesses = tuple(dict.fromkeys((*finding.outcome.confirmed_by, *outcome.confirmed_by)))
-        finding.outcome = replace(finding.outcome, confirmed_by=witnesses)
+        finding.outcome = finding.outcome.confirmed(outcome.confirmed_by)
         finding.save(path)
     return f"confirmed by the {' and the '.join(outcome.confirmed_by)}"
 

@@ -73,7 +73,7 @@ def check_probe(probe: Probe, target: str, known: Known, timeout: float) -> Resu
     program = probe.program(runner.target)
     if program is None:
         return Result(str(probe), State.UNCHECKED, "no small program has it")
-    options = Options(timeout, latency=False, locate=False, full_checks=False)
+    options = Options(timeout, latency=False, locate=False, full_checks=False, late_rules=False)
     job = program_job(program)
     outcome = runner.check(job, options)
     state, detail = _sorted(suppressed(known, program, outcome, runner, options) or outcome)

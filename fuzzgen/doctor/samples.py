@@ -24,7 +24,7 @@ from fuzzgen.triage.attribution import suppressed
 from fuzzgen.triage.known.entries import Known
 
 Probe = OpProbe | FeatureProbe
-OPTIONS = Options(latency=False, locate=False, full_checks=False, confirm=False)
+OPTIONS = Options(latency=False, locate=False, full_checks=False, confirm=False, late_rules=False)
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -1,7 +1,7 @@
 """What running one case gave, as data and as the story that a failing test tells."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -74,6 +74,9 @@ class Outcome:
     def failure(self) -> str:
         """It is equal for two cases that fail in the same way."""
         return f"{self.verdict.value}: {self.symptom}"
+
+    def confirmed(self, witnesses: Iterable[Confirmation]) -> "Outcome":
+        return replace(self, confirmed_by=tuple(dict.fromkeys((*self.confirmed_by, *witnesses))))
 
     def is_worse_than(self, other: "Outcome") -> bool:
         """Failures are ordered by their harm, but that of a late rule comes last, since all else has passed.

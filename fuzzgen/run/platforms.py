@@ -12,8 +12,12 @@ def joined(there: Outcome, on_cpu: Outcome, platform: str) -> Outcome:
         return replace(there, platform=platform, stage=RUNTIME) if there.verdict in FAILING else there
     if there.verdict not in FAILING or there.stage not in (None, ASSEMBLER, RUNTIME):
         return replace(on_cpu, message=f"{on_cpu.message}\n{platform} gives no answer: {there.symptom}")
-    witness: Confirmation = (
-        ASSEMBLER if there.stage == ASSEMBLER else "simulator" if is_simulator(platform) else "device"
-    )
-    message = f"{on_cpu.message}\nIt fails on {platform} too: {there.message.partition(chr(10))[0]}"
-    return replace(on_cpu, message=message, confirmed_by=tuple(dict.fromkeys((*on_cpu.confirmed_by, witness))))
+    first_line = there.message.partition("\n")[0]
+    confirmed = on_cpu.confirmed([_witness(there, platform)])
+    return replace(confirmed, message=f"{on_cpu.message}\nIt fails on {platform} too: {first_line}")
+
+
+def _witness(there: Outcome, platform: str) -> Confirmation:
+    if there.stage == ASSEMBLER:
+        return "assembler"
+    return "simulator" if is_simulator(platform) else "device"

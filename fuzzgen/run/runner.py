@@ -51,6 +51,7 @@ class Options:
     confirm: bool = True
     """Whether a failure in a child that ran other cases is tried again in a fresh one."""
     late_rules: bool = True
+    """Whether a case that passes all else fails for a late rule."""
 
 
 _SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False)
