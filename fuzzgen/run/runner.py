@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 import zlib
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -93,9 +92,7 @@ class Runner:
         self._driver = self.target.driver()
         with blaming_the_machine():
             self._driver.prepare()
-        self._lost: Mapping[str, str] = getattr(self._driver, "lost", {})
-        """What the driver cannot do on this compiler, in words that follow "cannot", each with the reason."""
-        for ability, reason in self._lost.items():
+        for ability, reason in self._driver.lost.items():
             print(f"warning: on this compiler fuzzgen cannot {ability}: {reason}", file=sys.stderr)
         multiply_in_one_thread()
         self._children = Children(self._driver)
@@ -105,10 +102,13 @@ class Runner:
         gc.freeze()
         right, wrong = self._self_test()
         self.compiler = replace(installed_compiler(), passes=tuple(right.passes))
-        wanted = (Verdict.INCONCLUSIVE,) * 2 if VALUES in self._lost else (Verdict.PASS, Verdict.MISMATCH)
+        wanted = (Verdict.INCONCLUSIVE,) * 2 if VALUES in self._driver.lost else (Verdict.PASS, Verdict.MISMATCH)
         self.self_test_problem = _problem(right, wanted[0]) or _problem(wrong, wanted[1])
         if self.self_test_problem and not under_review:
             raise NothingMeasured(self.self_test_problem)
+        if not self.self_test_problem:
+            # Before the self-test, a compiler that always hangs or dies would take this process with it.
+            self._driver.warm_up()
         self._trust(Check.VALUES)
 
     @property
@@ -119,7 +119,7 @@ class Runner:
     def lost_abilities(self) -> dict[str, str]:
         """Returns what fuzzgen cannot do on this compiler, each with the reason."""
         of_dialect = {ability: f"it has no {name}" for ability, name in self.dialect.lost_abilities.items()}
-        return of_dialect | dict(self._lost)
+        return of_dialect | dict(self._driver.lost)
 
     def try_dialect(self, dialect: Dialect) -> None:
         """From now on, jobs are written and read in this one."""
@@ -194,7 +194,7 @@ class Runner:
                 return right, right
             wrong_job = replace(self._probe, source=other.source, program=other.program)
             wrong = self.check(wrong_job, replace(options, confirm=False))
-            if VALUES in self._lost or Verdict.INCONCLUSIVE not in (right.verdict, wrong.verdict):
+            if VALUES in self._driver.lost or Verdict.INCONCLUSIVE not in (right.verdict, wrong.verdict):
                 break
         return right, wrong
 
@@ -296,12 +296,13 @@ class Runner:
 def _problem(outcome: Outcome, wanted: Verdict) -> str | None:
     if outcome.verdict is wanted:
         return None
-    return (
+    problem = (
         f"the self-test failed on pypto {installed_version()}, so no verdict can be trusted: "
         f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
-        + f"\n{WAY_OUT}"
-        * (outcome.verdict is Verdict.INCONCLUSIVE and not is_drift(outcome.symptom))
     )
+    if outcome.verdict is Verdict.INCONCLUSIVE and not is_drift(outcome.symptom):
+        return f"{problem}\n{WAY_OUT}"
+    return problem
 
 
 def in_sample(name: str, every: int) -> bool:

@@ -191,9 +191,14 @@ class Driver(Protocol):
     """One process can compile one program after another, also after a failure."""
     devices: tuple[str, ...]
     """The platforms that are hardware, which one case must have to itself."""
+    lost: Mapping[str, str]
+    """After `prepare`: what it cannot do on this compiler, in words that follow "cannot", each with the reason."""
 
     def prepare(self) -> None:
-        """Imports the compiler and build what is needed, once for each worker. Raises `NothingMeasured`."""
+        """Imports the compiler and builds what is needed, once for each worker. Raises `NothingMeasured`."""
+
+    def warm_up(self) -> None:
+        """Pays once for what each child would pay for again. It may compile, with no guard against a hang."""
 
     def execute(self, subject: Subject) -> Execution:
         """The cheap check: compile, and compute the outputs after the last pass. Raises `Failure`."""

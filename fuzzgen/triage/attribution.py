@@ -20,7 +20,7 @@ from fuzzgen.run.generated import program_job
 from fuzzgen.run.outcome import FAILING, Check, Outcome
 from fuzzgen.run.runner import AnyRunner, Options
 from fuzzgen.targets.driver import Location, Verdict
-from fuzzgen.triage.checking import Checker, Failing
+from fuzzgen.triage.checking import Checker, Failing, fails_alike
 from fuzzgen.triage.known.entries import Known, KnownBug
 from fuzzgen.triage.programs import kernels_of
 from fuzzgen.triage.rechecking import Reproducer
@@ -49,7 +49,9 @@ def without_known_bugs(failing: Failing, checker: Checker, known: Known) -> Know
         if outcome.verdict is Verdict.PASS:
             return suspect
         if outcome.verdict in FAILING:
-            return without_known_bugs(Failing(rest, outcome), checker, known.without([suspect.id]))
+            behind = without_known_bugs(Failing(rest, outcome), checker, known.without([suspect.id]))
+            only_lay_behind = isinstance(behind, KnownBug) and not fails_alike(outcome, failing.outcome)
+            return suspect if only_lay_behind else behind
     return failing
 
 

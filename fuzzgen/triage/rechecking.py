@@ -72,9 +72,12 @@ class Reproducer:
         elif not options.platform:
             return Rechecked(Status.CANNOT_TELL, _WITHOUT_A_PLATFORM)
         for _ in range(INTERMITTENT_TRIES if self.is_flaky else 1):
-            outcome = self.run(program, runner, options)
+            # Its own failure is what is expected, so only another one is confirmed in a fresh process.
+            outcome = self.run(program, runner, replace(options, confirm=False))
             if outcome.verdict is not Verdict.PASS:
                 break
+        if options.confirm and self._status(outcome) is Status.FAILING_DIFFERENTLY:
+            outcome = self.run(program, runner, options)
         status = self._status(outcome)
         return Rechecked(status, outcome, program if status is Status.FAILING_DIFFERENTLY else None)
 

@@ -31,7 +31,10 @@ class MockDriver:
     """A file that breaks the full checks while it exists."""
 
     def prepare(self):
-        pass
+        self.lost = {}
+
+    def warm_up(self):
+        assert "raise" not in PROBES["add"], "it would have died of this"
 
     def execute(self, subject):
         if hasattr(subject.load(), "unknown"):
@@ -117,6 +120,11 @@ def test_the_self_test_takes_other_ops_if_the_first_are_unknown(make_runner, mon
         monkeypatch.setitem(PROBES, op, "unknown = True")
     with pytest.raises(NothingMeasured, match="doctor --adapt"):
         make_runner()
+
+
+def test_a_compiler_that_fails_on_every_program_never_compiles_in_the_runners_own_process(make_runner, monkeypatch):
+    monkeypatch.setitem(PROBES, "add", "import signal; signal.raise_signal(signal.SIGSEGV)")
+    assert "gave `crash`" in make_runner(under_review=10).self_test_problem
 
 
 def test_an_installation_that_breaks_during_a_run_is_noticed(make_runner, monkeypatch, tmp_path):

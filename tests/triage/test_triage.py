@@ -71,6 +71,13 @@ def test_a_case_that_passes_without_the_trigger_is_a_copy_and_is_not_reduced():
         assert len(checker.runner.calls) == 2
 
 
+def test_of_two_known_bugs_in_a_case_the_one_whose_failure_showed_is_named():
+    behind = entry_for("sin", op("sin"), failure="^crash")
+    first = entry_for("cos", op("cos"))
+    with checking(chain("sin", "cos"), failing_on(cos=WRONG, sin=DIED)) as (failing, checker):
+        assert without_known_bugs(failing, checker, Known((behind, first))) is first
+
+
 def test_a_second_bug_in_a_case_is_found_behind_the_known_one():
     evidence = triaged(one_alias_and_a_concat(), failing_on(alias=WRONG, concat=DIED), known=[ALIAS])
     assert evidence.outcome.failure == DIED.failure and "concat" in evidence.trigger

@@ -17,7 +17,7 @@ from fuzzgen.campaign.fuzz.folder import Folder
 from fuzzgen.campaign.fuzz.sorting import sorting_tasks
 from fuzzgen.campaign.fuzz.state import Settings, count_reason
 from fuzzgen.campaign.loop import Task, Wait
-from fuzzgen.campaign.sources import NotGenerated, Source
+from fuzzgen.campaign.sources import Generated, NotGenerated, Source
 from fuzzgen.campaign.worker import Copy, Packed, Result, Setup, run_spellings
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.targets.driver import Verdict
@@ -118,7 +118,9 @@ class Fuzz:
         self._state.run.fixed_entries.clear()
         for failing in self._failing_already:
             self._take_news(failing.program.name, failing)
-        for entry in self._entries.entries:
+        # A trigger matches only generated cases.
+        has_cases = isinstance(self._source, Generated)
+        for entry in (each for each in self._entries.entries if has_cases or not each.triggers):
             yield Task(partial(self._check.recheck, Reproducer(entry)), partial(self._take_entry, entry.id))
         for finding in list(folder.findings.values()):
             (_, own), *others = reproducers_in(finding, folder.folders[finding.id])

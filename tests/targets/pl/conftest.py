@@ -22,6 +22,7 @@ def driver():
     with mock.patch.dict(os.environ):
         prepared = PlDriver()
         prepared.prepare()
+        prepared.warm_up()
         yield prepared
 
 

@@ -99,7 +99,7 @@ def run_python(code, folder):
     return subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True)
 
 
-PREPARE = "from fuzzgen.targets.pl.running.driver import PlDriver; PlDriver().prepare()"
+PREPARE = "from fuzzgen.targets.pl.running.driver import PlDriver; each = PlDriver(); each.prepare(); each.warm_up()"
 
 
 def test_without_the_compiler_nothing_can_be_measured(tmp_path):

@@ -51,6 +51,9 @@ class CannDriver:
         self._wheel = Wheel(libraries, survey.hooks)
         warm_up()
 
+    def warm_up(self) -> None:
+        """A process can compile only once, so there is nothing more to do."""
+
     def before_and_after(self, subject: Subject) -> tuple[Tensors | None, Tensors]:
         """Returns the tensors from a run before the passes, unless that broke, and from one after them."""
         after = self.execute(subject, AFTER_EACH_BODY).tensors

@@ -57,7 +57,22 @@ class PlDriver:
         # Each failed function is logged with its C++ traceback, and then raised as well.
         logging.getLogger("pypto").setLevel(logging.CRITICAL)
         self._meet_the_assembler([Path(folder) for folder in pypto.__path__])
-        _warm_up()
+        _load_what_children_need()
+
+    def warm_up(self) -> None:
+        from fuzzgen.targets.pl.dialect import api
+        from fuzzgen.targets.pl.running import compiler, emulation, probe
+
+        home = Path.cwd()
+        # If the compiler cannot take this program, the cases report that, each with its stage.
+        with suppress(Exception), tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch:
+            os.chdir(scratch)
+            try:
+                source, arguments = probe.probe(BACKENDS[0])
+                emulation.emulate(compiler.build(source), arguments)
+            finally:
+                os.chdir(home)
+        api.call("backend.reset_for_testing")
 
     def _meet_the_assembler(self, packages: list[Path]) -> None:
         if (assembler := installed_assembler()) is None:
@@ -117,22 +132,11 @@ class PlDriver:
         return {} if subject.platform is None else device.measure(subject, subject.platform)
 
 
-def _warm_up() -> None:
-    """Pays once for the imports and tables of a first compile, which each child would pay for again."""
+def _load_what_children_need() -> None:
     from fuzzgen.targets.pl.dialect import api
     from fuzzgen.targets.pl.locating import stages  # noqa: F401
     from fuzzgen.targets.pl.running import checking, compiler, device, emulation, probe  # noqa: F401
 
-    home = Path.cwd()
-    # If the compiler cannot take even this program, the cases report that, each with its stage.
-    with suppress(Exception), tempfile.TemporaryDirectory(prefix="fuzzgen-") as scratch:
-        os.chdir(scratch)
-        try:
-            source, arguments = probe.probe(BACKENDS[0])
-            emulation.emulate(compiler.build(source), arguments)
-        finally:
-            os.chdir(home)
-    api.call("backend.reset_for_testing")
     # The first C++ exception loads the library's symbols for its traceback, which outlasts several compiles.
     with suppress(ValueError, AttributeError):
         api.call("backend.get_backend_type")
