@@ -19,7 +19,7 @@ from fuzzgen.emulator.tensors import Tensor
 
 
 def all_reduce(folder, ranks, elements, calls):
-    sizes = {"data": elements, "signal": ranks, "order": 1}
+    sizes = {"data": elements, "signal": ranks}
     domain, dispatches = Domain(range(ranks), {name: 4 * size for name, size in sizes.items()}), []
     for rank in list(range(ranks)) * calls:
         tensors = []

@@ -39,8 +39,7 @@ class _Collective:
     """One rank's part in one call. Each public method is a collective, and takes the tensors of its dispatch."""
 
     def __init__(self, core: Core, variant: Sequence[str], window: Tensor, count: int) -> None:
-        if not isinstance(window.storage, WindowBuffer):
-            raise Fault(FaultKind.TYPE, f"{window.storage.name} is no window buffer")
+        assert isinstance(window.storage, WindowBuffer)
         self._core, self._rank, self._variant = core, rank_of(core), variant
         self._me, self._count = window.storage.position, count
         self._peers = [peer for peer in range(count) if peer != self._me]
@@ -166,8 +165,9 @@ def builtin_collective(folder: Path, place: Place) -> Callable[[Machine, EntryAr
 
 
 def _run(name: str, variant: Sequence[str], place: Place, machine: Machine, arguments: EntryArguments) -> None:
-    # The last tensor only keeps the dispatches of one rank in order.
-    tensors, (count, _context, *blocks) = arguments.tensors[:-1], arguments.scalars
+    # Newer compilers add a tensor of the host, which only keeps the dispatches of one rank in order.
+    tensors = [tensor for tensor in arguments.tensors if isinstance(tensor.storage, WindowBuffer)]
+    count, _context, *blocks = arguments.scalars
     if count > _MAX_RANKS:
         raise Fault(FaultKind.BROKEN_RULE, f"{name} does nothing on more than {_MAX_RANKS} ranks, got {count}")
 

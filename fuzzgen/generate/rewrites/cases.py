@@ -15,7 +15,7 @@ from fuzzgen.generate.rewrites.sites import Edit, Site, Source
 from fuzzgen.generate.rewrites.spellings import RESPELLINGS, everywhere
 from fuzzgen.ir.nodes import Apply, Block, Load, Loop
 from fuzzgen.ir.types import STORABLE, Space, Tile
-from fuzzgen.ir.walk import defined_names, find, walk
+from fuzzgen.ir.walk import defined_names, walk
 from fuzzgen.kernel_facts.facts import Facts
 from fuzzgen.targets.writing.code import Listing
 
@@ -70,16 +70,26 @@ def _plain_tile(program: Program, name: str) -> Tile | None:
     """Returns the type of a value whose whole type is a shape and a dtype."""
     tile = program.types.get(name)
     is_vector = isinstance(tile, Tile) and tile.space is Space.VECTOR and tile.dtype in STORABLE
-    return tile if isinstance(tile, Tile) and is_vector and not (tile.marked or tile.valid) else None
+    if not isinstance(tile, Tile) or not is_vector or tile.marked or tile.valid:
+        return None
+    return None if program.case.ranks > 1 and _comes_from_a_window(program, name) else tile
+
+
+def _comes_from_a_window(program: Program, name: str) -> bool:
+    """The type of a tile from another rank does not say where it lies, and a slice of a window is a window."""
+    for facts in (each for each in program.facts if name in each.values):
+        if isinstance(load := facts.values[name].statement, Load):
+            return load.peer is not None or (
+                facts.kernel.style != "function" and facts.parameters[load.tensor].is_window
+            )
+    return False
 
 
 def _annotations(program: Program) -> Iterator[tuple[str, str]]:
     forms = program.target.source_forms
     for kernel in program.case.kernels:
         annotation = forms.tile_type if kernel.style == "function" else forms.tensor_type
-        # The type of a tile from another rank does not say where it lies.
-        remote = {load.name for load in find(kernel.body, Load) if load.peer is not None}
-        for name in (name for name in defined_names(kernel.body) if name not in remote):
+        for name in defined_names(kernel.body):
             # A column has a layout of its own, which an annotation implies only for two axes.
             if (tile := _plain_tile(program, name)) and (len(tile.shape) == 2 or tile.shape[-1] > 1):
                 yield name, annotation.format(shape=list(tile.shape), dtype=tile.dtype.value)

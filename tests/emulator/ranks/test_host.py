@@ -45,7 +45,7 @@ def collective(folder, variant, *windows, ranks=range(RANKS), timeline=None):
     shapes = {"data": [RANKS, 8], "more": [RANKS, 8], "signal": [2 * RANKS, RANKS if "ring" in variant else 1]}
     for rank in ranks:
         host.window("data", rank, shapes["data"]).tensor.window().put(DATA[rank])
-        tensors = [host.window(name, rank, shapes[name]) for name in (*windows, "signal", "signal")]
+        tensors = [host.window(name, rank, shapes[name]) for name in (*windows, "signal")]
         host.dispatches.append(Dispatch(variant, folder / f"builtin.tensor.{variant}", rank, tensors, [RANKS, rank]))
     host.run(timeline)
     assert not any(buffer.data.any() for buffer in host.domain.buffers["signal"])

@@ -188,8 +188,8 @@ def build(source: Source, trace: Trace | None = None, platform: str | None = Non
         raise
     except Exception as error:
         if any(name.startswith("pypto.backend") for name in _modules(error)):
-            report = folder / "report" / "codegen_errors.txt"
-            text = report.read_text(encoding="utf-8") if report.exists() else str(error)
+            report = next(folder.rglob("codegen_errors.txt"), None)
+            text = report.read_text(encoding="utf-8") if report else str(error)
             raise codegen_failure(text) from None
         raise (pass_failure(error, trace.stage) if trace.stage else front_end_failure(error)) from None
     return Build(folder, compiled, time.process_time() - start, trace.passes(), source)
