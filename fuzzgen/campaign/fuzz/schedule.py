@@ -20,11 +20,12 @@ from fuzzgen.campaign.loop import Task, Wait
 from fuzzgen.campaign.sources import Generated, NotGenerated, Source
 from fuzzgen.campaign.worker import Copy, Packed, Result, Setup, run_spellings
 from fuzzgen.errors import InputError, NothingMeasured
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.triage.checking import Failing
 from fuzzgen.triage.findings.evidence import Evidence
-from fuzzgen.triage.findings.groups import grouped
+from fuzzgen.triage.findings.groups import grouped, is_likely_duplicate
 from fuzzgen.triage.known.entries import Known
 from fuzzgen.triage.known.files import load_known
 from fuzzgen.triage.rechecking import Rechecked, Reproducer, Status, reproducers_in
@@ -220,13 +221,13 @@ class Fuzz:
                 state.run.not_generated += 1
             else:
                 # Only the last result can be a failure, so the number names it.
-                verdict = self._verdict_of(str(number), result.observed)
+                verdict = self._verdict_of(str(number), result.observed, result.features)
                 state.verdicts[verdict.value] += 1
                 state.run.verdicts[verdict.value] += 1
                 state.count(result.features, result.ops, result.observed.passes)
         del state.pending[number], self._allowed[number]
 
-    def _verdict_of(self, name: str, checked: Checked) -> Verdict:
+    def _verdict_of(self, name: str, checked: Checked, features: Sequence[str]) -> Verdict:
         state = self._state
         if checked.compiler != state.current_compiler:
             raise NothingMeasured(
@@ -242,9 +243,7 @@ class Fuzz:
             verdict = self._take_copy(checked.conclusion.of) or verdict
         elif checked.conclusion:
             self._folder.set_aside(name, checked.conclusion)
-            # A reduction costs a hundred cases, so a kind of failure that keeps giving duplicates waits more often.
-            duplicates = state.duplicates_in_a_row[state.waiting[name]]
-            can_wait = Random(name).random() >= 1 / (1 + duplicates) and self._may_wait(checked)
+            can_wait = self._seems_old(name, checked.conclusion.outcome, features) and self._may_wait(checked)
             self._has_triaged_news |= checked.seems_news and not can_wait
             (self._later if can_wait else self._due).append(name)
             if not can_wait:
@@ -252,6 +251,12 @@ class Fuzz:
         if verdict is Verdict.INCONCLUSIVE:
             count_reason(state.run.not_checked, checked.symptom)
         return verdict
+
+    def _seems_old(self, name: str, outcome: Outcome, features: Sequence[str]) -> bool:
+        """A reduction costs a hundred cases, so a kind of failure that keeps giving duplicates waits more often."""
+        if any(is_likely_duplicate(outcome, features, each) for each in self._folder.open_findings):
+            return True
+        return Random(name).random() >= 1 / (1 + self._state.duplicates_in_a_row[self._state.waiting[name]])
 
     def _may_wait(self, checked: Checked) -> bool:
         """News that is left waiting fails the run, so it may only wait if the run fails anyway."""

@@ -1,8 +1,9 @@
-"""Guesses which findings have one root cause. The guess orders a page, and decides nothing else."""
+"""Guesses which findings have one root cause. The guess orders a page and the reductions, and decides nothing else."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.triage.needs import ORDINARY
 from fuzzgen.triage.patterns.trigger import Pattern
 
@@ -21,6 +22,15 @@ _WORDS_OF_A_CLEAR_MESSAGE = 4
 
 def rare_features(trigger: Iterable[Pattern]) -> set[str]:
     return {_SAME_STATE.get(each, each) for each in trigger if isinstance(each, str) and each not in _COMMON}
+
+
+def is_likely_duplicate(outcome: Outcome, features: Iterable[str], of: "Finding") -> bool:
+    """It is for a case that is not reduced yet, and so has many features that it does not need."""
+    theirs, needed = of.outcome, rare_features(of.trigger)
+    if outcome.place and outcome.place == theirs.place:
+        return True
+    is_alike = outcome.stage == theirs.stage or (outcome.names_cause and outcome.failure == theirs.failure)
+    return is_alike and bool(needed) and needed <= rare_features(features)
 
 
 def grouped(findings: Iterable["Finding"]) -> list[list["Finding"]]:
