@@ -134,4 +134,5 @@ rule(
     "ScalarType in PTOOps.td, checked by PTO.cpp",
     "its scalar may not be an index",
     lambda use: use.scalars[-1].type != "index",
+    is_late=True,
 )

@@ -71,7 +71,6 @@ ON_BOTH = [
     ("one element type", "tadd 8x8, 8x8 [f32|i32] > 8x8"),
     ("no conversion", "tcvt 8x32 [f16|f32] > 8x32 i8"),
     ("its scalar must have", "texpands =1 [f32|i32] > 8x8"),
-    ("may not be an index", "tadds i32: 8x8, =1 [i32|index] > 8x8"),
     ("slope must be an f32", "tlrelu f16: 8x16, =0.5 [f32|f16] > 8x16"),
     ("must be in Vec", "tneg 16x8 [vec|mat] ND > 16x8"),
     ("must be row-major", "tadd 8x8, 8x8 [ND|DN] > 8x8"),
@@ -182,6 +181,7 @@ WITH_A_CONDITION = "raw =0 index; =1 i1; "
 ONE_MORE = "%n = arith.addi %m, $0 : index"
 
 LATE_ON_A5 = [
+    ("may not be an index", "tadds i32: 8x8, =1 [i32|index] > 8x8"),
     ("inside a loop or a branch", WITH_A_CONDITION + "[|scf.if $1 {]\n" + WHILE.format("") + "\n[|}]"),
     ("may not end with a branch", WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format(f"[{ONE_MORE}|]") + "\n}"),
     (

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from fuzzgen.triage.findings.finding import write_finding
-from fuzzgen.triage.findings.groups import grouped
+from fuzzgen.triage.findings.groups import grouped, is_likely_duplicate
 from tests.compilers import COMPILER, DIED, SEGFAULT, WRONG, failing_on, triaged
 from tests.triage.test_triage import chain
 
@@ -45,3 +45,12 @@ def test_two_faults_with_one_symptom_stay_apart(groups, bugs):
 
 def test_wrong_code_comes_first(groups):
     assert [group[0].outcome.verdict for group in groups(("sin", DIED), ("cos", WRONG))] == ["mismatch", "crash"]
+
+
+def test_an_unreduced_case_is_a_likely_duplicate_by_its_place_or_by_its_stage_and_features(groups):
+    (crash,), (wrong,) = (groups((name, outcome))[0] for name, outcome in (("cos", DIED), ("sin", WRONG)))
+    wrong.trigger = ["for_loop", "pipeline"]
+    assert is_likely_duplicate(replace(DIED, stage="ThirdPass"), [], crash)
+    assert is_likely_duplicate(WRONG, ["pipeline", "tails"], wrong)
+    assert not is_likely_duplicate(WRONG, ["for_loop", "tails"], wrong)
+    assert not is_likely_duplicate(replace(WRONG, stage="ThirdPass"), ["pipeline"], wrong)
