@@ -37,8 +37,7 @@ def shadowing_helper(site: Site, random: Random) -> Source | None:
 def _assigning(site: Site, random: Random, is_spare: bool) -> Source | None:
     length = random.randint(1, _LONGEST_REGION)
     if not is_spare and random.random() < 0.7 and (named := scalars.named_scalar(site, random)):
-        line, length = site.statement.lineno, 1
-        site = next(each for each in named.sites if each.statement.lineno == line)
+        site, length = named.site_at(site.statement.lineno), 1
     value, _ = flow.assignment(site.statement) or ("", None)
     types = site.function.types
     operands = {each for each in flow.reads(site.statement) if value in types and types.get(each) == types[value]}

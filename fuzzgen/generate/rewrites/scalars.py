@@ -127,8 +127,11 @@ def named_scalar(site: Site, random: Random) -> Source | None:
 
 
 def negative_scalar(site: Site, random: Random) -> Source | None:
-    """It does the same for a part that has a minus sign."""
-    return _named(site, random, may_be_negative=True)
+    """It does the same for a part that has a minus sign. If there is none, it first writes one."""
+    if named := _named(site, random, may_be_negative=True):
+        return named
+    signed = signed_condition(site, random) or signed_offset(site, random)
+    return signed and _named(signed.site_at(site.statement.lineno), random, may_be_negative=True)
 
 
 def _named(site: Site, random: Random, may_be_negative: bool) -> Source | None:

@@ -67,6 +67,9 @@ class Source:
     def sites(self) -> list[Site]:
         return [site for function in self.functions for site in function.sites]
 
+    def site_at(self, line: int) -> Site:
+        return next(each for each in self.sites if each.statement.lineno == line)
+
     def fresh_name(self, stem: str, random: Random) -> str:
         """The number is drawn, so that the name stays the same if another rewrite is undone."""
         return next(name for number in count(random.randrange(100)) if (name := f"{stem}_{number}") not in self.words)
