@@ -24,12 +24,17 @@ from fuzzgen.triage.programs import source_of
 from fuzzgen.triage.workarounds import with_workaround
 
 LAUNCH = """
+from unittest import mock
+
 import torch
 from pypto import ir
 from pypto.runtime import RunConfig
 
 arguments = torch.load(__file__ + ".pt")
 if "main" in globals():
+    if "EARLIER" in globals():
+        with mock.patch.dict(globals(), EARLIER):
+            main(*arguments, config=RunConfig(platform=BACKEND))
     main(*arguments, config=RunConfig(platform=BACKEND))
 else:
     ir.compile(Program if "Program" in globals() else make_program(), platform=BACKEND)(*arguments)

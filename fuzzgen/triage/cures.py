@@ -6,7 +6,8 @@ The rewrites of generate/rewrites/ make a program more unusual. These make it pl
 import ast
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from textwrap import indent
+from typing import NamedTuple, TypeGuard
 
 from fuzzgen.generate.rewrites import flow
 
@@ -28,6 +29,12 @@ _SUBSTITUTIONS = (
         r"\1pl.SplitMode.NONE",
     ),
     ("Turn `windowize` off.", "`windowize`", r"""(windowize=|windowize["']: )True""", r"\1False"),
+    (
+        "Name the broadcast.",
+        "`col_expand` form",
+        r"pl\.(add|sub|mul|div)(\(\w+, [A-Za-z_]\w*\))",
+        r"pl.col_expand_\1\2",
+    ),
     ("Assign the result of the store.", "result of the store", r"(?m)^( +)(pl\.store\(.*, (\w+)\))$", r"\1\3 = \2"),
 )
 _NO_TILE = re.compile(
@@ -70,25 +77,84 @@ def copies(text: str) -> Iterator[Cure]:
 def spelled_out_conditions(text: str) -> Iterator[Cure]:
     """A condition gets the expression that one of its names was just given."""
     lines = text.splitlines(keepends=True)
+    for statement, latest in _with_latest_values(text):
+        for use in flow.mentions([statement.test]) if isinstance(statement, ast.If) else ():
+            if use.id in latest:
+                edited = "".join(_replaced(lines, use, f"({ast.unparse(latest[use.id])})"))
+                yield Cure(f"Write out `{use.id}` in the condition.", "condition itself", use.lineno, edited)
+
+
+def without_continue(text: str) -> Iterator[Cure]:
+    """The rest of a loop's body goes into the `else` of a branch that ends with `continue`."""
+    lines = text.splitlines(keepends=True)
+    loops = [
+        each for function in _functions(text) for each in flow.statements(function.body) if isinstance(each, flow.LOOPS)
+    ]
+    for loop in loops:
+        for branch in loop.body[:-1]:
+            if isinstance(branch, ast.If) and not branch.orelse and isinstance(jump := branch.body[-1], ast.Continue):
+                margin = " " * branch.col_offset
+                rest = indent("".join(lines[jump.lineno : loop.end_lineno]), " " * (jump.col_offset - len(margin)))
+                head = [*lines[: jump.lineno - 1], f"{margin}else:\n"]
+                if len(branch.body) == 1:
+                    head[branch.lineno - 1 :] = [f"{margin}if not ({ast.unparse(branch.test)}):\n"]
+                edited = "".join([*head, rest, *lines[loop.end_lineno :]])
+                yield Cure("Write the loop without `continue`.", "without `continue`", jump.lineno, edited)
+
+
+def single_slices(text: str) -> Iterator[Cure]:
+    """A slice of a slice is taken from the first tensor."""
+    lines = text.splitlines(keepends=True)
+    for statement, latest in _with_latest_values(text):
+        outer = getattr(statement, "value", None)
+        inner = latest.get(getattr(outer.args[0], "id", "")) if _is_plain_slice(outer) else None
+        if _is_plain_slice(outer) and _is_plain_slice(inner) and outer.lineno == outer.end_lineno:
+            pairs = zip(*(getattr(each.args[2], "elts", ()) for each in (inner, outer)), strict=False)
+            sums = ", ".join(ast.unparse(ast.BinOp(first, ast.Add(), second)) for first, second in pairs)
+            new = f"pl.slice({ast.unparse(inner.args[0])}, {ast.unparse(outer.args[1])}, [{sums}])"
+            yield Cure(
+                "Take the window in one slice.", "in one slice", outer.lineno, "".join(_replaced(lines, outer, new))
+            )
+
+
+def renamings(text: str) -> Iterator[Cure]:
+    """A local variable gets a name that nothing else has, in the source or in the emitted code."""
     for function in _functions(text):
-        latest: dict[str, ast.expr] = {}
-        for statement in flow.statements(function.body):
-            for use in flow.mentions([statement.test]) if isinstance(statement, ast.If) else ():
-                if use.id in latest:
-                    edited = "".join(_replaced(lines, use, f"({ast.unparse(latest[use.id])})"))
-                    yield Cure(f"Write out `{use.id}` in the condition.", "condition itself", use.lineno, edited)
-            changed = flow.binds(statement)
-            latest = {name: value for name, value in latest.items() if not changed & {name, *flow.reads(value)}}
-            name, value = flow.assignment(statement) or ("", None)
-            if value is not None and name not in flow.reads(value):
-                latest[name] = value
+        uses = sorted(flow.mentions(function.body), key=lambda use: (use.lineno, use.col_offset), reverse=True)
+        for name in sorted(flow.binds(*function.body) - {each.arg for each in function.args.args}):
+            lines = text.splitlines(keepends=True)
+            for use in (own := [use for use in uses if use.id == name]):
+                lines = _replaced(lines, use, f"own_{name}")
+            if f"own_{name}" not in text:
+                yield Cure(f"Give `{name}` another name.", "no name of", own[-1].lineno, "".join(lines))
+
+
+def _is_plain_slice(value: ast.AST | None) -> TypeGuard[ast.Call]:
+    return (
+        isinstance(value, ast.Call) and flow.called(value) == "pl.slice" and len(value.args) == 3 and not value.keywords
+    )
+
+
+def _with_latest_values(text: str) -> Iterator[tuple[ast.stmt, dict[str, ast.expr]]]:
+    """Yields each statement, with the expressions of its block that still give the values of some names there."""
+    for function in _functions(text):
+        blocks = [body for statement in flow.statements(function.body) for body in flow.bodies(statement)]
+        for block in (function.body, *blocks):
+            latest: dict[str, ast.expr] = {}
+            for statement in block:
+                yield statement, latest
+                changed = flow.binds(statement)
+                latest = {name: value for name, value in latest.items() if not changed & {name, *flow.reads(value)}}
+                name, value = flow.assignment(statement) or ("", None)
+                if value is not None and name not in flow.reads(value):
+                    latest[name] = value
 
 
 def _copy(name: str, line: int, lines: list[str]) -> Cure:
     return Cure(f"Copy `{name}`, by multiplying it by 1.", "multiplying it by 1", line, "".join(lines))
 
 
-def _replaced(lines: list[str], use: ast.Name, new: str) -> list[str]:
+def _replaced(lines: list[str], use: ast.expr, new: str) -> list[str]:
     line = lines[use.lineno - 1].encode()
     edited = (line[: use.col_offset] + new.encode() + line[use.end_col_offset :]).decode()
     return [*lines[: use.lineno - 1], edited, *lines[use.lineno :]]

@@ -17,7 +17,15 @@ from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.scripts.check import Progress, installed_target, run_check
 from fuzzgen.run.scripts.request import PLANNER, Blame, Checked, CheckRequest, Party, Settings, Workaround
 from fuzzgen.targets.driver import Verdict
-from fuzzgen.triage.cures import Cure, copies, spelled_out_conditions, substitutions
+from fuzzgen.triage.cures import (
+    Cure,
+    copies,
+    renamings,
+    single_slices,
+    spelled_out_conditions,
+    substitutions,
+    without_continue,
+)
 from fuzzgen.triage.known.files import load_known
 
 _REWRITES = {
@@ -27,6 +35,7 @@ _REWRITES = {
     "signed_conditions": "Write the condition another way.",
     "loop_of_one_iteration": "Put the statements in a loop that runs once.",
 }
+_PLAINER = (substitutions, spelled_out_conditions, without_continue, single_slices)
 _DEFAULT_PLANNER = "PYPTO"
 _COPIES_BEFORE_SETTINGS = 16
 _NAMED_IN_KNOWN_BUGS = {
@@ -77,11 +86,12 @@ def _changes(text: str, line: int, settings: Settings) -> Iterator[_Change]:
         return [_Change(cure.words, cure.known_as, text=cure.text) for cure in in_order]
 
     yield from (change for change in others if {*change.settings.values()} <= {False, _DEFAULT_PLANNER})
-    yield from nearest_first(chain(substitutions(text), spelled_out_conditions(text)))
+    yield from nearest_first(chain(*(cure(text) for cure in _PLAINER)))
     copied = nearest_first(copies(text))
     yield from copied[:_COPIES_BEFORE_SETTINGS]
     yield from (change for change in others if not {*change.settings.values()} <= {False, _DEFAULT_PLANNER})
     yield from copied[_COPIES_BEFORE_SETTINGS:]
+    yield from nearest_first(renamings(text))
     for each in near(Source(text, target), line, _REWRITES):
         if ONE not in each.text:
             yield _Change(

@@ -109,7 +109,7 @@ def _extract(call: Call, source: Value, row: int, col: int, shape: Extents, targ
 
 
 @op("tile.move")
-def _move(call: Call, x: Value, target_memory: object) -> Value:
+def _move(call: Call, x: Value, target_memory: object, blayout: object = None, slayout: object = None) -> Value:
     return Value(x.data, x.shape)
 
 

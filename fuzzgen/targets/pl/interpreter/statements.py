@@ -145,8 +145,7 @@ class Interpreter:
                 self._statement(loop.body, frame)
                 carried = list(frame.yielded)
             except (_Break, _Continue) as jump:
-                if loop.iter_args:
-                    raise NoMeaning("it leaves a loop body that has `init_values`") from None
+                carried = self._values(loop.iter_args, frame)
                 if isinstance(jump, _Break):
                     break
         frame.bind(loop.return_vars, carried)
