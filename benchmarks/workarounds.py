@@ -1,6 +1,6 @@
 """The figures of docs/blame.md: `fuzzgen check` on the shipped reproducers of wrong code, as plain scripts.
 
-python benchmarks/workarounds.py [BUG...] [--count N]
+python benchmarks/workarounds.py [BUG...] [--count N] [--first N]
 
 A script launches its program on the reproducer's inputs, and has no golden and no checks.
 """
@@ -54,10 +54,11 @@ def request_for(bug, folder):
 @click.argument("ids", nargs=-1)
 @click.option("--count", default=30, show_default=True, help="Take this many, evenly spaced in the order of their ids.")
 @click.option("--search", default=30.0, show_default=True, help="CPU seconds for each workaround.")
-def main(ids, count, search):
+@click.option("--first", default=0, help="Start at this position, for another sample.")
+def main(ids, count, search, first):
     wrong = [each for each in load_known("pl").entries if each.harm is Harm.WRONG_CODE and not each.needs_an_assembler]
     wrong.sort(key=lambda bug: bug.id)
-    bugs = [each for each in wrong if each.id in ids] or [wrong[n * len(wrong) // count] for n in range(count)]
+    bugs = [each for each in wrong if each.id in ids] or [wrong[first + n * len(wrong) // count] for n in range(count)]
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for bug in bugs:

@@ -140,6 +140,8 @@ class KernelJudge(Judge):
         why = "The results are the same before and after the passes, so the source and the golden differ."
         if dispute is None:
             return Blame(Party.SOURCE, why, line)
+        if dispute.name not in call.results:
+            return Blame(Party.SOURCE, f"The kernel leaves {dispute.name} as it was, even before the passes.", line)
         rounding = call.rounding(call.meant[dispute.name])
         return dispute.of_the_golden(rounding) or Blame(
             Party.SOURCE, f"{why} {dispute.pattern(dispute.beyond(rounding))}", line

@@ -147,6 +147,6 @@ class Checked:
         """A symptom that quotes an error has lost its names and numbers, so the error's own line takes its place."""
         outcome = self.outcome
         first, _, rest = outcome.message.partition("\n")
-        if ": " in outcome.symptom and outcome.symptom.partition(" ")[0].rstrip(":") in first:
+        if outcome.innermost or (": " in outcome.symptom and outcome.symptom.partition(" ")[0].rstrip(":") in first):
             return f"{outcome.verdict.value}: {first}", rest
         return outcome.failure if outcome.symptom else outcome.verdict.value, outcome.message
