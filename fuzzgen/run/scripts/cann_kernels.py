@@ -11,7 +11,7 @@ from fuzzgen.emulator import Malformed, Unsupported
 from fuzzgen.errors import InputError
 from fuzzgen.run.isolate import isolated
 from fuzzgen.run.outcome import FAILING, Outcome
-from fuzzgen.run.scripts.blame.disputes import Dispute
+from fuzzgen.run.scripts.blame.disputes import UNSEEN, Dispute
 from fuzzgen.run.scripts.judging import Judge
 from fuzzgen.run.scripts.request import Blame, Checked, CheckRequest, Party
 from fuzzgen.run.scripts.running import enter
@@ -139,7 +139,7 @@ class KernelJudge(Judge):
             return Blame(Party.COMPILER, f"The passes change the results.{stage}", line)
         why = "The results are the same before and after the passes, so the source and the golden differ."
         if dispute is None:
-            return Blame(Party.SOURCE, why, line)
+            return Blame(Party.SOURCE, f"{why} {UNSEEN}", line)
         if dispute.name not in call.results:
             return Blame(Party.SOURCE, f"The kernel leaves {dispute.name} as it was, even before the passes.", line)
         rounding = call.rounding(call.meant[dispute.name])

@@ -89,9 +89,14 @@ def _judge_script(request: CheckRequest, device: MockDevice, judge: LaunchJudge,
     if judge.tally.failure is None:
         for error in device.errors:
             return _not_run(error)
-        if ending.error is not None and device.unfinished is not None:
+        if ending.error is not None and (device.unfinished is not None or _is_refusal(ending.error)):
             return _not_compiled(request.path, device, ending.error, ending.last_lines)
     return judge.verdict_on(ending)
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """PyPTO's runtime compares with goldens too, and then raises `AssertionError`."""
+    return isinstance(error, Exception) and not isinstance(error, AssertionError) and raised_in_pypto(error)
 
 
 def _judge_definition(

@@ -25,6 +25,13 @@ def entry(x: {T}, to: pl.Tensor[[16], pl.INT32], y: pl.Out[{T}]):
 INPUTS = {{"to": Permutation()}}
 """
 REMOVES_ITS_BUILD = "import os, shutil\nshutil.rmtree(os.environ['PYPTO_PROG_BUILD_DIR'])\nassert torch.equal(y, x)"
+SECOND = f"""entry(x, y)
+@pl.jit
+def second(x: {T}, y: pl.Out[{T}]):
+    {KERNEL}
+        y[:, :] = pl.add(x[:, :], x[0:3, :])  # here
+    return y
+second(x, y)"""
 STALE = EXAMPLE.replace("pl.exp(pl.row_expand_sub(rows, pl.row_max(rows)))", "pl.exp(pl.mul(rows, SCALE))").replace(
     "    softmax(x, y)", "    for SCALE in (2.0, 1.0):\n        softmax(x, y)"
 )
@@ -82,6 +89,10 @@ t = pl.create_tensor([16, 32], dtype=pl.FP32)
     ),
     "had `row_sum` for `row_max`": EXAMPLE.replace("pl.row_sum(weights))", "pl.row_max(weights))  # here"),
     "a multiple of 32 bytes, with a valid shape": jit(f"{KERNEL}\n    y[:, 0:5] = pl.neg(x[:, 0:5])  # here"),
+    "gets both float32 and float16": jit(
+        f"{KERNEL}\n    t = pl.cast(x[:, :], pl.FP16)\n    y = pl.assemble(y, t, [0, 0])  # here"
+    ),
+    "refuses it as a user's error": jit(f"{KERNEL}\n    y[:, :] = pl.neg(x[:, :])").replace("entry(x, y)", SECOND),
     "The largest is [512, 512]": jit(
         f"{KERNEL}\n    t = pl.full([512, 512], dtype=pl.FP32, value=1.0)  # here\n    y[:, :] = t[0:16, 0:32]"
     ),

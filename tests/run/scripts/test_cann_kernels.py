@@ -10,9 +10,10 @@ from tests.run.projects import needs_wheel
 
 EXAMPLE = (Path(__file__).parents[3] / "examples" / "cann_softmax.py").read_text()
 TESTS = """
-def run(kernel=softmax):
+def run():
     x, y = torch.randn(16, COLS), torch.zeros(16, COLS)
-    kernel(x, y=y)
+    softmax(x, y=y)
+    torch.npu.synchronize()
     return y, x.softmax(dim=-1)
 
 def test_right():

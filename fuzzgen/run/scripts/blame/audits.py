@@ -17,6 +17,10 @@ from fuzzgen.targets.pl.auditing.memory import NOBODY
 from fuzzgen.targets.pl.capturing.device import Launch
 from fuzzgen.targets.pl.interpreter.values import NoMeaning, is_float
 
+_SECONDS = 5.0
+_SLOWER_THAN_THE_EMULATOR = 10
+"""A source whose launch failed may well never end, so the time follows what the launch took."""
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -31,7 +35,7 @@ class Audit:
         if meaning.ranks:
             raise NoMeaning("it runs on several devices")
         assert launch.compilation is not None
-        auditor = Auditor(meaning.program, time.process_time() + meaning.seconds)
+        auditor = Auditor(meaning.program, time.process_time() + _SECONDS + _SLOWER_THAN_THE_EMULATOR * launch.seconds)
         with doing(INTERPRETER):
             flaws = auditor.audit(
                 meaning.entry, meaning.fresh_arguments(), {*meaning.undefined}, launch.compilation.backend

@@ -9,7 +9,7 @@ from pypto import ir
 
 from fuzzgen.run.reference import Mask
 from fuzzgen.run.scripts.blame.audits import Audit, of_flaw, rounding_of, undecided
-from fuzzgen.run.scripts.blame.disputes import Dispute
+from fuzzgen.run.scripts.blame.disputes import UNSEEN, Dispute
 from fuzzgen.run.scripts.request import Blame, Party
 from fuzzgen.targets.pl.auditing.auditor import line_of
 from fuzzgen.targets.pl.auditing.flaws import Flaw, Kind, short
@@ -44,7 +44,7 @@ def of_disagreement(launch: Launch, dispute: Dispute | None) -> Blame:
         return _of_dispute(launch, audit, dispute)
     if lost or not outputs:
         return of_lost_result(launch, lost[0]) if lost else undecided("it has no output")
-    return _with_hints(audit, _COMPILER_IS_RIGHT, _last_store(outputs[0], ...))
+    return _with_hints(audit, f"{_COMPILER_IS_RIGHT} {UNSEEN}", _last_store(outputs[0], ...))
 
 
 def of_lost_result(launch: Launch, name: str) -> Blame:

@@ -24,6 +24,7 @@ _COMPARISONS = (
     (np, "allclose"),
     (np.testing, "assert_allclose"),
 )
+UNSEEN = "fuzzgen did not see the golden's values, so the check that fails may also be of something else."
 _KEPT = 8
 _EXPLAINED = 0.05
 """An explanation must leave no more than this share of the error."""

@@ -19,6 +19,7 @@ from fuzzgen.targets.pl.interpreter.values import NoMeaning
 _ORIGIN = re.compile(r"compiled from (\S+)")
 _TILE = re.compile(r"must be a multiple of 32 bytes .*; (\d+)x(\d+) ")
 _ELEMENT_TYPE = re.compile(r"pto\.t(\w+): it does not (?:take this element type|multiply these element types)")
+_ONE_TYPE = re.compile(r"element types?|does not convert")
 _WHAT_THE_SOURCE_DOES = {
     FaultKind.RACE: "Its tasks and blocks have no race with these inputs",
     FaultKind.OUT_OF_BOUNDS: "It stays in bounds with these inputs",
@@ -78,7 +79,10 @@ def _explanations(launch: Launch, outcome: Outcome, audit: Audit) -> Iterator[Fl
         elif fault.kind is FaultKind.UNWRITTEN and audit.has_undefined_results():
             yield audit.first(Kind.UNWRITTEN, Kind.SHORT_OPERAND, Kind.NO_VALUE)
     if origin := _ORIGIN.search(outcome.message):
-        yield _refused_tile(outcome.message.partition("\n")[0], audit.auditor.statement_at(origin[1]), audit)
+        rule, line = outcome.message.partition("\n")[0], audit.auditor.statement_at(origin[1])
+        yield _refused_tile(rule, line, audit)
+        if _ONE_TYPE.search(rule):
+            yield from (flaw for flaw in audit.flaws if (flaw.kind, flaw.line) == (Kind.MIXED_TYPES, line))
 
 
 def _refused_tile(rule: str, line: str, audit: Audit) -> Flaw | None:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from fuzzgen.targets.driver import Subject
@@ -40,6 +40,7 @@ class Kernel:
 
 def intercept_calls(run: Callable[[Kernel, dict[str, Any]], None]) -> None:
     """`run` is given all the arguments by name, in order."""
+    import torch
     from pypto.frontend.parser.entry import JitCallableWrapper
 
     original = JitCallableWrapper.__call__
@@ -50,3 +51,5 @@ def intercept_calls(run: Callable[[Kernel, dict[str, Any]], None]) -> None:
         run(Kernel(entry, original), given.arguments)
 
     JitCallableWrapper.__call__ = call
+    # Scripts wait for the device after a call, and without torch_npu there is nothing to wait with.
+    vars(torch).setdefault("npu", SimpleNamespace(synchronize=lambda *_: None, is_available=lambda: False))

@@ -21,6 +21,8 @@ _OUT = "An Out tensor is not copied to the device. Write them first, or declare 
 _CREATED = "A created tensor holds garbage. Write them first, or give it an init_value."
 _MAKE_VALUES = ("create", "create_l1", "full", "fillpad", "fillpad_expand", "fillpad_inplace")
 """They make infinities and undefined values on purpose, and their results are often only a start or a scratch tile."""
+_MIX_TYPES = ("matmul_", "gemv_", "gather", "mgather", "scatter", "mscatter", "paged", "sort", "sel")
+"""They take an accumulator, indices or a mask beside their values."""
 
 
 def line_of(node: Any) -> str:
@@ -167,6 +169,8 @@ class Auditor(Interpreter):
         self._core, op = frame.core, name.rpartition(".")[2]
         values = [each for each in operands if isinstance(each, Value)]
         self._used.update(line for each in values if (line := self._pending.pop(id(each), None)))
+        if len(types := {each.data.dtype.name: None for each in values}) > 1 and not op.startswith(_MIX_TYPES):
+            self._note(Kind.MIXED_TYPES, f"At {short(self._line)}, `{op}` gets both {' and '.join(types)}. Cast one.")
         self._accessed.clear()
         result = super()._apply(name, call, operands, frame)
         is_view = isinstance(result, Value) and result.in_memory and not self._accessed

@@ -13,6 +13,7 @@ class Kind(Enum):
     INVALID = auto()
     """An access is out of bounds, or the run cannot go on for another reason."""
     REFUSED_TILE = auto()
+    MIXED_TYPES = auto()
     RACE = auto()
     UNWRITTEN = auto()
     SHORT_OPERAND = auto()

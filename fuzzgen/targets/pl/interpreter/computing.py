@@ -102,6 +102,13 @@ def _unary(formula: Formula, call: Call, x: Value, _scratch: object = None, high
 def _binary(
     formula: Formula, call: Call, x: Value, y: Operand, _scratch: object = None, high_precision: bool = False
 ) -> Value:
+    if (
+        isinstance(y, Value)
+        and len(x.shape) == len(y.shape)
+        and x.shape != (shape := tuple(map(max, x.shape, y.shape)))
+    ):
+        valid = [y.valid[axis] if extent != shape[axis] else x.valid[axis] for axis, extent in enumerate(x.shape)]
+        x = Value(np.broadcast_to(x.data, valid), shape)
     return _result(call, x, formula(wide(x.data), _beside(call, x, y)))
 
 
