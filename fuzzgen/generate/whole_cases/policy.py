@@ -45,7 +45,9 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str],
         drawn = [name for name in drawn if not FEATURES[name].is_variant or rng.random() < _VARIANT_SHARE]
     for group, share in _GROUP_SHARES.items():
         members = [name for name in offered if FEATURES[name].group is group]
-        if len(drawn) < len(offered) and not set(members).isdisjoint(drawn):
+        # A short list of features that names the ranks asks for such cases.
+        is_asked_for = group is Group.RANKS and len(offered) <= max(_SWARM_SIZES)
+        if len(drawn) < len(offered) and not is_asked_for and not set(members).isdisjoint(drawn):
             if rng.random() < share:
                 drawn += rng.choices(members, k=rng.randint(0, _COMPANIONS))
             else:
