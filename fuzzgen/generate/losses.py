@@ -71,7 +71,8 @@ def _lacking_in_row(key: str, text: str, dialect: Dialect) -> list[str]:
         needed, other = language.overload(key, name) or ("", "")
         # A function that served both kinds of operand is now just the overload for the other kind.
         was_same, is_same = (names.get(other, "").endswith(f" = {name}") for names in (ours, theirs))
-        if needed in ours and is_same and not was_same:
+        only_the_other_is_left = {name, other} <= theirs.keys() and needed not in theirs
+        if needed in ours and ((is_same and not was_same) or only_the_other_is_left):
             lacking.append(f"{name} in the sense of {needed}")
     return lacking
 

@@ -53,3 +53,8 @@ def test_an_op_can_be_given_another_text(target, key, root):
     program = generate(entry, 0, TARGETS[target], dialect=dialect(target))
     assert f"{root}.unary(" in bare_text(program, compiler)
     assert lacking_in(program.case, program.types, TARGETS[target], compiler) == []
+
+
+def test_an_op_is_lost_for_the_kind_of_operand_whose_overload_is_gone():
+    lost = losses_of(TARGETS["pl"], dialect(moved={"pl.tensor.col_sum": None})).ops
+    assert "tensor.col_sum" in lost and "tile.col_sum" not in lost
