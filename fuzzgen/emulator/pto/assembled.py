@@ -17,7 +17,7 @@ _RESPELLINGS = [
     (re.compile(short), long)
     for short, long in (
         # What it notes for its own later passes, the defaults that it spells out, and promises that change no value
-        (r' \{pto\.view_semantics = "\w+"\}|, pto\.inferred_layout = true| overflow<[\w, ]+>', ""),
+        (r' \{pto\.view_semantics = "(?!subview)\w+"\}|, pto\.inferred_layout = true| overflow<[\w, ]+>', ""),
         (r", satmode = #pto<saturation_mode OFF>", ""),
         (r"^(pto\.tstore .*?)(?: \{layout = [^,{}]*\}|, layout = [^,{}]*)", r"\1"),
         (r'pto\.target_arch = "a3"', 'pto.target_arch = "a2a3"'),
@@ -25,6 +25,7 @@ _RESPELLINGS = [
         (r"(?<=\w)#(?=\d)", "."),
         # What it leaves out
         (r"(pto\.(?:load|store)_scalar .* : )<", r"\1!pto.ptr<"),
+        (r"^call @", "func.call @"),
         (r"barrier_all <gm>", "barrier_all #pto.fence_scope<gm>"),
         (r"arith\.constant true$", "arith.constant 1 : i1"),
         (r"arith\.constant false$", "arith.constant 0 : i1"),

@@ -72,6 +72,8 @@ class Kernel:
     """The second vector core skips it."""
     loops: list[Loop] = field(default_factory=list)
     used: set[int] = field(default_factory=set)
+    lowered_subviews: set[int] = field(default_factory=set)
+    """The assembler gives a subview its own address but its parent's shape, so it seems to reach past the parent."""
     extents: list[Extent] = field(default_factory=list)
     formulas: dict[int, tuple[str, int, int]] = field(default_factory=dict)
     """The operation and operands behind each slot that binary arithmetic fills."""

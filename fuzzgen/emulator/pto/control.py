@@ -165,9 +165,15 @@ def _block_arguments(builder: Builder, text: str) -> None:
 
 
 def _check_while(builder: Builder, region: _Region, yielded: Sequence[str]) -> None:
-    holds = {"nested": len(builder.regions) > 1, "ends_in_a_merge": region.last_merge == builder.position}
-    scalars = builder.scalars([builder.find(name).slot for name in yielded])
-    check(Use(builder.kernel.arch, "while", scalars=scalars, attributes={name: "" for name in holds if holds[name]}))
+    slots = [builder.find(name).slot for name in yielded]
+    holds = {
+        "nested": len(builder.regions) > 1,
+        "ends_in_a_merge": region.last_merge == builder.position,
+        "yields_a_fixed_value": any(
+            slot in region.passed or builder.kernel.initial[slot] is not None for slot in slots
+        ),
+    }
+    check(Use(builder.kernel.arch, "while", attributes={name: "" for name in holds if holds[name]}))
 
 
 @form("scf.yield", r"(?:([^:]*) : (.*))?")

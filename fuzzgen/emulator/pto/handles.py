@@ -45,13 +45,15 @@ def _allocation(builder: Builder, type: TileType, address: list[int], rows: str,
     ]
 
 
-@form("pto.alloc_tile", rf"(?:addr = NAME )?{_VALID_EXTENTS}: TYPE")
-def _allocate(builder: Builder, address: str, rows: str, cols: str, type_text: str) -> None:
+@form("pto.alloc_tile", rf'(?:addr = NAME )?{_VALID_EXTENTS}(\{{pto.view_semantics = "subview"\}} )?: TYPE')
+def _allocate(builder: Builder, address: str, rows: str, cols: str, is_subview: str, type_text: str) -> None:
     type = builder.tile_type(type_text)
     start = [builder.use(address, "i64")] if address else []
     extents = _allocation(builder, type, start, rows, cols)
     result, space, size = builder.result(type_text), _memory_name(type), type.size
     builder.allocated.add(result)
+    if is_subview:
+        builder.kernel.lowered_subviews.add(result)
     slots = [*start, *extents]
     constants = [builder.kernel.initial[slot] for slot in slots]
 

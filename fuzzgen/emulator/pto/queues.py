@@ -83,7 +83,7 @@ class QueueEnd:
 def check_reservations(core: Core, kernel: Kernel) -> None:
     """After a kernel: no tile that it used may lie in the slots of a queue, which other cores fill at any time."""
     for reservation in core.reservations.values():
-        for slot in kernel.used:
+        for slot in kernel.used - kernel.lowered_subviews:
             tile = core.values[slot]
             if isinstance(tile, Tile) and reservation.overlaps(tile.storage, tile.address, tile.layout.size):
                 detail = f"a tile at address {tile.address} lies in the {reservation.size} bytes that are reserved"

@@ -4,9 +4,8 @@ from fuzzgen.emulator.rules.table import Use, rule
 
 
 def _can_be_lowered(use: Use) -> bool:
-    """A `break` that is always taken yields a constant, and the assembler then folds the branch away."""
-    is_folded = any(scalar.constant is not None for scalar in use.scalars)
-    return is_folded or not {"nested", "ends_in_a_merge"} <= use.attributes.keys()
+    """A `break` that is always or never taken yields a fixed value, and the assembler then folds the branch away."""
+    return use.attributes.keys() != {"nested", "ends_in_a_merge"}
 
 
 rule(

@@ -145,10 +145,10 @@ rule(
     lambda use: use.src.row_major and one_valid_shape(use.src, use.dst),
 )
 rule(
-    "trowexpandadd",
-    "PTO.cpp:11855",
+    family("trowexpand", "add max min expdif"),
+    "PTO.cpp:11855 and 11956",
     "the type of its column must state one valid column, or leave that open",
-    lambda use: use.tiles[1].row_major or agree(use.tiles[1].valid[1], 1),
+    lambda use: use.dst.valid == (0, 0) or use.tiles[1].row_major or agree(use.tiles[1].valid[1], 1),
 )
 rule(
     _BY_COLUMN,

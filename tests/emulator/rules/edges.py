@@ -98,7 +98,7 @@ ON_BOTH = [
     ("and isBinary", "tcolsum 8x8, 8x8 > 1x8 [{isBinary = true}|]"),
     # Copies
     ("elements of one size", "tload P 8x16 [i32|f16] > 8x16"),
-    ("one valid column", "trowexpandadd 8x8, 8x1 DN v8x[1|0] > 8x8"),
+    ("one valid column", "trowexpandmin 8x8, 8x1 DN v8x[1|0] > 8x8"),
     ("with one pad value", "tand i16: 8x16, 8x16 [pad0|pad1] > 8x16"),
     ("cannot load", "tload P 16x1 [dn|nd] > 16x1 DN"),
     ("cannot load", "tload P 16x16 [dn|nd] > 16x16 mat ZN"),
@@ -187,6 +187,10 @@ LATE_ON_A5 = [
     (
         "a branch that has",
         WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format("").replace("yield %m", "yield [$0|%m]") + "\n}",
+    ),
+    (
+        "a while inside",
+        WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format("").replace("yield %m", "yield [%b|%m]") + "\n}",
     ),
     ("passes a scalar", "tgather 8x8, [8x8 i32, 8x8 i32 > 8x8|=1, 8x32 ui8 > 8x8 i32, 1x8 i32]"),
     ("must be 16 and 2", "tload !pto.f8E8M0: P 16x[2|4] mx_a_zz > 16x4 mat ZZ"),
