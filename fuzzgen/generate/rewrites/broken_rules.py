@@ -146,8 +146,9 @@ def tile_layout_on_tensor(site: Site, random: Random) -> list[Edit]:
 
 @_breaking("An op must be inside an in-core function or scope", pl=f"{_MANUAL}04-scopes.md")
 def op_outside_scope(site: Site, random: Random) -> list[Edit]:
-    scope = site.statement
-    if not (isinstance(scope, ast.With) and site.opens_kernel) or scope.items[0].optional_vars:
+    """A function without a type is left alone, since only its scopes make it the orchestration function."""
+    scope, has_type = site.statement, site.function.decorators != "pl.function"
+    if not (isinstance(scope, ast.With) and site.opens_kernel and has_type) or scope.items[0].optional_vars:
         return []
     return [site.source.replacing_lines([scope], site.source.lines(scope.body))]
 
