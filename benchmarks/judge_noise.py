@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from fuzzgen.latency.rules import judge
-from fuzzgen.latency.run import Run
+from fuzzgen.latency_judge.rules import judge
+from fuzzgen.latency_judge.run import Run
 
 RUNS = 5
 DRIFT = 0.03

@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from fuzzgen.errors import InputError, NothingMeasured
-from fuzzgen.latency import history, json_report, report, selftest
-from fuzzgen.latency.cases import Cases
-from fuzzgen.latency.results import read_run
-from fuzzgen.latency.rules import RULES, THRESHOLD, Judgement, judge
-from fuzzgen.latency.side import gather
-from fuzzgen.latency.table.layout import TableOptions
+from fuzzgen.latency_judge import history, json_report, report, selftest
+from fuzzgen.latency_judge.cases import Cases
+from fuzzgen.latency_judge.results import read_run
+from fuzzgen.latency_judge.rules import RULES, THRESHOLD, Judgement, judge
+from fuzzgen.latency_judge.side import gather
+from fuzzgen.latency_judge.table.layout import TableOptions
 
 _PATH = click.Path(path_type=Path)
 _REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": json_report.judgement_json}
@@ -81,7 +81,7 @@ def command(
     judgement = judge(runs.old, runs.new, rule, threshold, min_count, cases)
     judgement = replace(judgement, notes=[*judgement.notes, *runs.notes])
     if plot:
-        from fuzzgen.latency.plot import write_plot  # Matplotlib is slow to import.
+        from fuzzgen.latency_judge.plot import write_plot  # Matplotlib is slow to import.
 
         write_plot(judgement, plot)
     click.echo(_REPORTS[form](judgement))

@@ -48,7 +48,7 @@ def test_the_bytes_do_not_depend_on_the_hash_seed_and_no_compiler_or_torch_is_im
     for seed in "12":
         commands = [f"emit --config all --count 10 --target {each} --out {each}{seed}" for each in ("pl", "cann")]
         imported = in_new_python([*commands, "--help", "judge --old r.json --new r.json"], PYTHONHASHSEED=seed)
-        assert "fuzzgen.latency.rules" in imported and not {"torch", "pypto"} & imported
+        assert "fuzzgen.latency_judge.rules" in imported and not {"torch", "pypto"} & imported
     assert len(files("pl1")) == 10 and files("pl1") == files("pl2") and files("cann1") == files("cann2")
 
 

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from fuzzgen.latency import history
-from tests.latency.samples import ours, save, untimed
+from fuzzgen.latency_judge import history
+from tests.latency_judge.samples import ours, save, untimed
 
 GATE = "--fail-on-regression"
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from fuzzgen.cli import main
-from tests.latency.samples import ours
+from tests.latency_judge.samples import ours
 
 STEADY = dict.fromkeys(["图片", "b", "c[1-2]", "d", "e"], 10.0)
 COMMENT_BYTES = 65_536

@@ -10,7 +10,7 @@ from fuzzgen.campaign.diff.known_bugs import BugOnBothSides, recheck_on_both
 from fuzzgen.campaign.diff.sides import Pythons, Sides, sides_of
 from fuzzgen.campaign.sources import Drawn
 from fuzzgen.campaign.worker import Packed
-from fuzzgen.latency.run import Metric
+from fuzzgen.latency_judge.run import Metric
 from fuzzgen.run.job import Job
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.runner import Options, in_sample

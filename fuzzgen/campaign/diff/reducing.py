@@ -9,8 +9,8 @@ from fuzzgen.campaign.diff.summary import Example
 from fuzzgen.campaign.worker import Copy, Packed, concluded
 from fuzzgen.generate.emit.module import module_text
 from fuzzgen.generate.program import Program
-from fuzzgen.latency.rules import THRESHOLD
-from fuzzgen.latency.run import Metric
+from fuzzgen.latency_judge.rules import THRESHOLD
+from fuzzgen.latency_judge.run import Metric
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import Given, Job
 from fuzzgen.run.outcome import Outcome

@@ -10,7 +10,7 @@ from fuzzgen.campaign.diff.known_bugs import Fate
 from fuzzgen.campaign.diff.reach import Reach
 from fuzzgen.campaign.diff.summary import Conclusion, Group, Summary
 from fuzzgen.campaign.diff.waivers import key_of_metric, offered_line
-from fuzzgen.latency.rules import Judgement
+from fuzzgen.latency_judge.rules import Judgement
 from fuzzgen.run.passes import describe_changes
 from fuzzgen.targets.identity import Compiler
 from fuzzgen.templating import template

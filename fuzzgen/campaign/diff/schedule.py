@@ -20,7 +20,7 @@ from fuzzgen.campaign.diff.waivers import key_of_failure
 from fuzzgen.campaign.loop import Task, Wait
 from fuzzgen.campaign.sources import NotGenerated, Source
 from fuzzgen.campaign.worker import Copy, Result, Setup, run_case
-from fuzzgen.latency.run import Metric
+from fuzzgen.latency_judge.run import Metric
 from fuzzgen.run.runner import in_sample
 from fuzzgen.store.files import write_text
 from fuzzgen.triage.findings.finding import free_folder, write_finding

@@ -11,8 +11,8 @@ from fuzzgen.campaign.diff.parting import Parting
 from fuzzgen.campaign.diff.reach import Reach
 from fuzzgen.campaign.diff.sides import Identity
 from fuzzgen.campaign.diff.waivers import Waivers, key_of_failure, key_of_metric
-from fuzzgen.latency.rules import Judgement, judge
-from fuzzgen.latency.run import Metric, Run
+from fuzzgen.latency_judge.rules import Judgement, judge
+from fuzzgen.latency_judge.run import Metric, Run
 from fuzzgen.run.passes import count_changes
 from fuzzgen.targets.driver import Harm
 from fuzzgen.triage.checking import Failing

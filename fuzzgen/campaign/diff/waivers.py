@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from fuzzgen.campaign.diff.sides import Pythons, sides_of
-from fuzzgen.latency.run import Metric
+from fuzzgen.latency_judge.run import Metric
 from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.runner import Runner
 from fuzzgen.store.settings import read_settings, settings_file

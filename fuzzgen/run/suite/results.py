@@ -10,7 +10,7 @@ from typing import Any
 
 from fuzzgen import __version__
 from fuzzgen.errors import NothingMeasured
-from fuzzgen.latency.history import RUN_ID, RUNS
+from fuzzgen.latency_judge.history import RUN_ID, RUNS
 from fuzzgen.run.outcome import FAILING, Outcome
 from fuzzgen.run.passes import count_changes, describe_changes
 from fuzzgen.store.files import write_json

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from fuzzgen.cli import main
 from fuzzgen.hardware.bench.table import HEADER
-from fuzzgen.latency.results import read_run
+from fuzzgen.latency_judge.results import read_run
 from tests.hardware.bench.mock_board import Board, add_model
 from tests.mock_server import serving
 
