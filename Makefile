@@ -28,8 +28,9 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# One worker more than CI has cores, since some tests mostly wait.
 unit: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 wheel: $(VENV)/.run
 	bash .ci/check-wheel $(BIN)/python

@@ -14,6 +14,8 @@ from fuzzgen.targets.target import Target
 from fuzzgen.triage.patterns.trigger import Trigger
 
 _DRAWS = 40
+_DRAWS_ALONE = 8
+"""Many features need another one, and for those every such draw is wasted."""
 _ENOUGH = 3
 
 
@@ -43,7 +45,7 @@ class FeatureProbe:
         tiny = {"name": self.feature, "features": features, "shape": "any", "num_kernels": 1, "num_ops_range": (1, 3)}
         entry = Entry.model_validate(tiny)
         found: list[Program] = []
-        for instance in range(_DRAWS):
+        for instance in range(_DRAWS if features == "all" else _DRAWS_ALONE):
             with suppress(InputError):
                 program = generate(entry, instance, target, avoid, focus=[self.feature])
                 if self.feature in program.features:

@@ -38,7 +38,8 @@ def test_an_op_is_lacking_until_a_row_or_a_probe_writes_one_of_its_names():
 
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
-def test_every_feature_has_a_program_that_shows_it(target):
+def test_every_feature_has_a_program_that_shows_it(target, monkeypatch):
+    monkeypatch.setattr("fuzzgen.doctor.features._ENOUGH", 1)
     for probe in feature_probes(target, ()):
         program = probe.program(target)
         assert program and probe.feature in program.features, probe

@@ -86,6 +86,8 @@ def sources(body):
             made |= {merge.name: (merge.then, merge.orelse) for merge in statement.merges}
         elif statement.links:
             made |= {link.name: link.operands for link in statement.links}
+        elif isinstance(statement, Store) and statement.read_back:
+            made[statement.read_back] = (statement.value,)
         elif hasattr(statement, "name"):
             made[statement.name] = statement.operands
     return made

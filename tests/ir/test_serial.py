@@ -111,4 +111,5 @@ def test_no_string_of_a_case_can_become_code(target):
                 continue
             accepted.add(key)
             assert not any(isinstance(node, ast.Name) and node.id == "__import__" for node in ast.walk(tree))
-    assert accepted - {"at"} == {"label", "description"}
+    # A rewrite's place is only compared with names.
+    assert accepted - {"at", "function"} == {"label", "description"}

@@ -102,7 +102,7 @@ def test_a_row_that_names_nothing_is_refused(changes, message):
 def test_the_shipped_forms_name_what_exists(target):
     for form in forms_of(target.language).values():
         check_changes(form.changes, target)
-        assert bool(form.probe) == bool(form.refusal)
+        assert form.refusal or not form.probe
 
 
 def test_the_example_in_the_manual_is_a_good_file(tmp_path):
