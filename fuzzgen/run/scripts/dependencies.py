@@ -11,7 +11,7 @@ from typing import Any
 from fuzzgen.store.files import MEBIBYTE
 
 _WRITING = os.O_WRONLY | os.O_RDWR
-_NOT_FILES = ("/proc", "/sys", "/dev")
+_NOT_FILES = ("/proc", "/sys")
 
 
 def record_reads(log: Path) -> None:

@@ -40,7 +40,8 @@ def test_a_file_runs_again_when_it_or_a_module_that_it_imports_has_changed(captu
     first = captured(model=text, helper="FACTOR = 2.0")
     assert captured() == first
     assert (tmp_path / "runs.txt").read_text() == "x"
-    second = captured(helper="FACTOR = 3.0")
+    # Python keeps its bytecode if a source of the same size is written within the same second.
+    second = captured(helper="FACTOR = 3.00")
     assert "3.0" in read_captured(second.folders[0]).source
     third = captured(model=text.replace("randn", "rand"))
     assert len({first.digest, second.digest, third.digest}) == 3
