@@ -8,7 +8,7 @@ PINNED := --no-compile --constraint constraints.txt
 # Those that are imported must then be compiled only once, and not in each process.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint unit wheel lowest
+.PHONY: run test lint unit wheel lowest docs
 
 run: $(VENV)/.run
 	$(BIN)/fuzzgen emit --config configs/multi.yaml
@@ -34,6 +34,9 @@ unit: $(VENV)/.test
 
 wheel: $(VENV)/.run
 	bash .ci/check-wheel $(BIN)/python
+
+docs: $(VENV)/.run
+	$(BIN)/python docs/make_reference.py
 
 lowest:
 	bash .ci/check-lowest $(LOWEST_PYTHON) $(TESTS)

@@ -1,4 +1,4 @@
-"""The figures of docs/diff.md: the installed compiler against itself, and against each planted change.
+"""For docs/figures.md: the installed compiler against itself, and against each planted change.
 
 python benchmarks/diff.py [--itself COUNT] [--jobs N] [--keep DIR] [CHANGE...]
 """

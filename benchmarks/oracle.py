@@ -1,4 +1,4 @@
-"""The oracle's false alarms and sensitivity. docs/oracle.md defines both. It needs no compiler.
+"""The oracle's false alarms and sensitivity. docs/figures.md defines both. It needs no compiler.
 
 python benchmarks/oracle.py false-alarms --config all --target pl --count 2500
 python benchmarks/oracle.py sensitivity --config all --target pl --count 1000

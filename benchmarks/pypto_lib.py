@@ -1,4 +1,4 @@
-"""The figures of docs/programs.md: `fuzzgen check` on the scripts of pypto-lib.
+"""For docs/figures.md: `fuzzgen check` on the scripts of pypto-lib.
 
 python benchmarks/pypto_lib.py CHECKOUT [SCRIPT...] [--sample N]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/emulator.md: PyPTO's own examples and system tests, on the emulator.
+"""For docs/figures.md: PyPTO's own examples and system tests, on the emulator.
 
 python benchmarks/pypto_tests.py CHECKOUT
 

@@ -1,4 +1,4 @@
-"""Measures how the emulator's time and memory grow with the number of ranks, for docs/ranks.md.
+"""Measures how the emulator's time and memory grow with the number of ranks, for docs/figures.md.
 
 python benchmarks/ranks_scaling.py
 

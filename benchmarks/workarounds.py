@@ -1,4 +1,4 @@
-"""The figures of docs/blame.md: `fuzzgen check` on the shipped reproducers of wrong code, as plain scripts.
+"""For docs/figures.md: `fuzzgen check` on the shipped reproducers of wrong code, as plain scripts.
 
 python benchmarks/workarounds.py [BUG...] [--count N] [--first N]
 

@@ -69,4 +69,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
-    """A compiler fuzzer for PyPTO that needs no NPU."""
+    """A compiler fuzzer for PyPTO that needs no NPU.
+
+    Every command exits with 2 for bad usage or input, and with 130 if a signal such as Ctrl-C stops it.
+    """

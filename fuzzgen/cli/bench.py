@@ -46,7 +46,10 @@ def command(
     profile: Path | None,
     show_profile: bool,
 ) -> None:
-    """Time every quantisation of every model in a folder on a board."""
+    """Time every quantisation of every model in a folder on a board.
+
+    Exit status: 0 if every model was timed, 1 if one failed, and 3 if the board could not be reached at the start.
+    """
     if show_profile:
         click.echo(DEFAULT.read_text(encoding="utf-8"), nl=False)
         return

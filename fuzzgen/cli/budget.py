@@ -27,7 +27,7 @@ def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float 
 
 
 def time(default: str) -> Callable[[Command], Command]:
-    text = f"Such as 90s, 10m or 2h.  [default: {default}]"
+    text = f"How long to run cases, such as 90s, 10m or 2h.  [default: {default}]"
     return click.option("--time", "seconds", callback=_duration, metavar="T", help=text)
 
 
@@ -50,6 +50,8 @@ def check_programs(programs: bool, paths: Sequence[Path]) -> None:
             raise click.UsageError(f"{option.opts[0]} is for generated cases, so it does not go with --programs.")
 
 
-config = click.option("--config", "config_name", default="all", show_default=True, metavar="FILE")
-count = click.option("--count", type=click.IntRange(1), help="Stop after this many programs instead.")
+config = click.option(
+    "--config", "config_name", default="all", show_default=True, metavar="FILE", help="A file, or `multi` or `all`."
+)
+count = click.option("--count", type=click.IntRange(1), help="Stop after this many programs, or at --time if given.")
 passes = click.option("--pass", "passes", multiple=True, metavar="NAME", help="Aim at programs that this pass changes.")

@@ -47,7 +47,11 @@ from fuzzgen.triage.workarounds import with_workaround
 def command(
     request: CheckRequest, search: float, form: str, timeout: float, platform: str | None, devices: tuple[int, ...]
 ) -> None:
-    """Run a hand-written program or script with no NPU, and say whose fault a failure is."""
+    """Run a hand-written program or script with no NPU, and say whose fault a failure is.
+
+    Exit status: 0 for a pass, 1 for a failure, 2 if the file fails before it reaches the compiler, and 3 for
+    `inconclusive`: something is not supported, or an output has no reference.
+    """
     if request.trace:
         check_writable(request.trace)
     if request.keep:

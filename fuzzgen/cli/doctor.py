@@ -31,7 +31,7 @@ _ALWAYS_SHOWN = (State.TAKEN, State.DRIFTED, State.FIXED)
 _DETAIL_SHOWN = 240
 _TEACHING = (
     f"To teach fuzzgen the rest, add a row to {NAME}: a new name under [dialect.names], an op's new text under\n"
-    "[dialect.ops], or a new word of emitted code under [dialect.emitted]. docs/dialects.md has examples."
+    "[dialect.ops], or a new word of emitted code under [dialect.emitted]. See docs/guide/dialects.md."
 )
 
 
@@ -42,7 +42,11 @@ _TEACHING = (
 @options.jobs
 @options.timeout
 def command(quick: bool, strict: bool, adapt: bool, jobs: int | None, timeout: float) -> None:
-    """Say what is installed and what can run."""
+    """Say what is installed and what can run.
+
+    Exit status: 0 if cases can run and nothing has drifted. 1 if a name is gone, or an op or a feature is refused or
+    emits unknown code, unless fuzzgen.toml turns it off. 3 for no compiler, a missing tool or a failed self-test.
+    """
     if adapt and (quick or strict):
         raise click.UsageError("--adapt takes neither --quick nor --strict.")
     target = installed()

@@ -22,7 +22,9 @@ from fuzzgen.triage.known.files import LOCAL_FILE, load_known
 
 @click.command()
 @click.option("--config", "config_name", required=True, metavar="FILE", help="A file, or `multi` or `all`.")
-@click.option("--out", type=click.Path(path_type=Path), default="generated", show_default=True)
+@click.option(
+    "--out", type=click.Path(path_type=Path), default="generated", show_default=True, help="It gets the modules."
+)
 @options.target
 @options.seed
 @budget.passes

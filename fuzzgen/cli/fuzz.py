@@ -40,7 +40,13 @@ _DEFAULT_SECONDS = 600.0
 @budget.passes
 @budget.programs
 @options.jobs
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="campaign", show_default=True)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="campaign",
+    show_default=True,
+    help="The campaign's folder.",
+)
 @options.no_known
 @options.target
 @options.timeout
@@ -80,7 +86,12 @@ def command(
     form: str,
     junit: Path | None,
 ) -> None:
-    """Run a campaign that finds, reduces and de-duplicates bugs. The same command goes on after a stop."""
+    """Run a campaign that finds, reduces and de-duplicates bugs. The same command goes on after a stop.
+
+    Exit status: 0 if every finding is fixed, is in known_bugs.json or is no news. 1 if one is none of those, or a
+    failure still waits to be reduced. 3 for no compiler, a fault of the machine or a lost cluster, or if half of this
+    run's cases could not be checked.
+    """
     budget.check_programs(programs, paths)
     compiler = choose(target)
     config = load_config(config_name, compiler).reseeded(seed).aimed_at(passes)

@@ -21,7 +21,7 @@ _REPORTS = {"text": report.as_text, "markdown": report.as_markdown, "json": json
 
 @click.command("judge")
 @click.option("--old", multiple=True, type=_PATH, help="Results before the change, or a folder of them.")
-@click.option("--new", multiple=True, type=_PATH, help="Results after it. Repeat either for more runs.")
+@click.option("--new", multiple=True, type=_PATH, help="Results after it. Each file is one run.")
 @click.option("--rule", type=click.Choice(RULES, case_sensitive=False), default="auto", show_default=True)
 @click.option("--threshold", default=THRESHOLD, show_default=True, help="A case is slow below this speedup.")
 @click.option(

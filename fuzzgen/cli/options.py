@@ -48,7 +48,7 @@ target = click.option(
     show_default=True,
     help=f"auto is the installed compiler, or {DEFAULT.name} if there is none.",
 )
-platform = click.option("--platform", type=click.Choice(PLATFORMS), help="A simulator or device to run on.")
+platform = click.option("--platform", type=click.Choice(PLATFORMS), help="On pl: a simulator or device to run on.")
 device = click.option(
     "--device",
     "devices",

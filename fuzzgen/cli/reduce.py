@@ -69,12 +69,21 @@ def _failing_file(request: CheckRequest, settings: Options) -> Failing:
 
 @click.command()
 @hand_written.file_and_options
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="findings", show_default=True)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="findings",
+    show_default=True,
+    help="It gets the finding.",
+)
 @options.timeout
 @options.platform
 @options.device
 def command(request: CheckRequest, out: Path, timeout: float, platform: str | None, devices: tuple[int, ...]) -> None:
-    """Shrink a failure into a finding. FILE is a case's JSON, a generated module, or a hand-written program."""
+    """Shrink a failure into a finding. FILE is a case's JSON, a generated module, or a hand-written program.
+
+    Exit status: 3 if the file passes, or if its source, its inputs or its golden is at fault.
+    """
     every_check = Options(timeout, latency=True, locate=False, full_checks=True, platform=platform, devices=devices)
     if _is_hand_written(request.path):
         failing = _failing_file(request, every_check)

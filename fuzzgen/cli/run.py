@@ -29,7 +29,7 @@ from fuzzgen.triage.known.files import load_known
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @options.jobs
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Instead of runs/<id>/results.json.")
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Instead of runs/ID/results.json.")
 @options.timeout
 @click.option("--no-latency", is_flag=True, help="Check values only.")
 @options.no_known
@@ -49,7 +49,11 @@ def command(
     host: str | None,
     token_file: Path | None,
 ) -> None:
-    """Run generated modules on the compiler."""
+    """Run generated modules on the compiler.
+
+    Exit status: 0 if no case failed, 1 if one failed or gave `error`, and 3 if nothing was measured: no compiler, a
+    failed self-test, a fault of the machine, or only `inconclusive` cases.
+    """
     modules, target = find_modules(paths)
     files = list(modules.values())
     settings = Options(timeout, not no_latency, platform=platform, devices=devices)

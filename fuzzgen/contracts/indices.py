@@ -104,7 +104,8 @@ class ExpertSlots(Rule):
 class ExpertsOf(Rule):
     """The expert ids for the map that `ExpertSlots` draws from an equally seeded generator.
 
-    In shape (R, K), id [i, k] belongs to entry i*K + k of the map, or to entry k*R + i if `transposed`.
+    In shape (R, K), id [i, k] belongs to entry `i*K + k` of the map, or to entry `k*R + i` if `transposed`.
+    A dropped entry gets any valid id. `check` does not see the map, so it only tests that some map fits the ids.
     """
 
     experts: int

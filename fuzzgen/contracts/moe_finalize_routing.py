@@ -22,9 +22,15 @@ def moe_finalize_routing(
     expert_for_source_row: Tensor | None = None,
     drop_pad_mode: int = 0,
 ) -> Tensor:
-    """out[i] = skip1[i] + skip2[i] + sum over k of scales[i, k] * (X[map[p]] + bias[expert[i, k]]).
+    """`out[i] = skip1[i] + skip2[i] + sum over k of scales[i, k] * (X[map[p]] + bias[expert[i, k]])`.
 
-    p is k*R + i in modes 0 and 1, and i*K + k in modes 2 and 3. A map entry of -1 drops its whole term.
+    X is the first argument, and the map of `R*K` entries is the second. The skips are (R, H), `bias` is (E, H), and
+    `scales` and the experts are (R, K). K is 1 without `scales`. p is `k*R + i` in modes 0 and 1, and `i*K + k` in
+    modes 2 and 3. In modes 0 and 2, X is `(R*K, H)` and the map is a `Permutation`. In modes 1 and 3, X is (E, C, H),
+    which is read flat, and the map keeps `ExpertSlots`.
+
+    An entry of -1 drops its whole term, and any other entry outside X raises `ValueError`. An expert id outside [0, E)
+    means no bias. Half precision accumulates in FP32.
     """
     if drop_pad_mode not in range(4):
         raise ValueError(f"drop_pad_mode is {drop_pad_mode!r}, not 0, 1, 2 or 3")
@@ -61,9 +67,10 @@ def get_input(
     drop_pad_mode: int = 0,
     **_attributes: object,
 ) -> list[Tensor | None]:
-    """Returns the seven tensors.
+    """Returns the seven tensors, with each entry of the map that is not -1 redrawn as a distinct row of X.
 
-    Each entry of the map that is not -1 is redrawn as a distinct row, if X has enough rows.
+    The draw is the same on every call. It does not keep a row inside its expert's block. If X has too few rows, the map
+    is returned unchanged.
     """
     row_map = expanded_src_to_dst_row
     live = row_map != DROPPED

@@ -9,7 +9,9 @@ def moe_re_routing(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Reorders blocks of tokens from (rank, expert) to (expert, rank).
 
-    Returns the tokens, their scales (zeros if there are none), the gather index and each expert's count.
+    The tokens are (A, H), the counts are (N, E) and keep `Counts(A)`, and the scales are (A). It returns the tokens,
+    their scales (FP32 zeros if there are none), the int32 gather index and each expert's count. The counts `[[2, 1],
+    [1, 3]]` give the index `[0, 1, 3, 2, 4, 5, 6]` and the totals `[3, 4]`.
     """
     counts = expert_token_num_per_rank
     if int(counts.sum()) != len(tokens) or bool((counts < 0).any()):
@@ -31,7 +33,10 @@ def get_input(
     per_token_scales: Tensor | None = None,
     **_attributes: object,
 ) -> list[Tensor | None]:
-    """Returns the three tensors, with the tokens spread evenly over the counts and the remainder in the last."""
+    """Returns the three tensors, with the tokens spread evenly over the counts and the remainder in the last.
+
+    It raises `ValueError` if there are fewer tokens than counts.
+    """
     cells = expert_token_num_per_rank.numel()
     if not 0 < cells <= len(tokens):
         raise ValueError(

@@ -53,16 +53,38 @@ class Place(NamedTuple):
 
 class FaultKind(str, Enum):
     UNWRITTEN = "unwritten value"
+    """A value that nothing wrote is in an output, or decides a branch or an address. The line is the one that first
+    read it. A used scratch tile on a2a3 has no value, and nor has an element gathered from out of range.
+    """
     OUT_OF_BOUNDS = "out of bounds"
+    """An access leaves its tile, on-chip memory, tensor view, array, queue slot or window buffer."""
     OVERLAP = "overlap"
+    """An instruction overwrites an element before it reads it, or cannot work in place and has operands that overlap.
+    """
     WRITE_TO_INPUT = "write to input"
+    """A store goes to a plain input of the orchestration function, or to a task's `add_input` tensor that is not the
+    scratch of an `mgather`. A program that marks no parameter `Out` or `InOut` may write to any.
+    """
     SCOPE = "scope"
+    """A name is used outside its scope or defined twice, or a created tensor is used after its runtime scope. On a
+    device the last shows only once the runtime reuses its heap ring, of 256 MiB by default.
+    """
     TYPE = "type"
+    """A name is used with two types, operands disagree in type, or a task's arguments do not fit its kernel."""
     RACE = "race"
+    """Two tasks, blocks, cores or ranks touch the same element, one of them writes, and nothing orders them."""
     SYNCHRONISATION = "synchronisation"
+    """In the assembler's IR, a flag or a barrier between the pipes of one core is missing or unpaired."""
     ENDLESS_LOOP = "endless loop"
+    """A `while` cannot change its condition or passes 100,000 iterations, a `for` does not count upwards, or cores or
+    ranks are in deadlock.
+    """
     BROKEN_RULE = "broken rule"
+    """Another rule of the ISA or the runtime is broken. Examples are an integer division by zero, an operand that is
+    valid less far than the result, and a task with more than 32 tensors or 16 scalars.
+    """
     ASSEMBLER_RULE = "assembler rule"
+    """The assembler, or a static assertion of the ISA's headers, would refuse the kernel."""
 
     def __str__(self) -> str:
         return self.value

@@ -86,7 +86,7 @@ class Row:
     """One row of a target's spelling table: how an op is written, and what it accepts there."""
 
     text: str
-    """An expression, or statements that bind `{out}`. docs/extending.md lists the placeholders."""
+    """An expression, or statements that bind `{out}`. docs/guide/own-ops.md lists the placeholders."""
     dtypes: frozenset[DType]
     """Of the first operand, or of the result if there is none."""
     ranks: tuple[int, ...] = (1, 2, 3, 4)

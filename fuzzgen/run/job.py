@@ -30,7 +30,7 @@ class Job:
 
     name: str
     source: str
-    """A Python module that defines the program. Each target's page in docs/ says under which names."""
+    """A Python module that defines the program. Each target's driver looks for it under fixed names."""
     arguments: Callable[[Load], Arguments]
     """The values before the run."""
     reference: Callable[[Load, Arguments], Reference]

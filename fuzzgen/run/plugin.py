@@ -49,7 +49,7 @@ def _is_damaged(path: Path) -> bool:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("fuzzgen")
-    group.addoption("--fuzz-results", type=Path, metavar="FILE", help="instead of runs/<id>/results.json")
+    group.addoption("--fuzz-results", type=Path, metavar="FILE", help="instead of runs/ID/results.json")
     group.addoption("--fuzz-no-latency", action="store_true", help="check values only")
     group.addoption("--fuzz-no-known", action="store_true", help="let known bugs fail")
     group.addoption("--fuzz-timeout", type=seconds, metavar="S", help="seconds for each step of a case (120)")

@@ -23,17 +23,28 @@ _Name = Annotated[str, Field(pattern=r"^[\w.%-]{1,200}$")]
 
 
 class Changes(BaseModel):
-    """How a compiler differs from the one that fuzzgen was written for. docs/dialects.md explains each key."""
+    """How a compiler differs from the one that fuzzgen was written for. In each row, fuzzgen's word is the key."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
     names: dict[str, _Name] = {}
+    """A dotted name, a keyword, or a string that a keyword takes. A namespace takes its members with it."""
     order: dict[_Name, list[_Name]] = {}
+    """A function's positional parameters in their new order, by fuzzgen's names for them."""
     ops: dict[_Name, str] = {}
+    """The whole text of an op, with placeholders. On `pl` the key starts with `tile.` or `tensor.`."""
     emitted: dict[_Name, _Name] = {}
+    """On `pl`: an instruction, a type, an attribute or its value, or a C++ name. If the new word also has an old
+    meaning, both are tried.
+    """
     harmless: list[_Name] = []
+    """On `pl`: attributes, and fields of a tile's type, that change no value."""
     with_scratch: list[_Name] = []
+    """On `pl`: instructions that may take a scratch tile as one more `ins` operand. On a2a3 the tile has no value
+    afterwards.
+    """
     off: list[str] = []
+    """What is not to be generated: a word as in `names`, `op KEY` or `feature NAME`."""
 
     def __or__(self, other: "Changes") -> "Changes":
         """Where both have a row for one key, the other's counts."""
@@ -53,7 +64,7 @@ class Settings(BaseModel):
     format: Literal[1] = 1
     dialect: Changes = Changes()
     accepted: dict[str, str] = {}
-    """It has each difference that `diff` is to accept, with the reason. docs/diff.md explains the keys."""
+    """It has each difference that `diff` is to accept, with the reason. docs/guide/diff.md explains the keys."""
 
 
 def settings_file(package: Iterable[Path]) -> Path | None:

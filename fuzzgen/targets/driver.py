@@ -14,21 +14,32 @@ from fuzzgen.targets.tensors import Arguments, Tensors
 
 class Verdict(str, Enum):
     PASS = "pass"
+    """Every output agrees with the golden, and no input changed."""
     MISMATCH = "mismatch"
+    """Values are wrong, an input changed, or the emitted code has a fault."""
     CRASH = "crash"
+    """The compiler died, ran out of memory, raised an internal error or failed its own checks."""
     TIMEOUT = "timeout"
+    """A step gave no answer in time."""
     REJECTED = "rejected"
+    """The compiler refused a program that fuzzgen's rules call valid."""
     KNOWN = "known"
+    """A known bug caused a mismatch, a crash, a timeout or a refusal. Under pytest it is xfailed."""
     INCONCLUSIVE = "inconclusive"
+    """The case could not be checked. This never counts as a pass. Under pytest it is skipped."""
     ERROR = "error"
+    """fuzzgen is at fault, or an edited golden is."""
 
 
 class Harm(str, Enum):
     """What a failure does to a user, the worst first."""
 
     WRONG_CODE = "wrong_code"
+    """The program compiles, and computes something else."""
     DOES_NOT_BUILD = "does_not_build"
+    """The assembler or the C++ compiler would refuse the emitted code."""
     REFUSAL_OR_CRASH = "refusal_or_crash"
+    """The compiler refuses a valid program, or dies."""
     POOR_REFUSAL = "poor_refusal"
     """The program breaks a rule, and the compiler neither refuses it clearly nor compiles it right."""
     OPTIONAL_CHECK = "optional_check"

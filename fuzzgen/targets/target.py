@@ -58,7 +58,7 @@ class Target:
     full_checks_every: int
     """One passing case in this many gets the full checks too."""
     spellings: int
-    """A campaign compiles each case in up to so many ways. docs/rewrites.md says what more of them cost."""
+    """A campaign compiles each case in up to so many ways. docs/figures.md says what more of them cost."""
     measures: bool
     """Its latency costs a step of its own even without a platform."""
     platforms: tuple[str, ...] = ()

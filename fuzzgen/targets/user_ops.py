@@ -1,4 +1,4 @@
-"""Adds the ops that users define in files of their own. docs/extending.md describes such a file."""
+"""Adds the ops that users define in files of their own. docs/guide/own-ops.md describes such a file."""
 
 import os
 import re
@@ -81,7 +81,7 @@ def _check_row(op_name: str, row: object) -> None:
 def check_placeholders(op_name: str, text: str) -> None:
     for _, field, _, _ in Formatter().parse(text):
         if field is not None and field.partition("[")[0] not in PLACEHOLDERS:
-            raise ValueError(f"{op_name}: there is no placeholder {{{field}}}. See docs/extending.md.")
+            raise ValueError(f"{op_name}: there is no placeholder {{{field}}}. See docs/guide/own-ops.md.")
 
 
 def _tables_at(place: str, targets: Mapping[str, Target]) -> list[MutableMapping[str, Row]]:

@@ -12,7 +12,7 @@ from fuzzgen.targets.registry import TARGETS
 from tests.paths import ROOT
 from tests.test_docs import examples
 
-EXAMPLE = next(text for text in examples("extending.md", "python") if "ROWS" in text)
+EXAMPLE = next(text for text in examples("guide/own-ops.md", "python") if "ROWS" in text)
 
 
 def emit(folder, variable):

@@ -12,7 +12,7 @@ FOCUS_WEIGHT = 3.0
 
 @dataclass(frozen=True)
 class Settings:
-    """The config keys that generators ask for. docs/config.md describes them."""
+    """The config keys that generators ask for. docs/reference/keys.md describes them."""
 
     tensor_init_type: str = "random"
     exact: bool = False

@@ -84,38 +84,82 @@ Init = Literal["constant", "random", "normal", "range", "ones", "zeros"]
 
 
 class Entry(BaseModel):
-    """docs/config.md describes each key."""
+    """One entry of a config. The manual's table of keys is made from these docstrings."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     name: str = Field(min_length=1, max_length=200)
+    """It starts the names of the entry's cases, and seeds them. It is unique in the file."""
     description: str = Field("", max_length=2000)
+    """It is copied into each module as text."""
     seed: Whole = Field(0, ge=0, le=MAX_SEED)
+    """`--seed` overrides it."""
     num_instances: Whole = Field(1, ge=1, le=MAX_CASES)
+    """The number of cases. `--count` sets the total instead, and the entries take turns."""
     mode: Annotated[str, _named("sequential", "branching", "mixed")] = "sequential"
+    """`sequential`: each kernel feeds the next. `branching`: kernels share inputs, and merge kernels join their
+    results. `mixed`: a random graph, which has both a fork and a chain from three kernels on.
+    """
     num_kernels: Annotated[Span, _within(MAX_KERNELS)] = (3, 3)
+    """A number or `[low, high]`, up to 16. Merge kernels, and those that a feature needs, come on top."""
     num_ops_range: Annotated[Span, _within(MAX_OPS)] = (3, 7)
+    """Ops in a kernel: a number or `[low, high]`, up to 500. Ops that repair a domain or complete a feature come on
+    top. `num_ops` is an alias.
+    """
     shape: ValidShape | None = (128, 128)
-    """None, written `any`, draws a small shape for each case."""
+    """The shape of the inputs, with one to four extents. `any` draws a small shape for each case."""
     input_shapes_list: tuple[Annotated[tuple[ValidShape, ...], Field(min_length=1, max_length=8)], ...] = ()
+    """For each kernel, the shapes of its one to eight inputs. Kernels past the end use `shape`. An input that another
+    kernel feeds has that kernel's shape.
+    """
     tensor_init_type: Annotated[Init, _named(*get_args(Init))] = "random"
+    """`random` and `normal`: standard normal. `range`: uniform in [0, 1). `constant`: input i is 2 + 0.5 i. Or `ones`
+    or `zeros`. Drawn integers, and all drawn inputs under `exact`, are from -8 to 8, or from 0 with `range`. Index
+    tensors always follow their contracts.
+    """
     numerics: Annotated[str, _named("derived", "exact")] = "derived"
+    """`exact` uses only small integers, powers of two and exact ops, and compares with no tolerance."""
     atol: Real | None = None
+    """With this or `rtol`, an element may be off by `atol + rtol * abs(expected)`, and a missing one is 0. Cases are
+    drawn again until a correct compiler must meet that, if any can be.
+    """
     rtol: Real | None = None
+    """Without this and `atol`, each element has a derived tolerance."""
     enable_advanced_ops: bool = False
+    """Every case may use reductions, broadcasts and matmul."""
     enable_for_loop: bool = False
+    """Every case may use loops that carry values."""
     for_loop_probability: Probability = 0.6
+    """The chance that a block of two or more ops gets such a loop."""
     max_for_loop_iterations: Whole = Field(4, ge=1, le=64)
+    """The most iterations of such a loop. Loops over the tiles of a tensor take as many as they need."""
     enable_if_else: bool = False
+    """Every case may branch on a loop index or on runtime data."""
     if_else_probability: Probability = 0.6
+    """The chance that a block of two or more ops gets a branch."""
     max_depth: Whole = Field(2, ge=1, le=4)
+    """How deep those loops and branches nest."""
     depth_decay: Probability = 0.5
+    """It multiplies both chances at each level."""
     features: Annotated[frozenset[str], BeforeValidator(features_on)] = frozenset()
+    """Features, groups or `all`: a name, a list, or a mapping to `true` and `false` that is applied in order. Each case
+    draws up to 24 of those that are on. Those that are on by their own names take turns. Others may show as a side
+    effect, since a swap needs a loop.
+    """
     ops: Annotated[Choice, BeforeValidator(choice_of_ops)] = Choice()
+    """Written like `features`. Each case has one of the ops that are on, in turn, even if it is the trigger of a known
+    bug. The features and the back end that it needs are switched on. No case has an op that is `false`.
+    """
     dtypes: Annotated[Choice, BeforeValidator(choice_of_dtypes)] = Choice()
+    """Written like `features`, with `fp32`, `fp16`, `bf16`, `int8`, `int16`, `int32` and `int64`. Each case's inputs
+    have one that is on, and the next is taken after each round of `ops`. No tile has one that is `false`.
+    """
     backend: Annotated[str, _named("any", *_BACKENDS)] = "any"
+    """On `pl`: `a2a3` or `a5`. `any` draws one for each case. `cann` ignores it."""
     planner: Annotated[str, _named("any", *_PLANNERS)] = "any"
+    """On `pl`, the memory planner: `pypto`, `dsa_rp` or `ptoas`. `any` draws one for each case. `cann` ignores it."""
     passes: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    """On `pl`, a pass or a list of passes to aim at. `--pass` overrides it."""
 
     _named_features: tuple[str, ...] = PrivateAttr(())
 

@@ -49,7 +49,7 @@ def _switches(value: Any, kind: str, names: Collection[str]) -> Iterator[tuple[s
     for key, switch in as_switches(value).items():
         name = str(key).lower()
         if name not in names:
-            raise ValueError(f"there is no {kind} {key!r:.40}.{did_you_mean(name, names)} See docs/config.md.")
+            raise ValueError(f"there is no {kind} {key!r:.40}.{did_you_mean(name, names)} docs/reference/ lists them.")
         if not isinstance(switch, bool):
             raise ValueError(f"{name} takes true or false")
         yield name, switch

@@ -82,15 +82,18 @@ def _enclosed(site: Site, random: Random, head: str) -> Source | None:
 
 
 def loop_of_one_iteration(site: Site, random: Random) -> Source | None:
+    """Statements go into a loop that runs once."""
     index = site.source.fresh_name("fuzz", random)
     return _enclosed(site, random, f"for {index} in pl.range({random.choice([ONE, ONE, '1'])}):")
 
 
 def branch_always_taken(site: Site, random: Random) -> Source | None:
+    """Statements go into an `if` that always holds."""
     return _enclosed(site, random, f"if {ONE} > 0:")
 
 
 def branch_never_taken(site: Site, random: Random, with_extra_value: bool = False) -> Source | None:
+    """An `if` that never holds would overwrite a tile."""
     source, statement = site.source, site.statement
     name, value = flow.assignment(statement) or ("", None)
     found = _VECTOR_TYPE.fullmatch(site.function.types.get(name, ""))
@@ -108,6 +111,7 @@ def branch_never_taken(site: Site, random: Random, with_extra_value: bool = Fals
 
 
 def extra_live_value(site: Site, random: Random) -> Source | None:
+    """A new tile stays alive for a branch that is never taken, which moves the memory plan."""
     return branch_never_taken(site, random, with_extra_value=True)
 
 
@@ -155,6 +159,7 @@ def later_read(site: Site, random: Random) -> Source | None:
 
 
 def other_kind_of_loop(site: Site, random: Random) -> Source | None:
+    """`pl.range`, `pl.unroll` and `pl.pipeline` replace each other."""
     source, loop = site.source, site.statement
     if not (isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call)):
         return None
@@ -178,6 +183,7 @@ def _with_setting(site: Site, name: str, value: str) -> Source | None:
 
 
 def other_planner(site: Site, random: Random) -> Source | None:
+    """The program is compiled with another memory planner."""
     # The PTOAS planner refuses most allocations that a program declares (PyPTO's 00-python_syntax.md).
     if "pl.MemRef(" in site.source.text:
         return None
@@ -185,5 +191,6 @@ def other_planner(site: Site, random: Random) -> Source | None:
 
 
 def other_option(site: Site, random: Random) -> Source | None:
+    """The program is compiled with an optional pass."""
     option = random.choice(("enable_pypto_l0c_double_buffer", "analyze_auto_scopes_for_deps"))
     return _with_setting(site, "OPTIONS", repr((option,)))

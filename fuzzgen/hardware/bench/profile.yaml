@@ -3,6 +3,7 @@
 format: 1
 
 # Called with [<name>] before a model is loaded. null: the board needs no such call.
+# An error from it fails the row only if a model is known to be loaded.
 delete_method: delete_model
 
 # The params of the inference call. $inputs stands for all the inputs, one list item each.

@@ -1,4 +1,4 @@
-"""What `fuzzgen serve` and `fuzzgen run --host` agree on. docs/serve.md describes the messages."""
+"""What `fuzzgen serve` and `fuzzgen run --host` agree on. docs/formats.md describes the messages."""
 
 import os
 import re

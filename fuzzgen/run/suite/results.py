@@ -1,4 +1,4 @@
-"""A run's outcomes, and its results file: TileLang's form with our additions. docs/judge.md describes it."""
+"""A run's outcomes, and its results file: TileLang's form with our additions. docs/formats.md describes it."""
 
 import statistics
 from collections import Counter

@@ -1,1 +1,1 @@
-"""How the installed compiler differs from the one that fuzzgen was written for. docs/dialects.md has the design."""
+"""How the installed compiler differs from the one that fuzzgen was written for. See docs/guide/dialects.md."""

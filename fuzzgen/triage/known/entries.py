@@ -1,4 +1,4 @@
-"""One known bug, and the set of them that applies to a run. docs/known-bugs.md has the format."""
+"""One known bug, and the set of them that applies to a run. docs/guide/known-bugs.md has the format."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -24,18 +24,29 @@ class KnownBug(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     id: BugId
+    """It has letters, digits, `-` and `_`. A local entry overrides a shipped one with the same id."""
     title: str
+    """It says in one line what goes wrong."""
     kind: Literal["bug", "checker_limit", "compiler_limit"] = "bug"
+    """It is `bug`, `checker_limit` if the checker cannot check the program, or `compiler_limit` if a rule of the
+    compiler forbids it. A failure that a limit causes is `inconclusive`, even with `--no-known`.
+    """
     harm: Harm | None = None
+    """It is what the bug does to a user."""
     target: str
+    """It is `pl` or `cann`."""
     compiler: str
-    """It is the version on which the bug was seen."""
+    """It is the version on which the bug was seen. The entry applies to every version."""
     triggers: tuple[Annotated[list[Pattern], Field(min_length=1)], ...] = ()
-    """Without any, the entry stands only for the finding that has its id."""
+    """Each is a list of patterns, which one kernel must all match. Without any, the entry stands only for the finding
+    that has its id.
+    """
     failures: tuple[re.Pattern[str], ...] = Field(min_length=1)
-    """They are searched for in `verdict: symptom`."""
+    """These regular expressions are searched for in `verdict: symptom`."""
     stages: tuple[str, ...] = ()
-    """These are the first bad stages that it has been seen with, the usual one first."""
+    """These are the first bad stages that it has been seen with, the usual one first. The stage of its reproducer on
+    the installed compiler counts too.
+    """
     place: str = ""
     """It is the `file:line` or the function in the compiler's source that is at fault."""
     cause: BugId | None = None
@@ -43,15 +54,19 @@ class KnownBug(BaseModel):
     is_common: bool = True
     """It is false if people would hardly write such a program."""
     workaround: str = ""
+    """It says what a kernel author can write instead."""
     evidence: str = ""
+    """It shows whose fault the failure is."""
     confirmed_by: tuple[Confirmation, ...] = ()
+    """It has any of `source`, `assembler`, `headers`, `simulator` and `device`."""
     issue: str = Field(default="", pattern=r"^(https?://[^\s<>()\"]+)?$")
+    """It is a link to the compiler's tracker."""
     steer: bool = True
-    """It is false where the trigger is much wider than the bug, so that avoiding it would cost more than it saves."""
+    """It is false to suppress the failure without avoiding the trigger, where that is much wider than the bug."""
     enabled: bool = True
     """It is false in a local entry that turns off a shipped one."""
     case: dict[str, Any] | str | None = None
-    """It is a reproducer, or the path of one."""
+    """It is a reproducer's JSON, or its path from the file's folder."""
 
     @model_validator(mode="after")
     def _means_something(self) -> "KnownBug":

@@ -1,1 +1,1 @@
-"""The pattern language, in which the trigger of a bug is written as JSON. docs/patterns.md describes it."""
+"""The pattern language, in which the trigger of a bug is written as JSON. docs/guide/triggers.md describes it."""

@@ -29,7 +29,7 @@ class _Features:
 
 def _kernel_keys(target: Target) -> dict[str, Key]:
     return {
-        "feature": Key("Each of its [features](features.md)", _Features, FEATURES, many=True),
+        "feature": Key("Each of its features", _Features, FEATURES, many=True),
         "backend": Key("The case's back end", lambda facts, _: facts.case.backend, target.limits),
         "planner": Key("The case's memory planner", lambda facts, _: facts.case.planner, target.planners),
         "style": Key(

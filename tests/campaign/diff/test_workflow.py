@@ -1,4 +1,4 @@
-"""The action and the workflows of docs/ci.md."""
+"""The action and the workflows of docs/guide/ci.md."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from tests.run.projects import COMPILER, needs_compiler
 from tests.test_docs import PAGES, ROOT, examples
 
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")
-PULL_REQUEST, NIGHTLY = (YAML(typ="safe").load(text) for text in examples("ci.md", "yaml"))
+PULL_REQUEST, NIGHTLY = (YAML(typ="safe").load(text) for text in examples("guide/ci.md", "yaml"))
 INSTALL = """#!/bin/sh
 mkdir -p $2/bin
 cp $1/python $2/bin/python
@@ -107,7 +107,7 @@ def test_the_nightly_job_gives_fuzz_its_baseline_and_keeps_its_status():
 
 
 def test_every_input_is_described():
-    assert all(f"`{name}`" in PAGES[ROOT / "docs" / "ci.md"] for name in ACTION["inputs"])
+    assert all(f"`{name}`" in PAGES[ROOT / "docs/guide/ci.md"] for name in ACTION["inputs"])
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
@@ -116,7 +116,7 @@ def test_actionlint_takes_the_workflows_and_the_steps_of_the_action():
     shutil.copy(ROOT / "action.yml", ".")
     folder = Path(".github/workflows")
     folder.mkdir(parents=True)
-    for number, text in enumerate(examples("ci.md", "yaml")):
+    for number, text in enumerate(examples("guide/ci.md", "yaml")):
         (folder / f"{number}.yml").write_text(text.replace("OWNER/fuzzgen@COMMIT", "./"))
     # It does not read the steps of an action, so they become those of a workflow with the same inputs.
     call = {"workflow_call": {"inputs": {name: {"type": "string"} for name in ACTION["inputs"]}}}

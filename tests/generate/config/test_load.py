@@ -8,12 +8,11 @@ import pytest
 
 from fuzzgen.errors import InputError
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.features.registry import GROUPS
 from fuzzgen.targets.registry import TARGETS
 from tests.paths import ROOT
 
-MANUAL = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/reference/keys.md").read_text(encoding="utf-8").partition("## fuzzgen.toml")[0]
 
 
 @pytest.fixture
@@ -171,19 +170,10 @@ def test_entries_take_turns_and_each_gets_its_instances(load):
     assert Counter(name for name, _ in places) == {"a": 6, "b": 2, "c": 4}
 
 
-def test_the_manual_has_a_row_for_each_key_and_for_nothing_else():
-    assert sorted(re.findall(r"^\| `(\w+)` \|", MANUAL, re.MULTILINE)) == sorted(Entry.model_fields)
-
-
 def test_the_manual_states_the_real_defaults(load):
     defaults = re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", MANUAL, re.MULTILINE)
     assert len(defaults) > 15
     assert load("name: a\n" + "\n".join(map(": ".join, defaults))) == load("name: a")
-
-
-def test_the_examples_of_the_manual_load(load):
-    examples = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
-    assert examples and all(load(example).count for example in examples)
 
 
 def test_a_platform_leaves_only_the_entries_for_its_back_end(load):

@@ -1,6 +1,5 @@
 """What holds for every feature, so that a new one cannot be left half done."""
 
-import re
 from itertools import product
 
 import pytest
@@ -13,9 +12,7 @@ from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.ir.walk import walk
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import doubling
-from tests.paths import ROOT
 
-PAGE = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
 SUPPORTED = [(target.name, name) for target in TARGETS.values() for name in sorted(target.features)]
 
 
@@ -59,13 +56,3 @@ def test_every_kind_of_statement_that_a_target_has_is_generated(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_plainest_program_has_no_feature(target):
     assert validate(doubling(target=target)).features == []
-
-
-def test_the_manual_lists_each_feature_with_its_group_description_and_targets():
-    listed = set()
-    for group, table in re.findall(r"^## `(\w+)`\n(.*?)(?=^## |\Z)", PAGE, re.DOTALL | re.MULTILINE):
-        listed |= {(group, *row) for row in re.findall(r"^\| `(\w+)` \| (.*) \| (.*) \|$", table, re.MULTILINE)}
-    assert listed == {
-        (each.group.value, name, each.description, ", ".join(t for t, supported in SUPPORTED if supported == name))
-        for name, each in FEATURES.items()
-    }

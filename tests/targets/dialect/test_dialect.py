@@ -106,7 +106,7 @@ def test_the_shipped_forms_name_what_exists(target):
 
 
 def test_the_example_in_the_manual_is_a_good_file(tmp_path):
-    page = (ROOT / "docs/dialects.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guide/dialects.md").read_text(encoding="utf-8")
     (tmp_path / "example").write_text(page.partition("```toml\n")[2].partition("```")[0])
     changes = read_settings(tmp_path / "example").dialect
     check_changes(changes, TARGETS["pl"])

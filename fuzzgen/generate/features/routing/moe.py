@@ -1,4 +1,4 @@
-"""The two routing kernels of a mixture of experts, as docs/contracts.md defines them."""
+"""The two routing kernels of a mixture of experts, as docs/reference/contracts.md defines them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The `Driver` of the cann target. docs/cann.md says how it checks values and what it cannot see."""
+"""The `Driver` of the cann target. docs/internals/cann.md says how it checks values and what it cannot see."""
 
 import ctypes
 import os

@@ -1,4 +1,4 @@
-// Reads whole tensors out of the wheel's interpreter, after the passes. docs/cann.md gives the method.
+// Reads whole tensors out of the wheel's interpreter, after the passes. docs/internals/cann.md gives the method.
 //
 // The wheel runs the program once before the passes, a step (one trip of one loop body) at a time.
 // We note those steps, and later replay them in order on one set of buffers, so that what a compiled step

@@ -1,4 +1,4 @@
-// Makes the wheel's interpreter do what the generated code does. docs/cann.md lists the faults that this repairs.
+// Makes the wheel's interpreter do what the generated code does.
 #include <algorithm>
 #include <cstring>
 #include <functional>

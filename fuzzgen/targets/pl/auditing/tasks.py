@@ -1,4 +1,4 @@
-"""The order that a source gives its tasks, by the rules of docs/scheduling.md."""
+"""The order that a source gives its tasks, by the rules of docs/internals/emulator.md."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
