@@ -1,5 +1,6 @@
 """Sets of bytes in one tensor's storage, and an index that finds those that overlap."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -53,19 +54,11 @@ class Region(NamedTuple):
     def _view(self, data: Array) -> Array:
         return np.ndarray((*self.shape, self.width), np.uint8, data, self.start, (*self.strides, 1))
 
-    def bounds(self) -> tuple[int, int, int, int, int]:
-        """Returns the first byte, the end, the pitch of the rows, and where in a row it starts and ends.
-
-        The pitch is 0 if the region is no rectangle of rows.
-        """
+    def bounds(self) -> tuple[int, int, int, int]:
+        """Returns the first byte, the end, and the pitch and length of rows that hold it. One row has no pitch."""
         steps = [(extent, stride) for extent, stride in zip(self.shape, self.strides, strict=True) if extent > 1]
-        if len(steps) == 2 and steps[1][1] == self.width:
-            pitch = steps[0][1]
-            left = self.start % pitch if pitch else 0
-            right = left + steps[1][0] * self.width
-            if right <= pitch:
-                return self.start, self.end, pitch, left, right
-        return self.start, self.end, 0, 0, 0
+        columns = steps.pop()[0] if steps and steps[-1][1] == self.width else 1
+        return self.start, self.end, math.gcd(*(stride for _, stride in steps)), columns * self.width
 
 
 class RegionIndex:
@@ -74,7 +67,7 @@ class RegionIndex:
     def __init__(self, data: Array) -> None:
         self._data = data
         self._regions: list[Region] = []
-        self._bounds = np.empty((5, 8), np.int64)
+        self._bounds = np.empty((4, 8), np.int64)
         self._indexed = 0
         """How many of the regions have their bounds. Most indices are never asked."""
         self._answers: dict[Region, tuple[int, list[Region]]] = {}
@@ -86,11 +79,12 @@ class RegionIndex:
         searched, found = self._answers.get(region) or (0, [])
         count = len(self._regions)
         if searched < count:
-            start, end, pitch, left, right = region.bounds()
-            starts, ends, pitches, lefts, rights = self._all_bounds()[:, searched:count]
-            near = (starts < end) & (start < ends)
-            if pitch:
-                near &= (pitches != pitch) | ((lefts < right) & (left < rights))
+            start, end, pitch, length = region.bounds()
+            starts, ends, pitches, lengths = self._all_bounds()[:, searched:count]
+            period = np.maximum(np.gcd(pitches, pitch), 1)
+            gaps = (starts - start) % period
+            lies_between_its_rows = (length <= gaps) & (gaps + lengths <= period)
+            near = (starts < end) & (start < ends) & ~lies_between_its_rows
             candidates = [self._regions[searched + index] for index in near.nonzero()[0].tolist()]
             found += [other for other in candidates if other == region or region.overlaps(other, self._data)]
             self._answers[region] = count, found

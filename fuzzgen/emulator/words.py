@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 PTO_WORD = re.compile(r"(?<![\w%@$.\-])(?:%__)?[A-Za-z_]\w*(?:\.\w+)*")
 """A word of a kernel's text that is not a name from the program. The compiler's own parameters start with `%__`."""
@@ -27,4 +28,10 @@ class Words:
 
     def of_pto(self, line: str) -> str:
         """Returns the line in the emulator's words."""
-        return PTO_WORD.sub(lambda word: self.renamed.get(word[0], word[0]), line) if self.renamed else line
+        if not (self.renamed and self._any_renamed.search(line)):
+            return line
+        return PTO_WORD.sub(lambda word: self.renamed.get(word[0], word[0]), line)
+
+    @cached_property
+    def _any_renamed(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self.renamed)))

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import zlib
+from collections import deque
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -45,6 +46,8 @@ class Options:
     locate: bool = True
     full_checks: bool | None = None
     """Whether a case that passes gets the full checks. None leaves that to its name, so a fixed sample does."""
+    suspect: str | None = None
+    """The full checks may end as soon as this stage has passed them."""
     platform: str | None = None
     devices: tuple[int, ...] = (0,)
     confirm: bool = True
@@ -57,6 +60,7 @@ _SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False
 _SELF_TEST_OPS = (("add", "sub"), ("mul", "maximum"), ("minimum", "div"))
 """A right op and a wrong one. The first pair that the compiler's dialect lets fuzzgen check is used."""
 _TRUST_SECONDS = 30.0
+_FAILURES_REMEMBERED = 32
 
 
 class AnyRunner(Protocol):
@@ -97,6 +101,7 @@ class Runner:
         multiply_in_one_thread()
         self._children = Children(self._driver)
         self._under_review = under_review
+        self._real_failures: deque[str] = deque(maxlen=_FAILURES_REMEMBERED)
         self._trusted_until = {Check.VALUES: math.inf}
         # A collection in a child would touch, and so copy, every page of the imports.
         gc.freeze()
@@ -124,6 +129,7 @@ class Runner:
     def try_dialect(self, dialect: Dialect) -> None:
         """From now on, jobs are written and read in this one."""
         use_dialect(self.target.name, dialect)
+        self._real_failures.clear()
         self._children.drop_shared_child()
 
     def check(self, job: Job, options: Options) -> Outcome:
@@ -240,7 +246,7 @@ class Runner:
                 return outcome
             check = Check.FULL
             if self._gets_full_checks(job, options):
-                self._in_child(steps.run_full_checks, job, options)
+                self._in_child(partial(steps.run_full_checks, suspect=options.suspect), job, options)
             check = Check.LATENCY
             measured = self._with_latency(job, options, outcome) if options.latency else outcome
             # The latency of code whose values nobody has checked would be compared like any other.
@@ -256,9 +262,16 @@ class Runner:
         except Failure as failure:
             if failure.verdict is Verdict.INCONCLUSIVE and not options.platform and not is_drift(failure.symptom):
                 return Outcome.of(failure)
-            if lacking := drift_behind(failure, job, self.target, partial(self.refusal, options=options)):
-                raise drift_failure(lacking) from None
+            self._require_no_drift(failure, job, options)
             raise
+
+    def _require_no_drift(self, failure: Failure, job: Job, options: Options) -> None:
+        """Finding out can take another compile, and a reduction meets one refusal again and again."""
+        if (headline := failure.message.partition("\n")[0]) in self._real_failures:
+            return
+        if lacking := drift_behind(failure, job, self.target, partial(self.refusal, options=options)):
+            raise drift_failure(lacking) from None
+        self._real_failures.append(headline)
 
     def _gets_full_checks(self, job: Job, options: Options) -> bool:
         if options.full_checks is not None:

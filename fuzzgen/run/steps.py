@@ -34,8 +34,8 @@ def make_reference(_driver: Driver, job: OpenJob) -> Reference:
     return job.reference
 
 
-def run_full_checks(driver: Driver, job: OpenJob) -> None:
-    driver.full_checks(job.subject)
+def run_full_checks(driver: Driver, job: OpenJob, suspect: str | None) -> None:
+    driver.full_checks(job.subject, suspect)
 
 
 def measure(driver: Driver, job: OpenJob) -> tuple[Measurement, ...]:

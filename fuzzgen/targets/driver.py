@@ -214,8 +214,11 @@ class Driver(Protocol):
     def execute(self, subject: Subject) -> Execution:
         """The cheap check: compile, and compute the outputs after the last pass. Raises `Failure`."""
 
-    def full_checks(self, subject: Subject) -> None:
-        """The slow checks, for a sample of passing cases. Raises `Failure`."""
+    def full_checks(self, subject: Subject, suspect: str | None = None) -> None:
+        """The slow checks, for a sample of passing cases. Raises `Failure`.
+
+        If the stage `suspect` passes them, those of other stages may be left out.
+        """
 
     def locate(self, subject: Subject) -> Location | None:
         """It is for a case that fails."""

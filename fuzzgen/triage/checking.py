@@ -43,14 +43,17 @@ class Checker:
     """If there is one, a failure counts only where this compiler does better."""
     tries: int = 1
     """A program passes only if it does so this many times."""
+    stage: str | None = None
+    """The failure was raised there."""
 
     @classmethod
     def of(cls, failing: Failing, runner: AnyRunner, options: Options, baseline: AnyRunner | None = None) -> "Checker":
-        checker = cls(runner, up_to_the_check_of(failing.outcome, options), options.timeout, baseline)
-        return checker._with_short_limit(failing) if failing.outcome.verdict is Verdict.TIMEOUT else checker
+        outcome = failing.outcome
+        checker = cls(runner, up_to_the_check_of(outcome, options), options.timeout, baseline, stage=outcome.stage)
+        return checker._with_short_limit(failing) if outcome.verdict is Verdict.TIMEOUT else checker
 
     def quickly(self, job: Job) -> Outcome:
-        return self._check(job, replace(self.options, timeout=self.quick_timeout, confirm=False))
+        return self._check(job, replace(self.options, timeout=self.quick_timeout, confirm=False, suspect=self.stage))
 
     def surely(self, job: Job) -> Outcome:
         """A failure is confirmed in a fresh process, and a hang gets the whole time limit."""

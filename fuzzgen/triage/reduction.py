@@ -11,7 +11,7 @@ from fuzzgen.run.scripts.captured import Captured
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.checking import Checker, Failing, fails_alike
 from fuzzgen.triage.patterns.trigger import Trigger
-from fuzzgen.triage.reduce.cases.order import size
+from fuzzgen.triage.reduce.cases.order import Size
 from fuzzgen.triage.reduce.cases.shrinker import CaseShrinker, one_edit_away
 from fuzzgen.triage.reduce.engine import Reduced, reduce
 
@@ -86,7 +86,7 @@ def _stage(checker: Checker, failing: Failing) -> str | None:
 
 def passing_neighbour(program: Program, checker: Checker) -> Program | None:
     """Finds a case that passes, and is one small edit away from a reduced one."""
-    own_size = size(program)
-    smaller = (each for each in one_edit_away(program) if size(each) < own_size)
-    nearest = sorted(islice(smaller, 4 * _NEIGHBOURS), key=size, reverse=True)[:_NEIGHBOURS]
+    own_size = Size(program)
+    smaller = (each for each in one_edit_away(program) if Size(each) < own_size)
+    nearest = sorted(islice(smaller, 4 * _NEIGHBOURS), key=Size, reverse=True)[:_NEIGHBOURS]
     return next((each for each in nearest if checker.quickly(program_job(each)).verdict is Verdict.PASS), None)

@@ -46,7 +46,7 @@ class MockDriver:
         unbuildable = late if hasattr(subject.load(), "unbuildable") else None
         return Execution({"out": np.full(1, getattr(subject.load(), "value", 1))}, facts, unbuildable=unbuildable)
 
-    def full_checks(self, subject):
+    def full_checks(self, subject, suspect):
         if (self.damage and self.damage.exists()) or hasattr(subject.load(), "unverifiable"):
             raise Failure(Verdict.CRASH, "full checks", "g++ failed")
 

@@ -80,7 +80,7 @@ class CannDriver:
             raise failures.of_interpreter(journal.early_error, early=True)
         return Execution(tensors, {COMPILE_TIME: (seconds,)})
 
-    def full_checks(self, subject: Subject) -> None:
+    def full_checks(self, subject: Subject, suspect: str | None = None) -> None:
         if DEVICE_CODE not in self.lost:
             self._wheel.compile(subject.load, subject.arguments(), Goal.DEVICE_CODE)
 

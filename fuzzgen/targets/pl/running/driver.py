@@ -90,10 +90,10 @@ class PlDriver:
             return device.execute(subject, subject.platform)
         return checking.check(compiler.build(compiler.parse(subject)), subject)
 
-    def full_checks(self, subject: Subject) -> None:
+    def full_checks(self, subject: Subject, suspect: str | None = None) -> None:
         from fuzzgen.targets.pl.running import checks, compiler
 
-        checks.check_each_pass(compiler.parse(subject))
+        checks.check_each_pass(compiler.parse(subject), suspect)
 
     def locate(self, subject: Subject) -> Location | None:
         from fuzzgen.targets.pl.locating.stages import locate

@@ -1,7 +1,7 @@
 """Says which of two cases is the smaller."""
 
 import math
-from typing import NamedTuple
+from functools import cache
 
 from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.program import Program
@@ -14,24 +14,26 @@ PLAIN_OPS = ("neg", "add", "adds", "row_sum", "col_sum", "row_add_by", "col_add_
 """What an op of the same family becomes if the failure does not depend on it."""
 
 
-class Size(NamedTuple):
-    """Compared from the first field to the last."""
+class Size:
+    """The measures are compared in order. The first mostly decides, so each is taken only when it is needed."""
 
-    statements: int
-    oddities: int
-    """Features, ops that are not plain, options that are not the default, further ranks, and windows."""
-    elements: int
-    characters: int
-    """Of its JSON, so that at last short constants and simple indices win."""
+    def __init__(self, program: Program) -> None:
+        self._measured = cache(lambda measure: measure(program))
+
+    def __lt__(self, other: "Size") -> bool:
+        for measure in (_statements, _oddities, _elements, _characters):
+            own, others = self._measured(measure), other._measured(measure)
+            if own != others:
+                return bool(own < others)
+        return False
 
 
-def size(program: Program) -> Size:
-    case = program.case
-    elements = sum(math.prod(tensor.shape) for tensor in case.tensors)
-    return Size(statement_count(case), _oddities(program), elements, len(to_json(renumbered(case))))
+def _statements(program: Program) -> int:
+    return statement_count(program.case)
 
 
 def _oddities(program: Program) -> int:
+    """Counts features, ops that are not plain, options that are not the default, further ranks, and windows."""
     case, target = program.case, program.target
     count = (case.backend != target.default_backend) + (case.planner != target.default_planner)
     count += case.ranks - 1 + sum(tensor.is_window for tensor in case.tensors)
@@ -40,3 +42,12 @@ def _oddities(program: Program) -> int:
         count += sum(1 for value in facts.values.values() if value.op not in (None, *PLAIN_OPS))
         count += reorders_its_returns(facts)
     return count
+
+
+def _elements(program: Program) -> int:
+    return sum(math.prod(tensor.shape) for tensor in program.case.tensors)
+
+
+def _characters(program: Program) -> int:
+    """With this, short constants and simple indices win at last."""
+    return len(to_json(renumbered(program.case)))

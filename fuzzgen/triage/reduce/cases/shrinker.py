@@ -10,7 +10,7 @@ from fuzzgen.ir.serial import to_json
 from fuzzgen.ir.walk import statement_count
 from fuzzgen.triage.reduce.cases import details, ranks, shapes, structure, tasks
 from fuzzgen.triage.reduce.cases.cleanup import cleaned, if_valid, renumbered
-from fuzzgen.triage.reduce.cases.order import Size, size
+from fuzzgen.triage.reduce.cases.order import Size
 from fuzzgen.triage.reduce.cases.windows import has_a_stray_window
 from fuzzgen.triage.reduce.engine import Pass
 
@@ -73,7 +73,7 @@ class CaseShrinker:
         return None if candidate and has_a_stray_window(candidate) and not has_a_stray_window(program) else candidate
 
     def size(self, program: Program) -> Size:
-        return size(program)
+        return Size(program)
 
     def _has_dead_code(self, program: Program) -> bool:
         """If the failure needs a statement whose result is unused, cleaning would spoil every candidate."""
