@@ -7,7 +7,7 @@ from fuzzgen.emulator.regions import Region, RegionIndex
 
 def random_region(rng):
     shape = tuple(rng.integers(1, 5, 2).tolist())
-    strides = [(32, 4), (48, 4), (4, 32), (8, 4)][rng.integers(4)]
+    strides = [(32, 4), (48, 4), (4, 32), (8, 4), (64, 4), (0, 4)][rng.integers(6)]
     picked = np.unique(rng.integers(0, shape[0] * shape[1], 2)).tobytes() if rng.random() < 0.2 else b""
     return Region(4 * int(rng.integers(64)), shape, strides, 4, picked)
 

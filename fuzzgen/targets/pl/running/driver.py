@@ -135,7 +135,7 @@ class PlDriver:
 def _load_what_children_need() -> None:
     from fuzzgen.targets.pl.dialect import api
     from fuzzgen.targets.pl.locating import stages  # noqa: F401
-    from fuzzgen.targets.pl.running import checking, compiler, device, emulation, probe  # noqa: F401
+    from fuzzgen.targets.pl.running import checking, compiler, device, emulation, probe, recompiling  # noqa: F401
 
     # The first C++ exception loads the library's symbols for its traceback, which outlasts several compiles.
     with suppress(ValueError, AttributeError):
