@@ -150,7 +150,10 @@ def op_outside_scope(site: Site, random: Random) -> list[Edit]:
     scope, has_type = site.statement, site.function.decorators != "pl.function"
     if not (isinstance(scope, ast.With) and site.opens_kernel and has_type) or scope.items[0].optional_vars:
         return []
-    return [site.source.replacing_lines([scope], site.source.lines(scope.body))]
+    body = site.source.lines(scope.body)
+    # The orchestration function may take and put back views itself.
+    has_an_op = re.search(r"pl\.(?!slice|assemble|reshape|range|parallel|unroll|yield_|read|write)\w+\(", body)
+    return [site.source.replacing_lines([scope], body)] if has_an_op else []
 
 
 @_breaking("A runtime scope may not be in an in-core function or in a manual scope", pl=_SCOPES)

@@ -72,17 +72,20 @@ def _plain_tile(program: Program, name: str) -> Tile | None:
     is_vector = isinstance(tile, Tile) and tile.space is Space.VECTOR and tile.dtype in STORABLE
     if not isinstance(tile, Tile) or not is_vector or tile.marked or tile.valid:
         return None
-    return None if program.case.ranks > 1 and _comes_from_a_window(program, name) else tile
+    return None if any(_has_more_in_its_type(each, name) for each in program.facts if name in each.values) else tile
 
 
-def _comes_from_a_window(program: Program, name: str) -> bool:
-    """The type of a tile from another rank does not say where it lies, and a slice of a window is a window."""
-    for facts in (each for each in program.facts if name in each.values):
-        if isinstance(load := facts.values[name].statement, Load):
-            return load.peer is not None or (
-                facts.kernel.style != "function" and facts.parameters[load.tensor].is_window
-            )
-    return False
+def _has_more_in_its_type(facts: Facts, name: str) -> bool:
+    """A tile from another rank has no memory space, and a slice of a window is a window.
+
+    What is computed from an accumulator without a move keeps the cube's layout.
+    """
+    value, has_tiles = facts.values[name], facts.kernel.style == "function"
+    if isinstance(load := value.statement, Load):
+        return load.peer is not None or (not has_tiles and facts.parameters[load.tensor].is_window)
+    while value.operands and value.operands[0].tile.space is Space.VECTOR:
+        value = value.operands[0]
+    return has_tiles and value.op in ("as_vector", "narrow_to_vector")
 
 
 def _annotations(program: Program) -> Iterator[tuple[str, str]]:

@@ -60,7 +60,7 @@ def changed_constant(site: Site, random: Random) -> Source | None:
     source = site.source
     starts = [each for each in scalars.offsets(site) if isinstance(each, ast.Constant) and each.value]
     found = _float_operands(site) + starts
-    if not found or ".jit" not in site.function.decorators or "EARLIER" in source.words:
+    if not found or not site.function.is_jit or "EARLIER" in source.words:
         return None
     constant, name = random.choice(found), source.fresh_name("K", random)
     earlier = constant.value + 1 if isinstance(constant.value, float) else 0
@@ -84,6 +84,8 @@ def nested_argument(site: Site, random: Random) -> Source | None:
     uses = [each for each in flow.mentions([site.function.node]) if each.id == name]
     arguments = [each for each in call.args if each in uses]
     if len(uses) != 2 or not arguments or flow.is_yield(reader):
+        return None
+    if is_view and site.function.is_jit and flow.called(call) in (each.node.name for each in source.functions):
         return None
     if not (is_view or is_runtime_index(value, site.function.types)):
         return None

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from random import Random
 from textwrap import indent
 
@@ -42,7 +43,8 @@ def _assigning(site: Site, random: Random, is_spare: bool) -> Source | None:
     types = site.function.types
     operands = {each for each in flow.reads(site.statement) if value in types and types.get(each) == types[value]}
     if operands:
-        operands = operands & names.spare_names(site) if is_spare else operands - names.spare_names(site)
+        spare = names.spare_names(site) - site.function.callers_names
+        operands = operands & spare if is_spare else operands - spare
     name = site.source.fresh_name("helper", random)
     if not operands or (outlined := _outlined(site, length, name)) is None:
         return None
@@ -53,7 +55,7 @@ def _assigning(site: Site, random: Random, is_spare: bool) -> Source | None:
 
 def _outlined(site: Site, longest: int, name: str) -> Source | None:
     function, source = site.function, site.source
-    if site.is_launched or not (function.is_method or ".jit" in function.decorators or not function.decorators):
+    if site.is_launched or not (function.is_method or function.is_jit or not function.decorators):
         return None
     if source.forms.inline_decorators is None and function.decorators:
         # Python runs the helper, and only the compiler's parser can run a loop or a branch of a decorated function.
@@ -115,9 +117,10 @@ def _inline_definition(function: Function, name: str, inputs: list[str], outputs
         return f"def {name}({', '.join(inputs)}):\n{_returning(body, outputs)}\n\n"
     if (types := _types_of(function, inputs + outputs)) is None:
         return None
-    # `@pl.jit` works out the types of parameters itself, and only for scalars and for tensors in memory.
+    # `@pl.jit` works out the types of parameters itself, and only for scalars and for the caller's tensors.
     on_chip = (each in function.source.lineage.types or types[each].startswith("pl.Tile") for each in inputs)
-    if not function.is_method and any(on_chip):
+    new_tensors = (types[each].startswith("pl.Tensor") for each in outputs if each not in inputs)
+    if function.is_jit and any(chain(on_chip, new_tensors)):
         return None
     return _definition(function, decorators, name, {each: types[each] for each in inputs}, outputs, body)
 

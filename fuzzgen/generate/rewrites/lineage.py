@@ -19,13 +19,13 @@ class Lineage:
         return name in self.types or name in self.names.values()
 
     def renamed(self, new_names: Mapping[str, str]) -> Lineage:
-        """A name for values of several types has no annotation."""
-        types, mixed = dict(self.types), set()
+        """A name for values of several types gets an empty annotation."""
+        types = dict(self.types)
         for old, new in new_names.items():
             if old in self.types and types.setdefault(new, self.types[old]) != self.types[old]:
-                mixed.add(new)
+                types[new] = ""
         names = {**new_names, **{first: new_names.get(now, now) for first, now in self.names.items()}}
-        return replace(self, types={name: each for name, each in types.items() if name not in mixed}, names=names)
+        return replace(self, types=types, names=names)
 
     def with_aliases(self, names: Collection[str]) -> Lineage:
         renamed = (first for first, now in self.names.items() if now in names)

@@ -50,7 +50,7 @@ def _renamed(site: Site, random: Random, new_names: Sequence[str]) -> Source | N
 def shared_name(site: Site, random: Random) -> Source | None:
     """Gives a new value the name of one that is no longer needed. A copy from that one is then left out."""
     # `assigning_helper` does this for the parameters of an inline function, so that a trigger can tell the two apart.
-    free = [name for name in free_names(site) if not (site.function.is_inline and name in site.function.parameters)]
+    free = [name for name in free_names(site) if name not in site.function.callers_names]
     if not free:
         return None
     operands = [name for name in free if name in flow.reads(site.statement)]

@@ -33,8 +33,13 @@ _REBINDINGS = (
 
 
 def offsets(site: Site) -> list[ast.expr]:
-    """Returns the offsets at which the statement reads or writes a tensor that is a parameter."""
+    """Returns the offsets at which the statement reads or writes a tensor that is a parameter.
+
+    Those of a clamped window are left out, since they are part of the result's type.
+    """
     found: list[ast.expr] = []
+    if any(isinstance(node, ast.keyword) and node.arg == "clamp" for node in site.nodes):
+        return found
     for node in site.nodes:
         if isinstance(node, ast.Call) and (places := site.source.forms.accesses.get(flow.called(node))):
             match [node.args[place] for place in places if place < len(node.args)]:

@@ -157,9 +157,19 @@ class Function:
     def is_inline(self) -> bool:
         return "inline" in self.decorators.lower()
 
+    @property
+    def is_jit(self) -> bool:
+        """Such a function follows the shape of a tensor only through names and its own statements."""
+        return ".jit" in self.decorators
+
     @cached_property
     def parameters(self) -> dict[str, ast.arg]:
         return {each.arg: each for each in self.node.args.args if each.arg != "self"}
+
+    @property
+    def callers_names(self) -> set[str]:
+        """Once it is inlined, these stand for variables that its caller may still need."""
+        return set(self.parameters if self.is_inline else ())
 
     @cached_property
     def locals(self) -> set[str]:

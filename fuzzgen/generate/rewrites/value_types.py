@@ -29,7 +29,7 @@ def types_in(function: ast.FunctionDef, hints: Mapping[str, str], code: Callable
             name, found = code(index), INDEX
         elif isinstance(statement, ast.AnnAssign):
             name = code(statement.target)
-            found = hints.get(name) or code(statement.annotation)
+            found = hints.get(name, code(statement.annotation))
         elif assigned := flow.assignment(statement):
             name, value = assigned
             found = hints.get(name) or _type_of(value, types, code)

@@ -21,6 +21,7 @@ from fuzzgen.generate.rewrites.catalogue import KINDS, applied, drawn, near
 from fuzzgen.generate.rewrites.sites import Source
 from fuzzgen.generate.rewrites.spellings import RESPELLINGS
 from fuzzgen.generate.rewrites.structure import ONE
+from fuzzgen.generate.rewrites.value_types import INDEX
 from fuzzgen.generate.whole_cases.respelling import features_of_spelling, spellings, with_rewrites
 from fuzzgen.ir.case import Rewrite
 from fuzzgen.ir.types import Invalid
@@ -170,6 +171,20 @@ def test_a_scope_becomes_an_in_core_function_that_declares_what_it_writes():
         r"@pl.jit.incore\ndef (helper_\d+)\(x: pl.Tensor.*, y: pl.InOut\[(?s:.*)\n    y = \1\(x, y\)", changed
     )
     assert not list(near(SOURCE.again(text.replace("y = pl.assemble", "pl.assemble")), 1, ["in_core_functions"]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "allowed", "refused"),
+    [
+        ("nested_arguments", "w = k + 1\n    y = other(w, y)", "w = pl.slice(x, [8, 16], [0, 0])\n    y = other(w, y)"),
+        ("helpers", "y = other(x, y)", "z = pl.create_tensor([8, 16], dtype=pl.FP32)\n    return z"),
+        ("local_constants", "pl.slice(x, [8, 16], [0, 8])", "pl.slice(x, [8, 16], [0, 8], clamp=True)"),
+    ],
+)
+def test_a_rewrite_does_not_hide_a_shape_that_the_compiler_must_know(kind, allowed, refused):
+    head = f"@pl.jit.incore\ndef other(x, y):\n    return y\n@pl.jit\ndef main(x: {TENSOR}, y: {TENSOR}, k: {INDEX}):"
+    found = [list(near(SOURCE.again(f"{head}\n    {body}\n"), 6, [kind])) for body in (allowed, refused)]
+    assert found[0] and not found[1]
 
 
 def test_the_functions_of_a_script_that_are_not_kernels_stay_as_they_are():
