@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, islice
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from fuzzgen.campaign.sources import Drawn, Focus, NotGenerated, Source
 from fuzzgen.errors import FuzzgenError
@@ -52,12 +52,15 @@ class Packed(Generic[R]):
     data: bytes
 
     def setup(self) -> Setup[R]:
-        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         setup: Setup[R] = _unpacked(self.data)
         return setup
 
 
-_unpacked = lru_cache(maxsize=2)(pickle.loads)
+@lru_cache(maxsize=2)
+def _unpacked(data: bytes) -> Any:
+    """A cluster's worker has no other moment at which a campaign starts, so the collector is set here."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    return pickle.loads(data)
 
 
 @dataclass(frozen=True)

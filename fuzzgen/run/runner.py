@@ -18,13 +18,12 @@ from fuzzgen.run import devices, steps
 from fuzzgen.run.almost_valid import allowing_refusal
 from fuzzgen.run.children import Children, Step, StepCall
 from fuzzgen.run.fitting import drift_behind, fitted
-from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import Job
 from fuzzgen.run.machine import blaming_the_machine
 from fuzzgen.run.outcome import AFTER_OTHER_CASES, FAILING, Check, Measurement, Outcome
 from fuzzgen.run.platforms import joined
-from fuzzgen.run.probes import elementwise_probe
 from fuzzgen.run.reference import Reference
+from fuzzgen.run.self_test import self_test
 from fuzzgen.run.workers import multiply_in_one_thread
 from fuzzgen.targets.dialect.dialect import Dialect
 from fuzzgen.targets.dialect.drift import WAY_OUT, drift_failure, is_drift
@@ -56,9 +55,7 @@ class Options:
     """Whether a case that passes all else fails for a late rule."""
 
 
-_SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False)
-_SELF_TEST_OPS = (("add", "sub"), ("mul", "maximum"), ("minimum", "div"))
-"""A right op and a wrong one. The first pair that the compiler's dialect lets fuzzgen check is used."""
+_SELF_TEST = Options(timeout=300, latency=False, locate=False, full_checks=False, confirm=False)
 _TRUST_SECONDS = 30.0
 _FAILURES_REMEMBERED = 32
 
@@ -89,8 +86,8 @@ class Runner:
         self.target = TARGETS[target]
         require_installed(self.target)
         if installed_version() not in (self.target.tested, SOURCE):
-            tested = f"fuzzgen was tested on {self.target.tested}"
-            print(f"warning: pypto {installed_version()} is an untested version: {tested}.", file=sys.stderr)
+            usual = f"fuzzgen was tested on {self.target.tested}"
+            print(f"warning: pypto {installed_version()} is an untested version: {usual}.", file=sys.stderr)
         if lacking := self.dialect.lacking(self.target.language.api):
             raise NothingMeasured(f"this compiler has no {', '.join(lacking)}, which every case needs. {WAY_OUT}")
         self._driver = self.target.driver()
@@ -105,10 +102,10 @@ class Runner:
         self._trusted_until = {Check.VALUES: math.inf}
         # A collection in a child would touch, and so copy, every page of the imports.
         gc.freeze()
-        right, wrong = self._self_test()
-        self.compiler = replace(installed_compiler(), passes=tuple(right.passes))
-        wanted = (Verdict.INCONCLUSIVE,) * 2 if VALUES in self._driver.lost else (Verdict.PASS, Verdict.MISMATCH)
-        self.self_test_problem = _problem(right, wanted[0]) or _problem(wrong, wanted[1])
+        check = partial(self.check, options=replace(_SELF_TEST, timeout=under_review or _SELF_TEST.timeout))
+        tested = self_test(self.target, check, has_values=VALUES not in self._driver.lost)
+        self._probe, self.self_test_problem = tested.probe, tested.problem
+        self.compiler = replace(installed_compiler(), passes=tested.passes)
         if self.self_test_problem and not under_review:
             raise NothingMeasured(self.self_test_problem)
         if not self.self_test_problem:
@@ -189,20 +186,6 @@ class Runner:
         except Failure as failure:
             return failure.message
         return ""
-
-    def _self_test(self) -> tuple[Outcome, Outcome]:
-        """Returns the outcomes of a right program, and of a wrong one that has the same golden."""
-        options = replace(_SELF_TEST, timeout=self._under_review or _SELF_TEST.timeout)
-        for right_op, wrong_op in _SELF_TEST_OPS:
-            self._probe, other = (program_job(elementwise_probe(self.target, op)) for op in (right_op, wrong_op))
-            right = self.check(self._probe, options)
-            if right.verdict is Verdict.TIMEOUT:
-                return right, right
-            wrong_job = replace(self._probe, source=other.source, program=other.program)
-            wrong = self.check(wrong_job, replace(options, confirm=False))
-            if VALUES in self._driver.lost or Verdict.INCONCLUSIVE not in (right.verdict, wrong.verdict):
-                break
-        return right, wrong
 
     def _require_working(self, check: Check) -> None:
         """A failure counts only if the smallest program has lately passed that check. Tools and caches can break."""
@@ -304,18 +287,6 @@ class Runner:
         on_device = options.platform in self._driver.devices
         with devices.one_of(options.devices) if on_device else nullcontext(options.devices[0]) as device:
             return self._children.in_fresh_child(StepCall(step, job, options.platform, device), options.timeout)
-
-
-def _problem(outcome: Outcome, wanted: Verdict) -> str | None:
-    if outcome.verdict is wanted:
-        return None
-    problem = (
-        f"the self-test failed on pypto {installed_version()}, so no verdict can be trusted: "
-        f"a program that must give `{wanted.value}` gave `{outcome.verdict.value}`.\n{outcome.message}"
-    )
-    if outcome.verdict is Verdict.INCONCLUSIVE and not is_drift(outcome.symptom):
-        return f"{problem}\n{WAY_OUT}"
-    return problem
 
 
 def in_sample(name: str, every: int) -> bool:

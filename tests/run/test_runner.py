@@ -62,8 +62,8 @@ def make_runner(monkeypatch):
     monkeypatch.setattr(runner_module, "require_installed", lambda _: None)
     monkeypatch.setattr(runner_module, "installed_version", lambda: "1")
     monkeypatch.setattr(runner_module, "installed_compiler", lambda: Compiler("1"))
-    monkeypatch.setattr(runner_module, "elementwise_probe", lambda _, op: PROBES[op])
-    monkeypatch.setattr(runner_module, "program_job", job)
+    monkeypatch.setattr("fuzzgen.run.self_test.elementwise_probe", lambda _, op: PROBES[op])
+    monkeypatch.setattr("fuzzgen.run.self_test.program_job", job)
     return lambda **options: Runner("mock", **options)
 
 

@@ -73,7 +73,13 @@ def sides_of(pythons: Pythons) -> Sides:
 
 def identify(pythons: Pythons) -> Identity:
     sides = sides_of(pythons)
-    old, new = sides.old.call(_describe), sides.new.call(_describe)
+    try:
+        old, new = sides.old.call(_describe), sides.new.call(_describe)
+    except NothingMeasured:
+        # A script that has not reached Python yet would not end with the worker.
+        sides.old.close()
+        sides.new.close()
+        raise
     if old.target != new.target:
         raise InputError(f"--old has the {old.target} compiler and --new has {new.target}. Both must have the same.")
     for name, side, root in (("old", old, pythons.old_assembler), ("new", new, pythons.new_assembler)):

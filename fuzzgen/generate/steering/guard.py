@@ -29,12 +29,13 @@ _NO_CALLS = Statements(())
 
 class Guard:
     def __init__(self, b: Builder, entry: Entry, options: Case, avoid: Sequence[Unwanted]) -> None:
+        avoid = tuple(avoid)
         self.options = options
         """It is the case without tensors, kernels or statements. A repair may change its options."""
         self.has_changed_a_called_kernel = False
         self._builder = b
-        self._local, self._of_kernels, self._of_calls = _sorted_by_turn(tuple(avoid))
-        part_clashing_features(b.policy, tuple(avoid))
+        self._local, self._of_kernels, self._of_calls = _sorted_by_turn(avoid)
+        part_clashing_features(b.policy, avoid)
         keep = list(dict.fromkeys([*b.policy.weights, *_CONTROL_FLOW]))
         self._steering = Steering(avoid, keep, entry.features, may_change_planner=entry.planner == "any")
         self._makers: dict[str, Statement] = {}

@@ -52,7 +52,8 @@ def generate(
     The case has nothing that `dialect` lacks, which by default is that of the installed compiler.
     """
     rng = Random(f"{entry.seed}/{entry.name}/{instance}")
-    tally = tally or Tally()
+    tally, avoid = tally or Tally(), tuple(avoid)
+    starved = starved_features(avoid)
     dialect = dialect or dialect_of(target.name)
     lost = losses_of(target, dialect)
     due = [name for name in _due_features(entry, instance, target, avoid) if name not in lost.features]
@@ -65,7 +66,7 @@ def generate(
         strict = attempt < _STRICT_TRIES * patience
         options = _draw_options(rng, entry, target, wish, lost.planners)
         own_focus = (*features, *due) if is_focused else ()
-        policy = draw_policy(rng, entry, target, [*own_focus, *wish.features], starved_features(tuple(avoid)))
+        policy = draw_policy(rng, entry, target, [*own_focus, *wish.features], starved)
         avoided = _all_but_the_wished(avoid, wish) if strict else ()
         policy.disable([FEATURES[name] for name in lost.features])
         broken_ops = [*(trigger.only_op for trigger in avoided if trigger.only_op), *lost.whole_ops]

@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -238,10 +239,11 @@ def test_a_side_that_cannot_run_is_named(tmp_path, script, status):
 def test_a_side_that_hangs_as_it_starts_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr("fuzzgen.run.other_python._LEAST_START_SECONDS", 0)
     python = tmp_path / "python"
-    python.write_text("#!/bin/sh\nsleep 600\n")
+    python.write_text(f"#!/bin/sh\necho $$ >> {tmp_path}/started\nsleep 600\n")
     python.chmod(0o755)
     done = CliRunner().invoke(main, f"diff --old {python} --new {python} -j1 --timeout 0.05 --out {tmp_path}".split())
     assert done.exit_code == 3 and "did not start in 0.75 s" in done.output
+    assert [psutil.pid_exists(int(each)) for each in (tmp_path / "started").read_text().split()] == [False, False]
 
 
 def test_both_sides_must_have_an_assembler_or_neither(diff):

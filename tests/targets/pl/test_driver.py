@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from importlib import import_module
 
 import ml_dtypes
@@ -260,6 +261,8 @@ def test_a_round_trip_that_fails_only_in_the_middle_is_found(
     failure = failure_of(driver.full_checks, case)
     assert (failure.verdict, failure.stage) == (Verdict.CRASH, "ConvertToSSA")
     assert failure.symptom == "round trip: Operator name mismatch"
+    assert failure_of(partial(driver.full_checks, suspect=failure.stage), case).stage == failure.stage
+    assert forked(partial(driver.full_checks, suspect="AllocateMemoryAddr"), case) is None
     assert stage_of(case) == "ConvertToSSA"
 
 
