@@ -174,7 +174,7 @@ def verdicts() -> Iterator[str]:
     yield "## Verdicts"
     yield _members("Verdict", Verdict)
     yield "## Harms"
-    yield "Reports, `diff` and `--fail-on` share this order. The worst harm is first."
+    yield f"`diff` and `--fail-on` use this order, the worst first. Reports say {_code(each.words for each in Harm)}."
     yield _members("Harm", Harm)
     yield "## Faults"
     yield "The emulator finds these in emitted code. The verdict is then `mismatch`."
