@@ -109,6 +109,8 @@ def _race(later: Issued, conflict: Conflict) -> Fault:
     verb, earlier_verb = ("writes" if each.writes else "reads" for each in (access, earlier_access))
     if earlier.pipe == later.pipe:
         cause = f"no barrier of {later.pipe} lies between two instructions that use the same bytes"
+    elif later.place.instruction.startswith("pto.tpop"):
+        cause = f"a pop refills its slot too early: no flag from {earlier.pipe} to {later.pipe} holds it back"
     else:
         cause = f"no flag from {earlier.pipe} to {later.pipe} orders two instructions that use the same bytes"
     lines = [

@@ -76,7 +76,7 @@ class Kernel:
     """The assembler gives a subview its own address but its parent's shape, so it seems to reach past the parent."""
     extents: list[Extent] = field(default_factory=list)
     formulas: dict[int, tuple[str, int, int]] = field(default_factory=dict)
-    """The operation and operands behind each slot that binary arithmetic fills."""
+    """The operation and operands behind each slot that binary arithmetic or a comparison fills."""
     as_compiled: "Kernel | None" = None
     """If it is the assembler's IR, the kernel that the assembler was given."""
     operations: dict[int, Operation] = field(default_factory=dict)
@@ -102,8 +102,12 @@ class Builder:
         """The type that the assembler gives to the subview in each slot, where that is not its own."""
         self.allocated: set[int] = set()
         """The slots of the tiles that are no subview and come from no queue."""
+        self.unplaced: dict[int, TileType] = {}
+        """Those of them that the assembler's planner must find an address for."""
         self.pipes: dict[int, dict[str, str]] = {}
         """What the line that initialises each pipe says, by its id."""
+        self.whiles: dict[str, str] = {}
+        """What holds for any `scf.while` so far, as the rules see it."""
         self.last_user: dict[int, User] = {}
         self._visible: dict[str, Value] = {}
         self._scopes: list[list[str]] = [[]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fuzzgen.emulator import machine
 from fuzzgen.emulator.errors import Fault, FaultKind, Malformed, Place
 from fuzzgen.emulator.machine import Core, Loop
-from fuzzgen.emulator.pto.builder import TYPED_NAME, Builder, form, names_in, read, types_in
+from fuzzgen.emulator.pto.builder import TYPED_NAME, Builder, Kernel, form, names_in, read, types_in
 from fuzzgen.emulator.rules import Use, check
 
 
@@ -30,8 +30,14 @@ class _Region:
     index: tuple[str, int] | None = None
     """The name and the slot of a loop's index."""
     passed: list[int] = field(default_factory=list)
-    last_merge: int | None = None
-    """The number of the step after its last `scf.if` with results."""
+    effects: int = 0
+    """How many instructions the kernel had when it began."""
+    formulas: int = 0
+    """How much scalar arithmetic the kernel had then."""
+    decided_by: list[int] = field(default_factory=list)
+    """The slots of a branch's condition, or of a loop's bounds."""
+    inner: list["_Region"] = field(default_factory=list)
+    """The loops and branches in it, at any depth, that do some work."""
 
 
 def _open(builder: Builder, part: str, types: str) -> _Region:
@@ -40,6 +46,7 @@ def _open(builder: Builder, part: str, types: str) -> _Region:
         raise Malformed(f"{len(builder.results)} results but {len(result_types)} types")
     slots = [builder.new_slot() for _ in result_types]
     region = _Region(builder.place, builder.results, result_types, slots, part)
+    region.effects, region.formulas = len(builder.kernel.operations), len(builder.kernel.formulas)
     builder.results = ()
     builder.regions.append(region)
     builder.open_scope()
@@ -67,7 +74,7 @@ def _carry(builder: Builder, region: _Region, pairs: str) -> None:
 
 
 def _leave_unless(builder: Builder, region: _Region, condition: str) -> None:
-    slots = [builder.use(condition, "i1")]
+    slots = region.decided_by = [builder.use(condition, "i1")]
     builder.emit(lambda core: None if core.known(slots)[0] else region.exit)
 
 
@@ -87,6 +94,7 @@ def _source_name(name: str) -> str:
 def _for(builder: Builder, name: str, start: str, stop: str, step: str, pairs: str, types: str) -> None:
     bounds = builder.indices(f"{start} {stop} {step}")
     region = _open(builder, "for", types)
+    region.decided_by = bounds
     _carry(builder, region, pairs)
     counter = builder.define(name, "index")
 
@@ -164,16 +172,36 @@ def _block_arguments(builder: Builder, text: str) -> None:
         builder.define(name, type, slot)
 
 
+def _does_work(kernel: Kernel, region: _Region) -> bool:
+    """The assembler drops any other, or turns it into a select."""
+    computes_results = bool(region.slots) and len(kernel.formulas) > region.formulas
+    return len(kernel.operations) > region.effects or computes_results
+
+
+def _is_folded(kernel: Kernel, region: _Region, unchanged: set[int]) -> bool:
+    """Says whether the assembler sees that a branch always goes one way, or that a loop does not repeat."""
+
+    def is_constant(slot: int) -> bool:
+        if slot in kernel.formulas:
+            return all(map(is_constant, kernel.formulas[slot][1:]))
+        return slot in unchanged or kernel.initial[slot] is not None
+
+    if region.index is not None:
+        start, stop, step = (kernel.initial[slot] for slot in region.decided_by)
+        return None not in (start, stop, step) and start + step >= stop
+    return all(map(is_constant, region.decided_by))
+
+
 def _check_while(builder: Builder, region: _Region, yielded: Sequence[str]) -> None:
-    slots = [builder.find(name).slot for name in yielded]
-    holds = {
-        "nested": len(builder.regions) > 1,
-        "ends_in_a_merge": region.last_merge == builder.position,
-        "yields_a_fixed_value": any(
-            slot in region.passed or builder.kernel.initial[slot] is not None for slot in slots
-        ),
-    }
-    check(Use(builder.kernel.arch, "while", attributes={name: "" for name in holds if holds[name]}))
+    kernel = builder.kernel
+    if len(kernel.operations) == region.effects:
+        return
+    unchanged = {slot for slot, name in zip(region.passed, yielded, strict=False) if builder.find(name).slot == slot}
+    if len(builder.regions) > 1:
+        builder.whiles["is_nested"] = ""
+    if not all(_is_folded(kernel, inner, unchanged) for inner in region.inner):
+        builder.whiles["has_blocks"] = ""
+    check(Use(kernel.arch, "while", attributes=builder.whiles))
 
 
 @form("scf.yield", r"(?:([^:]*) : (.*))?")
@@ -223,7 +251,8 @@ def _close(builder: Builder, region: _Region) -> None:
         builder.kernel.loops.insert(0, Loop(*region.index, range(region.start, region.end)))
     if part != "else":
         region.exit = region.end
-    elif region.slots and builder.regions:
-        builder.regions[-1].last_merge = region.end
+    if part != "do" and _does_work(builder.kernel, region):
+        for outer in builder.regions:
+            outer.inner.append(region)
     for name, type, slot in zip(region.results, region.types, region.passed or region.slots, strict=True):
         builder.define(name, type, slot)

@@ -76,9 +76,23 @@ def _allocate(builder: Builder, address: str, rows: str, cols: str, is_subview: 
         core.values[result] = made[memory]
 
     if not address:
+        builder.unplaced[result] = type
         builder.emit(without_address)
     else:
         builder.emit(anywhere if None in constants else fixed)
+
+
+def check_room(builder: Builder) -> None:
+    """After a kernel: a tile without an address is live at least from its first instruction to its last."""
+    kernel, live = builder.kernel, dict[int, TileType]()
+    used = {at: builder.unplaced.keys() & each.slots for at, each in kernel.operations.items()}
+    last_use = {slot: at for at, slots in used.items() for slot in slots}
+    for at, slots in used.items():
+        live |= {slot: builder.unplaced[slot] for slot in slots}
+        live = {slot: type for slot, type in live.items() if last_use[slot] > at}
+        builder.place = kernel.places[at]
+        for space in sorted({live[slot].space for slot in slots & live.keys()}):
+            check(Use(kernel.arch, "live_tiles", [type for type in live.values() if type.space == space]))
 
 
 @form("pto.alloc_multi_tile", rf"{_VALID_EXTENTS}: {_SLOTS_TYPE}")

@@ -9,7 +9,7 @@ from typing import TypeVar
 from fuzzgen.emulator.errors import EmulatorError, Fault, Malformed, Place, Source, Unsupported
 from fuzzgen.emulator.machine import ARCHITECTURES
 from fuzzgen.emulator.numeric import dtype_named
-from fuzzgen.emulator.pto import communication, control, views
+from fuzzgen.emulator.pto import communication, control, handles, views
 from fuzzgen.emulator.pto.assembled import respelled
 from fuzzgen.emulator.pto.builder import FORMS, NAME, TYPED_NAME, Builder, Kernel, attributes_in, read
 from fuzzgen.emulator.pto.harmless import entries, without_harmless
@@ -114,6 +114,7 @@ def _read_body(builder: Builder, source: Source, lines: Iterator[tuple[int, str]
                     unknown.append(error)
         else:
             raise Malformed(f"the file ends inside @{builder.kernel.name}")
+        handles.check_room(builder)
     except EmulatorError as error:
         error.locate(builder.place)
         if isinstance(error, Fault) or not unknown:

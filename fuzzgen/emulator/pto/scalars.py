@@ -182,7 +182,8 @@ def _compare(builder: Builder, predicate: str, a: str, b: str, type: str) -> Non
         raise Unsupported(f"the predicate {predicate}")
     if integer and predicate.startswith("u"):
         formula = _unsigned(formula, type)
-    _emit(builder, formula, "i1", builder.use_all([a, b], [type, type]))
+    left, right = builder.use(a, type), builder.use(b, type)
+    builder.kernel.formulas[_emit(builder, formula, "i1", [left, right])] = (predicate, left, right)
 
 
 @form(

@@ -1,17 +1,13 @@
 """Rules for loops and branches."""
 
-from fuzzgen.emulator.rules.table import Use, rule
+from fuzzgen.emulator.rules.table import rule
 
-
-def _can_be_lowered(use: Use) -> bool:
-    """A `break` that is always or never taken yields a fixed value, and the assembler then folds the branch away."""
-    return use.attributes.keys() != {"nested", "ends_in_a_merge"}
-
-
+# For one nested while, the assembler turns each loop and branch of the function into blocks. It then takes only the
+# first block of each while. That fails, or, if the types happen to fit, silently drops the rest of the body.
 rule(
     "while",
-    "PTOToEmitC.cpp:12898",
-    "a while inside a loop or a branch may not end with a branch that has results",
-    _can_be_lowered,
+    "PTOToEmitC.cpp:13246",
+    "in a kernel with a nested while, no while may hold a loop or a branch",
+    lambda use: use.attributes.keys() != {"is_nested", "has_blocks"},
     is_late=True,
 )

@@ -27,12 +27,24 @@ def _is_aligned(use: Use) -> bool:
     return all(address is None or (address >= 0 and address % alignment == 0) for _, address in use.scalars)
 
 
-def _can_be_given_an_address(use: Use) -> bool:
+def _fit_their_memory(use: Use) -> bool:
     kibibytes = CAPACITY_KIB[use.arch].get(use.dst.space)
-    return bool(use.scalars) or kibibytes is None or use.dst.size <= kibibytes << 10
+    return kibibytes is None or sum(tile.size for tile in use.tiles) <= kibibytes << 10
 
 
-rule("alloc_tile", "PTOPlanMemory.cpp:1129", "a tile may not be larger than its memory", _can_be_given_an_address)
+rule(
+    "alloc_tile",
+    "PTOPlanMemory.cpp:1129",
+    "a tile may not be larger than its memory",
+    lambda use: bool(use.scalars) or _fit_their_memory(use),
+)
+rule(
+    "live_tiles",
+    "PTOPlanMemory.cpp:1129",
+    "the tiles that are live together must fit their memory",
+    # The planner takes the bias memory for larger than it is.
+    lambda use: use.dst.space == "bias" or _fit_their_memory(use),
+)
 rule("alloc_tile", "PTO.cpp:1746", "a tile may not be empty", lambda use: use.dst.size > 0)
 rule(
     "alloc_tile tpop",

@@ -184,7 +184,7 @@ def test_a_pop_may_not_refill_a_slot_that_is_still_read(tmp_path, waits):
     if waits:
         flag_between(pipe.vector, "V", "MTE2")
     pipe.pop()
-    with nullcontext() if waits else pytest.raises(Fault, match="no flag from V to MTE2"):
+    with nullcontext() if waits else pytest.raises(Fault, match="refills its slot too early: no flag from V to MTE2"):
         timeline_of(tmp_path, pipe.cube, pipe.vector, assembled=True)
 
 

@@ -10,6 +10,15 @@ PIPE = (
     "pto.aiv_initialize_pipe {{slot_size = 1024, {}}} "
     "(gm_slot_buffer = %arg0 : !pto.ptr<f32>, c2v_consumer_buf = $1 : i32, v2c_consumer_buf = $1 : i32)"
 )
+HALF = "T(128x192 v128x192)"
+THREE_TILES = (
+    "raw "
+    + "".join(f"%{name} = pto.alloc_tile : {HALF}\n" for name in "abc")
+    + "\n".join(
+        f"pto.tneg ins({source} : {HALF}) outs({result} : {HALF})"
+        for source, result in (("%a", "%b"), ("%a", "{0}"), ("%a", "%a"), ("%b", "{0}"))
+    )
+)
 WITH_PIPE = f"raw P 8x8; =0 i32; {PIPE}"
 
 ON_BOTH = [
@@ -57,6 +66,7 @@ ON_BOTH = [
     ("needs a decimal point", "raw %t = arith.constant [0.0|0] : f32"),
     ("needs a decimal point", "raw %t = arith.constant [1.0e-05|1e-05] : f32"),
     ("larger than its memory", "raw %t = pto.alloc_tile : T(64x[256|272] right v64x16)"),
+    ("live together", THREE_TILES.format("[%a|%c]")),
     (
         "both split and whole tiles",
         WITH_PIPE.format("dir_mask = 1") + "\npto.tfree_from_aic {split = 1}\npto.tfree_from_aic {split = [2|0]}",
@@ -169,29 +179,27 @@ WHILE = """%w = scf.while (%a = $0) : (index) -> (index) {{
 scf.condition($1) %a : index
 }} do {{
 ^bb0(%b : index):
-%m = scf.if $1 -> (index) {{
-scf.yield $0 : index
-}} else {{
-scf.yield %b : index
-}}
+%c = arith.cmpi slt, %b, $0 : index
 {}
-scf.yield %m : index
+pto.barrier <PIPE_V>
+%n = arith.addi %b, $0 : index
+scf.yield %n : index
 }}"""
+BRANCH = "scf.if %c {\npto.barrier <PIPE_V>\n}"
 WITH_A_CONDITION = "raw =0 index; =1 i1; "
-ONE_MORE = "%n = arith.addi %m, $0 : index"
+
+
+def _nested(body):
+    return WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format(body) + "\n}"
+
 
 LATE_ON_A5 = [
     ("may not be an index", "tadds i32: 8x8, =1 [i32|index] > 8x8"),
-    ("inside a loop or a branch", WITH_A_CONDITION + "[|scf.if $1 {]\n" + WHILE.format("") + "\n[|}]"),
-    ("may not end with a branch", WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format(f"[{ONE_MORE}|]") + "\n}"),
-    (
-        "a branch that has",
-        WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format("").replace("yield %m", "yield [$0|%m]") + "\n}",
-    ),
-    (
-        "a while inside",
-        WITH_A_CONDITION + "scf.if $1 {\n" + WHILE.format("").replace("yield %m", "yield [%b|%m]") + "\n}",
-    ),
+    ("with a nested while", WITH_A_CONDITION + "[|scf.if $1 {]\n" + WHILE.format(BRANCH) + "\n[|}]"),
+    ("a kernel with a nested", _nested("") + "\n" + WHILE.format(f"[|{BRANCH}]").replace("%w", "%second")),
+    ("no while may hold", _nested("scf.if %c {\n[|pto.barrier <PIPE_V>]\n}")),
+    ("or a branch", _nested(BRANCH).replace("yield %n", "yield [%b|%n]")),
+    ("hold a loop", _nested("scf.for %i = $0 to [$0|%b] step $0 {\npto.barrier <PIPE_V>\n}")),
     ("passes a scalar", "tgather 8x8, [8x8 i32, 8x8 i32 > 8x8|=1, 8x32 ui8 > 8x8 i32, 1x8 i32]"),
     ("must be 16 and 2", "tload !pto.f8E8M0: P 16x[2|4] mx_a_zz > 16x4 mat ZZ"),
     ("as many valid columns", "mgather P 8x8, 1x8 i32 > 8x8 {coalesce = #pto<coalesce [elem|row]>}"),
