@@ -28,6 +28,8 @@ _ALONG_ONE_AXIS: dict[Family, Axis] = {"row_reduce": 1, "column_reduce": 0, "con
 _REDUCING: dict[Axis, Family] = {0: "column_reduce", 1: "row_reduce"}
 _WINDOWS: tuple[Family, ...] = ("slice", "assemble")
 _WITH_SCRATCH = frozenset(op for op, row in TILE.items() if "pl.create_tile" in row.text)
+_WITH_NARROW_SCRATCH = frozenset(op for op in _WITH_SCRATCH if f"{_ROW_BYTES}], dtype=pl.UINT8" in TILE[op].text)
+"""The compiler halves a scratch tile too, and half of such a row is not aligned."""
 
 
 def lanes_can_share(kernel: Kernel, types: Mapping[str, Type]) -> None:
@@ -81,6 +83,8 @@ def _keeps_halves_apart(node: Apply, tiles: list[Tile], axis: Axis) -> bool:
     if family == "reshape":
         # The compiler follows the halves from a column into a row, but what may then be done with the row is open.
         return axis == 0 and len({tile.shape[0] for tile in tiles}) == 1
+    if node.op in _WITH_NARROW_SCRATCH and axis == 1:
+        return False
     return family in _ELEMENT_BY_ELEMENT or _ALONG_ONE_AXIS.get(family, axis) != axis
 
 
