@@ -26,7 +26,7 @@ from fuzzgen.run.isolate import isolated
 from fuzzgen.run.job import OpenJob
 from fuzzgen.run.scripts.check import pl_runner
 from fuzzgen.targets.driver import Failure
-from fuzzgen.targets.pl.running.assembler import installed_assembler
+from fuzzgen.targets.pl.running.assembler import has_dropped_instructions, installed_assembler
 from fuzzgen.targets.pl.running.failures import plain_words
 from fuzzgen.targets.pl.target import PL
 from fuzzgen.triage.known.files import load_known
@@ -119,8 +119,11 @@ def compare(subject, build, headers):
     except Failure as ours:
         if not (isinstance(ours.__cause__, Fault) and ours.__cause__.kind is FaultKind.ASSEMBLER_RULE):
             return OTHER, ""
-        backend = build.source.backend
-        is_real = failure_of(partial(assemble, build)) or refusal_of_headers(headers, backend, [build.folder])
+        is_real = (
+            failure_of(partial(assemble, build))
+            or ("while" in ours.symptom and has_dropped_instructions(build.folder))
+            or refusal_of_headers(headers, build.source.backend, [build.folder])
+        )
         return CONFIRMED if is_real else UNCONFIRMED, ours.symptom
     if refusal := failure_of(partial(assemble, build)):
         return REFUSED, refusal.symptom

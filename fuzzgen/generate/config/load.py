@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from fuzzgen.errors import InputError, did_you_mean
 from fuzzgen.generate.config.model import MAX_CASES, Entry
 from fuzzgen.generate.config.size import why_too_large
+from fuzzgen.generate.features.registry import GROUPS
 from fuzzgen.generate.features.shapes.tails import TAILS
 from fuzzgen.store.files import MEBIBYTE, read_text, shipped
 from fuzzgen.store.yamlfile import full_width_advice, line_of, parse_yaml
@@ -53,11 +54,12 @@ class Config:
         return Config(tuple(entry.model_copy(update={"passes": passes}) for entry in self.entries))
 
     def on_backend(self, backend: str) -> "Config":
-        """Leaves out the entries that are for another one."""
+        """Leaves what one device of that back end can run."""
         entries = [entry for entry in self.entries if entry.backend in ("any", backend)]
         if not entries:
             raise InputError(f"every entry of the config is for another back end than {backend}")
-        return Config(tuple(entry.model_copy(update={"backend": backend}) for entry in entries))
+        updates = ({"backend": backend, "features": entry.features - set(GROUPS["ranks"])} for entry in entries)
+        return Config(tuple(entry.model_copy(update=update) for entry, update in zip(entries, updates, strict=True)))
 
     @property
     def passes(self) -> tuple[str, ...]:

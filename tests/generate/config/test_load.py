@@ -181,3 +181,7 @@ def test_a_platform_leaves_only_the_entries_for_its_back_end(load):
     assert [(each.name, each.backend) for each in config.on_backend("a5").entries] == [("any", "a5"), ("new", "a5")]
     with pytest.raises(InputError, match="another back end than a5"):
         load("name: old\nbackend: a2a3").on_backend("a5")
+
+
+def test_a_platform_gets_no_cases_for_several_devices(load):
+    assert load("name: a\nfeatures: [ranks, tails]").on_backend("a5").entries[0].features == {"tails"}

@@ -22,7 +22,9 @@ def _install(folder, monkeypatch, text):
 def stand_in(folder, monkeypatch, on_a_product="true", version="0.57"):
     """It writes no IR, and runs `on_a_product` for a kernel that has a `pto.tmul`."""
     answers = f'case "$1" in --version) echo "ptoas {version}"; exit;; --help-hidden) exit;; esac'
-    _install(folder, monkeypatch, f'{answers}\nif grep -q "pto.tmul " "$1"; then {on_a_product}; fi\necho > "$3"')
+    _install(
+        folder, monkeypatch, f'{answers}\nif grep -q "pto.tmul " "$1"; then {on_a_product}; fi\ntr a-z A-Z <"$1" >"$3"'
+    )
 
 
 def real_but(folder, monkeypatch, edit, suffix="mlir"):

@@ -150,8 +150,13 @@ def test_wrong_values_that_only_its_ir_gives_are_the_assemblers_fault(driver, fo
 
 @pytest.mark.parametrize(
     ("source", "action", "stands", "agrees"),
-    [("a.cpp", REFUSES, True, True), ("a.cpp", "true", False, False), ("a.hpp", "true", True, False)],
-    ids=["the assembler agrees", "the assembler takes it", "a rule of the headers"],
+    [
+        ("a.cpp", REFUSES, True, True),
+        ("a.cpp", 'echo TLOAD TLOAD TSTORE > "$3"; exit', True, True),
+        ("a.cpp", "true", False, False),
+        ("a.hpp", "true", True, False),
+    ],
+    ids=["the assembler agrees", "the assembler drops it", "the assembler takes it", "a rule of the headers"],
 )
 def test_a_late_rule_leaves_the_values_and_yields_to_the_assembler(
     driver, forked, tmp_path, monkeypatch, source, action, stands, agrees

@@ -17,6 +17,11 @@ def test_a_cpp_error_shows_its_line_and_counts_unless_it_is_the_simulators(heade
     assert failure.message == "pto_instr.hpp:5:3: error: no matching function for call to 'TADD_IMPL'"
 
 
+def test_an_error_is_not_the_simulators_for_an_include_or_a_later_error():
+    includes, later = "In file included from /isa/pto/cpu/TLoad.hpp:9,\n", "/isa/pto/cpu/TAdd.hpp:7:1: error: another"
+    assert runtime_failure(f"{includes}{ERROR}{later}").verdict is Verdict.CRASH
+
+
 def test_another_error_of_the_runtime_is_a_failed_run():
     assert runtime_failure("error: code 507").symptom == "run failed: error code"
 

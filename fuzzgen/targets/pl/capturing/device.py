@@ -22,7 +22,7 @@ from fuzzgen.targets.pl.capturing.staging import Staged, stage
 from fuzzgen.targets.pl.capturing.writes import written_parameters
 from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.dialect.entry import signature_of, words_of
-from fuzzgen.targets.pl.running.assembler import installed_assembler
+from fuzzgen.targets.pl.running.assembler import has_dropped_instructions, installed_assembler
 from fuzzgen.targets.pl.running.emulation import EMULATOR
 from fuzzgen.targets.pl.running.failures import late_failure
 from fuzzgen.targets.tensors import Arguments, Tensors, as_numpy, tensors_of
@@ -159,7 +159,8 @@ class MockDevice:
             faults = [fault, *fault.later_faults]
         seconds, timeline = time.process_time() - start, timelines.get(second.results is not None)
         failure = second.failure_beside(changing or {})
-        unbuildable = late_failure(late) if late and (late.is_in_header or assembler is None) else None
+        stands = late and (late.is_in_header or not assembler or (not failure and has_dropped_instructions(folder)))
+        unbuildable = late_failure(late) if late and stands else None
         return Launch(
             folder, compilation, staged, writable, before, faults, seconds, failure, timeline, unbuildable=unbuildable
         )

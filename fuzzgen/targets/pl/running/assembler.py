@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -32,6 +33,7 @@ _PIN = re.compile(r"^PTOAS_VERSION=v?(\S+)", re.MULTILINE)
 _PACKAGES = ("ptoas", "../ptoas", "../lib/python*/site-packages/ptoas", "../../python/ptoas")
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGTRAP)
 _OUT_OF_MEMORY = re.compile(r"out of memory|std::bad_alloc|MemoryError")
+_BECOMES_ONE_CALL = re.compile(r"pto\.(?!tmov|t[gs]etval)(t[a-z]+) ins\(")
 _ERROR = re.compile(r'^(?:loc\(.*?":(\d+):\d+.*?\): |\S+:(\d+):\d+: )?(?:error|Error|LLVM ERROR): (.*)', re.MULTILINE)
 
 
@@ -81,6 +83,16 @@ class Assembler:
         if done.returncode:
             raise NothingMeasured(f"the assembler {self.path} does not run: {done.stderr.strip()[-300:]}\n{WAY_OUT}")
         return done.stdout
+
+
+def has_dropped_instructions(folder: Path) -> bool:
+    """Says whether the C++ of an assembled kernel has fewer of some instruction. Dead code may be the reason."""
+    for file in folder.rglob("*.pto"):
+        given = Counter(_BECOMES_ONE_CALL.findall(file.read_text(encoding="utf-8")))
+        written = file.with_suffix(".cpp").read_text(encoding="utf-8")
+        if any(written.count(name.upper()) < count for name, count in given.items()):
+            return True
+    return False
 
 
 def find_assembler() -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fuzzgen.emulator import Fault, FaultKind
 from fuzzgen.emulator.rules.table import LateFault
 from fuzzgen.targets.driver import ASSEMBLER, Execution, Failure, Subject, Verdict
-from fuzzgen.targets.pl.running.assembler import Assembler, installed_assembler
+from fuzzgen.targets.pl.running.assembler import Assembler, has_dropped_instructions, installed_assembler
 from fuzzgen.targets.pl.running.compiler import Build
 from fuzzgen.targets.pl.running.emulation import emulate
 
@@ -30,7 +30,9 @@ def check(build: Build, subject: Subject) -> Execution:
     except Failure as refusal:
         if of_its_own is None or refusal.verdict is not Verdict.CRASH:
             raise
-        return replace(plain, unbuildable=_confirmed(of_its_own, refusal))
+        return replace(plain, unbuildable=_confirmed(of_its_own, refusal.message))
+    if of_its_own and has_dropped_instructions(build.folder):
+        return replace(plain, unbuildable=_confirmed(of_its_own, "its C++ lacks a part of the kernel"))
     if not runs_ir:
         return replace(plain, unbuildable=None) if of_its_own else plain
     try:
@@ -50,8 +52,8 @@ def _late_rule_of_the_assembler(plain: Execution) -> Failure | None:
     return plain.unbuildable if isinstance(fault, LateFault) and not fault.is_in_header else None
 
 
-def _confirmed(ours: Failure, refusal: Failure) -> Failure:
-    return replace(ours, message=f"{ours.message}\nptoas agrees: {refusal.message}", confirmed_by=(ASSEMBLER,))
+def _confirmed(ours: Failure, evidence: str) -> Failure:
+    return replace(ours, message=f"{ours.message}\nptoas agrees: {evidence}", confirmed_by=(ASSEMBLER,))
 
 
 def _second_opinion(assembler: Assembler, build: Build, subject: Subject, ours: Failure) -> Execution:
@@ -63,7 +65,7 @@ def _second_opinion(assembler: Assembler, build: Build, subject: Subject, ours: 
         _assemble(assembler, build)
     except Failure as refusal:
         if breaks_a_rule and refusal.verdict is Verdict.CRASH:
-            raise _confirmed(ours, refusal) from None
+            raise _confirmed(ours, refusal.message) from None
         raise
     if not breaks_a_rule:
         raise ours

@@ -38,7 +38,8 @@ _QUOTED = re.compile(r"(?<!\w)(['\"`])(.*?)\1")
 _WOULD_NOT_BUILD = (FaultKind.ASSEMBLER_RULE, FaultKind.TYPE, FaultKind.SCOPE)
 _AFTER_THE_CAUSE = re.compile(r" (?:orders|lies between) two .*")
 _CPP_ERROR = re.compile(r"^\S+:\d+:\d+: (?:fatal )?error: (?P<words>.*)", re.MULTILINE)
-_SIMULATORS_HEADERS = "/pto/cpu/"
+_IN_THE_SIMULATORS_HEADERS = re.compile(r"^\S*/pto/cpu/\S+:\d+:\d+: ", re.MULTILINE)
+"""An error, a note or a step of an instantiation. A list of includes has another form."""
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>")
 
 
@@ -82,7 +83,8 @@ def runtime_failure(text: str) -> Failure:
     error = _CPP_ERROR.search(text)
     if error is None:
         return failure(Verdict.CRASH, "run failed", text, RUNTIME)
-    if _SIMULATORS_HEADERS in text:
+    second = _CPP_ERROR.search(text, error.end())
+    if _IN_THE_SIMULATORS_HEADERS.search(text[: second.start()] if second else text):
         # A device has other headers, so this says nothing of the case.
         found = failure(Verdict.INCONCLUSIVE, "the simulator's headers do not take it", error["words"], None)
     else:
