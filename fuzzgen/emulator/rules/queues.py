@@ -47,6 +47,7 @@ rule(
     "one pipe may not carry both split and whole tiles",
     lambda use: (use.attributes["split"] == "0") == (use.attributes["first_split"] == "0"),
 )
+rule("tpush", "PTO.cpp:17434", "its tile must be in Acc or Vec", lambda use: use.src.space in ("acc", "vec"))
 rule("tpush", "PTO.cpp:15762", "an odd valid extent needs an odd split, and no other does", _splits_as_its_extent_does)
 rule(
     "tpush",

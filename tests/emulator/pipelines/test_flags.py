@@ -175,7 +175,7 @@ def flag_between(kernel, source, target):
 @pytest.mark.parametrize("waits", [True, False])
 def test_a_pop_may_not_refill_a_slot_that_is_still_read(tmp_path, waits):
     pipe = Pipe(slots=1)
-    tile = pipe.cube.load(0, pipe.cube.tile(0, 16, 16, loc="mat", outer="col", inner="row_major"))
+    tile = pipe.cube.load(0, pipe.cube.tile(0, 16, 16))
     flag_between(pipe.cube, "MTE2", "FIX")
     pipe.cube.add(f"pto.tpush_to_aiv({tile} : {pipe.cube.types[tile]}) {{split = 0}}\n" * 2)
     popped = pipe.pop()

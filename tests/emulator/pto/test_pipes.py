@@ -31,7 +31,8 @@ class Pipe:
             )
 
     def push(self, number=0):
-        tile = self.cube.load(0, self.cube.tile(0, 16, 16, **MAT), f"%c{16 * number}")
+        """A loaded tile stands in for a matmul, so that its values are easy to follow."""
+        tile = self.cube.load(0, self.cube.tile(0, 16, 16), f"%c{16 * number}")
         self.cube.add(f"pto.tpush_to_aiv({tile} : {self.cube.types[tile]}) {{split = 0}}")
 
     def pop(self):
@@ -218,10 +219,10 @@ def test_two_vector_cores_each_get_their_half_from_the_cube_and_send_it_back(tmp
         none = kernel.constant(0, "i32")
         buffers = f"(c2v_consumer_buf = {none} : i32, v2c_consumer_buf = {none} : i32)"
         kernel.add(f"pto.{side}_initialize_pipe {{dir_mask = 3, slot_size = 1024}} {buffers}")
-    whole = cube.load(0, cube.tile(0, 16, 16, loc="mat"))
+    whole, back = cube.load(0, cube.tile(0, 16, 16)), tile_type(16, 16, loc="mat")
     cube.add(f"pto.tpush_to_aiv({whole} : {cube.types[whole]}) {{split = 1}}")
-    cube.add(f"%back = pto.tpop_from_aiv {{split = 1}} -> {cube.types[whole]}")
-    cube.types["%back"], cube.valid["%back"] = cube.types[whole], (16, 16)
+    cube.add(f"%back = pto.tpop_from_aiv {{split = 1}} -> {back}")
+    cube.types["%back"], cube.valid["%back"] = back, (16, 16)
     cube.store("%back", 1)
     half = vector.tile(0, 8, 16)
     vector.types["%half"] = vector.types[half]

@@ -71,6 +71,7 @@ ON_BOTH = [
         "both split and whole tiles",
         WITH_PIPE.format("dir_mask = 1") + "\npto.tfree_from_aic {split = 1}\npto.tfree_from_aic {split = [2|0]}",
     ),
+    ("in Acc or Vec", "raw 16x16 [acc|mat]; pto.tpush_to_aiv($0 : #0) {split = 0}"),
     ("needs an odd split", "raw 16x16 acc v[16|15]x16; pto.tpush_to_aiv($0 : #0) {split = 1}"),
     (
         "one row of a constant length",
