@@ -186,7 +186,7 @@ class Interpreter:
         team, own = Team(), [dict(frame.variables) for _ in cores]
         for each, variables in zip(cores, own, strict=True):
             team.start(partial(run, Frame(variables, frame.in_kernel, replace(each, team=team))))
-        team.run()
+        team.finish()
         frame.variables.update(own[-1])
         return core.task
 

@@ -1,51 +1,44 @@
 """Lets the cores of one launch take turns, where they wait for each other."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from greenlet import getcurrent, greenlet
-
+from fuzzgen.oracle.turns import Condition, Turns, wait_until
 from fuzzgen.targets.pl.interpreter.values import InvalidProgram
 
-Condition = Callable[[], object]
 
-
-class Team:
+class Team(Turns):
     def __init__(self) -> None:
+        super().__init__()
         self.queues = defaultdict[object, deque[Any]](deque)
         """The tiles and the events that are on their way from one core to another."""
         self.barriers_passed = 0
-        self._main = getcurrent()
-        self._waiting: dict[greenlet, Condition | None] = {}
-        """A core with no condition is at a barrier."""
-
-    def start(self, run: Callable[[], object]) -> None:
-        self._waiting[greenlet(run, self._main)] = lambda: True
+        self._waiting_for_cores = 0
+        self._is_at_barrier = False
 
     def wait_until(self, condition: Condition) -> None:
-        while not condition():
-            self._main.switch(condition)
+        """It is for what another core of the team brings about."""
+        self._waiting_for_cores += 1
+        wait_until(condition)
+        self._waiting_for_cores -= 1
 
     def wait_for_all(self) -> None:
         """Goes on when no other core can, so each has come as far as its own barrier."""
-        self._main.switch(None)
+        self._is_at_barrier, passed = True, self.barriers_passed
+        self.wait_until(lambda: self.barriers_passed > passed)
 
-    def run(self) -> None:
-        while self._waiting:
-            for core in self._ready():
-                self._waiting[core] = core.switch()
-                if core.dead:
-                    del self._waiting[core]
-
-    def _ready(self) -> list[greenlet]:
-        if ready := [core for core, condition in self._waiting.items() if condition and condition()]:
-            return ready
-        if at_barrier := [core for core, condition in self._waiting.items() if condition is None]:
-            self.barriers_passed += 1
-            return at_barrier
-        raise InvalidProgram("a core waits for a tile or an event that no other core sends")
+    def finish(self) -> None:
+        with closing(self):
+            while not self.run():
+                if self._waiting_for_cores < len(self.waiting):
+                    # The others wait for other ranks.
+                    wait_until(self.ready)
+                elif self._is_at_barrier:
+                    self._is_at_barrier, self.barriers_passed = False, self.barriers_passed + 1
+                else:
+                    raise InvalidProgram("a core waits for a tile or an event that no other core sends")
 
 
 @dataclass(frozen=True)
