@@ -117,7 +117,17 @@ def _load_entry(folder: Path, words: Words, assembled: bool) -> Entry:
         raise
 
 
-def raise_faults(machine: Machine) -> None:
+@contextmanager
+def raising_faults(machine: Machine) -> Iterator[None]:
+    """At its end it raises the first fault that the machine was told of."""
+    try:
+        yield
+    except Fault as fault:
+        machine.report(fault)
+    except (Unsupported, Malformed):
+        # A fault that was found before it is still a fault.
+        if not machine.faults:
+            raise
     if machine.faults:
         first, *later = machine.faults.values()
         first.later_faults = later
@@ -192,18 +202,10 @@ def execute(
         signature = signature or read_signature(folder)
         bound, scalars = bind(signature.parameters, arguments, writable)
         machine = Machine(signature.arch, keep_going, watch, timeline, _runs_on_host(folder))
-        try:
+        with raising_faults(machine):
             entry(machine, EntryArguments([argument.tensor for argument in bound], scalars))
-        except Fault as fault:
-            machine.report(fault)
-        except (Unsupported, Malformed):
-            # A fault that was found before it is still a fault.
-            if not machine.faults:
-                raise
-        else:
             for argument in bound:
                 argument.copy_back()
             for argument in bound:
                 check_written(machine, argument.tensor)
-    raise_faults(machine)
     return Run(Cost(machine.instructions, machine.bytes_moved, machine.peak_memory), machine.tasks, late_fault)

@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from fuzzgen.emulator.cost import Cost
-from fuzzgen.emulator.errors import OWN_WORDS, Fault, FaultKind, Malformed, Place, Source, Unsupported
+from fuzzgen.emulator.errors import OWN_WORDS, Fault, FaultKind, Place, Source
 from fuzzgen.emulator.machine import Machine
 from fuzzgen.emulator.memory import Storage
 from fuzzgen.emulator.numeric import Array
 from fuzzgen.emulator.orchestration.values import EntryArguments
 from fuzzgen.emulator.ordering import Direction, Ordering, Task
 from fuzzgen.emulator.pipelines.timeline import Timeline
-from fuzzgen.emulator.program import Entry, Run, check_written, load_entry, raise_faults, without_collections
+from fuzzgen.emulator.program import Entry, Run, check_written, load_entry, raising_faults, without_collections
 from fuzzgen.emulator.races import Moment
 from fuzzgen.emulator.ranks.collectives import builtin_collective
 from fuzzgen.emulator.ranks.rank import Rank, World
@@ -108,22 +108,14 @@ class _Run:
         """Each dispatch that has ended, as the host orders it and as its last step, by its bit."""
 
     def execute(self, dispatches: Sequence[Dispatch]) -> None:
-        host = self._world.host
-        with np.errstate(all="ignore"), without_collections():
+        with np.errstate(all="ignore"), without_collections(), raising_faults(self._world.host):
             try:
                 self._schedule(dispatches)
-            except Fault as fault:
-                host.report(fault)
-            except (Unsupported, Malformed):
-                # A fault that was found before it is still a fault.
-                if not host.faults:
-                    raise
             finally:
                 # A window may be kept for the next run, in which the marks of this one would name other lines.
                 for storage in {argument.tensor.storage for dispatch in dispatches for argument in dispatch.tensors}:
                     if storage.markings:
                         storage.shadow[...] = 0
-        raise_faults(host)
 
     def _schedule(self, dispatches: Sequence[Dispatch]) -> None:
         ordering, host = Ordering(), self._world.host

@@ -51,9 +51,12 @@ def address_of(tensor: torch.Tensor) -> int:
 
 
 class Dispatches:
-    def __init__(self, run: HostRun, program: Any) -> None:
-        """`program` is the IR before any pass, or None if another process compiled it."""
-        self._program = program
+    def __init__(self, run: HostRun, program: Any, may_write_inputs: bool = True) -> None:
+        """`program` is the IR before any pass, or None if another process compiled it.
+
+        A user's source may write to a parameter that it does not declare as an output.
+        """
+        self._program, self._may_write_inputs = program, may_write_inputs
         self._names = {
             address_of(tensor): name
             for key, value in run.arguments.items()
@@ -94,7 +97,8 @@ class Dispatches:
             view = self._view(tensor)
             parameter, is_written = parameters.get(position, (view.storage.name, True))
             copied = copies[position] if position < len(copies) else "input" if tag == "input" else "inout"
-            is_read_only, is_resident = copied == "input" and not is_written, position in given.on_device
+            is_read_only = copied == "input" and not (is_written and self._may_write_inputs)
+            is_resident = position in given.on_device
             if not is_read_only and (is_resident or copied != "input"):
                 self._written.add(address_of(tensor))
             arguments.append(Argument(parameter, view, tag, None if is_resident else copied, is_read_only))

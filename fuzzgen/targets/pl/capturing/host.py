@@ -167,8 +167,10 @@ class HostWorker:
         for position, rank in enumerate(ranks):
             address = len(self._contexts) + 1
             self._contexts[address] = domain.context(position)
+            windows = {name: _Window(copies[position]) for name, copies in domain.buffers.items()}
             members[rank] = SimpleNamespace(
-                buffers={name: _Window(copies[position]) for name, copies in domain.buffers.items()},
+                buffers=windows,
+                buffer_ptrs=windows,
                 device_ctx=address,
                 domain_size=len(ranks),
                 actual_window_size=sum(sizes.values()),

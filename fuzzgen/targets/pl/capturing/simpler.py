@@ -53,6 +53,11 @@ class Tensor:
 
     values: torch.Tensor
 
+    @staticmethod
+    def make(data: Any, shapes: Sequence[int], dtype: torch.dtype, child_memory: bool) -> Any:
+        """Older host code makes a window so."""
+        return data.tensor(shapes, dtype)
+
 
 class CallConfig:
     """PyPTO sets the options of a launch as attributes. Only the request for profiling files matters here."""

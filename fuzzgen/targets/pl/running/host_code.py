@@ -27,7 +27,7 @@ def execute_on_ranks(
     """Raises the emulator's errors."""
     folder, source = build.folder, build.source
     run = _submitted(folder, arguments, source.ranks)
-    dispatches = Dispatches(run, source.program).all
+    dispatches = Dispatches(run, source.program, may_write_inputs=False).all
     return execute_dispatches(
         folder, dispatches, run.contexts, source.backend, False, words, spoil, timeline, assembled
     )
