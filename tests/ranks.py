@@ -32,10 +32,10 @@ def fetch(peer=None):
     return Load("v1", "t0", (0, 0), SHAPE, peer=peer), store("v1")
 
 
-def on_ranks(*steps, ranks=2, window=WINDOW, signal_shape=None, **options):
+def on_ranks(*steps, ranks=2, window=WINDOW, signal_shape=None, more=(), **options):
     """Each tuple of statements becomes a kernel. Any other step stands in the orchestration function."""
     signal = Tensor("t1", signal_shape or (ranks, 1), DType.INT32, Role.SCRATCH, initial_value=0, is_window=True)
-    tensors, kernels, main = (X, OUT, window, signal), [], []
+    tensors, kernels, main = (X, OUT, window, signal, *more), [], []
     for step in steps:
         if isinstance(step, tuple):
             read, written = tensors_read(step), tensors_written(step)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fuzzgen.errors import InputError
+from fuzzgen.generate.features.ranks.features import HOST_VARIANTS
 from fuzzgen.generate.features.registry import FEATURES, PATTERNS
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.nodes import Apply
@@ -75,7 +76,7 @@ def check_types(case: Case, with_rules: bool = True) -> dict[str, Type]:
     require(case.backend in target.limits, f"{target.name} has no back end {case.backend!r:.40}")
     require(case.planner in target.planners, f"{target.name} has no planner {case.planner!r:.40}")
     for name in case.variants:
-        is_variant = name in target.features and FEATURES[name].is_variant
+        is_variant = name in target.features and (FEATURES[name].is_variant or FEATURES[name] in HOST_VARIANTS)
         require(is_variant, f"{target.name} has no syntax variant {name!r:.40}")
     for kind in (each.kind for each in case.rewrites):
         require(kind in target.features and FEATURES[kind].is_rewrite, f"{target.name} has no rewrite {kind!r:.40}")

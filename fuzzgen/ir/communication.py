@@ -68,10 +68,12 @@ class Transfer(Node):
     pipelined: bool = False
 
 
-CollectiveKind = Literal["barrier", "allreduce", "broadcast", "reduce_scatter", "allgather", "all_to_all"]
+CollectiveKind = Literal[
+    "barrier", "allreduce", "broadcast", "reduce_scatter", "allgather", "all_to_all", "all_to_all_v"
+]
 Reduction = Literal["sum", "max", "min", "prod"]
-PUSHING: tuple[CollectiveKind, ...] = ("allgather", "all_to_all")
-"""These write a row of every rank's target at once, and only then wait. The others work in place."""
+PUSHING: tuple[CollectiveKind, ...] = ("allgather", "all_to_all", "all_to_all_v")
+"""These write their own rows of every rank's target at once, and only then wait. The others work in place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +90,13 @@ class Collective(Node):
     root: int = 0
     ring: bool = False
     cores: int = 1
+    sent_counts: Annotated[str | None, Part.SOURCE] = None
+    """Of `all_to_all_v`: how many of the rows for each rank mean something. The others arrive without values."""
+    received_counts: Annotated[str | None, Part.DESTINATION] = None
+    """It gets that number from each rank, or the number of rows if that is less."""
 
     def signal_shape(self, ranks: int, on_host: bool) -> Shape:
+        """On the host, a signal for one core may also have the shape that it has in a kernel."""
         if self.ring:
             return 2 * (ranks - 1) + on_host, ranks
         return (ranks,) if on_host and self.cores == 1 else (ranks, self.cores)
@@ -97,7 +104,10 @@ class Collective(Node):
 
 @dataclass(frozen=True, slots=True)
 class NextDispatch(Node):
-    """The host starts the rest of the orchestration function on each rank as a dispatch of its own."""
+    """The host starts the rest of the orchestration function on each rank as a dispatch of its own.
+
+    A loop that has such a statement, or a collective, directly in its body is a loop of the host.
+    """
 
 
 HostStatement: TypeAlias = Collective | NextDispatch

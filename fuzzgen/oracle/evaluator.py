@@ -146,16 +146,17 @@ class Evaluator:
                 data = self._read(source, source_offsets, shape, frame, peer if kind == "get" else None)
                 self._write(target, target_offsets, data, frame, atomic, peer if kind == "put" else None)
             case Collective() if self.task is None:
-                rank.next_dispatch()
+                self._communicate(NextDispatch(), frame)
                 task = self.memory.start_task(is_barrier=True)
                 rank.start_task(task, ())
                 replace(self, task=task)._communicate(statement, frame)
-                rank.next_dispatch()
-            case Collective(kind, _, source):
-                pushed = self._read_region(region_named(source, frame)) if source and kind in PUSHING else None
-                rank.collective(statement, pushed)
+                self._communicate(NextDispatch(), frame)
+            case Collective(kind):
+                pushed = statement.sources if kind in PUSHING else ()
+                rank.collective(statement, *(self._read_region(region_named(name, frame)) for name in pushed))
             case NextDispatch():
                 rank.next_dispatch()
+                self.memory.next_dispatch()
 
     def _apply(self, node: Apply, frame: Frame) -> Bounded:
         tile = self._tile(node.name)

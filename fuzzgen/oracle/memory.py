@@ -113,6 +113,8 @@ class Memory:
     """The written tensors that no other memory shares."""
     _sums: dict[str, AtomicSum] = field(default_factory=dict)
     """Those of the running task."""
+    _ended: int = 0
+    """The tasks of earlier dispatches."""
 
     def fork(self) -> "Memory":
         self._own.clear()
@@ -130,8 +132,11 @@ class Memory:
 
     def start_task(self, is_barrier: bool = False, unordered: int = 0, tracked: frozenset[str] = frozenset()) -> Task:
         self._sums.clear()
-        self.tasks.append(Task(len(self.tasks), is_barrier, unordered, tracked))
+        self.tasks.append(Task(len(self.tasks), is_barrier, unordered, tracked, follows=self._ended))
         return self.tasks[-1]
+
+    def next_dispatch(self) -> None:
+        self._ended = (1 << len(self.tasks)) - 1
 
     def peek(self, region: Region) -> Bounded:
         """Reads without a task."""

@@ -45,7 +45,7 @@ class Rank:
         self._meetings = count()
 
     def next_dispatch(self) -> None:
-        """The dispatches of one rank that have windows run in the order of the program."""
+        """The dispatches of one rank run in the order of the program."""
         self._before_dispatch = reduce(or_, self._steps_of_tasks.values(), 0)
 
     def start_task(self, task: Task, written: Iterable[str]) -> None:
@@ -95,16 +95,22 @@ class Rank:
         require(all(0 <= at < side for at, side in zip(offsets, shape, strict=True)), "a cell is outside its signal")
         return self.world.cells[node.signal, rank, offsets]
 
-    def collective(self, node: Collective, pushed: Bounded | None) -> None:
+    def collective(self, node: Collective, pushed: Bounded | None = None, counts: Bounded | None = None) -> None:
         """When it returns, no other rank touches this rank's windows any more."""
         if node.signal:
             self._window(node.signal, None).touch(Region(node.signal), "write", self._step)
         if node.target and pushed:
             for peer in range(self.world.ranks):
-                self.write(self._row(node.target), _row_of(pushed, peer if node.kind == "all_to_all" else 0), peer)
+                part = pushed if node.kind == "allgather" else _part_of(pushed, peer, self.world.ranks)
+                if counts and node.received_counts:
+                    count = min(int(counts.value[peer, 0]), len(part.value))
+                    require(count >= 0, "a count is negative")
+                    self.write(self._own_rows(node.received_counts), Bounded(np.full((1, 1), float(count))), peer)
+                    part = Bounded(np.where(np.indices(part.value.shape)[0] < count, part.value, np.nan), part.error)
+                self.write(self._own_rows(node.target), part, peer)
         self._meet(node)
         if node.target and not pushed:
-            region = self._row(node.target) if node.kind == "reduce_scatter" else Region(node.target)
+            region = self._own_rows(node.target) if node.kind == "reduce_scatter" else Region(node.target)
             if node.kind == "broadcast":
                 result = self.read(region, node.root)
             else:
@@ -113,8 +119,10 @@ class Rank:
             self._meet(node)
             self.write(region, result)
 
-    def _row(self, name: str) -> Region:
-        return Region(name).view("slice", (self.number, 0), (1, self.world.tensors[name].shape[1]))
+    def _own_rows(self, name: str) -> Region:
+        height, width = self.world.tensors[name].shape
+        rows = height // self.world.ranks
+        return Region(name).view("slice", (self.number * rows, 0), (rows, width))
 
     def _meet(self, node: Collective) -> None:
         arrived = self.world.meetings[next(self._meetings)]
@@ -124,8 +132,9 @@ class Rank:
         self._next_step(reduce(or_, (step.after for _, step in arrived)))
 
 
-def _row_of(whole: Bounded, row: int) -> Bounded:
-    return Bounded(whole.value[row : row + 1], None if whole.error is None else whole.error[row : row + 1])
+def _part_of(whole: Bounded, rank: int, ranks: int) -> Bounded:
+    error = None if whole.error is None else np.split(whole.error, ranks)[rank]
+    return Bounded(np.split(whole.value, ranks)[rank], error)
 
 
 def _reduced(parts: Sequence[Bounded], reduction: Reduction, dtype: DType) -> Bounded:

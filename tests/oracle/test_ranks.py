@@ -10,7 +10,7 @@ import pytest
 from fuzzgen.generate.program import validate
 from fuzzgen.ir.communication import Collective, NextDispatch, RankNumber
 from fuzzgen.ir.index import Condition
-from fuzzgen.ir.nodes import Apply, If, Load, Loop, Store
+from fuzzgen.ir.nodes import Apply, If, Load, Loop, Store, Write
 from fuzzgen.ir.types import DType, Invalid
 from fuzzgen.oracle.inputs import draw
 from tests.cases import LOAD, SHAPE, store
@@ -98,3 +98,16 @@ def test_the_bound_of_a_reduction_covers_every_order_and_not_a_missing_rank(redu
     for order in permutations(halves):
         assert (np.abs(reduce(combine, order) - output.value) <= output.slack).all()
     assert (np.abs(reduce(combine, halves[1:]) - output.value) > output.slack).mean() > 0.2
+
+
+def test_rows_past_the_count_of_an_all_to_all_v_arrive_without_values():
+    def sending(count):
+        counts = Loop("i0", 0, 2, 1, (Write(count, "t3", ("i0", 0)),))
+        exchange = Collective("all_to_all_v", "t1", "x0", "t0", sent_counts="t3", received_counts="t4")
+        more = [replace(WINDOW, name=name, shape=(2, 1), dtype=DType.INT32) for name in ("t3", "t4")]
+        return on_ranks((counts, exchange, *fetch()), more=more)
+
+    inputs, output = inputs_and_output(sending(SHAPE[0]))
+    assert np.array_equal(output.value[0], np.concatenate([each[: SHAPE[0] // 2] for each in inputs]))
+    with pytest.raises(Invalid, match="never written"):
+        validate(sending(1))

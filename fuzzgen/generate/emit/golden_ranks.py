@@ -53,6 +53,13 @@ def _collective(node: Collective) -> Code:
             return [MEET]
         case "allgather" | "all_to_all":
             return [assign(f"all_{target}[:, rank]", str(node.source)), MEET]
+        case "all_to_all_v":
+            counts = f"{node.sent_counts}.clamp(max=len({target}) // ranks)"
+            return [
+                assign(f"all_{target}.view(ranks, ranks, -1)[:, rank]", f"{node.source}.view(ranks, -1)"),
+                assign(f"all_{node.received_counts}[:, rank]", counts),
+                MEET,
+            ]
         case "broadcast":
             return [MEET, assign("root", f"all_{target}[{node.root}].clone()"), MEET, assign(f"{target}[:]", "root")]
         case "allreduce":

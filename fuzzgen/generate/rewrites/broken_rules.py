@@ -21,6 +21,7 @@ BREAKERS: dict[str, Rewriter] = {}
 """Each has the name of its feature."""
 _MANUAL = "docs/en/user/language/"
 _SCOPES = "docs/en/user/tasks/01-scopes.md"
+_PASSES = "docs/en/dev/passes/"
 _BINARY = ("add", "sub", "mul", "div", "maximum", "minimum")
 
 
@@ -195,6 +196,49 @@ def valid_shape_of_view(site: Site, random: Random) -> list[Edit]:
     if not (value and shape and flow.called(value) in ("pl.slice", "pl.reshape")):
         return []
     return [source.replacing(value, f"pl.set_validshape({source.code(value)}, {shape[1]})")]
+
+
+def _calls_on_the_host(site: Site, prefix: str) -> list[ast.Call]:
+    function = site.function
+    nodes = ast.walk(function.node) if "host" in function.decorators.lower() else ()
+    return [each for each in nodes if isinstance(each, ast.Call) and flow.called(each).startswith(prefix)]
+
+
+@_breaking(
+    "The windows of a collective on the host must have different buffers",
+    pl=f"{_PASSES}42-lower_host_tensor_collectives.md",
+)
+def shared_window_buffer(site: Site, random: Random) -> list[Edit]:
+    """All the windows of one buffer move to another."""
+    collectives = [each for each in _calls_on_the_host(site, "pld.tensor.") if len(each.args) > 1]
+    if not collectives:
+        return []
+    source, windows = site.source, _calls_on_the_host(site, "pld.window")
+    made = {assigned[1]: assigned[0] for each in site.function.sites if (assigned := flow.assignment(each.statement))}
+    buffers = {made[each]: source.code(each.args[0]) for each in windows if each in made}
+    used = [buffers[name] for name in map(source.code, random.choice(collectives).args) if name in buffers]
+    if len(set(used)) < 2:
+        return []
+    kept, dropped = used[0], random.choice(used[1:])
+    allocations = [each.statement for each in site.function.sites if each.label == dropped]
+    return [*source.renaming(windows, dropped, kept), *(source.replacing_lines([each], "") for each in allocations)]
+
+
+@_breaking("An allreduce needs a signal in a kernel and in a loop", pl=f"{_PASSES}40-synthesize_allreduce_signals.md")
+def missing_signal(site: Site, random: Random) -> list[Edit]:
+    is_in_loop = any(isinstance(each.statement, flow.LOOPS) for each in site.around)
+    match getattr(site.statement, "value", None):
+        case ast.Call(args=[data, signal]) as call if flow.called(call) == "pld.tensor.allreduce":
+            start, stop = site.source.replacing(data, "").stop, site.source.replacing(signal, "").stop
+            return [Edit(start, stop, "")] if site.in_kernel or is_in_loop else []
+    return []
+
+
+@_breaking("device= must be a constant or the index of a loop", pl=f"{_PASSES}41-materialize_comm_domain_scopes.md")
+def computed_device(site: Site, random: Random) -> list[Edit]:
+    devices = [each.value for call in _calls_on_the_host(site, "") for each in call.keywords if each.arg == "device"]
+    indices = [each for each in devices if isinstance(each, ast.Name)]
+    return [site.source.appending(random.choice(indices), " % pld.world_size()")] if indices else []
 
 
 @_breaking(

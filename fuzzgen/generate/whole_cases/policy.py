@@ -20,7 +20,7 @@ _VARIANT_SHARE = 0.5
 """A drawn syntax variant always shows, where most features only may, and it costs a parse. So half are dropped."""
 _OPTION_SHARE = 0.25
 """An option of the compiler matters only beside a few features, so it gets this chance on top of the draw."""
-_GROUP_SHARES = {Group.CUBE: 0.6, Group.RANKS: 0.25}
+_GROUP_SHARES = {Group.CUBE: 0.6, Group.RANKS: 0.18}
 _COMPANIONS = 5
 """The features of these groups are many, and show in each other's kernels. Of the cases that draw one, this share gets
 up to so many more, and the rest lose theirs."""

@@ -53,7 +53,7 @@ def _check_whole_tensor(offsets: tuple[Index, ...], extent: tuple[Index, ...], t
 def check_read(read: Read, scope: Scope) -> None:
     tensor = scope.tensor(read.tensor)
     number = _element(read, tensor, scope)
-    require(tensor.role is Role.INPUT, "a scalar must be read from an input")
+    require(tensor.role is Role.INPUT or tensor.is_window, "a scalar must be read from an input or a window")
     scope.define(read.name, number)
 
 

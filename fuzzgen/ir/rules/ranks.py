@@ -1,5 +1,7 @@
 """The rules for windows, and for the statements between ranks. The oracle finds races and deadlocks."""
 
+from itertools import pairwise
+
 from typing_extensions import assert_never
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
@@ -15,9 +17,9 @@ from fuzzgen.ir.communication import (
     Transfer,
     Wait,
 )
-from fuzzgen.ir.dispatches import made_by_the_host
+from fuzzgen.ir.dispatches import Dispatch, dispatches_of, host_steps, is_host_loop, made_by_the_host
 from fuzzgen.ir.index import Index
-from fuzzgen.ir.nodes import Call, If, Loop
+from fuzzgen.ir.nodes import Call, If, Loop, Statement
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.shapes import check_window
 from fuzzgen.ir.types import DType, Number, require
@@ -69,7 +71,8 @@ def _check_collective(node: Collective, scope: Scope) -> None:
     ranks = scope.ranks
     if node.signal:
         signal, shape = scope.window(node.signal), node.signal_shape(ranks, scope.in_entry)
-        require((signal.shape, signal.dtype) == (shape, DType.INT32), f"this signal must be {list(shape)} of INT32")
+        fits = signal.shape == shape or (not node.ring and signal.shape == node.signal_shape(ranks, on_host=False))
+        require(fits and signal.dtype is DType.INT32, f"this signal must be {list(shape)} of INT32")
     require(0 <= node.root < ranks and node.cores > 0, "there is no such root or number of cores")
     require((node.kind == "barrier") == (node.source is None) == (node.target is None), "only a barrier has no data")
     if node.source and node.target:
@@ -77,8 +80,14 @@ def _check_collective(node: Collective, scope: Scope) -> None:
         require((source is not target) == (node.kind in PUSHING), f"{node.kind} has the wrong source")
         shape = (1, *target.shape[1:]) if node.kind == "allgather" else target.shape
         require((source.shape, source.dtype) == (shape, target.dtype), f"{node.kind} has a source of another type")
-        has_rows = len(target.shape) == 2 and target.shape[0] == ranks
+        rows = ranks * (target.shape[0] // ranks if node.kind == "all_to_all_v" else 1)
+        has_rows = len(target.shape) == 2 and target.shape[0] == rows
         require(has_rows or node.kind in ("allreduce", "broadcast"), f"{node.kind} needs a row for each rank")
+    has_counts = node.kind == "all_to_all_v"
+    require(has_counts == bool(node.sent_counts) == bool(node.received_counts), "only all_to_all_v has counts")
+    if node.sent_counts and node.received_counts:
+        for counts in (scope.tensor(node.sent_counts), scope.window(node.received_counts)):
+            require((counts.shape, counts.dtype) == ((ranks, 1), DType.INT32), "it needs an INT32 count for each rank")
 
 
 def check_deferred_waits(kernel: Kernel) -> None:
@@ -122,7 +131,7 @@ def _check_signals(case: Case) -> None:
     for statement in (each for body in case.bodies for each in walk(body)):
         if isinstance(statement, Collective):
             of_collectives.add(statement.signal)
-            of_data.update(statement.sources, [statement.target] if statement.target else [])
+            of_data.update(statement.sources, filter(None, (statement.target, statement.received_counts)))
         elif isinstance(statement, Notify | Wait):
             of_cells.add(statement.signal)
         elif not isinstance(statement, RankNumber):
@@ -132,15 +141,38 @@ def _check_signals(case: Case) -> None:
 
 
 def _check_dispatches(case: Case) -> None:
-    inner = (each for statement in case.main for each in statement.inside)
-    require(not any(isinstance(each, HostStatement | RankNumber) for each in inner), "the host has no loops or scopes")
-    for position, statement in enumerate(case.main):
-        if isinstance(statement, HostStatement):
-            is_apart = use_counts(case.main[position:]).keys().isdisjoint(defined_names(case.main[:position]))
-            require(is_apart, "only tensors go from one dispatch to another")
+    outer: list[Statement] = []
+    for statement in case.main:
+        if isinstance(statement, Loop) and is_host_loop(statement):
+            is_plain = statement.kind in ("range", "while") and not statement.carries and not statement.jumps
+            require(is_plain and statement.iterations, "a loop of the host only counts")
+            outer += statement.body
+        else:
+            outer.append(statement)
+    inner = (each for statement in outer for each in statement.inside)
+    require(not any(isinstance(each, HostStatement | RankNumber) for each in inner), "only a loop can be the host's")
+    defined = set[str]()
+    for dispatch in dispatches_of(case):
+        require(defined.isdisjoint(use_counts(dispatch.body)), "only tensors go from one dispatch to another")
+        defined.update(defined_names(dispatch.body))
+    _check_order_of_dispatches(case)
     for tensor in made_by_the_host(case):
         require(tensor == tensor.as_parameter(Role.SCRATCH), f"the host cannot fill {tensor.name} or untrack it")
     passed = {name for call in find(case.main, Call) for name in call.tensors}
     for collective in find(case.main, Collective):
-        windows = (collective.source, collective.target) if collective.target else (collective.signal,)
+        windows = (*collective.sources, collective.target or collective.signal)
         require(passed.issuperset(windows), "the host learns who has a window from the dispatches that get it")
+
+
+def _check_order_of_dispatches(case: Case) -> None:
+    """The oracle takes a rank's dispatches to run in order. Those that have windows do, and others need a tensor."""
+
+    def has_window(step: Dispatch | Collective) -> bool:
+        return isinstance(step, Collective) or any(each.is_window for each in step.tensors)
+
+    steps = host_steps(case)
+    require(all(has_window(step) for step, loop in steps if loop), "nothing orders the rounds of the host")
+    for (first, _), (second, _) in pairwise(steps):
+        written = {each.name for each in first.tensors if each.role.is_result} if isinstance(first, Dispatch) else set()
+        reads_it = isinstance(second, Dispatch) and any(each.name in written for each in second.tensors)
+        require(reads_it or (has_window(first) and has_window(second)), "nothing orders two dispatches")

@@ -30,7 +30,8 @@ _TASKS = ("task_dependencies", "dummy_tasks", "manual_scope", "task_lists", "tas
 _LOOPS = ("for_loop", "nested_loops", "while_loop", "if_results", "if_data", "carry_swap", "carry_pass", "init_reuse")
 _TENSOR_LEVEL = ("tensor_level", "tensor_functions")
 _COLLECTIVES = ("kernel_collectives", "host_collectives")
-_RANKS = (*_COLLECTIVES, "remote_loads", "remote_stores", "transfers", "signals", "dispatches", "dynamic_ranks")
+_HOST = ("dispatches", "dynamic_ranks", "host_rounds", "single_dispatches", "dispatch_results", "host_assembles")
+_RANKS = (*_COLLECTIVES, *_HOST, "remote_loads", "remote_stores", "transfers", "signals", "plain_windows")
 _FEATURES_OF_A_FILE = {
     r"distributed/(allreduce|collective)": _COLLECTIVES,
     r"distributed/(put|get)\.": ("transfers",),

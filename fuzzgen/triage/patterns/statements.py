@@ -75,6 +75,11 @@ def _is_strided(placed: Placed[Statement], facts: Facts) -> bool:
     return isinstance(view, View) and view.kind != "reshape" and view.shape[1:] != facts.shape_of(view.tensor)[1:]
 
 
+def _signal_axes(placed: Placed[Statement], facts: Facts) -> int | None:
+    signal = placed.statement.signal if isinstance(placed.statement, Collective) else None
+    return next((len(each.shape) for each in facts.case.tensors if each.name == signal), None)
+
+
 def _changes_carries(placed: Placed[Statement], _: Facts) -> bool:
     jump, loop = placed.statement, placed.around[-1] if placed.around else None
     return isinstance(jump, Jump) and isinstance(loop, Loop) and jump.values != tuple(c.name for c in loop.carries)
@@ -154,6 +159,7 @@ STATEMENT = {
     "peer": Key("The other rank that it reaches", lambda placed, _: getattr(placed.statement, "peer", None), "index"),
     "ring": _of(Collective, "The allreduce goes round a ring", lambda node: node.ring, bool),
     "has_signal": _of(Collective, "The collective is given a signal", lambda node: node.signal is not None, bool),
+    "signal_axes": Key("How many axes the signal of this collective has", _signal_axes, int),
     "argument": Key(
         "Each scalar that a call passes", lambda placed, _: getattr(placed.statement, "scalars", ()), "index", many=True
     ),
@@ -178,6 +184,13 @@ TENSOR = {
         "What it is in the orchestration function",
         lambda tensor, facts: next((each.role.value for each in facts.case.tensors if each.name == tensor.name), None),
         [each.value for each in Role],
+    ),
+    "position": Key(
+        "Its position among the tensors of the orchestration function",
+        lambda tensor, facts: next(
+            (at for at, each in enumerate(facts.case.tensors) if each.name == tensor.name), None
+        ),
+        int,
     ),
     "name": Key("Its name here, to compare with another", lambda tensor, _: tensor.name, str),
     "parameter": _of_parameter("Its name in the kernel", lambda parameter: parameter.name, str),

@@ -5,8 +5,8 @@ import pytest
 from fuzzgen.generate.program import check_types
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.communication import Collective, NextDispatch, RankNumber, Transfer
-from fuzzgen.ir.dispatches import host_steps
-from fuzzgen.ir.nodes import BlockNumber, Let, Load, Loop
+from fuzzgen.ir.dispatches import dispatches_of
+from fuzzgen.ir.nodes import BlockNumber, Let, Load, Loop, RuntimeScope
 from fuzzgen.ir.types import Invalid
 from tests.cases import LOAD, SHAPE, case_of, store
 from tests.entries import SCRATCH, double, entry
@@ -43,7 +43,11 @@ def with_kernel_of(*middle, **options):
         (on_ranks(PUBLISH, (WAIT,), fetch()), "only waits must be a scope"),
         (with_kernel_of(BlockNumber("n0"), WAIT), "several blocks cannot wait"),
         (with_kernel_of(NextDispatch()), "only the orchestration function is cut"),
-        (on_ranks(PUBLISH, Loop("i0", 0, 2, 1, (NextDispatch(),)), fetch()), "the host has no loops"),
+        (on_ranks(PUBLISH, RuntimeScope((NextDispatch(),)), fetch()), "only a loop can be the host's"),
+        (on_ranks(PUBLISH, Loop("i0", 0, 2, 1, (NextDispatch(),), kind="unroll"), fetch()), "only counts"),
+        (on_ranks(PUBLISH, Loop("i0", 0, 2, 1, (replace(REDUCE, signal=None),)), fetch()), "only once"),
+        (on_ranks(PUBLISH, NextDispatch(), (replace(LOAD, name="v1"), store("v1"))), "nothing orders two dispatches"),
+        (with_kernel_of(replace(REDUCE, sent_counts="x0")), "only all_to_all_v has counts"),
         (on_ranks(Let("n0", 1), PUBLISH, NextDispatch(), Let("n1", "n0"), fetch()), "only tensors go"),
         (
             on_ranks(PUBLISH, BARRIER, (Load("v1", "t0", (0, 0), SHAPE), store("v1")), signal_shape=(2,)),
@@ -59,5 +63,5 @@ def test_a_case_that_breaks_a_rule_between_ranks_is_refused(case, reason):
 def test_a_dispatch_gets_the_values_of_a_tensor_only_once_it_has_some():
     steps = double("x0", "t0"), NextDispatch(), double("x0", "t0"), NextDispatch(), double("t0", "out0")
     case = entry(*steps, ranks=2)
-    roles = [step.tensors[-1].role for step in host_steps(replace(case, tensors=(*case.tensors, SCRATCH)))]
+    roles = [step.tensors[-1].role for step in dispatches_of(replace(case, tensors=(*case.tensors, SCRATCH)))]
     assert roles == [Role.OUTPUT, Role.INOUT, Role.INPUT]

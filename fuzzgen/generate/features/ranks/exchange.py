@@ -48,6 +48,7 @@ class Exchange:
         return tensor.name
 
     def signal(self, shape: Shape, may_be_dynamic: bool = True) -> str:
+        """Returns a new window of INT32 that starts as zeros. It serves for counts too."""
         name, dynamic = self.window(shape, is_zeroed=True), may_be_dynamic and self.case.dynamic_ranks
         self.tensors[-1] = replace(self.tensors[-1], dtype=DType.INT32, dynamic=dynamic)
         return name
@@ -81,6 +82,31 @@ class Exchange:
         ahead = distance if distance > 0 else arith("-", count, -distance)
         return arith("%", arith("+", rank, ahead), count)
 
+    def any_rank(self) -> Index:
+        """Several ranks may get the same one, and a rank may get itself."""
+        rank, last, size = self.rank(), arith("-", self.rank("count"), 1), self.b.rng.randint(2, 3)
+        choices: tuple[Index, ...] = (
+            self.b.rng.randrange(self.case.ranks),
+            arith("-", last, rank),
+            arith("*", arith("//", rank, size), size),
+            arith("%", rank, size),
+            arith("min", arith("+", rank, 1), last),
+            arith("-", arith("max", rank, 1), 1),
+            arith("<<", arith(">>", rank, 1), 1),
+        )
+        return self.b.rng.choice(choices)
+
+    def source(self) -> Index:
+        """Ends the first half, and returns a rank whose data may then be read."""
+        if self.b.chance(0.6):
+            self.meet()
+            return self.any_rank()
+        self.meet(distance := self.distance())
+        return self.neighbour(-distance)
+
+    def distance(self) -> int:
+        return self.b.rng.randrange(1, self.case.ranks)
+
     def for_each_rank(self, body: Callable[[str], Statement], but_itself: bool = False) -> None:
         peer = self.b.name("i")
         block: Block = (body(peer),)
@@ -91,9 +117,12 @@ class Exchange:
 
     def collective(self, node: Collective) -> None:
         """Gives it a signal, and ends the first half."""
-        makes_its_own = self.on_host and node.kind == "allreduce" and not node.ring and self.b.chance(0.7)
-        if not makes_its_own:
-            node = replace(node, signal=self.signal(node.signal_shape(self.case.ranks, self.on_host), not node.ring))
+        can_make_its_own = self.on_host and self.round == 0 and node.kind == "allreduce" and not node.ring
+        if not (can_make_its_own and self.b.chance(0.7)):
+            has_counts = node.kind == "all_to_all_v"
+            as_on_host = self.on_host and not has_counts and (node.ring or self.b.chance(0.7))
+            shape = node.signal_shape(self.case.ranks, as_on_host)
+            node = replace(node, signal=self.signal(shape, may_be_dynamic=not (node.ring or has_counts)))
         if self.on_host:
             self.between = node
             if node.kind == "barrier":
@@ -158,9 +187,9 @@ class Exchange:
     def close(self) -> None:
         """No rank may start another round while one still reads this round's data.
 
-        A collective that works in place sees to that itself.
+        A reduction sees to that itself.
         """
-        last = self.halves[0][-1]
-        is_in_place = isinstance(last, Collective) and last.target and last.source == last.target
+        last = self.between or self.halves[0][-1]
+        is_in_place = isinstance(last, Collective) and last.kind in ("allreduce", "reduce_scatter")
         if self.round != 0 and not is_in_place:
             self.add(Collective("barrier", self.signal((self.case.ranks, 1))))

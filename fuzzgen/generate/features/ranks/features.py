@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import CaseEditor, Feature, Group
@@ -9,6 +10,7 @@ from fuzzgen.generate.builder.refusals import Dull
 from fuzzgen.generate.features.ranks import placing, ways
 from fuzzgen.ir.case import Case
 from fuzzgen.ir.communication import Collective, NextDispatch, Notify, Transfer
+from fuzzgen.ir.dispatches import is_host_loop
 from fuzzgen.ir.nodes import Load, Store
 from fuzzgen.ir.verify import verify
 from fuzzgen.kernel_facts.facts import Facts, facts_of
@@ -28,7 +30,7 @@ def distribute(b: Builder, case: Case) -> Case:
         if exchanging := _with_an_exchange(b, plain):
             for _ in range(b.rng.choice((0, 0, 1, 2))):
                 exchanging = _with_an_exchange(b, exchanging) or exchanging
-            return exchanging
+            return _in_other_words(b, exchanging)
     raise Dull("no exchange fits the case")
 
 
@@ -36,11 +38,23 @@ def _with_an_exchange(b: Builder, case: Case) -> Case | None:
     def build() -> Case:
         changed = _drawn(b, case)
         b.types.update(verify(changed, FORMS, b.limits))
-        if b.guard:
-            b.guard.refuse_triggers(facts_of(changed, b.types, changed.kernels))
-        return changed
+        return _without_known_bugs(b, changed)
 
     return next(filter(None, (b.attempt("exchange", build) for _ in range(_TRIES_FOR_AN_EXCHANGE))), None)
+
+
+def _in_other_words(b: Builder, case: Case) -> Case:
+    for feature in HOST_VARIANTS:
+        if b.has(feature) and not (feature is SINGLE_DISPATCHES and case.dynamic_ranks):
+            other = replace(case, variants=(*case.variants, feature.name))
+            case = b.attempt(feature.name, partial(_without_known_bugs, b, other)) or case
+    return case
+
+
+def _without_known_bugs(b: Builder, case: Case) -> Case:
+    if b.guard:
+        b.guard.refuse_triggers(facts_of(case, b.types, case.kernels))
+    return case
 
 
 def _drawn(b: Builder, case: Case) -> Case:
@@ -48,19 +62,25 @@ def _drawn(b: Builder, case: Case) -> Case:
     (feature,) = b.rng.choices(offered, [b.policy.weights.get(each, 1.0) for each in offered])
     way, by_hand = b.rng.choice(_WAYS[feature]), b.maybe(SIGNALS, 0.8)
     on_host = feature is HOST_COLLECTIVES or (feature is not KERNEL_COLLECTIVES and b.maybe(HOST_COLLECTIVES, 0.2))
-    dispatches = b.maybe(DISPATCHES, 0.7)
+    dispatches, host_rounds = b.maybe(DISPATCHES, 0.7), b.maybe(HOST_ROUNDS)
     if way is ways.collective_of_a_tile and b.chance(0.5):
         return placing.on_a_whole_tensor(b, case, on_host)
-    if not (on_host or dispatches or way in (ways.collective_of_rows, ways.put_in_blocks)) and b.chance(0.5):
+    needs_new_kernels = way in (ways.collective_of_rows, ways.counted_rows, ways.put_in_blocks)
+    if not (on_host or dispatches or host_rounds or needs_new_kernels) and b.chance(0.5):
         return placing.inside_a_kernel(b, case, way, by_hand)
-    return placing.after_a_step(b, case, way, by_hand, on_host, dispatches)
+    return placing.after_a_step(b, case, way, by_hand, on_host, dispatches, host_rounds)
 
 
 _DISTRIBUTE = CaseEditor(distribute, turn=-1)
 
 
-def _feature(name: str, description: str, recognise: Callable[[Facts], object]) -> Feature:
-    return Feature(name, Group.RANKS, description, recognise, (_DISTRIBUTE,))
+def _feature(name: str, description: str, recognise: Callable[[Facts], object], *likes: Feature) -> Feature:
+    return Feature(name, Group.RANKS, description, recognise, (_DISTRIBUTE,), likes=likes)
+
+
+def _variant(name: str, description: str, *likes: Feature) -> Feature:
+    """Only a case for several ranks gets it, so the editor draws it."""
+    return _feature(name, description, lambda facts: name in facts.case.variants, *likes)
 
 
 REMOTE_LOADS = _feature(
@@ -87,14 +107,37 @@ DISPATCHES = _feature(
     "dispatches",
     "An exchange whose halves the host starts one after the other",
     lambda facts: facts.entry.of(NextDispatch),
+    SIGNALS,
 )
 DYNAMIC_RANKS = _feature(
     "dynamic_ranks", "A number of ranks that the compiler is not told", lambda facts: facts.case.dynamic_ranks
 )
+HOST_ROUNDS = _feature(
+    "host_rounds",
+    "An exchange that the host function repeats in a loop",
+    lambda facts: any(map(is_host_loop, facts.case.main)),
+    HOST_COLLECTIVES,
+    DISPATCHES,
+)
 
-_COLLECTIVES = (ways.collective_of_a_tile, ways.collective_of_a_tile, ways.collective_of_rows)
+PLAIN_WINDOWS = _variant(
+    "plain_windows", "Window parameters without `pl.Out` or `pl.InOut`, which the compiler infers", SIGNALS, DISPATCHES
+)
+SHAPED_BUFFERS = _variant("shaped_buffers", "A window buffer has a shape and a dtype instead of a size in bytes")
+SINGLE_DISPATCHES = _variant(
+    "single_dispatches", "`device=0`, `device=1` and so on instead of a loop over the ranks", HOST_COLLECTIVES
+)
+DISPATCH_RESULTS = _variant(
+    "dispatch_results", "The host function names what a dispatch returns", SINGLE_DISPATCHES, DISPATCHES
+)
+HOST_ASSEMBLES = _variant(
+    "host_assembles", "The host function assembles the inputs into tensors of its own", SINGLE_DISPATCHES
+)
+HOST_VARIANTS = (PLAIN_WINDOWS, SHAPED_BUFFERS, SINGLE_DISPATCHES, DISPATCH_RESULTS, HOST_ASSEMBLES)
+
+_COLLECTIVES = (*[ways.collective_of_a_tile] * 4, *[ways.collective_of_rows] * 3, ways.counted_rows)
 _WAYS: dict[Feature, tuple[ways.Way, ...]] = {
-    REMOTE_LOADS: (ways.load_from_a_neighbour, ways.load_from_all),
+    REMOTE_LOADS: (ways.load_from_one, ways.load_from_all),
     REMOTE_STORES: (ways.store_to_a_neighbour, ways.add_to_all),
     TRANSFERS: (ways.put, ways.put_in_blocks, ways.get),
     KERNEL_COLLECTIVES: _COLLECTIVES,

@@ -71,7 +71,9 @@ def _last_writes(case: Case) -> list[tuple[Tensor, int]]:
     return [(tensor, last[tensor.name]) for tensor in written]
 
 
-def after_a_step(b: Builder, case: Case, way: Way, by_hand: bool, on_host: bool, dispatches: bool) -> Case:
+def after_a_step(
+    b: Builder, case: Case, way: Way, by_hand: bool, on_host: bool, dispatches: bool, host_rounds: bool
+) -> Case:
     """New kernels exchange a patch of a tensor, in one round or in several."""
     unit = b.limits.row_bytes
     candidates = [
@@ -83,7 +85,8 @@ def after_a_step(b: Builder, case: Case, way: Way, by_hand: bool, on_host: bool,
     tensor, position = b.rng.choice(candidates)
     (height, width), unit = tensor.shape, unit // tensor.dtype.size
     is_cut = on_host or dispatches or b.chance(0.4)
-    rounds = 1 if is_cut else max(min(b.rng.randint(1, 3), height // case.ranks), 1)
+    wanted_rounds = b.rng.randint(2, 3) if host_rounds else 1 if is_cut else b.rng.randint(1, 3)
+    rounds = max(min(wanted_rounds, height // case.ranks), 1)
     shape = (
         b.rng.randint(1, min(height // rounds, _MOST_ROWS)),
         b.rng.randint(1, min(width, _MOST_COLUMNS) // unit) * unit,
@@ -102,27 +105,32 @@ def after_a_step(b: Builder, case: Case, way: Way, by_hand: bool, on_host: bool,
     steps = Steps(b, replace(case, tensors=(*case.tensors, *x.tensors)))
     whole = (*x.halves[0], *x.halves[1])
     if is_cut or x.needs_two_kernels:
-        require(not index, "only one kernel runs in rounds")
-        _add_halves(steps, x, dispatches)
-    elif not index:
-        steps.add(steps.call(whole))
+        require(host_rounds or not index, "only the host runs two kernels in rounds")
+        _add_halves(steps, x, dispatches, index)
+    elif host_rounds or not index:
+        steps.add(steps.call(whole, index))
     elif b.chance(0.5):
         steps.add(steps.call([Loop(index, 0, rounds, 1, whole)]))
     else:
-        outer = b.name("i")
-        steps.add(Loop(outer, 0, rounds, 1, (steps.call(whole, {index: outer}),)))
+        steps.add(Loop(index, 0, rounds, 1, (steps.call(whole, index),)))
+    if host_rounds and index:
+        steps.repeat_on_the_host(index, rounds)
     return steps.inserted(position)
 
 
-def _add_halves(steps: Steps, x: Exchange, dispatches: bool) -> None:
-    steps.add(replace(steps.call(x.halves[0]), block_count=x.blocks))
+def _add_halves(steps: Steps, x: Exchange, dispatches: bool, index: str | None) -> None:
+    if dispatches and x.b.chance(0.5):
+        steps.add(NextDispatch())
+    steps.add(replace(steps.call(x.halves[0], index), block_count=x.blocks))
     if x.between or dispatches:
         steps.add(x.between or NextDispatch())
     after: tuple[str, ...] = ()
-    if x.waiter:
+    if x.waiter and dispatches and x.b.chance(0.5):
+        steps.add(steps.call(x.waiter, index), NextDispatch())
+    elif x.waiter:
         after = (x.b.name("k"),)
-        steps.add(replace(steps.call(x.waiter), task=after[0]))
-    steps.add(replace(steps.call(x.halves[1]), after=after))
+        steps.add(replace(steps.call(x.waiter, index), task=after[0]))
+    steps.add(replace(steps.call(x.halves[1], index), after=after))
 
 
 def on_a_whole_tensor(b: Builder, case: Case, on_host: bool) -> Case:

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from fuzzgen.generate.features.ranks.exchange import Exchange
 from fuzzgen.ir.communication import Collective, CollectiveKind, Notify, Reduction, Transfer, TransferKind
 from fuzzgen.ir.index import Index, arith
-from fuzzgen.ir.nodes import Apply, BlockNumber, Carry, Load, Loop, Store
+from fuzzgen.ir.nodes import Apply, BlockNumber, Carry, Load, Loop, Read, Store, Write
 from fuzzgen.ir.types import DType, Shape, require
 
 
@@ -19,14 +19,9 @@ class Received(NamedTuple):
 Way = Callable[[Exchange], Received]
 
 
-def _distance(x: Exchange) -> int:
-    return x.b.rng.randrange(1, x.case.ranks)
-
-
-def load_from_a_neighbour(x: Exchange) -> Received:
-    window, distance = x.published(x.shape), _distance(x)
-    x.meet(distance)
-    return Received(x.load(window, x.shape, x.neighbour(-distance)), x.shape)
+def load_from_one(x: Exchange) -> Received:
+    window = x.published(x.shape)
+    return Received(x.load(window, x.shape, x.source()), x.shape)
 
 
 def load_from_all(x: Exchange) -> Received:
@@ -47,7 +42,7 @@ def _landing(x: Exchange, is_zeroed: bool = False) -> tuple[str, int]:
 
 
 def store_to_a_neighbour(x: Exchange) -> Received:
-    (window, row), distance = _landing(x), _distance(x)
+    (window, row), distance = _landing(x), x.distance()
     x.add(Store(x.give(x, x.shape), window, (row, 0), peer=x.neighbour(distance)))
     x.meet(distance)
     return Received(x.load(window, x.shape, row=row), x.shape)
@@ -76,14 +71,14 @@ def put(x: Exchange) -> Received:
         x.for_each_rank(lambda peer: replace(transfer, peer=peer))
         x.meet()
     else:
-        x.add(replace(transfer, peer=x.neighbour(distance := _distance(x))))
+        x.add(replace(transfer, peer=x.neighbour(distance := x.distance())))
         x.meet(distance)
     return Received(x.load(target, x.shape, row=row), x.shape)
 
 
 def put_in_blocks(x: Exchange) -> Received:
     """Each block sends some rows and counts itself in."""
-    (rows, columns), distance = x.shape, _distance(x)
+    (rows, columns), distance = x.shape, x.distance()
     require(x.origin and not x.on_host and x.round == 0, "the blocks need a kernel of their own")
     assert x.origin
     x.blocks = x.b.rng.choice([count for count in range(1, 5) if rows % count == 0][-2:])
@@ -100,9 +95,8 @@ def put_in_blocks(x: Exchange) -> Received:
 
 
 def get(x: Exchange) -> Received:
-    source, (target, row), distance = x.published(x.shape), _landing(x), _distance(x)
-    x.meet(distance)
-    x.add(_transfer(x, "get", source, target, row, x.neighbour(-distance)))
+    source, (target, row) = x.published(x.shape), _landing(x)
+    x.add(_transfer(x, "get", source, target, row, x.source()))
     return Received(x.load(target, x.shape, row=row), x.shape)
 
 
@@ -135,3 +129,20 @@ def collective_of_rows(x: Exchange) -> Received:
         return Received(x.load(source, row, row=x.rank()), row)
     x.collective(Collective(kind, None, source, target := x.window(rows)))
     return Received(x.load(target, rows), rows)
+
+
+def counted_rows(x: Exchange) -> Received:
+    """A rank sends each rank some rows, and keeps the last that it gets from one. A count may be too large."""
+    ranks, row = x.case.ranks, (1, x.shape[1])
+    capacity = x.b.rng.randint(1, max(x.shape[0] // ranks, 1))
+    rows = (ranks * capacity, x.shape[1])
+    source, target = x.published(rows, x.on_host or x.b.chance(0.5)), x.window(rows)
+    sent, received = (x.signal((ranks, 1), may_be_dynamic=False) for _ in range(2))
+    rank = x.rank()
+    x.for_each_rank(
+        lambda peer: Write(arith("+", arith("%", arith("+", rank, peer), capacity + 1), 1), sent, (peer, 0))
+    )
+    x.collective(Collective("all_to_all_v", None, source, target, sent_counts=sent, received_counts=received))
+    x.add(count := Read(x.b.name("n"), received, (sender := x.any_rank(), 0)))
+    last = arith("-", arith("+", arith("*", sender, capacity), count.name), 1)
+    return Received(x.load(target, row, row=last), row)

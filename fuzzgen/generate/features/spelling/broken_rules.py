@@ -9,6 +9,7 @@ from fuzzgen.generate.features.cube.lanes import LANE_REGIONS
 from fuzzgen.generate.features.cube.matmuls import MATMUL
 from fuzzgen.generate.features.orchestration.calls import CALL_LOOP
 from fuzzgen.generate.features.orchestration.task_graphs import TASK_DEPENDENCIES
+from fuzzgen.generate.features.ranks.features import DISPATCHES, HOST_COLLECTIVES, KERNEL_COLLECTIVES
 from fuzzgen.generate.features.shapes.views import RESHAPE, SLICE
 from fuzzgen.generate.features.spelling.rewrites import rewrite_feature
 from fuzzgen.generate.features.spelling.syntax import EXPLICIT_YIELD, TILE_SCOPES
@@ -35,6 +36,11 @@ TASK_OF_CLOSED_SCOPE = _rule(
 )
 UNNAMED_CROSSING = _rule("unnamed_crossing", "A tile enters or leaves a `pl.split_aiv` region as it is", LANE_REGIONS)
 VALID_SHAPE_OF_VIEW = _rule("valid_shape_of_view", "`pl.set_validshape` on a slice or a reshape", SLICE, RESHAPE)
+SHARED_WINDOW_BUFFER = _rule(
+    "shared_window_buffer", "Two windows of a collective on the host have one buffer", HOST_COLLECTIVES
+)
+MISSING_SIGNAL = _rule("missing_signal", "An allreduce in a kernel or in a loop has no signal", KERNEL_COLLECTIVES)
+COMPUTED_DEVICE = _rule("computed_device", "`device=` is an expression", DISPATCHES)
 MISSING_CAST = _rule("missing_cast", "The operands of an op have two dtypes", CASTS)
 EMPTY_TILE = _rule("empty_tile", "A side of the vector tile is 0 or negative")
 UNEVEN_CUBE_TILE = _rule("uneven_cube_tile", "A cube tile is not aligned, or L0 does not divide L1", MATMUL)

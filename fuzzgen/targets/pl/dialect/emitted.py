@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from fuzzgen.emulator.words import PTO_WORD
 
-_FILE = re.compile(r"^// file: .*\.(pto|cpp)\n", re.MULTILINE)
+_FILE = re.compile(r"^// file: (.*)\.(\w+)\n", re.MULTILINE)
 _COMMENT = re.compile(r"//.*|/\*.*?\*/|^\s*#\s*(?:include|if|endif|pragma).*", re.MULTILINE)
 _NOT_A_WORD = re.compile(r'(?:(?<=name = )|(?<=extern )|(?<=visibility\())"[^"]*"|(?<=<)(?:[?\d]+x)+|@\S+')
 _CPP_TOKEN = re.compile(r"[A-Za-z_]\w*|\d[\w.]*|::|\S")
@@ -17,7 +17,10 @@ def emitted_words(code: str) -> dict[str, set[str]]:
     """`code` is all files of a build, as `Build.emitted` joins them."""
     found: dict[str, set[str]] = defaultdict(set)
     _, *parts = _FILE.split(code)
-    for kind, text in zip(parts[::2], parts[1::2], strict=True):
+    for stem, kind, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        if kind == "py" or "/builtin." in stem:
+            # The emulator parses neither the host's code nor the C++ of its collectives.
+            continue
         for word, before, after in (_of_kernels if kind == "pto" else _of_orchestration)(_COMMENT.sub("", text)):
             found[word].add(f"{kind} {_mark(before)}{_mark(after)}")
     return found

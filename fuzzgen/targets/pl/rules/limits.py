@@ -88,6 +88,7 @@ def _limits(tile: Mapping[str, Row], tensor: Mapping[str, Row], vector_kib: int,
             jit_knows_the_type_of_each_argument,
             _halves_start_at_zero,
             rank_rules.host_can_pass_each_tensor,
+            rank_rules.host_can_repeat_its_collectives,
         ),
     )
 

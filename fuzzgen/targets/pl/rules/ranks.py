@@ -33,11 +33,14 @@ def _collective_exists(node: Collective, scope: Scope) -> None:
     on_host, is_mesh = scope.in_entry, node.kind == "allreduce" and not node.ring
     require(node.kind == "allreduce" or not node.ring, "only an allreduce has a ring")
     require((on_host and is_mesh) or (node.signal and node.cores == 1), "only the host's mesh allreduce has this form")
+    if node.signal and node.kind == "all_to_all_v":
+        signal = scope.tensor(node.signal)
+        require(signal.is_static and len(signal.shape) == 2, "all_to_all_v takes the number of ranks from its signal")
     require(node.cores <= _MOST_CORES, "there are not so many cores")
     require(node.reduction == "sum" or is_mesh or (node.ring and not on_host), "this collective only sums")
     if node.source and node.target:
         target = scope.tensor(node.target)
-        from_window = scope.tensor(node.source).is_window
+        from_window = all(scope.tensor(name).is_window for name in node.sources)
         require(from_window or not on_host, "a collective on the host takes only windows")
         require(node.kind != "allgather" or from_window == on_host, "an allgather in a kernel takes a plain tensor")
         require(not on_host or is_mesh or target.dtype is DType.FP32, "this collective on the host takes only FP32")
@@ -71,6 +74,12 @@ def host_can_pass_each_tensor(case: Case) -> None:
     if case.ranks > 1:
         require("returned_tensors" not in case.variants, "no kernel can make a window or a host tensor")
         require(all(each.dtype is not DType.SCALE for each in case.tensors), "MX scales cannot be cut by rank")
+
+
+def host_can_repeat_its_collectives(case: Case) -> None:
+    for loop in find(case.main, Loop) if case.ranks > 1 else ():
+        for node in find(loop.body, Collective):
+            require(node.signal and node.kind != "all_to_all_v", "the host can call this collective only once")
 
 
 def windows_move_by_put(kernel: Kernel, _: Mapping[str, Type]) -> None:

@@ -53,8 +53,9 @@ def _transfer(node: Transfer, speller: PlSpeller) -> str:
     )
 
 
-def collective(node: Collective) -> Line:
-    operands = filter(None, (node.source if node.kind in PUSHING else None, node.target, node.signal))
+def collective(node: Collective, is_bare: bool = False) -> Line:
+    source = node.source if node.kind in PUSHING else None
+    operands = filter(None, (source, node.target, node.signal, node.sent_counts, node.received_counts))
     called = call(
         f"pld.tensor.{node.kind}",
         *operands,
@@ -63,4 +64,4 @@ def collective(node: Collective) -> Line:
         mode='"ring"' if node.ring else None,
         core_num=node.cores if node.cores > 1 else None,
     )
-    return assign(str(node.target or node.signal), called)
+    return Line(called) if is_bare else assign(str(node.target or node.signal), called)

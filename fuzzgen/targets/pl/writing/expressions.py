@@ -32,6 +32,7 @@ class PlSpeller(Speller):
         read = (each.name for body in case.bodies for each in find(body, Read) if types[each.name] is Number.INDEX)
         self._as_indices = {name: f"pl.cast({name}, pl.INDEX)" for name in read}
         self._parameters = {tensor.name: tensor for kernel in case.kernels for tensor in kernel.tensors}
+        self._has_plain_windows = "plain_windows" in case.variants
 
     def tile(self, name: str) -> Tile:
         """A tensor-level op may take a whole tensor by its name."""
@@ -83,6 +84,9 @@ class PlSpeller(Speller):
         kind = "pld.DistributedTensor" if tensor.is_window else "pl.Tensor"
         return f"{kind}[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}]"
 
+    def is_declared_result(self, tensor: Tensor) -> bool:
+        return tensor.role.is_result and not (tensor.is_window and self._has_plain_windows)
+
     def parameter(self, tensor: Tensor, with_view: bool) -> str:
         """`with_view` spells out the layout of an input."""
         if tensor.dtype is DType.SCALE:
@@ -93,7 +97,7 @@ class PlSpeller(Speller):
             valid = self.indices((*tensor.shape[:-1], valid_symbol(tensor))) if tensor.narrowed else None
             view = call("pl.TensorView", valid_shape=valid, layout="pl.TensorLayout.ND")
             return f"{tensor.name}: pl.Tensor[{self.indices(extents_of(tensor))}, {self.dtype(tensor.dtype)}, {view}]"
-        if tensor.role in _DIRECTIONS:
+        if self.is_declared_result(tensor):
             return f"{tensor.name}: {_DIRECTIONS[tensor.role]}[{self.tensor_type(tensor)}]"
         return f"{tensor.name}: {self.tensor_type(tensor)}"
 

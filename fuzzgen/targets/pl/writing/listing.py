@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
-from fuzzgen.ir.dispatches import Dispatch
-from fuzzgen.ir.nodes import Call, RuntimeScope
+from fuzzgen.ir.dispatches import Dispatch, dispatches_of
+from fuzzgen.ir.nodes import Block, Call, RuntimeScope
 from fuzzgen.ir.types import Number, Type
 from fuzzgen.ir.walk import find, use_counts
 from fuzzgen.targets.pl.writing.expressions import SCALAR_TYPES, PlSpeller, extents_of, valid_symbol
-from fuzzgen.targets.pl.writing.host import ON_CHIP, HostWriter, dispatches
+from fuzzgen.targets.pl.writing.host import ON_CHIP, HostWriter
 from fuzzgen.targets.pl.writing.lanes import SPLIT_MODES
 from fuzzgen.targets.pl.writing.options import OPTION_OF_FEATURE
 from fuzzgen.targets.pl.writing.orchestration import scope_header
@@ -44,7 +44,8 @@ def write(case: Case, types: Mapping[str, Type], respelt: Mapping[str, str]) -> 
     if case.ranks == 1:
         functions.append(writer.entry("main", Dispatch(case.main, case.tensors)))
     else:
-        functions += [*(writer.entry(*each) for each in dispatches(case).items()), writer.host()]
+        functions += [writer.entry(f"{ON_CHIP}{number}", each) for number, each in enumerate(dispatches_of(case))]
+        functions.append(writer.host())
         imports += "\nimport pypto.language.distributed as pld"
     program = template("functions.py.j2" if writer.jit else "pl/program.py.j2").render(functions=functions)
     return Listing(imports, write_settings(case), program.strip())
@@ -113,12 +114,12 @@ class _FunctionWriter:
         return self._function(kernel.name, decorator, tensors, scalars, body, results)
 
     def entry(self, name: str, dispatch: Dispatch) -> Function:
-        case, (told, main), uses = self._case, dispatch.split(), use_counts(dispatch.body)
+        case, (_, told, main), uses = self._case, dispatch.split(), use_counts(dispatch.body)
         scratch = [each for each in dispatch.tensors if each.role is Role.SCRATCH]
         created = [self._created(each) for each in scratch if self._returned.needs_creating(each.name, main)]
         scalars = {scalar: number for scalar, number in self._arguments().items() if uses[scalar] or case.ranks == 1}
         scalars |= dict.fromkeys(told, Number.INDEX)
-        body = [*created, *BodyWriter(main, case, self._speller, self._returned).write()]
+        body = [*created, *self._block(main)]
         places_its_scopes = any(not scope.manual for scope in find(main, RuntimeScope))
         decorator = self._decorator(_ENTRY, auto_scope=False if places_its_scopes else None)
         is_the_only_function = case.ranks == 1 and all(is_written_in_place(kernel, case) for kernel in case.kernels)
@@ -128,14 +129,17 @@ class _FunctionWriter:
         if "tile_scopes" in case.variants and not self.jit and is_the_only_function and has_only_plain_scopes:
             # Outlining its scopes makes it an Orchestration function.
             decorator = "@pl.function"
-        results = [tensor for tensor in dispatch.tensors if tensor.role.is_result]
+        results = list(filter(self._speller.is_declared_result, dispatch.tensors))
         return self._function(name, decorator, dispatch.parameters, scalars, body, results)
 
     def host(self) -> Function:
         decorator = "@pl.jit.host" if self.jit else "@pl.function(level=pl.Level.HOST, role=pl.Role.Orchestrator)"
-        tensors, body = _host_tensors(self._case), HostWriter(self._case, self._speller).write()
+        tensors, body = _host_tensors(self._case), HostWriter(self._case, self._speller, self._block).write()
         results = [tensor for tensor in tensors if tensor.role.is_result]
         return self._function("main", decorator, tensors, self._arguments(), body, results)
+
+    def _block(self, block: Block) -> Code:
+        return BodyWriter(block, self._case, self._speller, self._returned).write()
 
     def _arguments(self) -> dict[str, Number]:
         is_float = self._speller.is_float

@@ -40,10 +40,10 @@ def fewer_ranks(program: Program) -> Iterator[Case]:
 
 
 def _on_ranks(case: Case, ranks: int) -> Case:
-    """A window with a row for each rank loses rows, and so does a tile that is loaded with as many."""
+    """A window with rows for each rank loses rows, and so does a tile that is loaded with as many."""
 
     def with_rows(shape: Shape) -> Shape:
-        return (ranks, *shape[1:]) if shape[0] == case.ranks else shape
+        return (shape[0] // case.ranks * ranks, *shape[1:]) if shape[0] in heights else shape
 
     def nearer(index: Index) -> Index:
         """The neighbour becomes the next rank."""
@@ -68,6 +68,7 @@ def _on_ranks(case: Case, ranks: int) -> Case:
     collectives = [each for body in case.bodies for each in find(body, Collective)]
     by_rows = [each for each in collectives if each.kind not in ("barrier", "allreduce", "broadcast")]
     has_rows, of_rows = bool(by_rows), signals_of(case).union(*(each.uses for each in by_rows))
+    heights = {case.ranks, *(each.shape[0] for each in case.tensors for node in by_rows if each.name == node.target)}
     return replace(rewrite_case(case, statement, tensor), ranks=ranks)
 
 
