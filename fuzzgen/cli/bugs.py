@@ -100,4 +100,4 @@ def export_bugs(names: tuple[str, ...], out: Path, jobs: int | None, timeout: fl
     written = [kept for cause in causes if (kept := [each for each in cause if links[each.bug.id]])]
     index = template("report/bugs.md.j2").render(causes=written, target=installed_compiler(), plain=plain, links=links)
     write_text(out / "README.md", index)
-    click.echo(f"{out}: {len(written)} issues, and tests of {sum(map(len, written))} bugs. README.md lists them.")
+    click.echo(f"{out}/README.md lists the issues ({len(written)}) and their tests ({sum(map(len, written))}).")

@@ -142,6 +142,9 @@ def test_a_title_is_the_compilers_message_or_a_sentence_on_what_goes_wrong():
     quoted = replace(DIED, innermost="a check failed")
     assert triaged(program, failing_on(sin=quoted)).title == "OtherPass: a check failed"
     assert triaged(program, failing_on(sin=WRONG)).title == "SomePass: the results are wrong for `sin`"
+    message = "k.pto:2: assembler rule: pto.tsin: a row must have 32 bytes (a5)"
+    rule = Outcome(Verdict.MISMATCH, "assembler rule in pto.tsin: row must have bytes", message)
+    assert triaged(program, failing_on(sin=rule)).title == "Assembler rule: pto.tsin: a row must have 32 bytes"
     assert triaged(program, failing_on(sin=SEGFAULT)).title == "codegen: The compiler died of SIGSEGV for `sin`"
     fault = Outcome(Verdict.MISMATCH, "assembler rule in pto.tadd: its tiles must be in Vec", "k.pto:9", "SomePass")
     assert triaged(program, failing_on(sin=fault)).title == f"SomePass: {fault.symptom}"

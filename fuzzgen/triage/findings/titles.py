@@ -1,5 +1,7 @@
 """A finding's title and workaround: the compiler's own message, or a sentence on what goes wrong and when."""
 
+import re
+
 from fuzzgen.kernel_facts.facts import Use, Value
 from fuzzgen.run.mismatch import WRONG_VALUES
 from fuzzgen.run.outcome import Outcome
@@ -10,6 +12,8 @@ from fuzzgen.triage.reduce.cases.order import PLAIN_OPS
 
 _LONGEST_MESSAGE = 140
 _MOST_NAMES = 3
+_BROKEN_RULE = re.compile(r"\S+ (assembler rule: .*?)(?: \(|$)", re.MULTILINE)
+"""The symptom has lost the numbers and small words of the rule."""
 _WHAT_HAPPENS = {
     WRONG_VALUES: "the results are wrong",
     "an input changed": "an input is overwritten",
@@ -63,6 +67,8 @@ def _what_happens(outcome: Outcome) -> str:
         return "the compiler hangs"
     if outcome.verdict is Verdict.ERROR:
         return f"an error of fuzzgen's own: {lines[-1] if lines else outcome.symptom}"
+    if rule := _BROKEN_RULE.match(outcome.message):
+        return rule[1]
     if outcome.earlier or not lines or outcome.verdict in (Verdict.MISMATCH, Verdict.INCONCLUSIVE):
         return _WHAT_HAPPENS.get(outcome.symptom, outcome.symptom)
     sentence = lines[0].partition(". ")[0].rstrip(".:")

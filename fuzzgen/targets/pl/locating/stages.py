@@ -71,7 +71,7 @@ def _first_bad_stage(subject: Subject, source: Source, trace: Trace) -> str | No
     try:
         built = build(source, trace)
     except Failure as failure:
-        return _pass_that_broke_the_ir(versions(source, trace), failure.message) or failure.stage
+        return _pass_that_broke_the_ir(versions(source, trace), _variables_in(failure.message)) or failure.stage
     arguments, fault, inconclusive, unbuildable = subject.arguments(), None, False, None
     try:
         execution = emulate(built, arguments)
@@ -91,15 +91,14 @@ def _fails_once_assembled(built: Build, subject: Subject) -> bool:
     return installed_assembler() is not None and not subject.agrees(check(built, subject).tensors)
 
 
-def _pass_that_broke_the_ir(history: list[Version], message: str) -> str | None:
+def _pass_that_broke_the_ir(history: list[Version], named: set[str]) -> str | None:
     """A pass often only trips over what an earlier one left broken. But a verifier may complain of another bug.
 
-    So its complaint counts only if it still holds at the end, and the failure names no other variable instead.
+    So its complaint counts only if it still holds at the end, and the failure has not `named` other variables instead.
     """
     complaint = lasting_complaint(history)
     if complaint is None:
         return None
-    named = _variables_in(message)
     return complaint.stage if not named or named & _variables_in(complaint.message) else None
 
 
@@ -111,9 +110,11 @@ def _variables_in(message: str) -> set[str]:
 def _stage_of_wrong_run(subject: Subject, source: Source, trace: Trace, run: _WrongRun) -> str | None:
     history = versions(source, trace)
     fault = run.fault if isinstance(run.fault, Fault) else None
-    is_badly_formed = fault is not None and fault.kind in (FaultKind.SCOPE, FaultKind.TYPE)
-    if fault and is_badly_formed and (stage := _pass_that_broke_the_ir(history, fault.detail)):
-        return stage
+    if fault and fault.kind in (FaultKind.SCOPE, FaultKind.TYPE):
+        # In C++ a variable has no suffix, so any word may be one.
+        named = set(re.findall(r"\w+", fault.detail)) if fault.file.endswith(".cpp") else set()
+        if stage := _pass_that_broke_the_ir(history, named | _variables_in(fault.detail)):
+            return stage
     if fault and fault.file == HOST_FILE and fault.kind is not FaultKind.RACE:
         return HOST_CODEGEN
     right, wrong = _turning_point(subject, history, run, source.ranks)
