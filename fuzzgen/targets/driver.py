@@ -217,7 +217,7 @@ class Driver(Protocol):
     def full_checks(self, subject: Subject, suspect: str | None = None) -> None:
         """The slow checks, for a sample of passing cases. Raises `Failure`.
 
-        If the stage `suspect` passes them, those of other stages may be left out.
+        With a `suspect`, those of other stages may be left out.
         """
 
     def locate(self, subject: Subject) -> Location | None:

@@ -45,7 +45,8 @@ def without_known_bugs(failing: Failing, checker: Checker, known: Known) -> Know
         rest = _without_trigger(failing.program, suspect)
         if rest is None or not locator.agrees_with(suspect):
             continue
-        outcome = checker.quickly(program_job(rest))
+        # Another bug may lie behind it in any stage.
+        outcome = replace(checker, suspect=None).quickly(program_job(rest))
         if outcome.verdict is Verdict.PASS:
             return suspect
         if outcome.verdict in FAILING:

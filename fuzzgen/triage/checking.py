@@ -43,17 +43,18 @@ class Checker:
     """If there is one, a failure counts only where this compiler does better."""
     tries: int = 1
     """A program passes only if it does so this many times."""
-    stage: str | None = None
-    """The failure was raised there."""
+    suspect: str | None = None
+    """It is the stage whose full checks failed. A quick check leaves out all else."""
 
     @classmethod
     def of(cls, failing: Failing, runner: AnyRunner, options: Options, baseline: AnyRunner | None = None) -> "Checker":
         outcome = failing.outcome
-        checker = cls(runner, up_to_the_check_of(outcome, options), options.timeout, baseline, stage=outcome.stage)
+        suspect = outcome.stage if outcome.check is Check.FULL else None
+        checker = cls(runner, up_to_the_check_of(outcome, options), options.timeout, baseline, suspect=suspect)
         return checker._with_short_limit(failing) if outcome.verdict is Verdict.TIMEOUT else checker
 
     def quickly(self, job: Job) -> Outcome:
-        return self._check(job, replace(self.options, timeout=self.quick_timeout, confirm=False, suspect=self.stage))
+        return self._check(job, replace(self.options, timeout=self.quick_timeout, confirm=False, suspect=self.suspect))
 
     def surely(self, job: Job) -> Outcome:
         """A failure is confirmed in a fresh process, and a hang gets the whole time limit."""
@@ -67,10 +68,12 @@ class Checker:
         return found or (Location(outcome.stage) if outcome.stage else None)
 
     def _check(self, job: Job, options: Options) -> Outcome:
+        # The baseline may have other stages.
+        whole = replace(options, suspect=None)
         for _ in range(self.tries):
             outcome = self.runner.check(job, options)
             if outcome.verdict is not Verdict.PASS:
-                is_own = self.baseline is None or outcome.is_worse_than(self.baseline.check(job, options))
+                is_own = self.baseline is None or outcome.is_worse_than(self.baseline.check(job, whole))
                 return outcome if is_own else _NO_WORSE
         return outcome
 

@@ -5,7 +5,7 @@ import pytest
 
 from fuzzgen.generate.program import validate
 from fuzzgen.ir.nodes import Apply, Carry, Loop
-from fuzzgen.run.outcome import Outcome
+from fuzzgen.run.outcome import Check, Outcome
 from fuzzgen.targets.driver import Verdict
 from fuzzgen.triage.attribution import without_known_bugs
 from fuzzgen.triage.findings.evidence import Evidence
@@ -51,6 +51,17 @@ def test_a_failure_that_does_not_repeat_is_kept_whole_and_marked_flaky():
     evidence = triaged(program_with("transpose"), lambda _: PASS, WRONG)
     assert evidence.files["reduced.json"] == evidence.files["original.json"]
     assert evidence.title.startswith("Flaky") and not evidence.trigger
+
+
+def test_a_reduction_by_the_checks_of_one_stage_starts_again_if_it_brings_in_an_earlier_failure():
+    late, early = (Outcome(Verdict.CRASH, name, stage=name, check=Check.FULL) for name in ("Late", "Early"))
+
+    with checking(chain("abs", "sin", "neg"), lambda each: late if "abs" in each.ops else early) as (failing, checker):
+        whole = checker.runner.check
+        checker.runner.check = lambda job, options: late if options.suspect == "Late" else whole(job, options)
+        evidence = triage(failing, checker, Known())
+    assert checker.suspect == "Late"
+    assert (evidence.outcome.symptom, evidence.program.ops) == ("Late", ["abs"])
 
 
 def test_a_failure_that_shows_in_every_third_compile_is_reduced():

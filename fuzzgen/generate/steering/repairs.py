@@ -15,6 +15,7 @@ from fuzzgen.ir.edits import site_of, with_kernel
 from fuzzgen.ir.nodes import Apply, If, Jump, Loop, LoopKind, Statement, Store
 from fuzzgen.ir.types import FLOATS
 from fuzzgen.ir.walk import find, rewrite, tensors_read, tensors_written
+from fuzzgen.kernel_facts.calls import reorders_its_returns
 from fuzzgen.kernel_facts.facts import Facts, Placed, Use, Value
 from fuzzgen.targets.registry import TARGETS
 
@@ -56,6 +57,9 @@ def repairs(
             yield Repair(site_of(case, loop).replaced(Loop(_fresh(facts, "j"), 0, 2, 1, (loop,))))
     yield from _without_features(facts, features)
     yield from _with_other_options(case, features)
+    if reorders_its_returns(facts):
+        in_order = tuple(each.name for each in facts.kernel.tensors if each.role.is_result)
+        yield Repair(with_kernel(case, replace(facts.kernel, returns=in_order)))
     for loop in (each for each in loops if each.jumps):
         # Loops that are alike would each need the same repair.
         alike = partial(_without_jumps, kinds={each.kind for each in loop.jumps}, has_carries=bool(loop.carries))

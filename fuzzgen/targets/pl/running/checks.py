@@ -36,16 +36,8 @@ def check_each_pass(source: Source, suspect: str | None = None) -> None:
         history = versions(source, trace)
         for version in history:
             _verify(version)
-    if api.can(ROUND_TRIP) and not (suspect and _survives_round_trips(history, suspect)):
-        check_round_trips(history)
-
-
-def _survives_round_trips(history: list[Version], stage: str) -> bool:
-    try:
-        check_round_trips([version for version in history if version.stage == stage])
-    except Failure:
-        return False
-    return True
+    if api.can(ROUND_TRIP):
+        check_round_trips([version for version in history if suspect in (None, version.stage)])
 
 
 def lasting_complaint(history: list[Version]) -> Failure | None:
