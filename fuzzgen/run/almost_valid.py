@@ -7,6 +7,7 @@ from fuzzgen.run.outcome import FAILING, Outcome
 from fuzzgen.targets.driver import Harm, Verdict
 
 _BREAKS = re.compile(r'^ *BREAKS = "(.+)"$', re.MULTILINE)
+_WHAT_TO_WRITE = re.compile(r"pl\.\w+\(\.\.\.\)")
 
 
 def allowing_refusal(source: str, outcome: Outcome) -> Outcome:
@@ -22,6 +23,9 @@ def allowing_refusal(source: str, outcome: Outcome) -> Outcome:
 
 
 def _is_refusal(outcome: Outcome) -> bool:
-    """pl's code generators report errors of all classes alike, so there only the words can tell an internal one."""
-    is_from_codegen = outcome.symptom.startswith("codegen failed")
-    return outcome.verdict is Verdict.REJECTED or (is_from_codegen and "internal" not in outcome.message.lower())
+    """pl's code generators and verifiers report errors of all classes alike, so there only the words can tell."""
+    if outcome.symptom.startswith("codegen failed"):
+        return "internal" not in outcome.message.lower()
+    if outcome.symptom.startswith("verifier") and _WHAT_TO_WRITE.search(outcome.message):
+        return True
+    return outcome.verdict is Verdict.REJECTED

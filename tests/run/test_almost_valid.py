@@ -37,6 +37,12 @@ def test_an_error_of_the_code_generator_is_a_refusal_unless_it_is_internal(messa
     assert allowing_refusal(BROKEN, Outcome(Verdict.CRASH, "codegen failed: why", message)).verdict is verdict
 
 
+def test_a_verifier_refuses_only_if_it_says_what_to_write():
+    helpful, bare = (Outcome(Verdict.CRASH, "verifier X", text) for text in ("wrap it in pl.f(...)", "v is undefined"))
+    source = 'BREAKS = "a rule"'
+    assert [allowing_refusal(source, each).verdict for each in (helpful, bare)] == [Verdict.PASS, Verdict.CRASH]
+
+
 def test_a_rule_is_broken_only_on_request():
     assert set(GROUPS["broken_rules"]) == set(BREAKERS)
     assert not with_rewrites(VALID, BREAKERS, Random(1), ()).case.rewrites
