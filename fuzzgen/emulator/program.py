@@ -33,7 +33,7 @@ Entry = Callable[[Machine, EntryArguments], None]
 
 
 class _KernelFiles:
-    """Parses each `.pto` file once, when the orchestration first names it."""
+    """Parses each `.pto` file once."""
 
     def __init__(self, folder: Path, words: Words, assembled: bool) -> None:
         self._folder, self._words, self._assembled = folder, words, assembled
@@ -53,7 +53,7 @@ class _KernelFiles:
         return [path.relative_to(self._folder).as_posix() for path in sorted(self._folder.rglob("*.pto"))]
 
     def check_rules(self) -> None:
-        """Raises the first fault that the text of any kernel shows, with no need to run it."""
+        """Raises the first fault that the text of any kernel shows. One that is never called must build too."""
         for file in self._files():
             with suppress(Unsupported, Malformed):
                 self._module(file)
@@ -110,11 +110,8 @@ def load_entry(folder: Path, words: Words, assembled: bool) -> tuple[Entry, Late
 
 def _load_entry(folder: Path, words: Words, assembled: bool) -> Entry:
     kernels = _KernelFiles(folder, words, assembled)
-    try:
-        return parse_entry(_orchestration(folder, words), kernels.find)
-    except (Unsupported, Malformed):
-        kernels.check_rules()
-        raise
+    kernels.check_rules()
+    return parse_entry(_orchestration(folder, words), kernels.find)
 
 
 @contextmanager

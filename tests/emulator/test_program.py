@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from fuzzgen.emulator import Malformed, errors, run
+from fuzzgen.emulator import Fault, Malformed, errors, run
 from tests.emulator.recorded import RECORDINGS, arguments
 
 
@@ -67,6 +67,14 @@ def test_torch_tensors_are_updated_in_place(contiguous):
 def test_arguments_that_do_not_fit_are_refused(change, message):
     with pytest.raises(ValueError, match=message):
         run(RECORDINGS / "ragged", *change(*arguments("ragged")))
+
+
+def test_a_kernel_that_is_never_called_must_build_too(tmp_path):
+    folder = shutil.copytree(RECORDINGS / "swap", tmp_path / "swap")
+    text = next(folder.rglob("*.pto")).read_text()
+    (folder / "kernels" / "unused.pto").write_text(text.replace("arith.constant 0 : i64", "arith.constant 4 : i64"))
+    with pytest.raises(Fault, match=r"unused\.pto.*must be aligned"):
+        run(folder, *arguments("swap"))
 
 
 def test_a_folder_without_a_program_is_named(tmp_path):

@@ -104,6 +104,8 @@ class Builder:
         """The slots of the tiles that are no subview and come from no queue."""
         self.unplaced: dict[int, TileType] = {}
         """Those of them that the assembler's planner must find an address for."""
+        self.unaddressed: dict[int, Place | None] = {}
+        """The tiles whose address the assembler cannot trace, each with its line if it is a subview."""
         self.pipes: dict[int, dict[str, str]] = {}
         """What the line that initialises each pipe says, by its id."""
         self.whiles: dict[str, str] = {}

@@ -9,6 +9,8 @@ from fuzzgen.emulator.machine import Core, Loop
 from fuzzgen.emulator.pto.builder import TYPED_NAME, Builder, Kernel, form, names_in, read, types_in
 from fuzzgen.emulator.rules import Use, check
 
+_ORDERS = ("slt", "sle", "sgt", "sge")
+
 
 @dataclass
 class _Region:
@@ -178,13 +180,13 @@ def _does_work(kernel: Kernel, region: _Region) -> bool:
     return len(kernel.operations) > region.effects or computes_results
 
 
-def _is_folded(kernel: Kernel, region: _Region, unchanged: set[int]) -> bool:
+def _is_folded(kernel: Kernel, region: _Region, settled: set[int]) -> bool:
     """Says whether the assembler sees that a branch always goes one way, or that a loop does not repeat."""
 
     def is_constant(slot: int) -> bool:
-        if slot in kernel.formulas:
-            return all(map(is_constant, kernel.formulas[slot][1:]))
-        return slot in unchanged or kernel.initial[slot] is not None
+        if slot in settled or kernel.initial[slot] is not None:
+            return True
+        return slot in kernel.formulas and all(map(is_constant, kernel.formulas[slot][1:]))
 
     if region.index is not None:
         start, stop, step = (kernel.initial[slot] for slot in region.decided_by)
@@ -192,14 +194,22 @@ def _is_folded(kernel: Kernel, region: _Region, unchanged: set[int]) -> bool:
     return all(map(is_constant, region.decided_by))
 
 
+def _tests_of_its_limit(kernel: Kernel, loop: _Region) -> set[int]:
+    """The assembler knows that the condition of a while holds in its body."""
+    orders = {slot: operands for slot, (name, *operands) in kernel.formulas.items() if name in _ORDERS}
+    (condition,) = loop.decided_by
+    return {slot for slot, operands in orders.items() if condition in orders and orders[condition][-1] in operands}
+
+
 def _check_while(builder: Builder, region: _Region, yielded: Sequence[str]) -> None:
     kernel = builder.kernel
     if len(kernel.operations) == region.effects:
         return
     unchanged = {slot for slot, name in zip(region.passed, yielded, strict=False) if builder.find(name).slot == slot}
+    settled = unchanged | _tests_of_its_limit(kernel, region)
     if len(builder.regions) > 1:
         builder.whiles["is_nested"] = ""
-    if not all(_is_folded(kernel, inner, unchanged) for inner in region.inner):
+    if not all(_is_folded(kernel, inner, settled) for inner in region.inner):
         builder.whiles["has_blocks"] = ""
     check(Use(kernel.arch, "while", attributes=builder.whiles))
 

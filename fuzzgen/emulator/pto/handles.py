@@ -82,6 +82,14 @@ def _allocate(builder: Builder, address: str, rows: str, cols: str, is_subview: 
         builder.emit(anywhere if None in constants else fixed)
 
 
+def check_subviews(builder: Builder) -> None:
+    """After a kernel, since the assembler drops a subview that nothing uses."""
+    for slot, place in builder.unaddressed.items():
+        if place is not None and slot in builder.kernel.used:
+            builder.place = place
+            check(Use(builder.kernel.arch, "unaddressed_subview"))
+
+
 def check_room(builder: Builder) -> None:
     """After a kernel: a tile without an address is live at least from its first instruction to its last."""
     kernel, live = builder.kernel, dict[int, TileType]()
@@ -140,6 +148,8 @@ def _subview(builder: Builder, name: str, *operands: str) -> None:
     source, slots = builder.use(name, source_type), builder.indices(f"{row} {col} {valid_rows} {valid_cols}")
     check(Use(builder.kernel.arch, "subview", [parent, type], scalars=builder.scalars(slots)))
     result = builder.result(result_type)
+    if source in builder.unaddressed:
+        builder.unaddressed[result] = builder.place
     # The assembler gives it its parent's shape, unless its own has the same strides (PTOResolveBufferSelect.cpp:179).
     parent = builder.resolved.get(source, parent)
     if (parent.cols != type.cols) if parent.row_major else (parent.rows != type.rows):
@@ -169,6 +179,7 @@ def _reshape(builder: Builder, name: str, source_type: str, result_type: str) ->
         late = replace(use, tiles=[builder.resolved[source], type], subviews_resolved=True)
     check(use, late)
     result = builder.result(result_type)
+    builder.unaddressed[result] = None
     if source in builder.allocated:
         builder.allocated.add(result)
     make = UnsizedTile if None in type.valid else Tile

@@ -114,6 +114,7 @@ def _read_body(builder: Builder, source: Source, lines: Iterator[tuple[int, str]
                     unknown.append(error)
         else:
             raise Malformed(f"the file ends inside @{builder.kernel.name}")
+        handles.check_subviews(builder)
         handles.check_room(builder)
     except EmulatorError as error:
         error.locate(builder.place)

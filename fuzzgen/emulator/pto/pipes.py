@@ -183,6 +183,7 @@ def _pop(builder: Builder, rows: str, cols: str, attributes: str, type_text: str
     pipe, split = _pipe(builder, "tpop", attributes, type)
     slots, result = builder.indices(f"{rows} {cols}"), builder.result(type_text)
     to_the_cube = builder.place.instruction.endswith("aiv")
+    builder.unaddressed[result] = None
 
     def step(core: Core) -> None:
         end = _end(core, pipe, to_the_cube)

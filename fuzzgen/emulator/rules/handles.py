@@ -101,6 +101,12 @@ rule(
     "subview", "PTO.cpp:13833", "the type of a subview must state the valid shape that it gets", _states_its_valid_shape
 )
 rule("subview", "PTO.cpp:13833", "a subview of fractals must be whole fractals", _covers_whole_fractals)
+rule(
+    "unaddressed_subview",
+    "PTOResolveBufferSelect.cpp:147",
+    "its source may not be a reshape or come from a queue",
+    lambda use: False,
+)
 rule("treshape", "PTO.cpp:11215", "it must keep the size in bytes", lambda use: use.src.size == use.dst.size)
 rule(
     "treshape",

@@ -57,6 +57,13 @@ rule(
     arch="a5",
 )
 rule(
+    "tpush",
+    "a5/TPush.hpp:227",
+    "an accumulator that is split by columns must be a multiple of 32 columns wide",
+    lambda use: use.src.space != "acc" or use.attributes["split"] != "2" or use.src.cols % 32 == 0,
+    arch="a5",
+)
+rule(
     "tpop",
     "a2a3/TPush.hpp:390, common/arch/memory/tload_common.hpp:332",
     "a tile from the cube is loaded from an ND tensor, so it must be row-major and not in fractals",

@@ -54,8 +54,8 @@ rule(
     lambda use: one_shape(*use.tiles),
 )
 rule(
-    "tand tor taddc tsubc taddsc tsubsc tsel",
-    "common/pto_instr.hpp:497",
+    "taddc tsubc taddsc tsubsc tsel",
+    "common/pto_instr.hpp:554 and 1714",
     "its sources and its result must have one type, with one pad value",
     lambda use: all(tile == use.dst for tile in use.tiles),
 )

@@ -10,6 +10,9 @@ PIPE = (
     "pto.aiv_initialize_pipe {{slot_size = 1024, {}}} "
     "(gm_slot_buffer = %arg0 : !pto.ptr<f32>, c2v_consumer_buf = $1 : i32, v2c_consumer_buf = $1 : i32)"
 )
+SLICE_OF_A_RESHAPE = """raw 4x16; =0 index; %r = pto.treshape $0 : #0 -> T(8x8 v8x8)
+%s = pto.subview %r[$1, $1] sizes [4, 8] : T(8x8 v8x8) -> T(4x8 v4x8)
+"""
 HALF = "T(128x192 v128x192)"
 THREE_TILES = (
     "raw "
@@ -66,6 +69,7 @@ ON_BOTH = [
     ("needs a decimal point", "raw %t = arith.constant [0.0|0] : f32"),
     ("needs a decimal point", "raw %t = arith.constant [1.0e-05|1e-05] : f32"),
     ("larger than its memory", "raw %t = pto.alloc_tile : T(64x[256|272] right v64x16)"),
+    ("may not be a reshape", SLICE_OF_A_RESHAPE + "[|pto.tneg ins(%s : T(4x8 v4x8)) outs(%s : T(4x8 v4x8))]"),
     ("live together", THREE_TILES.format("[%a|%c]")),
     (
         "both split and whole tiles",
@@ -110,7 +114,7 @@ ON_BOTH = [
     # Copies
     ("elements of one size", "tload P 8x16 [i32|f16] > 8x16"),
     ("one valid column", "trowexpandmin 8x8, 8x1 DN v8x[1|0] > 8x8"),
-    ("with one pad value", "tand i16: 8x16, 8x16 [pad0|pad1] > 8x16"),
+    ("with one pad value", "taddc 8x8, 8x8, 8x8 [pad0|pad1] > 8x8"),
     ("cannot load", "tload P 16x1 [dn|nd] > 16x1 DN"),
     ("cannot load", "tload P 16x16 [dn|nd] > 16x16 mat ZN"),
     ("only two dimensions", "tload P [1x32|2x16]x16 > 32x16 mat"),
@@ -186,6 +190,7 @@ pto.barrier <PIPE_V>
 %n = arith.addi %b, $0 : index
 scf.yield %n : index
 }}"""
+LIMITED = "%go = arith.cmpi slt, %a, {} : index\nscf.condition(%go)"
 BRANCH = "scf.if %c {\npto.barrier <PIPE_V>\n}"
 WITH_A_CONDITION = "raw =0 index; =1 i1; "
 
@@ -200,6 +205,7 @@ LATE_ON_A5 = [
     ("a kernel with a nested", _nested("") + "\n" + WHILE.format(f"[|{BRANCH}]").replace("%w", "%second")),
     ("no while may hold", _nested("scf.if %c {\n[|pto.barrier <PIPE_V>]\n}")),
     ("or a branch", _nested(BRANCH).replace("yield %n", "yield [%b|%n]")),
+    ("while may hold a", _nested(BRANCH).replace("scf.condition($1)", LIMITED.format("[$0|%a]"))),
     ("hold a loop", _nested("scf.for %i = $0 to [$0|%b] step $0 {\npto.barrier <PIPE_V>\n}")),
     ("passes a scalar", "tgather 8x8, [8x8 i32, 8x8 i32 > 8x8|=1, 8x32 ui8 > 8x8 i32, 1x8 i32]"),
     ("must be 16 and 2", "tload !pto.f8E8M0: P 16x[2|4] mx_a_zz > 16x4 mat ZZ"),
@@ -208,6 +214,7 @@ LATE_ON_A5 = [
 ]
 
 ON_A5 = [
+    ("split by columns", "raw 16x[32|48] acc; pto.tpush_to_aiv($0 : #0) {split = 2}"),
     ("rows of both lanes", "raw 16x32 i8 NZ; pto.tpush_to_aic($0 : #0) {split = [1|0]}"),
     ("takes no local_slot_num", WITH_PIPE.format("dir_mask = 1, slot_num = 2[|, local_slot_num = 2]")),
     ("an odd split needs", WITH_PIPE.format("dir_mask = 1") + "\npto.tfree_from_aic {split = [1|3]}"),
