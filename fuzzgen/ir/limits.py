@@ -133,6 +133,8 @@ class Limits:
     atomic_dtypes: frozenset[DType] = frozenset()
     estimates: Mapping[str, float] = field(default_factory=dict)
     """Ops that its device only estimates, each with the share of its result by which it may be off there."""
+    reads_scalars_back: bool = False
+    """A kernel may read a scalar from what it has stored."""
     shifts: bool = False
     """An index can be shifted by a constant."""
     yields_any_value: bool = False

@@ -86,7 +86,7 @@ class Evaluator:
                 self._write(tensor, offsets, frame[value], frame, atomic, statement.peer)
                 frame.update(dict.fromkeys(statement.results, frame[value]))
             case nodes.Read(name, tensor, offsets):
-                frame[name] = self._read(tensor, offsets, (1,) * len(offsets), frame).value.item()
+                frame[name] = self._element(tensor, offsets, frame)
             case nodes.Write(scalar, tensor, offsets):
                 number = scalar_value(scalar, frame)
                 require(abs(number) < _LARGEST_WRITE, "a written scalar is too large")
@@ -189,6 +189,14 @@ class Evaluator:
         self.work.add(math.prod(extent))
         region = region_named(tensor, frame).view("slice", values_of(offsets, frame), extent)
         return self._read_region(region, None if peer is None else value_of(peer, frame))
+
+    def _element(self, tensor: str, offsets: tuple[Index, ...], frame: Frame) -> float:
+        """Unlike a load, this may read what the kernel has stored."""
+        region = region_named(tensor, frame).view("slice", values_of(offsets, frame), (1,) * len(offsets))
+        is_own = self.task is not None and self.memory.is_written_by_first_block(region, self.task)
+        element = self.memory.peek(region) if is_own else self._read_region(region)
+        require(not np.any(element.slack), "a scalar that is read must be exact")
+        return float(element.value.item())
 
     def _read_region(self, region: Region, peer: int | None = None) -> Bounded:
         if self.rank and region.tensor in self.rank.world.windows:

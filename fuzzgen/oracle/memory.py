@@ -153,6 +153,10 @@ class Memory:
             readings[-1].regions.append(region)
         return self.peek(region)
 
+    def is_written_by_first_block(self, region: Region, task: Task) -> bool:
+        """It is asked while that block runs. For a later one, the writer could be any block before it."""
+        return task.block == 0 and self[region.tensor].writers(region) == task.bit
+
     def write(self, region: Region, tile: Bounded, task: Task) -> None:
         require(not self._meet_writers(region, task), "a kernel writes an element twice")
         require(region.tensor not in self._sums, "a kernel either adds to a tensor or writes it")

@@ -8,7 +8,7 @@ import pytest
 from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Fill, Role
 from fuzzgen.ir.index import Arith, Condition
-from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Load, Loop, Store, Write
+from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Load, Loop, Read, Store, Write
 from fuzzgen.ir.types import DType, Invalid
 from fuzzgen.oracle import work
 from fuzzgen.oracle.evaluate import tolerance
@@ -37,7 +37,15 @@ def reading_unwritten():
     return replace(case, tensors=(X, OUT, scratch), kernels=(*case.kernels, writer), main=(never, calls[0]))
 
 
+def reading_back(op):
+    """It stores the result of `op`, and adds one element of that to the input."""
+    body = (Apply("v1", op, ("v0",)), Store("v1", "out1", (0, 0)), Read("n0", "out1", (1, 2)))
+    table = replace(INOUT, name="out1")
+    return case_of(LOAD, *body, Apply("v2", "adds", ("v0",), "n0"), store("v2"), tensors=(X, OUT, table))
+
+
 REFUSED = [
+    ("a scalar that is read must be exact", reading_back("exp")),
     ("out0 is not written whole", case_of(HALF_LOAD, store("v0"))),
     ("writes an element twice", case_of(LOAD, twice(store("v0")))),
     ("reads what it wrote", case_of(LOAD, store("v0"), Load("v1", "out0", (0, 0), SHAPE), tensors=(X, INOUT))),
@@ -60,6 +68,11 @@ REFUSED = [
 def test_a_case_that_breaks_a_rule_as_it_runs_is_refused(rule, case):
     with pytest.raises(Invalid, match=rule):
         validate(case)
+
+
+def test_a_scalar_is_read_from_what_the_kernel_has_stored():
+    x = draw(X)
+    np.testing.assert_allclose(validate(reading_back("neg")).outputs["out0"].value, x - x[1, 2], atol=1e-6)
 
 
 def test_an_endless_case_is_refused(monkeypatch):

@@ -53,7 +53,9 @@ def _check_whole_tensor(offsets: tuple[Index, ...], extent: tuple[Index, ...], t
 def check_read(read: Read, scope: Scope) -> None:
     tensor = scope.tensor(read.tensor)
     number = _element(read, tensor, scope)
-    require(tensor.role is Role.INPUT or tensor.is_window, "a scalar must be read from an input or a window")
+    is_read_back = tensor.role is Role.INOUT and scope.limits.reads_scalars_back and not scope.in_entry
+    is_readable = tensor.role is Role.INPUT or tensor.is_window or is_read_back
+    require(is_readable, "a scalar must be read from an input, a window, or on some targets an in-out tensor")
     scope.define(read.name, number)
 
 

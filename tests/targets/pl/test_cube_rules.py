@@ -10,7 +10,7 @@ from fuzzgen.generate.emit.module import bare_text
 from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Fill, Role, Tensor
 from fuzzgen.ir.index import Arith, Condition
-from fuzzgen.ir.nodes import Apply, Carry, If, Lanes, Load, Loop, Merge, Rejoin, Shard, Store
+from fuzzgen.ir.nodes import Apply, Carry, If, Lanes, Load, Loop, Merge, Read, Rejoin, Shard, Store
 from fuzzgen.ir.types import DType, Invalid, Space
 from fuzzgen.ir.walk import find
 from fuzzgen.oracle.inputs import draw
@@ -147,6 +147,7 @@ REFUSED = [
     ),
     ("functions of a class", replace(ALLOWED["pair"], variants=("jit",))),
     ("from an in-out tensor", read_back(role=Role.OUTPUT)),
+    ("the cube would read it too early", read_back(Read("n0", "out1", (0, 0)))),
     ("the one store of its tensor", read_back(Store("p0", "out1", (32, 0)))),
     (
         "needs a row-major tile",

@@ -4,11 +4,13 @@ from fuzzgen.contracts import InRange
 from fuzzgen.generate.builder.builder import Builder
 from fuzzgen.generate.builder.feature import Feature, Group, OpGenerator
 from fuzzgen.generate.builder.grow import grow
-from fuzzgen.generate.builder.values import combine, unmarked
+from fuzzgen.generate.builder.values import combine, one_for_each_iteration, unmarked
 from fuzzgen.generate.features.control_flow.indices import condition_on, runtime_data, use_runtime_scalar, variable
+from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Arith, Index, arith, variables
+from fuzzgen.ir.nodes import Read, Store
 from fuzzgen.ir.shapes import origin, resized
-from fuzzgen.ir.types import Number
+from fuzzgen.ir.types import DType, Number, require
 from fuzzgen.kernel_facts.facts import Facts
 
 _SMALL = 5
@@ -79,6 +81,22 @@ def carried_scalar(b: Builder, x: str) -> str:
     return combined_with_rows_from(b, *loop.results)
 
 
+def row_read_back(b: Builder, x: str) -> str:
+    """The kernel stores a tile of row numbers, and reads one. Each iteration has cache lines of its own."""
+    require(b.context.may_output, "this kernel can have no more outputs")
+    tile = (b.rng.choice((1, 4)), 16)
+    shape, offsets = one_for_each_iteration(b, tile)
+    table = b.tensors.output(shape, DType.INT32, Role.INOUT)
+    b.store(b.load(b.tensors.indices(shape, InRange(0, _SMALL)), offsets, tile), table, offsets)
+    row = b.read(table, *(arith("+", start, b.rng.randrange(side)) for start, side in zip(offsets, tile, strict=True)))
+    # While the kernel is built, the table still holds what it started with.
+    return combined_with_rows_from(b, x, Arith("min", Arith("max", row, 0), _SMALL - 1))
+
+
+def _reads_a_scalar_back(facts: Facts) -> bool:
+    return not {read.tensor for read in facts.body.of(Read)}.isdisjoint(store.tensor for store in facts.body.of(Store))
+
+
 def hands_on_a_scalar(facts: Facts) -> bool:
     statements = (*facts.body.all, *facts.entry.all)
     return any(
@@ -107,4 +125,11 @@ SCALAR_CARRIES = Feature(
     "A scalar that a loop carries or a branch gives",
     hands_on_a_scalar,
     (OpGenerator(carried_scalar, weight=0.7),),
+)
+SCALAR_READ_BACK = Feature(
+    "scalar_read_back",
+    Group.TYPES,
+    "A kernel reads a scalar from a tile that it has just stored",
+    _reads_a_scalar_back,
+    (OpGenerator(row_read_back),),
 )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fuzzgen.ir.capacity import peak_bytes
 from fuzzgen.ir.case import Kernel
 from fuzzgen.ir.index import Condition
-from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Lanes, Load, Loop, Statement, Store
+from fuzzgen.ir.nodes import Apply, Block, Carry, If, Jump, Lanes, Load, Loop, Read, Statement, Store
 from fuzzgen.ir.types import DType, Space, Tile, Type, require
-from fuzzgen.ir.walk import defined_names, find, use_counts, walk
+from fuzzgen.ir.walk import defined_names, find, tensors_written, use_counts, walk
 from fuzzgen.kernel_facts.facts import Placed, Statements
 from fuzzgen.ops import FORMS, OPS
 from fuzzgen.ops.record import Trait
@@ -188,6 +188,13 @@ def crossings_are_plain(kernel: Kernel, types: Mapping[str, Type]) -> None:
         require(is_the_only_one, "the compiler orders a load only after the one store of its tensor")
 
 
+def scalars_are_not_read_back(kernel: Kernel, types: Mapping[str, Type]) -> None:
+    """Each core of a mixed kernel reads a scalar for itself, and nothing orders that after another core's store."""
+    if tiles_in(kernel.body, types, Space.ACCUMULATOR):
+        written = tensors_written(kernel.body)
+        require(all(read.tensor not in written for read in find(kernel.body, Read)), "the cube would read it too early")
+
+
 def tiles_in_fractals(kernel: Kernel, types: Mapping[str, Type], crossings: Collection[str] = _UNMOVED) -> set[str]:
     """Returns those that reach Vec by one of these ops, and what ops made from them as their first operand."""
     nodes = find(kernel.body, Apply)
@@ -236,6 +243,7 @@ def queues_fit(kernel: Kernel, types: Mapping[str, Type]) -> None:
 RULES = (
     empty_accumulators_are_started,
     crossings_are_plain,
+    scalars_are_not_read_back,
     fractals_keep_to_their_type,
     scales_are_loaded_whole,
     queues_fit,

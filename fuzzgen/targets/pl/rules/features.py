@@ -162,6 +162,7 @@ FEATURES = frozenset(
         "scalar_arguments",
         "scalar_carries",
         "scalar_fills",
+        "scalar_read_back",
         "scatter",
         "scatter_rows",
         "scatter_update",
