@@ -119,15 +119,17 @@ class _Run:
 
     def _schedule(self, dispatches: Sequence[Dispatch]) -> None:
         ordering, host = Ordering(), self._world.host
-        on_rank: dict[int | None, list[Task]] = defaultdict(list)
+        on_rank: dict[int | None, list[tuple[Task, int]]] = defaultdict(list)
         for dispatch in dispatches:
             task = ordering.submit(dispatch.name, [(each.direction, each.tensor) for each in dispatch.tensors], ())
-            for earlier in on_rank[dispatch.rank] if dispatch.rank is not None else ():
-                # One that is ready no later than this one stands before it in the device's queue.
-                if not earlier.after & ~(earlier.bit | task.after):
-                    task.after |= earlier.bit
-            on_rank[dispatch.rank].append(task)
-            self._dependencies.when_met(task, partial(self._enqueue, dispatch, task))
+            # Only its tensors decide when it joins the device's queue.
+            self._dependencies.when_met(replace(task), partial(self._enqueue, dispatch, task))
+            producers = task.after & ~task.bit
+            for earlier, its_producers in on_rank[dispatch.rank] if dispatch.rank is not None else ():
+                # One that is ready no later than this one stands before it in that queue.
+                if not its_producers & ~producers:
+                    task.after |= earlier.after
+            on_rank[dispatch.rank].append((task, producers))
         with closing(self._world.scheduler) as scheduler:
             # A task that a fault has ended sends no more notifies, so a deadlock after that tells nothing new.
             if not scheduler.run() and not any(fault.kind is not FaultKind.RACE for fault in host.faults.values()):

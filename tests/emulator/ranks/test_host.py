@@ -1,5 +1,7 @@
 """The order of dispatches, and the collectives that the host dispatches."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -23,6 +25,16 @@ def test_a_device_runs_one_dispatch_at_a_time(tmp_path):
     host = Host(tmp_path)
     for me in (0, 1):
         host.dispatch(Steps(me).wait()).dispatch(Steps(me).notify(1 - me))
+    with raises(FaultKind.ENDLESS_LOOP, "deadlock"):
+        host.run()
+
+
+def test_a_wait_that_needs_no_tensor_overtakes_a_notify_that_does(tmp_path):
+    host = Host(tmp_path)
+    for me in (0, 1):
+        host.dispatch(Steps(me)).dispatch(Steps(me).notify(1 - me)).dispatch(Steps(me).wait())
+        waiter = host.dispatches.pop()
+        host.dispatches.append(replace(waiter, tensors=[replace(each, direction="no_dep") for each in waiter.tensors]))
     with raises(FaultKind.ENDLESS_LOOP, "deadlock"):
         host.run()
 
