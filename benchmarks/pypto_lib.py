@@ -19,14 +19,13 @@ from fuzzgen.run.scripts.check import run_check
 from fuzzgen.run.scripts.request import CheckRequest
 
 SEVERAL_DEVICES = re.compile(r"^# ci: devices=|pypto\.language\.distributed", re.MULTILINE)
-RUNS_A_KERNEL = re.compile(r'__main__.*"--platform"', re.DOTALL)
 
 
 def scripts_in(checkout, distributed):
     for path in sorted([*checkout.glob("examples/**/*.py"), *checkout.glob("models/**/*.py")]):
         text = path.read_text()
         is_wanted = bool(SEVERAL_DEVICES.search(text)) == distributed
-        if RUNS_A_KERNEL.search(text) and is_wanted and not path.stem.endswith("_draft"):
+        if "__main__" in text and '"--platform"' in text and is_wanted and not path.stem.endswith("_draft"):
             yield path
 
 

@@ -1,6 +1,6 @@
-"""Runs the `all` cases that have several ranks: how many there are, which passes change them, and how they end.
+"""Runs the cases of a config that have several ranks: how many there are, which passes change them, and how they end.
 
-python benchmarks/ranks_cases.py [--count 2000] [--aimed] [--out DIR]
+python benchmarks/ranks_cases.py [--count 2000] [--config all] [--aimed] [--out DIR]
 
 A failure that has the trigger and the symptom of a known bug is counted under that bug, and is not reduced.
 """
@@ -35,12 +35,13 @@ QUICK = Options(latency=False, locate=False, full_checks=False, confirm=False)
 
 @click.command()
 @click.option("--count", type=click.IntRange(1), default=2000, show_default=True)
+@click.option("--config", default="all", show_default=True)
 @click.option("--seed", type=int, default=1, show_default=True)
 @click.option("--aimed", is_flag=True, help="Give every case two features of the group `ranks`.")
 @click.option("--no-known", is_flag=True, help="Do not avoid the known bugs.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Keep the cases here, by their numbers.")
-def main(count, seed, aimed, no_known, out):
-    config, known, runner = load_config("all").reseeded(seed), load_known("pl"), Runner("pl")
+def main(count, config, seed, aimed, no_known, out):
+    config, known, runner = load_config(config).reseeded(seed), load_known("pl"), Runner("pl")
     avoid, endings, changed, seconds = [] if no_known else list(known.avoid), Counter(), Counter(), Counter()
     for number in range(count):
         focus, start = Random(number).sample(GROUPS["ranks"], 2 * aimed), time.process_time()

@@ -199,8 +199,7 @@ def valid_shape_of_view(site: Site, random: Random) -> list[Edit]:
 
 
 def _calls_on_the_host(site: Site, prefix: str) -> list[ast.Call]:
-    function = site.function
-    nodes = ast.walk(function.node) if "host" in function.decorators.lower() else ()
+    nodes = ast.walk(site.function.node) if site.function.is_host else ()
     return [each for each in nodes if isinstance(each, ast.Call) and flow.called(each).startswith(prefix)]
 
 

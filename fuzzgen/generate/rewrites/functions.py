@@ -55,7 +55,7 @@ def _assigning(site: Site, random: Random, is_spare: bool) -> Source | None:
 
 def _outlined(site: Site, longest: int, name: str) -> Source | None:
     function, source = site.function, site.source
-    if site.is_launched or not (function.is_method or function.is_jit or not function.decorators):
+    if site.is_launched or function.is_host or not (function.is_method or function.is_jit or not function.decorators):
         return None
     if source.forms.inline_decorators is None and function.decorators:
         # Python runs the helper, and only the compiler's parser can run a loop or a branch of a decorated function.

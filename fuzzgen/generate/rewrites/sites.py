@@ -162,6 +162,10 @@ class Function:
         """Such a function follows the shape of a tensor only through names and its own statements."""
         return ".jit" in self.decorators
 
+    @property
+    def is_host(self) -> bool:
+        return "host" in self.decorators.lower()
+
     @cached_property
     def parameters(self) -> dict[str, ast.arg]:
         return {each.arg: each for each in self.node.args.args if each.arg != "self"}

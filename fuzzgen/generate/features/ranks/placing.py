@@ -119,13 +119,13 @@ def after_a_step(
 
 
 def _add_halves(steps: Steps, x: Exchange, dispatches: bool, index: str | None) -> None:
-    if dispatches and x.b.chance(0.5):
+    if (dispatches or x.between) and x.b.chance(0.7):
         steps.add(NextDispatch())
     steps.add(replace(steps.call(x.halves[0], index), block_count=x.blocks))
     if x.between or dispatches:
         steps.add(x.between or NextDispatch())
     after: tuple[str, ...] = ()
-    if x.waiter and dispatches and x.b.chance(0.5):
+    if x.waiter and dispatches and x.b.chance(0.7):
         steps.add(steps.call(x.waiter, index), NextDispatch())
     elif x.waiter:
         after = (x.b.name("k"),)
