@@ -180,25 +180,23 @@ def _does_work(kernel: Kernel, region: _Region) -> bool:
     return len(kernel.operations) > region.effects or computes_results
 
 
+def _settled(kernel: Kernel, loop: _Region, unchanged: set[int]) -> set[int]:
+    """Returns the slots whose values the assembler knows in the body of a while. Its own condition holds there."""
+    settled = unchanged | {slot for slot, value in enumerate(kernel.initial) if value is not None}
+    relation, _, limit = kernel.formulas.get(loop.decided_by[0], ("", 0, 0))
+    for slot, (name, *operands) in kernel.formulas.items():
+        repeats_the_condition = name in _ORDERS and relation in _ORDERS and limit in operands
+        if repeats_the_condition or settled.issuperset(operands):
+            settled.add(slot)
+    return settled
+
+
 def _is_folded(kernel: Kernel, region: _Region, settled: set[int]) -> bool:
     """Says whether the assembler sees that a branch always goes one way, or that a loop does not repeat."""
-
-    def is_constant(slot: int) -> bool:
-        if slot in settled or kernel.initial[slot] is not None:
-            return True
-        return slot in kernel.formulas and all(map(is_constant, kernel.formulas[slot][1:]))
-
-    if region.index is not None:
-        start, stop, step = (kernel.initial[slot] for slot in region.decided_by)
-        return None not in (start, stop, step) and start + step >= stop
-    return all(map(is_constant, region.decided_by))
-
-
-def _tests_of_its_limit(kernel: Kernel, loop: _Region) -> set[int]:
-    """The assembler knows that the condition of a while holds in its body."""
-    orders = {slot: operands for slot, (name, *operands) in kernel.formulas.items() if name in _ORDERS}
-    (condition,) = loop.decided_by
-    return {slot for slot, operands in orders.items() if condition in orders and orders[condition][-1] in operands}
+    if region.index is None:
+        return settled.issuperset(region.decided_by)
+    start, stop, step = (kernel.initial[slot] for slot in region.decided_by)
+    return None not in (start, stop, step) and start + step >= stop
 
 
 def _check_while(builder: Builder, region: _Region, yielded: Sequence[str]) -> None:
@@ -206,7 +204,7 @@ def _check_while(builder: Builder, region: _Region, yielded: Sequence[str]) -> N
     if len(kernel.operations) == region.effects:
         return
     unchanged = {slot for slot, name in zip(region.passed, yielded, strict=False) if builder.find(name).slot == slot}
-    settled = unchanged | _tests_of_its_limit(kernel, region)
+    settled = _settled(kernel, region, unchanged)
     if len(builder.regions) > 1:
         builder.whiles["is_nested"] = ""
     if not all(_is_folded(kernel, inner, settled) for inner in region.inner):
