@@ -19,6 +19,7 @@ import time
 from contextlib import ExitStack
 from functools import partial, wraps
 from pathlib import Path
+from random import Random
 from unittest import mock
 
 import click
@@ -29,14 +30,15 @@ from fuzzgen.campaign.sources import Generated
 from fuzzgen.campaign.worker import Result, Setup, run_spellings
 from fuzzgen.generate.config.load import Config, load_config
 from fuzzgen.generate.config.model import Entry
-from fuzzgen.generate.emit.module import module_text
 from fuzzgen.generate.whole_cases.case import generate
+from fuzzgen.generate.whole_cases.respelling import spellings
 from fuzzgen.ir.nodes import Apply
 from fuzzgen.ir.walk import walk
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.isolate import close_children
 from fuzzgen.run.outcome import FAILING
 from fuzzgen.run.runner import Options, runner_for
+from fuzzgen.targets.dialect.installed import dialect_of
 from fuzzgen.targets.registry import TARGETS, installed
 from fuzzgen.triage.attribution import Failing
 from fuzzgen.triage.checking import Checker
@@ -68,29 +70,47 @@ def fuzzgen(folder, *arguments):
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def two_kernels(ops, *features):
+    features = ["reductions", "broadcasts", *features]
+    return Entry(name="speed", shape=(32, 32), num_kernels=2, num_ops_range=ops // 2, features=features, planner="any")
+
+
+def median_seconds(programs):
+    """To make a program's text, inputs and golden values."""
+    seconds, start = [], time.process_time()
+    for program in programs:
+        program_job(program)
+        seconds.append(time.process_time() - start)
+        start = time.process_time()
+    return statistics.median(seconds)
+
+
 def case_seconds(ops, count, target):
-    """To generate, evaluate and emit a case of two 32x32 kernels, and the ops that it really has."""
-    features = ["reductions", "broadcasts"]
-    entry = Entry(name="speed", shape=(32, 32), num_kernels=2, num_ops_range=ops // 2, features=features)
-    module_text(generate(entry, count, target), "")
-    start, programs = cpu(), []
-    for instance in range(count):
-        programs.append(generate(entry, instance, target))
-        module_text(programs[-1], "")
-    seconds = (cpu() - start) / count
-    bodies = [kernel.body for program in programs for kernel in program.case.kernels]
-    return seconds, sum(isinstance(each, Apply) for body in bodies for each in walk(body)) / count
+    """Also returns the ops that a case really has."""
+    entry = two_kernels(ops)
+    bodies = [kernel.body for instance in range(20) for kernel in generate(entry, instance, target).case.kernels]
+    seconds = median_seconds(generate(entry, instance, target) for instance in range(count))
+    return seconds, sum(isinstance(each, Apply) for body in bodies for each in walk(body)) / 20
+
+
+def spelling_seconds(ops, count, target):
+    plain, rewritten, dialect = two_kernels(ops), two_kernels(ops, "rewrites"), dialect_of(target.name)
+    cases = [generate(plain, instance, target) for instance in range(count)]
+    return median_seconds(next(spellings(each, rewritten, Random(each.name), (), dialect)) for each in cases)
 
 
 def generating(folder, nnsmith):
-    peer = nnsmith and float(subprocess.check_output([nnsmith, HERE / "nnsmith_peer.py", "60"]).split()[-1])
-    if peer:
-        yield f"NNSmith, 20 ops: {peer * 1e3:.1f} ms"
+    peers = []
+    # The first is the size of our tensors, and the second is NNSmith's default.
+    for elements in ("1024", "65536") if nnsmith else ():
+        peers.append(float(subprocess.check_output([nnsmith, HERE / "nnsmith_peer.py", "100", elements]).split()[-1]))
+        yield f"NNSmith, 20 ops, tensors of up to {elements} elements: {peers[-1] * 1e3:.1f} ms"
     for target in TARGETS.values():
-        (small, ops), (large, many) = case_seconds(20, 300, target), case_seconds(200, 30, target)
-        ratio = f", {peer / small:.1f} times faster than NNSmith" if peer else ""
+        (small, ops), (large, many) = case_seconds(18, 300, target), case_seconds(200, 30, target)
+        ratio = f", {min(peers) / small:.1f} times faster than NNSmith" if peers else ""
         yield f"{target.name}, {ops:.1f} ops: {small * 1e3:.1f} ms{ratio}"
         yield f"{target.name}, {many:.0f} ops: {large / small:.1f} times as long"
+        yield f"{target.name}, another spelling of the small case: {spelling_seconds(18, 300, target) * 1e3:.1f} ms"
 
 
 def timed(function, total):
@@ -114,12 +134,12 @@ def timing(stack, paths):
     return total
 
 
-def campaign_seconds(target, config, programs, spellings):
+def campaign_seconds(target, config, programs, most):
     """The CPU seconds of a campaign, without triage, for each program, and those inside the compiler."""
     source, coverage, options = Generated(config, target.name), Coverage(), Options(latency=False, locate=False)
     packed = Setup(source, OneCompiler(target.name, options), load_known(target.name)).packed()
     runner_for(target.name)
-    run_spellings(packed, 0, (), spellings, Checked.has_passed)
+    run_spellings(packed, 0, (), most, Checked.has_passed)
     # The child that the cases share must start with the timers, and end before its time is counted.
     close_children()
     with ExitStack() as stack:
@@ -127,7 +147,7 @@ def campaign_seconds(target, config, programs, spellings):
         compiler, done, numbers, start = timing(stack, INSIDE_THE_COMPILER[target.name]), 0, itertools.count(), cpu()
         while done < programs:
             number = next(numbers)
-            work = partial(run_spellings, packed, number, source.focus(number, coverage), spellings, Checked.has_passed)
+            work = partial(run_spellings, packed, number, source.focus(number, coverage), most, Checked.has_passed)
             for result in sent(sent(work)()):
                 if isinstance(result, Result):
                     coverage.count(result.features, result.ops, result.observed.passes)
@@ -142,10 +162,10 @@ def sent(value):
 
 def share(folder, _):
     target = installed()
-    for spellings in (1, 2, 4):
-        total, compiler = campaign_seconds(target, load_config("all", target), 200, spellings)
+    for most in (1, 2, 4):
+        total, compiler = campaign_seconds(target, load_config("all", target), 200, most)
         ours = f"{1 - compiler / total:.0%} outside the compiler"
-        yield f"{target.name}, `all`, up to {spellings} spellings: {total * 1e3:.0f} ms a program, {ours}"
+        yield f"{target.name}, `all`, up to {most} spellings: {total * 1e3:.0f} ms a program, {ours}"
     entry = Entry(name="line", shape=(32, 64), num_kernels=(3, 5), mode="mixed", enable_advanced_ops=True)
     total, compiler = campaign_seconds(target, Config((entry,)), 200, target.spellings)
     yield f"{target.name}, straight-line: {total * 1e3:.0f} ms a case, {total / compiler:.2f} times the compiler's part"
