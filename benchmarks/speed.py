@@ -6,14 +6,11 @@ The parts `share`, `reducing` and `jobs` use the installed compiler, so run them
 """
 
 import itertools
-import json
 import multiprocessing
-import os
 import pickle
 import resource
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -23,6 +20,7 @@ from random import Random
 from unittest import mock
 
 import click
+from commands import fuzzgen
 
 from fuzzgen.campaign.focus import Coverage
 from fuzzgen.campaign.fuzz.check import Checked, OneCompiler
@@ -61,13 +59,10 @@ def cpu():
     return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def fuzzgen(folder, *arguments):
-    """Wall seconds, CPU seconds and peak megabytes of one command."""
+def wall_seconds(folder, *words):
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "fuzzgen", *arguments], cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 1)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    fuzzgen(folder, *words)
+    return time.perf_counter() - start
 
 
 def two_kernels(ops, *features):
@@ -196,34 +191,15 @@ def jobs(folder, _):
     rates = []
     for count in ("1", "2"):
         # The second half alone, since each start imports the compiler.
-        short, long = (fuzzgen(folder, "fuzz", "-j", count, "--count", n, "--out", count + n)[0] for n in ("2", "202"))
+        short, long = (
+            wall_seconds(folder, "fuzz", "-j", count, "--count", n, "--out", count + n) for n in ("2", "202")
+        )
         rates.append(200 / (long - short))
         yield f"{installed().name}, {count} jobs: {rates[-1]:.1f} cases a second"
     yield f"2 jobs against 1: {rates[1] / rates[0]:.2f} times"
 
 
-def results_file(folder, count):
-    Path(folder, f"{count}.json").write_text(json.dumps({"results": {f"case_{n}": 1 + n for n in range(count)}}))
-    return ["judge", "--old", f"{count}.json", "--new", f"{count}.json"]
-
-
-def starting(folder, _):
-    for arguments in (["--help"], results_file(folder, 40)):
-        yield f"{arguments[0]}: {statistics.median(fuzzgen(folder, *arguments)[0] for _ in range(9)):.2f} s"
-
-
-def scaling(folder, _):
-    small, large = (fuzzgen(folder, *results_file(folder, count))[1] for count in (10_000, 100_000))
-    yield f"judging 100,000 results against 10,000: {large / small:.1f} times"
-    Path(folder, "small.yaml").write_text("name: small\nshape: [32, 32]\nnum_kernels: 2\n")
-    small, large = (
-        fuzzgen(folder, "emit", "--config", "small.yaml", "--count", n, "--out", n) for n in ("1000", "10000")
-    )
-    yield f"emitting 10,000 cases against 1,000: {large[1] / small[1]:.1f} times, in {large[2]:.0f} MB"
-
-
-# Those that start commands come first: a child's peak memory starts from its parent's.
-PARTS = {part.__name__: part for part in (starting, scaling, generating, jobs, share, reducing)}
+PARTS = {part.__name__: part for part in (generating, jobs, share, reducing)}
 
 
 @click.command()
