@@ -24,6 +24,7 @@ _GROUP_SHARES = {Group.CUBE: 0.6, Group.RANKS: 0.18}
 _COMPANIONS = 5
 """The features of these groups are many, and show in each other's kernels. Of the cases that draw one, this share gets
 up to so many more, and the rest lose theirs."""
+_BESIDE_A_FOCUS = 0.3
 _LIKED_SHARE = 0.5
 _WEIGHTS = (0.5, 1.0, 2.0)
 
@@ -52,6 +53,9 @@ def draw_policy(rng: Random, entry: Entry, target: Target, focus: Sequence[str],
                 drawn += rng.choices(members, k=rng.randint(0, _COMPANIONS))
             else:
                 drawn = [name for name in drawn if name not in members] or drawn
+    if any(FEATURES[name].group is Group.RANKS for name in focus):
+        # One such feature alone gives only the plainest exchanges.
+        drawn += [name for name in offered if FEATURES[name].group is Group.RANKS and rng.random() < _BESIDE_A_FOCUS]
     drawn += [name for name in offered if FEATURES[name].is_option and rng.random() < _OPTION_SHARE]
     liked = [each.name for name in (*drawn, *focus) for each in FEATURES[name].likes if each.name in offered]
     drawn += [name for name in dict.fromkeys(liked) if rng.random() < _LIKED_SHARE]
