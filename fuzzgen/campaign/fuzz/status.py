@@ -35,6 +35,8 @@ def closing_text(folder: Folder) -> str:
         lines.append(f"Known bugs that the baseline does not have: {', '.join(sorted(run.brought_back))}")
     if state.waiting:
         lines.append(f"{len(state.waiting)} failures wait in set_aside/. A longer --time or the next run reduces them.")
+    if state.not_kept:
+        lines.append(f"{state.not_kept} failures were set aside, but their programs are not there.")
     groups = grouped(folder.findings.values())
     in_groups = f" (likely causes: {len(groups)})" if len(groups) < len(folder.findings) else ""
     new = f", {len(folder.new_findings)} new in this run" if state.run_number else ""

@@ -241,6 +241,14 @@ def test_a_failure_that_waits_fails_the_run_and_is_reduced_by_the_next_whatever_
     assert len(campaign().findings) == 1 and not list(Path("campaign/set_aside").iterdir())
 
 
+def test_a_failure_whose_waiting_program_was_deleted_is_still_counted(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Fuzz, "_triage", Mock(side_effect=KeyboardInterrupt))
+        night(SIN_BUG)
+    deleted = [path.unlink() for path in Path("campaign/set_aside").iterdir()]
+    assert f"{len(deleted)} failures were set aside, but their programs are not there" in night(passing, count=1).output
+
+
 def test_the_last_lines_and_the_report_count_the_programs_that_each_pass_changed():
     done = night(lambda _: replace(PASS, passes={"Busy": True, "Idle": False}), count=3)
     assert "changed: Busy=3\nPasses that changed no program: Idle" in done.output
