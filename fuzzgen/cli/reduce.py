@@ -13,7 +13,7 @@ from fuzzgen.run.outcome import FAILING
 from fuzzgen.run.runner import Options, runner_for
 from fuzzgen.run.scripts.request import CheckRequest
 from fuzzgen.store.files import read_text
-from fuzzgen.targets.pl.running.failures import PARSE
+from fuzzgen.targets.driver import PARSE
 from fuzzgen.triage.checking import Checker, Failing, up_to_the_check_of
 from fuzzgen.triage.findings.evidence import Evidence
 from fuzzgen.triage.findings.finding import free_folder, write_finding

@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-from fuzzgen.targets.driver import Confirmation, Failure, Harm, Verdict
+from fuzzgen.targets.driver import FRONT_END, PARSE, Confirmation, Failure, Harm, Verdict
 
 FAILING = frozenset({Verdict.MISMATCH, Verdict.CRASH, Verdict.TIMEOUT, Verdict.REJECTED})
 """The verdicts that blame the compiler."""
 AFTER_OTHER_CASES = "only after other cases"
 """Starts the symptom of a case that passes in a fresh child."""
+_FRONT_ENDS = (PARSE, FRONT_END)
 
 
 class Check(str, Enum):
@@ -83,7 +84,11 @@ class Outcome:
 
         A case that could not be checked is worse than any that could. But a failure is still worse than that, since it
         is all that is known of the case.
+
+        A refusal of the front end is worse than another one of a pass, or an old bug would hide a new one before it.
         """
+        if self.verdict is other.verdict is Verdict.REJECTED and self.symptom != other.symptom:
+            return self.stage in _FRONT_ENDS and other.stage not in (None, *_FRONT_ENDS)
         if self.harm:
             is_late, other_is_late = self.check is Check.BUILD, other.check is Check.BUILD
             return other.harm is None or (is_late, self.harm.rank) < (other_is_late, other.harm.rank)

@@ -167,6 +167,8 @@ class StageIr:
     """It is the program as the stage leaves it, and is empty if the stage fails."""
 
 
+PARSE, FRONT_END = "parse", "front end"
+"""They are the first stages of pl and of cann."""
 ASSEMBLER: Final = "assembler"
 """It is the stage of a failure that shows only where a real assembler takes part in the check."""
 RUNTIME = "runtime"

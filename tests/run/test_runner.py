@@ -10,6 +10,7 @@ import pytest
 from fuzzgen.errors import InputError, NothingMeasured
 from fuzzgen.run import runner as runner_module
 from fuzzgen.run.job import Given, Job
+from fuzzgen.run.outcome import Outcome
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.runner import Options, Runner
 from fuzzgen.targets.driver import Execution, Failure, Harm, Metric, Verdict
@@ -150,6 +151,13 @@ def test_a_case_takes_a_device_that_no_other_holds(make_runner, monkeypatch, tmp
     with runner_module.devices.one_of([4]):
         outcome = runner.check(job(), replace(OPTIONS, platform="a2a3", devices=(4, 5)))
     assert outcome.others[1].samples == (5,)
+
+
+def test_a_new_refusal_of_the_front_end_is_worse_than_that_of_a_pass_but_not_than_a_crash():
+    early, late = Outcome(Verdict.REJECTED, "new", stage="parse"), Outcome(Verdict.REJECTED, "old", stage="Lower")
+    assert early.is_worse_than(late) and not late.is_worse_than(early)
+    assert not early.is_worse_than(replace(late, verdict=Verdict.CRASH))
+    assert not early.is_worse_than(replace(late, symptom="new"))
 
 
 def test_a_late_rule_counts_only_after_every_other_check(make_runner):

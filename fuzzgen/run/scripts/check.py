@@ -12,8 +12,7 @@ from fuzzgen.run.outcome import FAILING, Outcome
 from fuzzgen.run.runner import Options, Runner, runner_for
 from fuzzgen.run.scripts.captured import TARGET, Captured
 from fuzzgen.run.scripts.request import Blame, Checked, CheckRequest, Party
-from fuzzgen.targets.driver import Failure, Verdict
-from fuzzgen.targets.pl.running.failures import PARSE
+from fuzzgen.targets.driver import PARSE, Failure, Verdict
 from fuzzgen.targets.registry import installed
 from fuzzgen.targets.target import Target
 

@@ -13,10 +13,11 @@ from fuzzgen.targets.cann.running.build import ensure_built
 from fuzzgen.targets.cann.running.cycles import read_cycles
 from fuzzgen.targets.cann.running.device_code import digest_of, read_kernels
 from fuzzgen.targets.cann.running.survey import CYCLES, DEVICE_CODE, FIRST_BAD_PASS, surveyed
-from fuzzgen.targets.cann.running.tap import AFTER_EACH_BODY, AT_END, CHECKER, FRONT_END, Journal, Replay, read_journal
+from fuzzgen.targets.cann.running.tap import AFTER_EACH_BODY, AT_END, CHECKER, Journal, Replay, read_journal
 from fuzzgen.targets.cann.running.wheel import OUTPUT, Goal, Wheel, warm_up
 from fuzzgen.targets.driver import (
     COMPILE_TIME,
+    FRONT_END,
     VALUES,
     Code,
     CompileTest,

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fuzzgen.targets.cann.running.layout import Layout
+from fuzzgen.targets.driver import FRONT_END
 from fuzzgen.targets.tensors import Tensors
 
 AT_END = -1
@@ -17,7 +18,6 @@ AFTER_EACH_BODY = -2
 """Replay whenever a body has been through it. A number from 0 up replays after each pass of that body."""
 CHECKER = "checker"
 """The stage while the interpreter runs."""
-FRONT_END = "front end"
 _JOURNAL = Path("tap.journal")
 _Observer = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_size_t)
 

@@ -12,7 +12,7 @@ from pypto import ir
 
 from fuzzgen.emulator import Fault, FaultKind
 from fuzzgen.emulator.ranks.host import HOST_FILE
-from fuzzgen.targets.driver import ASSEMBLER, EITHER, UP_TO, Failure, Location, StageIr, Subject, Verdict
+from fuzzgen.targets.driver import ASSEMBLER, EITHER, PARSE, UP_TO, Failure, Location, StageIr, Subject, Verdict
 from fuzzgen.targets.pl.locating.buffers import find_losses
 from fuzzgen.targets.pl.locating.reordering import restorer_of_order
 from fuzzgen.targets.pl.locating.snapshots import interpret_snapshot, run_snapshot
@@ -27,7 +27,6 @@ from fuzzgen.targets.pl.running.failures import (
     HOST_CODEGEN,
     KERNEL_CODEGEN,
     ORCHESTRATION_CODEGEN,
-    PARSE,
 )
 from fuzzgen.targets.pl.writing.options import MEMORY_PLANNERS
 from fuzzgen.targets.tensors import Tensors, tensors_of

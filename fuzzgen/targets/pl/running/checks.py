@@ -7,11 +7,11 @@ from typing import Any
 from pypto import ir
 from pypto.pypto_core import passes
 
-from fuzzgen.targets.driver import Failure, Harm
+from fuzzgen.targets.driver import PARSE, Failure, Harm
 from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.dialect.language import FULL_CHECKS, ROUND_TRIP
 from fuzzgen.targets.pl.running.compiler import Source, Trace, build
-from fuzzgen.targets.pl.running.failures import PARSE, round_trip_failure, verifier_failure
+from fuzzgen.targets.pl.running.failures import round_trip_failure, verifier_failure
 
 
 @dataclass

@@ -4,12 +4,11 @@ import re
 from dataclasses import replace
 
 from fuzzgen.emulator import Fault, FaultKind, Malformed, Unsupported
-from fuzzgen.targets.driver import ASSEMBLER, RUNTIME, Failure, Harm, Verdict
+from fuzzgen.targets.driver import ASSEMBLER, PARSE, RUNTIME, Failure, Harm, Verdict
 from fuzzgen.targets.errors import chain_of, python_place, unmasked
 from fuzzgen.targets.pl.writing.host import ON_CHIP
 
 # The stages that are not passes.
-PARSE = "parse"
 CODEGEN = "codegen"
 """For a death or a hang, which does not say in which of the two emitters it was."""
 KERNEL_CODEGEN = "kernel codegen"
