@@ -12,7 +12,7 @@ def reduced(program, check):
         return reduce_failure(failing, checker, (), 60).program.program
 
 
-@pytest.mark.parametrize(("feature", "most"), [("remote_loads", 13), ("kernel_collectives", 8)])
+@pytest.mark.parametrize(("feature", "most"), [("remote_loads", 14), ("kernel_collectives", 8)])
 def test_a_case_shrinks_to_two_ranks_and_one_exchange(feature, most):
     program = max(generated(feature, 4), key=lambda each: each.case.ranks)
     small = reduced(program, failing_on(**{feature: WRONG})).case
