@@ -158,6 +158,8 @@ class Code:
     passes: Mapping[str, bool] = field(default_factory=dict)
     text: str = ""
     """Empty if fuzzgen does not read this compiler's code."""
+    last_ir: str = ""
+    """It is what the code was emitted from. Empty if the compiler does not show it."""
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,8 @@ def compare(job: Job, sides: Sides, timeout: float, gets_full_checks: _Choice = 
     code_changed = old_code.digest != new_code.digest if old_code and new_code else None
     old_passes, new_passes = (code.passes if code else {} for code in (old_code, new_code))
     passes = {name: any((old_passes.get(name), new_passes.get(name))) for name in {**new_passes, **old_passes}}
-    sampled, is_chosen = in_sample(job.name, _FULL_CHECKS_EVERY), gets_full_checks(passes)
+    only_the_ir_changed = bool(old_code and new_code and not code_changed and old_code.last_ir != new_code.last_ir)
+    sampled, is_chosen = in_sample(job.name, _FULL_CHECKS_EVERY), only_the_ir_changed or gets_full_checks(passes)
     is_the_same = new_code and new_code.decides_values and code_changed is False and not sampled
     if is_the_same and (not is_chosen or sides.new.check(job, replace(options, full_checks=True)).harm is None):
         return Comparison(Change.NONE, code_changed, passes, had_full_checks=is_chosen)

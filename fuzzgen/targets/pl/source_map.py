@@ -93,6 +93,7 @@ _HINTS = {
 }
 """Each key is searched for in the path and in the edits."""
 
+_ONLY_INCLUDES = re.compile(r"(#include .*\n)+")
 _QUOTED_OP = re.compile(r'"(?:tile|tensor)\.(\w+)"')
 _DEFINED_OP = re.compile(r'^(?:def |REGISTER_OP\("\w+\.)([a-z]\w*)')
 _OPS_OF_A_HELPER = re.compile(r"\b(?:Deduce(?:Tile|Tensor)?(\w+)Type|Make(?:Tile)?(\w+)CodegenPTO|Register(\w+)Ops)\b")
@@ -128,7 +129,7 @@ def _of_ops(file: ChangedFile, ops: "_Ops") -> Area:
     in_the_file = ops.matching(_FUNCTIONS_OF_A_FILE.get(PurePosixPath(file.path).stem, ""))
     found: list[str] = []
     is_shared = False
-    for edit in file.edits or (Edit("", ""),):
+    for edit in [each for each in file.edits if not _ONLY_INCLUDES.fullmatch(each.text)] or [Edit("", "")]:
         # An op that is defined here and that no case has, such as a new one, leaves the file unreached.
         lines = edit.text.strip("\n").splitlines()
         heading = [] if lines and _DEFINED_OP.match(lines[0]) else [edit.heading]

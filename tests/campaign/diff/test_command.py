@@ -226,6 +226,18 @@ def test_a_case_for_which_one_side_emits_no_code_gets_the_full_checks():
     assert compared(MockSide(passing), BrokenEmitter(passing)) is Change.NEWLY_FAILING
 
 
+@pytest.mark.parametrize(("last_ir", "change"), [("", Change.NONE), ("other", Change.NEWLY_FAILING)])
+def test_a_case_whose_ir_changes_without_a_trace_in_the_code_gets_the_full_checks(last_ir, change):
+    class BrokenIr(MockSide):
+        def code(self, job, options):
+            return replace(super().code(job, options), last_ir=last_ir)
+
+        def check(self, job, options):
+            return DIED if options.full_checks else PASS
+
+    assert compared(MockSide(passing), BrokenIr(passing)) is change
+
+
 @pytest.mark.parametrize(("script", "status"), [(None, 2), ("echo No module named fuzzgen >&2; exit 1", 3)])
 def test_a_side_that_cannot_run_is_named(tmp_path, script, status):
     python = tmp_path / "python"

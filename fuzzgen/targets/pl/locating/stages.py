@@ -19,7 +19,17 @@ from fuzzgen.targets.pl.locating.snapshots import interpret_snapshot, run_snapsh
 from fuzzgen.targets.pl.running.assembler import installed_assembler
 from fuzzgen.targets.pl.running.checking import check
 from fuzzgen.targets.pl.running.checks import Version, check_each_pass, lasting_complaint, versions
-from fuzzgen.targets.pl.running.compiler import Build, Source, Trace, after_pass, build, parse, renumbered, without_pass
+from fuzzgen.targets.pl.running.compiler import (
+    Build,
+    Source,
+    Trace,
+    after_pass,
+    build,
+    parse,
+    printed,
+    renumbered,
+    without_pass,
+)
 from fuzzgen.targets.pl.running.emulation import emulate
 from fuzzgen.targets.pl.running.failures import (
     CODEGEN,
@@ -234,12 +244,12 @@ def _with_ir(stage: str, source: Source, trace: Trace) -> Location:
     programs = [source.program, *(snapshot.program for snapshot in trace.snapshots)]
     runs = [index for index, snapshot in enumerate(trace.snapshots) if snapshot.stage == stage]
     if stage == trace.unfinished or stage in (KERNEL_CODEGEN, HOST_CODEGEN, ORCHESTRATION_CODEGEN, EITHER_CODEGEN):
-        return Location(stage, _printed(programs[-1]))
+        return Location(stage, printed(programs[-1]))
     if not runs:
         return Location(stage)
     # A pass may run twice.
     index = next((index for index in runs if trace.snapshots[index].changed), runs[0])
-    return Location(stage, _printed(programs[index]), _printed(programs[index + 1]))
+    return Location(stage, printed(programs[index]), printed(programs[index + 1]))
 
 
 def ir_by_stage(subject: Subject) -> list[StageIr]:
@@ -251,12 +261,4 @@ def ir_by_stage(subject: Subject) -> list[StageIr]:
     except Failure as failure:
         failed.append(StageIr(trace.unfinished or failure.stage or CODEGEN, ""))
     programs += [(each.stage, each.program) for each in trace.snapshots]
-    return [StageIr(stage, renumbered(_printed(program))) for stage, program in programs] + failed
-
-
-def _printed(program: Any) -> str:
-    try:
-        return str(ir.python_print(program, format=False))
-    except Exception:
-        # A broken program may not print.
-        return ""
+    return [StageIr(stage, renumbered(printed(program))) for stage, program in programs] + failed

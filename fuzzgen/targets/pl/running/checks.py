@@ -10,7 +10,7 @@ from pypto.pypto_core import passes
 from fuzzgen.targets.driver import PARSE, Failure, Harm
 from fuzzgen.targets.pl.dialect import api
 from fuzzgen.targets.pl.dialect.language import FULL_CHECKS, ROUND_TRIP
-from fuzzgen.targets.pl.running.compiler import Source, Trace, build
+from fuzzgen.targets.pl.running.compiler import Source, Trace, build, printed
 from fuzzgen.targets.pl.running.failures import round_trip_failure, verifier_failure
 
 
@@ -108,15 +108,5 @@ def _complaint(program: Any, stage: str, properties: Any) -> Failure | None:
 
 
 def _prints_the_same(old: Any, new: Any) -> bool:
-    """Structural equality ignores names."""
-    if old is new:
-        return True
-    try:
-        return _text(old) == _text(new)
-    except Exception:
-        # An unprintable program counts as new, and the round trip judges it.
-        return False
-
-
-def _text(program: Any) -> str:
-    return str(ir.python_print(program, format=False))
+    """Structural equality ignores names. An unprintable program counts as new, and the round trip judges it."""
+    return old is new or "" != printed(old) == printed(new)

@@ -138,6 +138,14 @@ def renumbered(text: str) -> str:
     return _INLINED.sub(lambda found: numbers.setdefault(found[0], f"_inline{len(numbers)}"), text)
 
 
+def printed(program: Any) -> str:
+    try:
+        return str(api.call("ir.python_print", program, format=False))
+    except Exception:
+        # A broken program may not print.
+        return ""
+
+
 def parse(subject: Subject) -> Source:
     """Runs the front end. An error in which the compiler has no part is the module's own, and passes on."""
     try:

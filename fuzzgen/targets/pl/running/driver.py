@@ -103,9 +103,11 @@ class PlDriver:
     def code(self, subject: Subject) -> Code:
         from fuzzgen.targets.pl.running import compiler
 
-        built = compiler.build(compiler.parse(subject))
+        trace = compiler.Trace()
+        built = compiler.build(compiler.parse(subject), trace)
         digest = built.digest() + (assembler_identity() or "")
-        return Code(digest, decides_values=True, passes=built.passes, text=compiler.renumbered(built.emitted()))
+        last_ir = "".join(compiler.printed(each.program) for each in trace.snapshots[-1:])
+        return Code(digest, True, built.passes, compiler.renumbered(built.emitted()), compiler.renumbered(last_ir))
 
     def ir_by_stage(self, subject: Subject) -> list[StageIr]:
         from fuzzgen.targets.pl.locating.stages import ir_by_stage
