@@ -33,6 +33,10 @@ class ChangedFile:
     def is_code(self) -> bool:
         return not _NOT_CODE.search(self.path)
 
+    @property
+    def is_a_test(self) -> bool:
+        return self.path.startswith("tests/")
+
 
 @dataclass(frozen=True)
 class Area:

@@ -7,6 +7,7 @@ from fuzzgen.campaign.diff.comparing import Comparison
 from fuzzgen.campaign.focus import Coverage, Offer
 from fuzzgen.campaign.sources import Focus, Generated, NotGenerated, Source
 from fuzzgen.campaign.worker import Result
+from fuzzgen.ops import FORMS
 from fuzzgen.targets.areas import Area
 from fuzzgen.targets.registry import TARGETS
 
@@ -58,10 +59,16 @@ class Guide:
             possible = [name for name in names if name in offered]
             return (rng.choice(possible),) if possible else ()
 
-        needed = (*one_of(area.ops, offer.ops), *one_of(area.features, offer.features))
+        def one_op_of(names: Sequence[str]) -> Focus:
+            """Each family gets the same share, since one function of the compiler may stand for many ops."""
+            families = {name: FORMS[name].family for name in names if name in offer.ops}
+            family = families and rng.choice(sorted(set(families.values())))
+            return one_of([name for name in families if families[name] == family], offer.ops)
+
+        needed = (*one_op_of(area.ops), *one_of(area.features, offer.features))
         needed += one_of(area.only_with, offer.features)
         hinted = (*one_of(area.hints, offer.features), *one_of(area.hints, offer.features))
-        hinted += one_of(area.hints, offer.ops) if not area.ops else ()
+        hinted += one_op_of(area.hints) if not area.ops else ()
         if area.passes and (not hinted or rng.random() < 1 / 2):
             hinted = source.focus(number, self._learned, area.passes)
         return tuple(dict.fromkeys((*needed, *hinted)))

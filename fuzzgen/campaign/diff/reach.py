@@ -13,7 +13,7 @@ from fuzzgen.errors import NothingMeasured
 from fuzzgen.run import gcov
 from fuzzgen.run.gcov import Line
 from fuzzgen.run.runner import Runner
-from fuzzgen.targets.areas import Area
+from fuzzgen.targets.areas import Area, ChangedFile
 from fuzzgen.targets.identity import checkout_of
 from fuzzgen.targets.registry import TARGETS, package_folders
 from fuzzgen.triage.programs import job_of
@@ -35,6 +35,8 @@ class Reach:
     """It has each changed file that is code."""
     lines: frozenset[Line] = frozenset()
     """These are the changed lines, if the new side was built for gcov."""
+    of_the_tests: Area = field(default_factory=Area)
+    """It has what the changed tests mention. Cases are aimed there too, but need not reach it."""
     cases: int = 0
     """It counts the cases that reached a file, or on which the sides differ."""
     by_file: Counter[str] = field(default_factory=Counter)
@@ -67,10 +69,13 @@ def reach_of(changes: str, pythons: Pythons, identity: Identity) -> Reach:
     """This runs on a worker."""
     target = TARGETS[identity.target]
     checkouts, has_counters = sides_of(pythons).new.call(_sources)
-    files = [each for each in read_changes(changes, [*filter(Path.is_dir, checkouts), Path.cwd()]) if each.is_code]
+    changed = read_changes(changes, [*filter(Path.is_dir, checkouts), Path.cwd()])
+    files = [each for each in changed if each.is_code]
+    tests = ChangedFile("tests/", tuple(edit for each in changed if each.is_a_test for edit in each.edits))
     passes, rows = sorted({*identity.old.passes, *identity.new.passes}), target.rows_by_key
     lines = frozenset((file.path, number) for file in files for number in file.lines if has_counters)
-    return Reach({file.path: target.area_of(file, passes, rows) for file in files}, lines)
+    areas = {file.path: target.area_of(file, passes, rows) for file in files}
+    return Reach(areas, lines, target.area_of(tests, passes, rows) if tests.edits else Area())
 
 
 def _sources(_runner: Runner) -> tuple[list[Path], bool]:

@@ -45,7 +45,8 @@ class Diff:
         self._source, self._pythons, self._summary = source, pythons, summary
         self._out, self._fail_fast = out, fail_fast
         areas = tuple(summary.reach.areas.values()) if summary.reach else ()
-        self._check, self._guide = TwoCompilers(pythons, areas), Guide(source, areas)
+        aims = (*areas, summary.reach.of_the_tests) if summary.reach else ()
+        self._check, self._guide = TwoCompilers(pythons, areas), Guide(source, aims)
         self._packed = Setup(source, self._check).packed()
         self._reductions: deque[Task[Any]] = deque()
         self._suspected: dict[str, Comparison] = {}

@@ -104,6 +104,9 @@ def area_of(file: ChangedFile, passes: Sequence[str], rows: Mapping[str, Row]) -
     if _NEVER_RUN.search(file.path):
         return Area()
     ops, text = _Ops(rows), "\n".join((file.path, *(f"{each.heading}\n{each.text}" for each in file.edits)))
+    if file.is_a_test:
+        words = re.findall(r"\w+", text.lower())
+        return Area(ops=tuple(dict.fromkeys(ops.named(words))), hints=tuple(dict.fromkeys(words)))
     named = [op for edit in file.edits for op in (*ops.of_heading(edit), *ops.named(_QUOTED_OP.findall(edit.text)))]
     return replace(
         _where(file, passes, ops),

@@ -24,9 +24,15 @@ def test_a_pass_is_found_by_its_file(file, name):
     assert area(f"src/ir/transforms/{file}").passes == (name,)
 
 
+def test_a_changed_test_names_the_ops_and_features_that_it_mentions():
+    found = area("tests/ut/test_x.py", "def test_rows():", "y: pl.Tensor[[4], pl.FP16] = pl.scatter_update(x)")
+    assert found.ops == ("update_rows",) and "fp16" in found.hints
+
+
 @pytest.mark.parametrize(
     ("file", "heading", "has", "lacks"),
     [
+        ("src/ir/op/tile_ops/unary.cpp", "TypePtr DeduceTileCastType(", "widen", "abs"),
         ("src/ir/op/tile_ops/transform.cpp", 'REGISTER_OP("tile.concat")', "concat", "transpose"),
         ("src/ir/op/tile_ops/transform.cpp", None, "transpose", "add"),
         ("src/ir/op/tile_ops/broadcast.cpp", "TypePtr DeduceTileRowExpandType(", "row_add_by", "col_add_by"),
