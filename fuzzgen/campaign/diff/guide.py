@@ -1,5 +1,6 @@
 """Biases the cases of `fuzzgen diff` to the changed files, and to the programs whose emitted code has changed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
@@ -61,9 +62,9 @@ class Guide:
 
         def one_op_of(names: Sequence[str]) -> Focus:
             """Each family gets the same share, since one function of the compiler may stand for many ops."""
-            families = {name: FORMS[name].family for name in names if name in offer.ops}
-            family = families and rng.choice(sorted(set(families.values())))
-            return one_of([name for name in families if families[name] == family], offer.ops)
+            possible = [name for name in names if name in offer.ops]
+            sizes = Counter(FORMS[name].family for name in possible)
+            return tuple(rng.choices(possible, [1 / sizes[FORMS[name].family] for name in possible])) if sizes else ()
 
         needed = (*one_op_of(area.ops), *one_of(area.features, offer.features))
         needed += one_of(area.only_with, offer.features)

@@ -42,10 +42,9 @@ class Meaning:
         if all(name in exact.written and exact.written[name].all() for name in self.undefined):
             yield exact
         del exact
-        for count, (seed, sign) in enumerate(_MOVED_RUNS, 1):
+        for seed, sign in _MOVED_RUNS:
             spread.add(*self._moved_run(Arithmetic(seed, sign)))
-            if count in (1, len(_MOVED_RUNS)):
-                yield self._expectation(spread, for_a_compiler)
+            yield self._expectation(spread, for_a_compiler)
 
     def golden_expectation(self) -> Expectation:
         """Its tolerances also cover a computation that does not round to narrow types where the source does."""

@@ -121,10 +121,22 @@ def _reshape(call: Call, x: Value, shape: Extents) -> Value:
         valid = iter(count for count, extent in zip(x.valid, x.shape, strict=True) if extent != 1)
         data = x.data.reshape([1 if extent == 1 else next(valid) for extent in shape])
     else:
-        raise NoMeaning("it reshapes a value that is only partly valid")
+        data = x.data.reshape(_valid_after_reshape(x, shape))
     if x.in_memory and not np.may_share_memory(data, x.data):
         raise InvalidProgram("it reshapes a tensor that is not contiguous")
     return replace(x, data=data, shape=tuple(shape))
+
+
+def _valid_after_reshape(x: Value, shape: Extents) -> Extents:
+    """The valid elements must be the first ones in memory, and fill a box in both shapes."""
+
+    def box_of_the_first(shape: Extents) -> tuple[int, ...]:
+        return tuple(min(side, -(-x.data.size // math.prod(shape[axis + 1 :]))) for axis, side in enumerate(shape))
+
+    valid = box_of_the_first(shape)
+    if x.data.size and (x.valid != box_of_the_first(x.shape) or math.prod(valid) != x.data.size):
+        raise NoMeaning(f"it reshapes {list(x.shape)} with {list(x.valid)} valid to {list(shape)}")
+    return valid
 
 
 @op("tensor.view")
