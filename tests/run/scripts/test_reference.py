@@ -57,6 +57,7 @@ def corner(values):
         (stored("pl.matmul(x, x, b_trans=True)"), X @ X.T),
         (stored("pl.cast(pl.cast(x, pl.INT32, mode='floor'), pl.FP32)"), np.floor(X)),
         (stored("pl.neg(pl.slice(x, [16, 16], [0, 0], valid_shape=[3, 5]))"), corner(-X[:3, :5])),
+        (stored("pl.reshape(pl.slice(x, [4, 16], [0, 0], valid_shape=[2, 16]), [8, 8])"), corner(X[:2].reshape(4, 8))),
         (stored("pl.col_max(pl.slice(x, [16, 16], [0, 0], valid_shape=[3, 5]))"), corner(X[:3, :5].max(0)[None])),
         (
             stored(
