@@ -96,6 +96,7 @@ def corner(values):
         "matmul",
         "rounding mode",
         "valid shape",
+        "valid reshape",
         "valid reduction",
         "swap",
         "break",
