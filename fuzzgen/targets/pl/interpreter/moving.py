@@ -122,7 +122,7 @@ def _reshape(call: Call, x: Value, shape: Extents) -> Value:
         data = x.data.reshape([1 if extent == 1 else next(valid) for extent in shape])
     else:
         data = x.data.reshape(_valid_after_reshape(x, shape))
-    if x.in_memory and not np.may_share_memory(data, x.data):
+    if x.in_memory and data.size and not np.may_share_memory(data, x.data):
         raise InvalidProgram("it reshapes a tensor that is not contiguous")
     return replace(x, data=data, shape=tuple(shape))
 
