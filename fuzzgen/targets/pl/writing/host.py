@@ -109,7 +109,7 @@ class HostWriter:
     def _allocated(self, window: Tensor) -> Line:
         first, *others = self._shape_of(window)
         size = f"{first} * {math.prod(window.shape[1:])}" if others else first
-        in_bytes = f"{size} * {self._speller.dtype(window.dtype)}.get_byte()"
+        in_bytes = f"{size} * {window.dtype.size}"
         is_shaped = "shaped_buffers" in self._case.variants
         allocated = call("pld.alloc_window_buffer", self._type_of(window) if is_shaped else in_bytes)
         return assign(f"{window.name}_buffer", allocated)
