@@ -250,11 +250,11 @@ class Runner:
 
     def _require_no_drift(self, failure: Failure, job: Job, options: Options) -> None:
         """Finding out can take another compile, and a reduction meets one refusal again and again."""
-        if (headline := failure.message.partition("\n")[0]) in self._real_failures:
+        if failure.message in self._real_failures:
             return
         if lacking := drift_behind(failure, job, self.target, partial(self.refusal, options=options)):
             raise drift_failure(lacking) from None
-        self._real_failures.append(headline)
+        self._real_failures.append(failure.message)
 
     def _gets_full_checks(self, job: Job, options: Options) -> bool:
         if options.full_checks is not None:

@@ -51,7 +51,7 @@ def triage(
     outcome = checker.surely(job_of(program))
     if not fails_alike(outcome, rest.outcome) and checker.suspect:
         # A check that was left out fails first.
-        return triage(rest, replace(checker, suspect=None), known, only_named, seconds)
+        return triage(failing, replace(checker, suspect=None), known, only_named, seconds)
     if not fails_alike(outcome, rest.outcome):
         # The quick checks were misled, by a short time limit or by what earlier candidates left in the process.
         return _examined(rest, original, checker, is_minimal=False)

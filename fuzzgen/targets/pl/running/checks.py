@@ -109,4 +109,7 @@ def _complaint(program: Any, stage: str, properties: Any) -> Failure | None:
 
 def _prints_the_same(old: Any, new: Any) -> bool:
     """Structural equality ignores names. An unprintable program counts as new, and the round trip judges it."""
-    return old is new or "" != printed(old) == printed(new)
+    if old is new:
+        return True
+    text = printed(old)
+    return bool(text) and text == printed(new)

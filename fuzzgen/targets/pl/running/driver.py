@@ -107,7 +107,8 @@ class PlDriver:
         built = compiler.build(compiler.parse(subject), trace)
         digest = built.digest() + (assembler_identity() or "")
         last_ir = "".join(compiler.printed(each.program) for each in trace.snapshots[-1:])
-        return Code(digest, True, built.passes, compiler.renumbered(built.emitted()), compiler.renumbered(last_ir))
+        text, last_ir = compiler.renumbered(built.emitted()), compiler.renumbered(last_ir)
+        return Code(digest, decides_values=True, passes=built.passes, text=text, last_ir=last_ir)
 
     def ir_by_stage(self, subject: Subject) -> list[StageIr]:
         from fuzzgen.targets.pl.locating.stages import ir_by_stage

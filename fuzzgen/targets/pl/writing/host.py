@@ -107,9 +107,7 @@ class HostWriter:
         return assign(name, call("pl.create_tensor", shape, dtype=self._speller.dtype(tensor.dtype)))
 
     def _allocated(self, window: Tensor) -> Line:
-        first, *others = self._shape_of(window)
-        size = f"{first} * {math.prod(window.shape[1:])}" if others else first
-        in_bytes = f"{size} * {window.dtype.size}"
+        in_bytes = f"{self._shape_of(window)[0]} * {math.prod(window.shape[1:]) * window.dtype.size}"
         is_shaped = "shaped_buffers" in self._case.variants
         allocated = call("pld.alloc_window_buffer", self._type_of(window) if is_shaped else in_bytes)
         return assign(f"{window.name}_buffer", allocated)
