@@ -49,13 +49,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--fail-fast", is_flag=True, help="Start no more cases once something is worse.")
 @options.jobs
 @options.short_timeout
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="diff",
-    show_default=True,
-    help="It gets the report and the findings.",
-)
+@options.out(default="diff", help="It gets the report and the findings.")
 @options.form
 @options.junit
 def command(

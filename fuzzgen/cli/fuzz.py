@@ -40,13 +40,7 @@ _DEFAULT_SECONDS = 600.0
 @budget.passes
 @budget.programs
 @options.jobs
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="campaign",
-    show_default=True,
-    help="The campaign's folder.",
-)
+@options.out(default="campaign", help="The campaign's folder.")
 @options.no_known
 @options.target
 @options.timeout

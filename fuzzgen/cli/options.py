@@ -26,6 +26,7 @@ def a_number(_: click.Context, __: click.Parameter, value: float | None) -> floa
     return value
 
 
+out = partial(click.option, "--out", type=click.Path(file_okay=False, path_type=Path), show_default=True)
 seed = click.option("--seed", type=click.IntRange(0, MAX_SEED), help="Instead of the config's seed.")
 no_known = click.option("--no-known", is_flag=True, help="Neither avoid known bugs nor suppress them.")
 jobs = click.option("--jobs", "-j", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]")

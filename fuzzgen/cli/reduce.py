@@ -69,13 +69,7 @@ def _failing_file(request: CheckRequest, settings: Options) -> Failing:
 
 @click.command()
 @hand_written.file_and_options
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="findings",
-    show_default=True,
-    help="It gets the finding.",
-)
+@options.out(default="findings", help="It gets the finding.")
 @options.timeout
 @options.platform
 @options.device
