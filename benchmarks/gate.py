@@ -73,18 +73,20 @@ def commits(checkout, reference):
 @click.argument("checkout", type=FOLDER)
 @click.argument("reference")
 @click.argument("folder", type=FOLDER)
+@click.argument("names", nargs=-1)
+@click.option("--time", "seconds", default="2m", show_default=True, help="For the cases of each run.")
 @jobs_option
 @out_option
-def seeds(checkout, reference, folder, jobs, out):
-    """Check each commit against its first parent, with three seeds."""
-    steady = 0
-    for before, after in chosen(checkout, reference):
-        sides = python_in(folder, before), python_in(folder, after)
-        runs = (diff(checkout, before, after, *sides, out / f"{after}-{n}", "--seed", n, "-j", jobs) for n in SEEDS)
+def seeds(checkout, reference, folder, names, seconds, jobs, out):
+    """Check each commit against its first parent with three seeds, or only those that are named."""
+    steady, pairs = 0, [pair for pair in chosen(checkout, reference) if not names or pair[1] in names]
+    for before, after in pairs:
+        sides, words = (python_in(folder, before), python_in(folder, after)), ("--time", seconds, "-j", jobs)
+        runs = (diff(checkout, before, after, *sides, out / f"{after}-{n}", "--seed", n, *words) for n in SEEDS)
         verdicts = [report["verdict"] for report, _ in runs]
         steady += len(set(verdicts)) == 1
         click.echo(f"{after}: {', '.join(verdicts)}")
-    click.echo(f"{steady} of {COMMITS} commits have one verdict.")
+    click.echo(f"{steady} of {len(pairs)} commits have one verdict.")
 
 
 @main.command()

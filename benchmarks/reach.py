@@ -21,9 +21,12 @@ from pathlib import Path
 
 import click
 
+from fuzzgen.campaign.focus import Coverage
+from fuzzgen.campaign.sources import Drawn, Generated
 from fuzzgen.campaign.variants import Variants
+from fuzzgen.generate.builder.feature import Group
 from fuzzgen.generate.config.load import load_config
-from fuzzgen.generate.whole_cases.case import generate
+from fuzzgen.generate.features.registry import GROUPS
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import OpenJob
 from fuzzgen.targets.driver import Failure
@@ -39,8 +42,12 @@ SECONDS_FOR_A_CHILD = 600
 PL = TARGETS["pl"]
 
 
-def generated_job(config, focus, number):
-    return program_job(generate(*config.place(number), PL, focus=focus))
+def generated_job(source, focus, is_almost_valid, number):
+    """By default a case aims at an op or at a pair of features, as at the start of a campaign."""
+    rules = [name for name in GROUPS[Group.BROKEN_RULES.value] if name in PL.features]
+    focus = (*focus, rules[number % len(rules)]) if is_almost_valid else focus or source.focus(number, Coverage())
+    drawn = source.draw(number, focus, ())
+    return program_job(drawn.program) if isinstance(drawn, Drawn) else None
 
 
 def variant_job(variants, number):
@@ -51,8 +58,7 @@ def compile_cases(job_of, numbers, log):
     """Writes a line for each case that compiles: whether each pass changed it."""
     from fuzzgen.targets.pl.running import compiler
 
-    for number in numbers:
-        job = job_of(number)
+    for job in filter(None, map(job_of, numbers)):
         with tempfile.TemporaryDirectory() as scratch, suppress(Failure):
             os.chdir(scratch)
             built = compiler.build(compiler.parse(OpenJob(job).subject))
@@ -137,6 +143,7 @@ def print_passes(log, count):
 @click.option("--seed", type=int)
 @click.option("--jobs", type=click.IntRange(1), default=1, show_default=True)
 @click.option("--focus", multiple=True, help="A feature that every case gets.")
+@click.option("--almost-valid", is_flag=True, help="Every case breaks one rule.")
 @click.option(
     "--counters", type=click.Path(resolve_path=True, path_type=Path), help="Add to the counts in this folder."
 )
@@ -146,7 +153,7 @@ def print_passes(log, count):
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
     help="A folder of `fuzz --programs`. Compile its programs and their variants instead.",
 )
-def main(build, config, count, seed, jobs, focus, counters, ranges, programs):
+def main(build, config, count, seed, jobs, focus, almost_valid, counters, ranges, programs):
     if not any(build.rglob("*.gcno")):
         raise click.ClickException(f"{build} has no .gcno files")
     # The compiler writes the counters of this process when it ends, so the folder outlives it.
@@ -155,7 +162,7 @@ def main(build, config, count, seed, jobs, focus, counters, ranges, programs):
     os.environ["GCOV_PREFIX"] = str(counters)
     PL.driver().prepare()
     log = counters / "passes.jsonl"
-    job_of = partial(generated_job, load_config(config).reseeded(seed), focus)
+    job_of = partial(generated_job, Generated(load_config(config).reseeded(seed), PL.name), focus, almost_valid)
     if programs:
         job_of = partial(variant_job, Variants(sorted(programs.glob("programs/*/[!.]*/")), "", seed or 0))
     with log.open("w") as file:
