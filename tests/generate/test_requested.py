@@ -32,6 +32,12 @@ def test_a_member_of_a_group_need_not_suit_the_shape():
     assert withheld_features([asking_for("advanced_ops", shape=(256,))], PL, {}) == []
 
 
+def test_withheld_members_of_groups_share_one_sentence():
+    (sentence,) = withheld_features([asking_for("all")], PL, load_known("pl").avoid)
+    assert "always meets a known bug" in sentence
+    assert "exported_scalars" in sentence
+
+
 def test_what_a_known_bug_or_the_target_withholds_is_said():
     (sentence,) = withheld_features([asking_for("exported_scalars")], PL, load_known("pl").avoid)
     assert sentence.startswith("No case has exported_scalars: it always meets the known bug scalar-leaves-scope")

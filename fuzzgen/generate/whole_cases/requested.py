@@ -25,14 +25,17 @@ _LARGE = 1 << 16
 
 
 def withheld_features(entries: Sequence[Entry], target: Target, avoid: Mapping[U, str]) -> list[str]:
-    """Returns what the compiler has lost of the grammar, and a sentence for each feature that is on but that no case
-    will have.
+    """Returns what the compiler has lost of the grammar, and which features are on but will be in no case. One that
+    the config names gets a sentence of its own.
 
     `avoid` has each trigger with the id of its bug.
     Raises `InputError` if an entry names a feature that its other keys leave no room for.
     """
     reasons = {name: reason for entry in entries for name, reason in _withheld(entry, target, avoid).items()}
-    sentences = [f"No case has {name}: {reason}." for name, reason in reasons.items()]
+    named = {name for entry in entries for name in entry.named_features}
+    sentences = [f"No case has {name}: {reason}." for name, reason in reasons.items() if name in named]
+    if others := [name for name in reasons if name not in named]:
+        sentences.append(f"No case has these, since each always meets a known bug: {', '.join(others)}.")
     return [*loss_report(target, dialect_of(target.name)), *sentences]
 
 
