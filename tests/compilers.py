@@ -93,6 +93,9 @@ class MockRunner:
         outcome = self.verdict_of(self._program(job))
         return replace(outcome, stage=None) if outcome.verdict is Verdict.MISMATCH else outcome
 
+    def require_platform(self, options):
+        """It has every platform."""
+
     def reference(self, job, options):
         return self.golden
 

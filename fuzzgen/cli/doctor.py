@@ -114,7 +114,7 @@ def _adapt(target: Target, jobs: int, timeout: float) -> None:
         click.echo("\nThere is nothing to write.")
         return
     add_changes(file, reduce(or_, (each.row for each in rows)))
-    click.echo(f"\nWrote {len(rows)} rows to {file}. A misspelling looks like a rename: read them before you commit.")
+    click.echo(f"\nWrote {len(rows)} row(s) to {file}. A misspelling looks like a rename: read them before you commit.")
 
 
 def _file_to_write() -> Path:

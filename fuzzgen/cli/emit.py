@@ -72,7 +72,7 @@ def command(
 
     for path in replace_modules(out, modules()):
         click.echo(f"kept {path}: it is not as fuzzgen wrote it", err=True)
-    click.echo(f"Wrote {len(names)} {compiler.name} modules to {out}. Cases with each:")
+    click.echo(f"Wrote {len(names)} {compiler.name} module(s) to {out}. Cases with each:")
     for title, counts in (("ops", ops), ("features", features)):
         cells = " ".join(f"{name}:{number}" for name, number in sorted(counts.items())) or "none"
         click.echo(textwrap.fill(cells, 100, initial_indent=f"{title:10}", subsequent_indent=" " * 10))

@@ -145,7 +145,7 @@ def _report(verdict: RunVerdict, junit: Path | None, form: str) -> None:
     page = write_report(folder)
     _write(folder.path, junit, verdict.as_markdown(), verdict.as_junit())
     if form == "text":
-        click.echo(f"{verdict.words}\n{closing_text(folder)}\nReport: {page}")
+        click.echo(f"{closing_text(folder, verdict.words)}\nReport: {page}")
     else:
         click.echo(verdict.as_markdown() if form == "markdown" else json.dumps(verdict.as_json(), indent=1))
 

@@ -146,6 +146,11 @@ class Runner:
         self._require_working(outcome.check)
         return self.located(job, options, outcome) if options.locate else outcome
 
+    def require_platform(self, options: Options) -> None:
+        """Raises at once what the first case on that platform would raise, such as a missing assembler."""
+        if options.platform:
+            self.check(self._probe, replace(options, full_checks=False, latency=False, locate=False))
+
     def reference(self, job: Job, options: Options) -> Reference | Outcome:
         try:
             return self._run(steps.make_reference, job, options)

@@ -46,7 +46,9 @@ class OneCompiler:
     gate: Gate = field(default_factory=Gate)
 
     def identify(self) -> Compiler:
-        return runner_for(self.target).compiler
+        runner = runner_for(self.target)
+        runner.require_platform(self.options)
+        return runner.compiler
 
     def recheck(self, reproducer: Reproducer) -> Rechecked:
         return reproducer.recheck(runner_for(self.target), self.options)

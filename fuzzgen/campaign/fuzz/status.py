@@ -18,9 +18,10 @@ def live_text(folder: Folder) -> str:
     return "\n".join(lines)
 
 
-def closing_text(folder: Folder) -> str:
+def closing_text(folder: Folder, verdict: str) -> str:
+    """The long list of passes comes first, so that the verdict and the findings stay on the screen."""
     state, run = folder.state, folder.state.run
-    lines = [*describe_changes(state.passes).splitlines(), _progress(state)]
+    lines = [*describe_changes(state.passes).splitlines(), verdict, _progress(state)]
     if state.run_number:
         lines.append(f"This run: {run.verdicts.total()} cases: {_counts(run.verdicts)}")
     for reason, count in state.not_generated.most_common(_REASONS_SHOWN):

@@ -9,6 +9,7 @@ import pytest
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Failure, Metric, Verdict
 from fuzzgen.targets.pl.running.assembler import SWITCH
+from tests.run.projects import Project
 from tests.targets.pl.programs import arguments, module, subject
 
 RUNTIME = "pypto.runtime.device_runner"
@@ -49,6 +50,13 @@ def test_without_the_assembler_nothing_is_measured(driver, forked, tmp_path, mon
     monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
     with pytest.raises(NothingMeasured, match="needs the assembler ptoas"):
         forked(getattr(driver, step), subject(tmp_path, module(), platform="a2a3"))
+
+
+def test_a_campaign_without_the_assembler_says_so_once(driver, tmp_path, monkeypatch):
+    monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
+    done = Project(tmp_path).run("fuzzgen fuzz --platform a2a3sim --count 5")
+    assert (done.returncode, done.stdout.count("needs the assembler ptoas")) == (3, 1)
+    assert "cases" not in done.stdout
 
 
 def test_without_the_runtime_nothing_is_measured(driver, forked, assembler, tmp_path, monkeypatch):
