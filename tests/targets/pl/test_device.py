@@ -56,7 +56,7 @@ def test_a_campaign_without_the_assembler_says_so_once(driver, tmp_path, monkeyp
     monkeypatch.setenv("PTOAS_ROOT", str(tmp_path))
     done = Project(tmp_path).run("fuzzgen fuzz --platform a2a3sim --count 5")
     assert (done.returncode, done.stdout.count("needs the assembler ptoas")) == (3, 1)
-    assert "cases" not in done.stdout
+    assert "Report:" not in done.stdout
 
 
 def test_without_the_runtime_nothing_is_measured(driver, forked, assembler, tmp_path, monkeypatch):
