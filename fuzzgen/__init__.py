@@ -1,3 +1,3 @@
 """A compiler fuzzer for PyPTO. The public functions are listed in docs/api.md."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

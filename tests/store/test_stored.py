@@ -15,6 +15,7 @@ from fuzzgen.generate.config.load import Config
 from fuzzgen.generate.config.model import Entry
 from fuzzgen.generate.emit.module import read_module
 from fuzzgen.generate.program import program_from_json
+from fuzzgen.store.settings import read_settings
 from fuzzgen.targets.registry import TARGETS
 from fuzzgen.triage.known.files import read_entries
 from fuzzgen.triage.programs import read_case
@@ -34,7 +35,7 @@ def test_a_case_keeps_its_name_and_its_values(sample):
     assert {name: output.value.sum() for name, output in program.outputs.items()} == pytest.approx(sample["sums"])
 
 
-@pytest.mark.parametrize(("release", "cases"), [("1", 8), ("2", 2)])
+@pytest.mark.parametrize(("release", "cases"), [("1", 8), ("2", 2), ("3", 2)])
 def test_results_are_judged(release, cases):
     file = str(STORED.parent / release / "results.json")
     result = CliRunner().invoke(main, ["judge", "--old", file, "--new", file, "--fail-on-regression"])
@@ -56,7 +57,7 @@ def test_a_campaign_folder_with_builds_opens_whole(tmp_path):
     assert (folder.state.done, sorted(folder.findings)) == (4, ["crash-01f57e4f", "mismatch-ad74d766"])
 
 
-@pytest.mark.parametrize(("release", "words"), [("1", []), ("2", ["--no-known"])])
+@pytest.mark.parametrize(("release", "words"), [("1", []), ("2", ["--no-known"]), ("3", ["--no-known"])])
 def test_a_campaign_goes_on_with_all_that_it_has(tmp_path, monkeypatch, release, words):
     monkeypatch.setattr("fuzzgen.cli.fuzz.require_installed", lambda _: None)
     monkeypatch.setitem(TARGETS, "pl", replace(TARGETS["pl"], known_bugs=tmp_path / "none"))
@@ -69,7 +70,7 @@ def test_a_campaign_goes_on_with_all_that_it_has(tmp_path, monkeypatch, release,
     assert not after.open_findings
 
 
-@pytest.mark.parametrize("release", ["1", "2"])
+@pytest.mark.parametrize("release", ["1", "2", "3"])
 def test_a_findings_trigger_still_matches_its_case(release):
     folder = Folder.read(STORED.parent / release / "campaign")
     for name, finding in folder.findings.items():
@@ -89,6 +90,7 @@ def test_a_config_keeps_the_hash_by_which_its_campaign_goes_on():
             "2",
             f"crash: codegen failed: {REFUSED_DEPENDENCY}",
         ),
+        ("3", "rejected: refused: Operator does not accept bool dtype"),
     ],
 )
 def test_known_bugs_keep_their_triggers_and_reproducers(release, failure):
@@ -97,9 +99,15 @@ def test_known_bugs_keep_their_triggers_and_reproducers(release, failure):
     assert entry.causes(failure)
 
 
+def test_settings_keep_every_row():
+    settings = read_settings(STORED.parent / "3" / "fuzzgen.toml")
+    assert all(rows for _, rows in settings.dialect)
+    assert list(settings.accepted) == ["worse: cost"]
+
+
 @pytest.mark.parametrize(
     "path",
-    sorted([*STORED.rglob("test_*.py"), STORED.parent / "2" / "test_cann_module.py"]),
+    sorted({*STORED.rglob("test_*.py"), *STORED.parent.glob("*/test_cann_module.py")}),
     ids=lambda path: path.name,
 )
 def test_a_module_still_counts_as_unedited(path):

@@ -49,6 +49,15 @@ def test_a_bug_that_both_sides_have_is_not_reported(diff):
     assert "Nothing got worse" in done.output and not Path("diff/findings").exists()
 
 
+def test_the_report_keeps_the_keys_that_scripts_read(diff):
+    diff(passing, passing)
+    stored = json.loads((Path(__file__).parents[2] / "stored" / "3" / "diff.json").read_text())
+    for key, value in stored.items():
+        assert key in report()
+        if key in ("counts", "code", "known_bugs"):
+            assert value.keys() <= report()[key].keys()
+
+
 def test_a_new_bug_is_one_finding_that_is_not_reduced_to_an_old_bug(diff):
     done = diff(failing_on(concat=WRONG), failing_on(concat=WRONG, transpose=WRONG), "--junit", "junit.xml")
     (group,) = report()["newly_failing"]
