@@ -64,8 +64,8 @@ def meaning_of(launch: Launch) -> Meaning:
         raise NoMeaning("another process compiled it")
     if launch.before is None:
         raise NoMeaning("an argument has a type that NumPy lacks")
-    if launch.host and any(hasattr(value, "shards") for value in launch.host.arguments.values()):
-        raise NoMeaning("an argument is spread over the devices")
+    if launch.inherits_windows:
+        raise NoMeaning("its windows keep values from an earlier launch")
     after = launch.after
     for one, other in combinations(after, 2):
         if {one, other} & launch.writable and np.may_share_memory(after[one], after[other]):

@@ -9,8 +9,9 @@ import numpy as np
 
 from fuzzgen.run.reference import Reference
 from fuzzgen.run.scripts.tolerances import Expectation, Spread, for_a_compiler, for_a_golden
+from fuzzgen.targets.pl.capturing.dispatches import names_by_parameter
 from fuzzgen.targets.pl.capturing.writes import scratch_parameters, written_parameters
-from fuzzgen.targets.pl.interpreter.ranks import RanksInterpreter
+from fuzzgen.targets.pl.interpreter.ranks import RanksInterpreter, Shards
 from fuzzgen.targets.pl.interpreter.statements import Interpreter
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, NoMeaning
 from fuzzgen.targets.tensors import Arguments, Tensors, tensors_of
@@ -55,11 +56,11 @@ class Meaning:
 
     def fresh_arguments(self, arithmetic: Arithmetic | None = None) -> Arguments:
         """Returns them for one run. Only those that the source may write to are copied, and can be written to."""
-        arguments, written = dict(self.arguments), written_parameters(self.program, self.entry)
-        for position, (name, values) in enumerate(self.arguments.items()):
+        arguments, written = dict(self.arguments), self._names_at(written_parameters(self.program, self.entry))
+        for name, values in self.arguments.items():
             if not isinstance(values, np.ndarray):
                 continue
-            if position not in written:
+            if name not in written:
                 arguments[name] = view = values.view()
                 view.flags.writeable = False
             elif name in self.undefined:
@@ -68,11 +69,15 @@ class Meaning:
                 arguments[name] = values.copy()
         return arguments
 
+    def _names_at(self, positions: Collection[int]) -> list[str]:
+        parameters = names_by_parameter(self.arguments)
+        return [name for position, (_, names) in enumerate(parameters) if position in positions for name in names]
+
     def _expectation(self, spread: Spread, tolerance: Callable[[Array, Array], Array]) -> Expectation:
         """A scratch tensor may end with any values."""
         before = tensors_of(self.arguments)
-        found, names = spread.expectation(before, tolerance), list(self.arguments)
-        scratch = [names[position] for position in scratch_parameters(self.program, self.entry)]
+        found = spread.expectation(before, tolerance)
+        scratch = self._names_at(scratch_parameters(self.program, self.entry))
         expected = {**found.reference.expected, **{name: before[name] for name in scratch}}
         tolerances = {**found.reference.tolerances, **dict.fromkeys(scratch, np.inf)}
         return Expectation(Reference(expected, tolerances), found.written)
@@ -87,7 +92,11 @@ class Meaning:
         }
         setting = self.program, arithmetic, time.process_time() + self.seconds
         interpreter = RanksInterpreter(*setting, self.ranks) if self.ranks else Interpreter(*setting)
-        interpreter.run(self.entry, list(arguments.values()))
+        operands = [
+            arguments[parameter] if parameter in arguments else Shards.of([np.asarray(arguments[n]) for n in names])
+            for parameter, names in names_by_parameter(arguments)
+        ]
+        interpreter.run(self.entry, operands)
         return start, results
 
     def _moved_run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:

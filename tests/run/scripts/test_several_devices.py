@@ -58,9 +58,23 @@ with compiled.prepare(persistent=True) as worker:
         worker(on_devices, y)
         torch.testing.assert_close(y, x.sum(0).expand(2, 1, 64))"""
 
+ADD_TO_THE_WINDOW = "total = pl.add(own, pl.load(board, [0, 0], [1, 64]))\nboard = pl.store(total, [0, 0], board)"
+KEEPING_WINDOWS = """\
+with compiled.prepare(persistent=True, reset_persistent_windows=False) as worker:
+    for times in (1, 2):
+        worker(x, y)
+        torch.testing.assert_close(y, x * times)"""
+ON_THE_DEVICES = """\
+with compiled.prepare() as worker:
+    worker(worker.alloc_stacked_tensor(x), worker.alloc_stacked_tensor(y))"""
+
 
 def script(exchange, launch="compiled(x, y)"):
     return SCRIPT.format(parameters=PARAMETERS, exchange=textwrap.indent(exchange, " " * 8), launch=launch)
+
+
+def accumulating(launch):
+    return script(ADD_TO_THE_WINDOW, launch).replace("        board = pl.store(own, [0, 0], board)\n", "")
 
 
 @pytest.mark.parametrize("exchange", [BARRIER + ADD_THE_OTHER, NOTIFY + WAIT + ADD_THE_OTHER, ALL_REDUCE])
@@ -69,13 +83,19 @@ def test_a_script_without_checks_passes_by_the_meaning_of_its_source(check, exch
     assert (status, "the meaning of the source" in output) == (0, True), output
 
 
-def test_a_result_that_is_not_the_meaning_of_the_source_fails(check):
+@pytest.mark.parametrize("launch", ["compiled(x, y)", ON_THE_DEVICES])
+def test_a_result_that_is_not_the_meaning_of_the_source_fails(check, launch):
     miscompile = (
         "for file in compiled.output_dir.rglob('*.pto'):\n"
         "    file.write_text(file.read_text().replace('pto.tadd', 'pto.tsub'))\n"
     )
-    status, output = check(script(BARRIER + ADD_THE_OTHER, miscompile + "compiled(x, y)"))
+    status, output = check(script(BARRIER + ADD_THE_OTHER, miscompile + launch))
     assert (status, "The script itself does not notice" in output) == (1, True), output
+
+
+def test_tensors_that_are_spread_over_the_devices_have_a_meaning(check):
+    status, output = check(script(BARRIER + ADD_THE_OTHER, ON_THE_DEVICES))
+    assert (status, "the meaning of the source" in output) == (0, True), output
 
 
 def test_a_missing_barrier_is_a_race(check):
@@ -97,5 +117,10 @@ def test_a_prepared_worker_keeps_tensors_and_windows_on_the_devices(check):
 
 
 def test_weak_checks_of_a_shared_output_give_no_verdict(check):
-    unchecked = PREPARED.replace("torch.testing.assert_close(y, x.sum(0).expand(2, 1, 64))", "assert y.sum() < 999")
-    assert check(script(NOTIFY + WAIT + ADD_THE_OTHER, unchecked))[0] == 3
+    unchecked = KEEPING_WINDOWS.replace("torch.testing.assert_close(y, x * times)", "assert y.sum() < 999")
+    assert check(accumulating(unchecked))[0] == 3
+
+
+def test_values_that_stay_in_a_window_are_no_miscompile(check):
+    status, output = check(accumulating(KEEPING_WINDOWS))
+    assert (status, "keep values from an earlier launch" in output) == (0, True), output

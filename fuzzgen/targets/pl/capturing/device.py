@@ -62,6 +62,8 @@ class Launch:
     """It is set for a program for several devices."""
     unbuildable: Failure | None = None
     """It is the failure of a late rule."""
+    inherits_windows: bool = False
+    """Its windows start with what an earlier launch left in them."""
 
     @cached_property
     def entry(self) -> str:
@@ -174,7 +176,7 @@ class MockDevice:
             if parameter.direction == "Out":
                 staged.undefined.update(name for name, tensor in tensors.items() if dispatches.spoil_outputs(tensor))
         writable = {name for name, value in staged.arguments.items() if dispatches.writes_to(value)}
-        before = _starting_values(staged, writable)
+        before, inherits_windows = _starting_values(staged, writable), run.has_values_in_windows()
         words = words_of(compilation.program) if compilation else api.emitted_words()
         timeline = Timeline(keep_spans=True) if self.keeps_timelines else None
         faults, late, start = [], None, time.process_time()
@@ -187,7 +189,7 @@ class MockDevice:
             faults = [fault, *fault.later_faults]
         seconds, unbuildable = time.process_time() - start, late_failure(late) if late else None
         launch = Launch(run.folder, compilation, staged, writable, before, faults, seconds, timeline=timeline, host=run)
-        return replace(launch, unbuildable=unbuildable)
+        return replace(launch, unbuildable=unbuildable, inherits_windows=inherits_windows)
 
 
 def entry_of(folder: Path) -> str:

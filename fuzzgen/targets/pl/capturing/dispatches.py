@@ -1,7 +1,8 @@
 """Turns what the host code has submitted into the emulator's dispatches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import groupby
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,6 +35,11 @@ def tensors_in(name: str, value: Any) -> dict[str, Any]:
     if hasattr(value, "shards"):
         return {f"{name}[{number}]": _on_device(shard) for number, shard in enumerate(value.shards)}
     return {name: _on_device(value) if hasattr(value, "buffer") else getattr(value, "value", value)}
+
+
+def names_by_parameter(names: Iterable[str]) -> list[tuple[str, list[str]]]:
+    """Returns each parameter of an entry, with the names that `tensors_in` gave its memory."""
+    return [(parameter, list(group)) for parameter, group in groupby(names, lambda name: name.partition("[")[0])]
 
 
 def _on_device(tensor: Any) -> torch.Tensor:

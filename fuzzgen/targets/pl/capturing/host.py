@@ -69,6 +69,10 @@ class HostRun:
     def ranks(self) -> int:
         return self._worker.ranks
 
+    def has_values_in_windows(self) -> bool:
+        given = (tensor for each in self.submitted for tensor in each.arguments.tensors)
+        return any(tensor.storage.data.any() for tensor in given if isinstance(tensor, Tensor))
+
     def allocate_domain(self, name: str, workers: Sequence[int], buffers: Sequence[BufferSpec], **_: int) -> "_Domain":
         return self._worker.new_domain(name, workers, {buffer.name: buffer.nbytes for buffer in buffers})
 

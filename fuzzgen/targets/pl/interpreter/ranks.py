@@ -12,7 +12,7 @@ from fuzzgen.oracle.turns import take_turns, wait_until
 from fuzzgen.targets.pl.interpreter.communication import COLLECTIVES, EXCHANGE, Buffer, Exchange, Window
 from fuzzgen.targets.pl.interpreter.statements import Frame, Interpreter
 from fuzzgen.targets.pl.interpreter.table import OPS, Call
-from fuzzgen.targets.pl.interpreter.values import Arithmetic, InvalidProgram, NoMeaning, Value, dtype_of
+from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, InvalidProgram, NoMeaning, Value, dtype_of
 
 
 @dataclass(eq=False)
@@ -24,6 +24,21 @@ class _Dispatch:
     written: Sequence[Value] = ()
     earlier: list["_Dispatch"] = field(default_factory=list)
     has_ended: bool = False
+
+
+@dataclass(frozen=True)
+class Shards(Value):
+    """A tensor whose first axis is spread over the devices. They are not joined, because weights take gigabytes."""
+
+    parts: Sequence[Array] = ()
+
+    @classmethod
+    def of(cls, parts: Sequence[Array]) -> "Shards":
+        shape = (len(parts), *parts[0].shape)
+        return cls(np.broadcast_to(parts[0], shape), shape, in_memory=True, parts=parts)
+
+    def part(self, number: int) -> Value:
+        return Value(self.parts[number][None], (1, *self.shape[1:]), in_memory=True)
 
 
 class RanksInterpreter(Interpreter):
@@ -68,7 +83,16 @@ class RanksInterpreter(Interpreter):
                 return operands[0]
         raise NoMeaning(f"the host function uses {name}")
 
+    def _apply(self, name: str, call: Any, operands: list[Any], frame: Frame) -> Any:
+        if self._is_on_host and name != "tensor.dim":
+            if name == "tensor.slice" and isinstance(operands[0], Shards) and operands[1][0] == 1:
+                shards, shape, (number, *offsets), *others = operands
+                operands = [shards.part(number), shape, (0, *offsets), *others]
+            _require_one_device_each(operands)
+        return super()._apply(name, call, operands, frame)
+
     def _submit_to_device(self, call: Any, operands: list[Any], frame: Frame) -> Any:
+        _require_one_device_each(operands)
         function = self._program.get_function(call.op.name)
         if function.level == ir.Level.HOST:
             raise NoMeaning(f"{function.name} runs on the host")
@@ -105,6 +129,11 @@ class RanksInterpreter(Interpreter):
                 dispatch.earlier = [other for other in dispatches if other.rank == rank or _conflict(dispatch, other)]
                 dispatches.append(dispatch)
         return dispatches
+
+
+def _require_one_device_each(operands: Sequence[Any]) -> None:
+    if any(isinstance(operand, Shards) for operand in operands):
+        raise NoMeaning("it uses the whole of a tensor that is spread over the devices")
 
 
 def _windows(dispatch: _Dispatch) -> list[Window]:
