@@ -33,9 +33,10 @@ def scripts_in(checkout, distributed):
 @click.argument("checkout", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.argument("scripts", nargs=-1)
 @click.option("--timeout", default=600.0, show_default=True, help="Seconds for each script.")
+@click.option("--memory", default=CheckRequest.memory, show_default=True, help="GB for each script.")
 @click.option("--sample", type=click.IntRange(1), help="Take this many, evenly spaced in the order of their paths.")
 @click.option("--distributed", is_flag=True, help="Take the scripts for several devices, and give each two.")
-def main(checkout, scripts, timeout, sample, distributed):
+def main(checkout, scripts, timeout, memory, sample, distributed):
     verdicts, times = Counter(), []
     paths = [checkout / each for each in scripts] or list(scripts_in(checkout, distributed))
     if sample:
@@ -45,7 +46,7 @@ def main(checkout, scripts, timeout, sample, distributed):
         arguments = ("--platform", "a5") if "deepseek_v4_pro" in path.parts else ()
         arguments += ("--device", "0,1") if distributed else ()
         try:
-            checked = run_check(CheckRequest(path, arguments), timeout)
+            checked = run_check(CheckRequest(path, arguments, memory=memory), timeout)
             verdict, story = checked.outcome.verdict.value, checked.story()
         except InputError as error:
             verdict, story = "did not start", str(error)

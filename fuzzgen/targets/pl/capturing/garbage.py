@@ -1,5 +1,7 @@
 """What device memory holds before anything writes to it. No test should be able to count on these values."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -14,7 +16,7 @@ _INTEGERS = _random.choice([*range(0x41, 0x7B), *range(0x85, 0xBF)], _PERIOD).as
 
 
 def fill_with_garbage(tensor: torch.Tensor) -> None:
-    _bytes_of(tensor)[...] = _pattern(tensor)
+    _bits_of(tensor)[...] = _pattern(tensor)
 
 
 def fresh_memory(size: int) -> torch.Tensor:
@@ -26,16 +28,15 @@ def fresh_memory(size: int) -> torch.Tensor:
 
 def count_garbage(tensor: torch.Tensor) -> int:
     """Counts the elements that still hold garbage. It is 0 if chance could explain that many."""
-    count = int(np.count_nonzero((_bytes_of(tensor) == _pattern(tensor)).all(axis=1)))
+    count = int(np.count_nonzero(_bits_of(tensor) == _pattern(tensor)))
     by_chance = 4 * tensor.numel() ** 0.5 + tensor.numel() / 64 if tensor.element_size() == 1 else 0
     return count if count > by_chance else 0
 
 
-def _bytes_of(tensor: torch.Tensor) -> NDArray[np.uint8]:
-    """It has a row for each element."""
-    return np.asarray(tensor.view(-1).view(torch.uint8).numpy()).reshape(-1, tensor.element_size())
+def _bits_of(tensor: torch.Tensor) -> NDArray[Any]:
+    return np.asarray(tensor.view(-1).view(torch.uint8).numpy()).view(f"u{tensor.element_size()}")
 
 
-def _pattern(tensor: torch.Tensor) -> NDArray[np.uint8]:
-    period = _FLOATS if tensor.is_floating_point() else _INTEGERS
-    return np.tile(period, -(-tensor.numel() // _PERIOD))[: tensor.numel(), None]
+def _pattern(tensor: torch.Tensor) -> NDArray[Any]:
+    period, size = _FLOATS if tensor.is_floating_point() else _INTEGERS, tensor.element_size()
+    return np.tile(period.repeat(size).view(f"u{size}"), -(-tensor.numel() // _PERIOD))[: tensor.numel()]
