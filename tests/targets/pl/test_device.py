@@ -9,6 +9,7 @@ import pytest
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.driver import Failure, Metric, Verdict
 from fuzzgen.targets.pl.running.assembler import SWITCH
+from fuzzgen.targets.pl.running.simulator_differences import wrong_instructions
 from tests.run.projects import Project
 from tests.targets.pl.programs import arguments, module, subject
 
@@ -113,6 +114,12 @@ def test_poison_reaches_the_device_and_a_changed_input_comes_back(driver, forked
     assert (tensors["a"] == 777).all()
 
 
+PLAIN_ENTRY = (
+    module()
+    .replace("(type=pl.FunctionType.InCore)", "(type=pl.FunctionType.Inline)")
+    .replace("(type=pl.FunctionType.Orchestration)", "")
+    .replace("out = self.kernel", "with pl.at(level=pl.Level.CORE_GROUP):\n            out = self.kernel")
+)
 NARROWED = 'h = pl.cast(pl.add(x, y), pl.FP16, mode="{}")\nz = pl.cast(h, pl.FP32)'
 
 
@@ -141,6 +148,24 @@ def test_only_the_simulators_own_faults_are_inconclusive(
         assert raised.value.verdict is Verdict.INCONCLUSIVE
     else:
         assert not case.agrees(forked(driver.execute, case).tensors)
+
+
+@pytest.mark.parametrize(
+    ("emitted", "words"),
+    [
+        ("pto.tpush_to_aiv(%a : T) {split = 3}", ["gives"]),
+        ("pto.tpush_to_aiv(%a : T) {split = 1}", []),
+        ("%row = pto.subview %a[%i, %c0]\npto.tload ins(%view : V) outs(%row : T)", ["pads"]),
+        ("%row = pto.subview %a[%i, %c0]\npto.tload ins(%view : V) outs(%a : T)", []),
+    ],
+)
+def test_only_odd_splits_and_loads_of_a_part_are_the_simulators_faults(emitted, words):
+    assert [each.split()[0] for each in wrong_instructions(emitted)] == words
+
+
+def test_a_plain_entry_with_a_helper_can_be_called(driver, forked, runtime, tmp_path):
+    case = subject(tmp_path, PLAIN_ENTRY, platform="a2a3", device=3)
+    assert case.agrees(forked(driver.execute, case).tensors)
 
 
 @pytest.mark.parametrize(

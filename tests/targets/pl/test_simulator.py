@@ -17,6 +17,23 @@ pytestmark = pytest.mark.skipif(
     reason="needs pl, ptoas, PyPTO's runtime and g++-15",
 )
 
+LARGE_PRODUCT = """\
+import pypto.language as pl
+
+@pl.program
+class Program:
+    @pl.function(type=pl.FunctionType.Orchestration)
+    def main(
+        self,
+        a: pl.Tensor[[256, 16], pl.FP16],
+        b: pl.Tensor[[16, 256], pl.FP16],
+        c: pl.Out[pl.Tensor[[256, 256], pl.FP32]],
+    ):
+        with pl.at(level=pl.Level.CORE_GROUP):
+            c = pl.assemble(c, pl.matmul(a, b, out_dtype=pl.FP32), [0, 0])
+        return c
+"""
+
 
 @pytest.fixture
 def project(tmp_path):
@@ -62,3 +79,8 @@ def test_check_goes_on_to_the_platform(project, tmp_path, monkeypatch):
     real_but(tmp_path / "tools", monkeypatch, "s/TMUL(/TSUB(/", "cpp")
     done = project.run("fuzzgen check kernel.py --platform a5sim")
     assert done.returncode == 1 and "This is on a5sim" in done.stdout
+
+
+def test_the_simulator_of_a5_holds_a_whole_accumulator_of_a5(project):
+    (project.work / "kernel.py").write_text(LARGE_PRODUCT)
+    assert "pass on a5sim too: 1" in project.run("fuzzgen check kernel.py --platform a5sim").stdout

@@ -105,6 +105,7 @@ def objection(shape: Shape, tails: bool) -> str | None:
     return f"an FP32 {kind} of {length} is {length * DType.FP32.size} bytes, not a multiple of 32. Use {nearest}."
 
 
+A5_ACCUMULATOR_BYTES = 256 * _KIB
 _A2A3 = _limits(TILE, TENSOR, 184, CubeMemory(128 * _KIB, integer_rows=32))
 LIMITS = {
     "a2a3": replace(
@@ -119,7 +120,7 @@ LIMITS = {
         on_a5(TILE) | MICROSCALED_ON_TILES | RANDOM_ON_TILES,
         on_a5(TENSOR) | RANDOM_ON_TENSORS,
         240,
-        CubeMemory(256 * _KIB, integer_rows=16),
+        CubeMemory(A5_ACCUMULATOR_BYTES, integer_rows=16),
     ),
 }
 BACKENDS = tuple(LIMITS)

@@ -1,11 +1,12 @@
 """Runs and times a case on a device or simulator, through the assembler and PyPTO's runtime."""
 
 import importlib
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pypto import runtime
+from pypto import ir, runtime
 
 from fuzzgen.errors import NothingMeasured
 from fuzzgen.targets.activity import Activity, doing
@@ -21,9 +22,10 @@ from fuzzgen.targets.driver import (
     is_simulator,
 )
 from fuzzgen.targets.pl.dialect import api
+from fuzzgen.targets.pl.rules.limits import A5_ACCUMULATOR_BYTES
 from fuzzgen.targets.pl.running.assembler import find_assembler
 from fuzzgen.targets.pl.running.compiler import Build, Source, build, parse
-from fuzzgen.targets.pl.running.failures import runtime_failure
+from fuzzgen.targets.pl.running.failures import ENTRY, runtime_failure
 from fuzzgen.targets.pl.running.probe import probe
 from fuzzgen.targets.pl.running.simulator_differences import wrong_instructions
 from fuzzgen.targets.tensors import Arguments, as_torch, tensors_of
@@ -63,6 +65,16 @@ def _rule_out_the_simulator(platform: str, built: Build, what_happens: str) -> N
         )
 
 
+def _callable(built: Build) -> Any:
+    """PyPTO takes the signature of a plain `@pl.function` only if it is the one function of its program."""
+    program, compiled = built.source.program, built.compiled
+    entry = program.get_function(ENTRY)
+    if entry is None or entry.func_type.name != "Opaque":
+        return compiled
+    alone = ir.Program([entry], program.name, program.span)
+    return type(compiled)(alone, compiled.output_dir, backend_type=compiled.backend_type, platform=compiled.platform)
+
+
 def _call(compiled: Any, arguments: list[Any], config: Any) -> None:
     # With directions, the runtime copies no output in and no input back, so neither the poison in the outputs nor a
     # write to an input would show. Without them it copies each tensor both ways (runtime_maker.cpp, stage_device_args).
@@ -89,12 +101,16 @@ def _run(subject: Subject, platform: str, arguments: Arguments, launch: Launch[T
         )
         raise Failure(Verdict.INCONCLUSIVE, "made for several devices", message)
 
+    if platform == "a5sim":
+        # By default its memories have the sizes of a2a3 (pto-isa's cpu/NPUMemoryModel.hpp).
+        os.environ.setdefault("PTO_CPU_SIM_L0C_BYTES", str(A5_ACCUMULATOR_BYTES))
+
     def attempt(source: Source, arguments: Arguments) -> tuple[Build, T]:
         built = build(source, platform=platform)
         config = api.call("runtime.RunConfig", platform=platform, device_id=subject.device)
         try:
             with doing(_SIMULATOR if is_simulator(platform) else Activity(RUNTIME)):
-                return built, launch(built.compiled, [as_torch(value) for value in arguments.values()], config)
+                return built, launch(_callable(built), [as_torch(value) for value in arguments.values()], config)
         except Exception as error:
             raise runtime_failure(str(error)) from None
 

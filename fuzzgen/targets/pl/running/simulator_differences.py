@@ -3,6 +3,9 @@
 import re
 
 _CAST = re.compile(r"pto\.tcvt ins\(.*?round_mode (?P<mode>\w+)>.*?dtype=(?P<source>\w+),.*?dtype=(?P<result>\w+),")
+_SUBVIEW = re.compile(r"(%\S+) = pto\.subview ")
+_LOADED = re.compile(r"pto\.tload .* outs\((%\S+) ")
+_ODD_SPLIT = re.compile(r"\bsplit = [34]\b")
 _NARROW_FLOATS = ("f16", "bf16")
 _NEAREST_EVEN = ("RINT", "NONE")
 
@@ -12,14 +15,20 @@ def wrong_instructions(emitted: str) -> list[str]:
     found = []
     if any(_rounds_to_float(cast) and cast["mode"] not in _NEAREST_EVEN for cast in _CAST.finditer(emitted)):
         # include/pto/cpu/TCvt.hpp, convert_value
-        found.append("it ignores the rounding mode of a cast to a float type")
+        found.append("ignores the rounding mode of a cast to a float type")
     if "pto.tsel " in emitted:
         # include/pto/cpu/TSel.hpp, TSel_Impl
-        found.append("it misreads the mask of a tsel whose rows do not fill the mask's rows")
+        found.append("misreads the mask of a tsel whose rows do not fill the mask's rows")
     if "pto.trandom " in emitted:
-        found.append("it does not interleave the numbers of a trandom")
+        found.append("does not interleave the numbers of a trandom")
     if "dir_mask = 3" in emitted:
-        found.append("it has one ring for both directions of a two-way pipe")
+        found.append("has one ring for both directions of a two-way pipe")
+    if _ODD_SPLIT.search(emitted):
+        # include/pto/cpu/TPush.hpp, TPush_c2v
+        found.append("gives both lanes the first half of a tile whose split is odd")
+    if set(_SUBVIEW.findall(emitted)) & set(_LOADED.findall(emitted)):
+        # include/pto/cpu/TLoad.hpp, TLOAD_TILE_IMPL
+        found.append("pads the whole tile when it loads a part of one")
     return found
 
 
