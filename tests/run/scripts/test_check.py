@@ -260,3 +260,29 @@ def test_a_script_runs_on_the_assemblers_ir_too(check, tmp_path_factory, monkeyp
     real_but(tmp_path_factory.mktemp("tools"), monkeypatch, edit)
     result = check(script())
     assert result[0] == status and said in result[1]
+
+
+def test_an_inline_function_may_declare_another_shape(check):
+    text = """\
+import pypto.language as pl
+import torch
+from pypto import ir
+
+@pl.program
+class Program:
+    @pl.function(type=pl.FunctionType.Inline)
+    def negated(self, x: pl.Tensor[[16, 32], pl.FP32], y: pl.Tensor[[8, 32], pl.FP32]) -> pl.Tensor[[8, 32], pl.FP32]:
+        with pl.at(level=pl.Level.CORE_GROUP):
+            y = pl.assemble(y, pl.neg(pl.slice(x, [8, 32], [0, 0])), [0, 0])
+        return y
+
+    @pl.function(type=pl.FunctionType.Orchestration)
+    def main(self, x: pl.Tensor[[16, 32], pl.FP32], y: pl.Out[pl.Tensor[[8, 32], pl.FP32]]):
+        lower = pl.slice(x, [8, 32], [8, 0])
+        y = self.negated(lower, y)
+        return y
+
+ir.compile(Program, platform="a2a3")(torch.randn(16, 32), torch.zeros(8, 32))
+"""
+    status, output = check(text)
+    assert (status, "the meaning of the source" in output) == (0, True), output

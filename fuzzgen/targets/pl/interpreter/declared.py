@@ -9,12 +9,15 @@ from pypto import ir
 from fuzzgen.targets.pl.interpreter.values import Arithmetic, InvalidProgram, NoMeaning, Value
 
 
-def bind_extents(variables: MutableMapping[int, Any], parameter: Any, argument: Value) -> None:
-    """Gives the dynamic dimensions their values. A kernel that declares another shape sees other elements."""
+def bind_extents(variables: MutableMapping[int, Any], parameter: Any, argument: Value, is_inline: bool) -> None:
+    """Gives the dynamic dimensions their values.
+
+    A kernel that declares another shape sees other elements. An inline function gets the argument itself.
+    """
     declared, view = parameter.type.shape, getattr(parameter.type, "tensor_view", None)
     if view is not None and (view.layout != ir.TensorLayout.ND or view.stride or view.valid_shape):
         raise NoMeaning(f"the parameter {parameter.name_hint} has a view of its own")
-    if len(declared) != len(argument.shape) or not _fits(declared, argument.shape):
+    if len(declared) != len(argument.shape) or not (is_inline or _fits(declared, argument.shape)):
         raise InvalidProgram(
             f"the parameter {parameter.name_hint} is given a tensor of another shape, {list(argument.shape)}"
         )

@@ -87,7 +87,7 @@ class Interpreter:
         frame.bind(function.params, arguments)
         for parameter, argument in zip(function.params, arguments, strict=True):
             if isinstance(argument, Value):
-                bind_extents(frame.variables, parameter, argument)
+                bind_extents(frame.variables, parameter, argument, is_inline=kind == "Inline")
         try:
             self._statement(function.body, frame)
         except _Return as returned:
