@@ -91,12 +91,8 @@ class Meaning:
             for name, values in results.items()
         }
         setting = self.program, arithmetic, time.process_time() + self.seconds
-        interpreter = RanksInterpreter(*setting, self.ranks) if self.ranks else Interpreter(*setting)
-        operands = [
-            arguments[parameter] if parameter in arguments else Shards.of([np.asarray(arguments[n]) for n in names])
-            for parameter, names in names_by_parameter(arguments)
-        ]
-        interpreter.run(self.entry, operands)
+        interpreter = RanksInterpreter(*setting, ranks=self.ranks) if self.ranks else Interpreter(*setting)
+        interpreter.run(self.entry, operands_of(arguments))
         return start, results
 
     def _moved_run(self, arithmetic: Arithmetic) -> tuple[Tensors, Tensors]:
@@ -105,6 +101,14 @@ class Meaning:
         except NoMeaning as error:
             # Not `InvalidProgram`: the source is not at fault for what happens with values that were moved.
             raise NoMeaning(str(error)) from None
+
+
+def operands_of(arguments: Arguments) -> list[Any]:
+    """Returns one for each parameter of the entry."""
+    return [
+        arguments[parameter] if parameter in arguments else Shards.of([np.asarray(arguments[name]) for name in names])
+        for parameter, names in names_by_parameter(arguments)
+    ]
 
 
 def reference_from_meaning(program: Any, entry: str, arguments: Arguments, strict: bool = False) -> Reference:

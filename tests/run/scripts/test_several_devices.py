@@ -98,8 +98,16 @@ def test_tensors_that_are_spread_over_the_devices_have_a_meaning(check):
     assert (status, "the meaning of the source" in output) == (0, True), output
 
 
+def test_a_mistake_in_one_op_is_laid_to_the_source(check):
+    text = script("total = pl.add(own, pl.load(x, [0, 0], [1, 64], valid_shape=[1, 40]))", ON_THE_DEVICES)
+    status, output = check(text)
+    assert (status, "at fault: the source" in output) == (1, True), output
+    assert f"Line {line_of(text, 'valid_shape')} uses" in output
+
+
 def test_a_missing_barrier_is_a_race(check):
     status, output = check(script(ADD_THE_OTHER))
+    assert "at fault: not known" in output
     assert (status, "mismatch: race" in output, "board_memory of rank" in output) == (1, True, True), output
 
 

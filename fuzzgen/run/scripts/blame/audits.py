@@ -8,12 +8,13 @@ import numpy as np
 
 from fuzzgen.run.scripts.captured import INTERPRETER
 from fuzzgen.run.scripts.comparing import meaning_of
-from fuzzgen.run.scripts.reference import Meaning
+from fuzzgen.run.scripts.reference import Meaning, operands_of
 from fuzzgen.run.scripts.request import Blame, Party
 from fuzzgen.targets.activity import doing
 from fuzzgen.targets.pl.auditing.auditor import Auditor
 from fuzzgen.targets.pl.auditing.flaws import Flaw, Kind
 from fuzzgen.targets.pl.auditing.memory import NOBODY
+from fuzzgen.targets.pl.auditing.ranks import RanksAuditor
 from fuzzgen.targets.pl.capturing.device import Launch
 from fuzzgen.targets.pl.interpreter.values import NoMeaning, is_float
 
@@ -32,14 +33,12 @@ class Audit:
     def of(cls, launch: Launch) -> "Audit":
         """Raises `NoMeaning`."""
         meaning = meaning_of(launch)
-        if meaning.ranks:
-            raise NoMeaning("it runs on several devices")
         assert launch.compilation is not None
-        auditor = Auditor(meaning.program, time.process_time() + _SECONDS + _SLOWER_THAN_THE_EMULATOR * launch.seconds)
+        setting = meaning.program, time.process_time() + _SECONDS + _SLOWER_THAN_THE_EMULATOR * launch.seconds
+        auditor = RanksAuditor(*setting, ranks=meaning.ranks) if meaning.ranks else Auditor(*setting)
         with doing(INTERPRETER):
-            flaws = auditor.audit(
-                meaning.entry, meaning.fresh_arguments(), {*meaning.undefined}, launch.compilation.backend
-            )
+            arguments, backend = meaning.fresh_arguments(), launch.compilation.backend
+            flaws = auditor.audit(meaning.entry, arguments, operands_of(arguments), {*meaning.undefined}, backend)
         return cls(meaning, auditor, flaws)
 
     def first(self, *kinds: Kind) -> Flaw | None:

@@ -66,13 +66,15 @@ class Auditor(Interpreter):
         """The line of each tile that nothing has used yet, by its `id`."""
         self._made, self._used = Counter[str](), Counter[str]()
 
-    def audit(self, entry: str, arguments: Arguments, undefined: set[str], backend: str) -> list[Flaw]:
+    def audit(
+        self, entry: str, arguments: Arguments, operands: Sequence[Any], undefined: set[str], backend: str
+    ) -> list[Flaw]:
         """Runs the program on the arrays, in place. Returns its flaws, the likeliest causes of a failure first."""
         line = line_of(self._program.get_function(entry))
         for name, data in tensors_of(arguments).items():
             self.parameters[name] = self._tensors[_key(data)] = Tensor(name, line, data, _OUT * (name in undefined))
         try:
-            self.run(entry, list(arguments.values()))
+            self.run(entry, operands)
             self._note_all(self._leftovers())
         except InvalidProgram as error:
             self._note(Kind.INVALID, f"At {short(self._line)}, {error}.")

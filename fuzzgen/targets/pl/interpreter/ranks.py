@@ -12,7 +12,7 @@ from fuzzgen.oracle.turns import take_turns, wait_until
 from fuzzgen.targets.pl.interpreter.communication import COLLECTIVES, EXCHANGE, Buffer, Exchange, Window
 from fuzzgen.targets.pl.interpreter.statements import Frame, Interpreter
 from fuzzgen.targets.pl.interpreter.table import OPS, Call
-from fuzzgen.targets.pl.interpreter.values import Arithmetic, Array, InvalidProgram, NoMeaning, Value, dtype_of
+from fuzzgen.targets.pl.interpreter.values import Array, InvalidProgram, NoMeaning, Value, dtype_of
 
 
 @dataclass(eq=False)
@@ -44,8 +44,8 @@ class Shards(Value):
 class RanksInterpreter(Interpreter):
     """It runs the host function first, because a buffer belongs to all the ranks that any dispatch gives it to."""
 
-    def __init__(self, program: Any, arithmetic: Arithmetic, deadline: float, ranks: int) -> None:
-        super().__init__(program, arithmetic, deadline)
+    def __init__(self, *setting: Any, ranks: int) -> None:
+        super().__init__(*setting)
         self._ranks = ranks
         self._submitted: list[_Dispatch] = []
         self._is_on_host = True

@@ -22,7 +22,7 @@ def interpret_snapshot(program: Any, arguments: Arguments, ranks: int = 1) -> Te
     """Runs it with fuzzgen's own interpreter, which knows blocks and rounding modes. None if it lacks something."""
     settings = program, Arithmetic(), time.process_time() + CPU_SECONDS
     try:
-        interpreter = Interpreter(*settings) if ranks == 1 else RanksInterpreter(*settings, ranks)
+        interpreter = Interpreter(*settings) if ranks == 1 else RanksInterpreter(*settings, ranks=ranks)
         interpreter.run(ENTRY, list(arguments.values()))
     except NoMeaning:
         return None
