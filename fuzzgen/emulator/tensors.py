@@ -8,7 +8,7 @@ from fuzzgen.emulator.errors import Fault, FaultKind, Unsupported
 from fuzzgen.emulator.memory import Storage, Window
 from fuzzgen.emulator.numeric import DType
 
-# Far above any tensor that is worth emulating, and it keeps a wrong extent from exhausting the host.
+# It keeps a wrong extent from exhausting the host.
 ELEMENT_LIMIT = 1 << 28
 RANK_LIMIT = 8
 THE_PROGRAM = "the program"
@@ -19,8 +19,9 @@ def dense_strides(shape: Sequence[int]) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-def check_size(shape: Sequence[int]) -> None:
-    if len(shape) > RANK_LIMIT or math.prod([extent or 1 for extent in shape]) > ELEMENT_LIMIT:
+def check_size(shape: Sequence[int], existing: int = 0) -> None:
+    """So many elements exist already, as a model's weights do, and a view of them takes no more memory."""
+    if len(shape) > RANK_LIMIT or math.prod([extent or 1 for extent in shape]) > max(ELEMENT_LIMIT, existing):
         raise Unsupported(f"a tensor of more than {ELEMENT_LIMIT} elements or {RANK_LIMIT} dimensions")
 
 
@@ -65,6 +66,6 @@ class Tensor:
         return self.relaid([1], [1], self.start + index * self.dtype.itemsize)
 
     def window(self) -> Window:
-        check_size(self.shapes)
+        check_size(self.shapes, self.storage.data.size // self.dtype.itemsize)
         shapes = [max(extent, 0) for extent in self.shapes]
         return self.storage.window(self.start, self.dtype, shapes or [1], self.strides or [1])

@@ -18,8 +18,9 @@ def bind_extents(variables: MutableMapping[int, Any], parameter: Any, argument: 
     if view is not None and (view.layout != ir.TensorLayout.ND or view.stride or view.valid_shape):
         raise NoMeaning(f"the parameter {parameter.name_hint} has a view of its own")
     if len(declared) != len(argument.shape) or not (is_inline or _fits(declared, argument.shape)):
+        shape = ", ".join(map(str, declared))
         raise InvalidProgram(
-            f"the parameter {parameter.name_hint} is given a tensor of another shape, {list(argument.shape)}"
+            f"the parameter {parameter.name_hint} has the shape [{shape}], but is given {list(argument.shape)}"
         )
     for extent, size in zip(declared, argument.shape, strict=True):
         if isinstance(extent, ir.Var):
