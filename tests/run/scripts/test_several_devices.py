@@ -98,6 +98,13 @@ def test_tensors_that_are_spread_over_the_devices_have_a_meaning(check):
     assert (status, "the meaning of the source" in output) == (0, True), output
 
 
+def test_a_scalar_may_come_as_a_tensor(check):
+    launch = "compiled(x, y, torch.tensor(0, dtype=torch.int32).share_memory_())"
+    text = script(BARRIER + ADD_THE_OTHER, launch).replace("pl.FP32]]):", "pl.FP32]], unused: pl.Scalar[pl.INT32]):")
+    status, output = check(text)
+    assert (status, "the meaning of the source" in output) == (0, True), output
+
+
 def test_a_mistake_in_one_op_is_laid_to_the_source(check):
     text = script("total = pl.add(own, pl.load(x, [0, 0], [1, 64], valid_shape=[1, 40]))", ON_THE_DEVICES)
     status, output = check(text)

@@ -51,6 +51,11 @@ class RanksInterpreter(Interpreter):
         self._is_on_host = True
 
     def _entry(self, function: Any, arguments: Sequence[Any]) -> None:
+        # Host code takes a tensor of one element for a scalar.
+        arguments = [
+            each.data.item() if isinstance(each, Value) and isinstance(parameter.type, ir.ScalarType) else each
+            for parameter, each in zip(function.params, arguments, strict=True)
+        ]
         super()._entry(function, arguments)
         self._is_on_host = False
         dispatches = self._on_their_ranks()
