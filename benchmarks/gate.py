@@ -108,14 +108,17 @@ def fixes(checkout, old, folder, names, jobs, out):
 
 
 @main.command()
+@click.argument("numbers", type=int, nargs=-1)
 @click.option("--count", default=10_000, show_default=True, help="Cases in each night.")
 @jobs_option
 @out_option
-def nights(count, jobs, out):
+def nights(numbers, count, jobs, out):
     """Fuzz the installed compiler for five nights against itself, and for a sixth with a planted miscompile."""
     out.mkdir(parents=True, exist_ok=True)
     planted = python_with("wrong_op", out.absolute())
     for seed, python in enumerate([sys.executable] * 5 + [planted], 1):
+        if numbers and seed not in numbers:
+            continue
         words = ["fuzz", "--baseline", sys.executable, "--seed", seed, "--count", count, "-j", jobs]
         words += ["--out", out / f"night-{seed}", "--format", "json"]
         code = f"from fuzzgen.cli import main; main({list(map(str, words))})"
