@@ -147,7 +147,8 @@ def _push(builder: Builder, name: str, type: str, attributes: str) -> None:
         # a2a3 pushes with a store, which follows `compact=`, and a5 with a move, which does not (a5/TPush.hpp:214).
         values, marks = core.read((tile.compacted() if core.arch == "a2a3" else tile).region)
         _check_fits(values.nbytes, end)
-        signals.send(core.id, peers, ("tile", pipe, core.id), Pushed(values.copy(), marks, core.place))
+        pushed = Pushed(values.copy(), marks, core.place, tile.type.is_fractal)
+        signals.send(core.id, peers, ("tile", pipe, core.id), pushed)
         end.count += 1
 
     builder.emit_on_pipes(step, "tpush", [source])
@@ -172,6 +173,10 @@ def _fill(core: Core, tile: Tile, split: int, parts: list[Pushed]) -> None:
         row, col = _offset(split, core.id.lane, tile.valid)
         _place(core, tile, parts[0].values, parts[0].marks, -row, -col)
         return
+    # a5 copies the bytes into Mat as they lie (a5/TPush.hpp:252, a5/TInsert.hpp:620). a2a3 converts them as it loads.
+    layout_matters = core.arch == "a5" and tile.type.rows > 1 and tile.type.cols > tile.type.block
+    if layout_matters and any(part.is_fractal != tile.type.is_fractal for part in parts):
+        raise Fault(FaultKind.BROKEN_RULE, "only one end of the pipe has the tile in fractals, and a5 converts nothing")
     # In reverse, because without a split the first vector core is the one that has the data.
     for lane, part in reversed(list(enumerate(parts))):
         _place(core, tile, part.values, part.marks, *_offset(split, lane, part.values.shape))

@@ -35,6 +35,7 @@ class Pushed(NamedTuple):
     values: Array
     marks: Marks
     place: Place
+    is_fractal: bool
 
 
 @dataclass

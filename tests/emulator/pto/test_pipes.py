@@ -1,5 +1,7 @@
 """Queues between the cube and the vector cores: their bounds, their order and their memory."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -234,3 +236,22 @@ def test_two_vector_cores_each_get_their_half_from_the_cube_and_send_it_back(tmp
         MixedKernels m = {0, 1, 1}; rt_submit_task(m, p);"""
     run_entry(tmp_path, body, x, out)
     np.testing.assert_array_equal(out, -x)
+
+
+@pytest.mark.parametrize(
+    ("arch", "pushed", "is_right"),
+    [("a2a3", {}, True), ("a5", {}, False), ("a5", {"outer": "col", "inner": "row_major"}, True)],
+)
+def test_a5_does_not_put_a_tile_in_fractals_on_its_way_to_the_cube(tmp_path, arch, pushed, is_right):
+    cube, vector = mixed(counting(16, 16), arch=arch)
+    for kernel, side in ((cube, "aic"), (vector, "aiv")):
+        none = kernel.constant(0, "i32")
+        buffers = f"(c2v_consumer_buf = {none} : i32, v2c_consumer_buf = {none} : i32)"
+        kernel.add(f"pto.{side}_initialize_pipe {{dir_mask = 2, slot_size = {SLOT}}} {buffers}")
+    tile = vector.tile(0, 16, 16, **pushed)
+    vector.add(f"pto.tpush_to_aic({tile} : {vector.types[tile]}) {{split = 0}}")
+    cube.add(f"%popped = pto.tpop_from_aiv {{split = 0}} -> {tile_type(16, 16, **MAT)}")
+    cube.add("pto.tfree_from_aiv {split = 0}")
+
+    with nullcontext() if is_right else raises("broken rule", "in fractals"):
+        launch(tmp_path, cube, vector)
