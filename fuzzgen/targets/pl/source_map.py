@@ -27,7 +27,10 @@ _PASSES_OF_A_HELPER = {
 }
 _MIXED = ("mixed_kernel", "mixed_blocks", "mixed_pipeline", "explicit_pipes", "vector_split", "lane_regions")
 _TASKS = ("task_dependencies", "dummy_tasks", "manual_scope", "task_lists", "task_carries")
-_LOOPS = ("for_loop", "nested_loops", "while_loop", "if_results", "if_data", "carry_swap", "carry_pass", "init_reuse")
+_LOOPS = (
+    *("for_loop", "nested_loops", "while_loop", "carry_swap", "carry_pass", "init_reuse"),
+    *("if_results", "if_data", "guarded_stores"),
+)
 _TENSOR_LEVEL = ("tensor_level", "tensor_functions")
 _COLLECTIVES = ("kernel_collectives", "host_collectives")
 _HOST = ("dispatches", "dynamic_ranks", "host_rounds", "single_dispatches", "dispatch_results", "host_assembles")

@@ -40,6 +40,7 @@ FEATURES = frozenset(
         "functions",
         "gather",
         "gather_rows",
+        "guarded_stores",
         "helpers",
         "if_data",
         "if_index",

@@ -64,6 +64,7 @@ FEATURES = frozenset(
         "gather",
         "gather_rows",
         "gemv",
+        "guarded_stores",
         "helpers",
         "high_precision",
         "host_assembles",
