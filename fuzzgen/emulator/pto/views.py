@@ -33,14 +33,14 @@ def _tensor_view(builder: Builder, name: str, shape: str, strides: str, attribut
     (element,) = read(_VIEW, type)
     dtype = dtype_named(element)
     is_fp4 = dtype == FP4_PAIR
-    if layout not in LAYOUTS or (is_fp4 and layout != "nd"):
-        raise Unsupported(f"the tensor layout {layout}")
     pointer = builder.use(name, f"!pto.ptr<{element}>")
     extents, steps = builder.indices(shape), builder.indices(strides)
     if not extents or len(extents) != len(steps):
         raise Malformed(f"{len(extents)} extents but {len(steps)} strides")
     view = _part(builder, dtype, extents, layout)
     check(Use(builder.kernel.arch, "make_tensor_view", parts=[view], scalars=builder.scalars(steps)))
+    if layout not in LAYOUTS or (is_fp4 and layout != "nd"):
+        raise Unsupported(f"the tensor layout {layout}")
     builder.kernel.extents += [Extent(pointer, axis, slot) for axis, slot in enumerate(extents)]
     result = builder.result(type)
     builder.parts[result] = view

@@ -148,13 +148,14 @@ rule(
 )
 
 
-def _is_not_taken_for_nz(use: Use) -> bool:
+def _is_nz_only_if_taken_for_it(use: Use) -> bool:
     """The compiler writes the outer strides as products of the extents, which the assembler folds."""
     view, strides = use.parts[0], [scalar.constant for scalar in use.scalars]
-    if view.layout not in ("nd", "dn") or not 3 <= len(strides) <= 5 or None in view.shape:
+    if view.layout not in ("nd", "dn", "nz") or len(strides) > 5 or None in (*view.shape, *strides[-2:]):
         return True
-    *_, lines, length, last = view.shape
-    return (lines, length, strides[-2:]) != (FRACTAL_LINES, BLOCK_BYTES // view.dtype.itemsize, [last, 1])
+    *_, lines, length, last = (1, 1, *view.shape)
+    is_taken = (lines, length, strides[-2:]) == (FRACTAL_LINES, BLOCK_BYTES // view.dtype.itemsize, [last, 1])
+    return is_taken == (view.layout == "nz")
 
 
 def _fits_its_strides(use: Use) -> bool:
@@ -174,6 +175,6 @@ rule(
 rule(
     "make_tensor_view",
     "InferPTOLayout.cpp:174",
-    "a dense tensor of [..., 16, 32 bytes, n] is taken for NZ, so it may not name another layout",
-    _is_not_taken_for_nz,
+    "a dense tensor of [..., 16, 32 bytes, n] is taken for NZ, and no other. Its layout must say the same",
+    _is_nz_only_if_taken_for_it,
 )

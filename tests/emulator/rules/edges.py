@@ -66,6 +66,11 @@ ON_BOTH = [
         "raw P 8x8; =[15|16] index; =8 index; =1 index; %s = arith.muli $2, $2 : index\n%w = pto.make_tensor_view "
         "%arg0, shape = [$1, $2, $2], strides = [%s, $2, $3] {layout = #pto.layout<nd>} : !pto.tensor_view<?x?x?xf32>",
     ),
+    (
+        "is taken for NZ",
+        "raw P 8x8; =1 index; =8 index; %w = pto.make_tensor_view %arg0, shape = [$2, $2], strides = [$2, $1] "
+        f"{{layout = #pto.layout<[nd|nz]>}} : {VIEW}",
+    ),
     ("needs a decimal point", "raw %t = arith.constant [0.0|0] : f32"),
     ("needs a decimal point", "raw %t = arith.constant [1.0e-05|1e-05] : f32"),
     ("larger than its memory", "raw %t = pto.alloc_tile : T(64x[256|272] right v64x16)"),
