@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import tempfile
+from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +47,11 @@ def are_unchanged(log: Path) -> bool:
 
 
 def _source_of(path: Path) -> Path:
-    """Python reads a module's bytecode in the place of its source."""
-    if path.parent.name != "__pycache__":
+    """Python reads a module's bytecode in the place of its source. pytest gives its own bytecode a longer tag."""
+    try:
+        return Path(source_from_cache(path.with_name(f"{path.name.partition('.')[0]}.tag.pyc")))
+    except ValueError:
         return path
-    return path.parent.with_name(f"{path.name.partition('.')[0]}.py")
 
 
 def _digest(path: Path) -> str | None:

@@ -22,8 +22,9 @@ except OSError:
 """
 
 
-@pytest.fixture
-def log(tmp_path):
+@pytest.fixture(params=["beside the source", "in one folder"])
+def log(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "pycache_prefix", str(tmp_path / "bytecode") if request.param == "in one folder" else None)
     for name in ("helper.py", "compiled.py", "sizes.json", "unused.py"):
         (tmp_path / name).write_text("1")
     (tmp_path / "model.py").write_text(MODEL)
