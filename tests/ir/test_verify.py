@@ -99,6 +99,7 @@ REFUSED = [
             Load("v1", "out0", (0, 0), (8, 32)), tensors=(X, replace(X, name="out0", role=Role.INOUT)), target="cann"
         ),
     ),
+    ("over 128 graphs", having(loop(*[If(FIRST, (), ())] * 4, kind="unroll"), target="cann")),
     ("only the orchestration function calls", having(CALL)),
     ("no kernel", replace(GOOD, main=(replace(CALL, kernel="kernel9"),))),
     ("wrong scalars", replace(GOOD, main=(replace(CALL, scalars=(1,)),))),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fuzzgen.ir.case import Case, Kernel
 from fuzzgen.ir.dataflow import tensor_traffic
 from fuzzgen.ir.limits import KernelLimits, Limits
-from fuzzgen.ir.nodes import Apply, Call, If, Load, Loop, Read, Retile, Rows, Statement, Store, View
+from fuzzgen.ir.nodes import Apply, Block, Call, If, Load, Loop, Read, Retile, Rows, Statement, Store, View
 from fuzzgen.ir.scope import Scope
 from fuzzgen.ir.types import HALVES, DType, Tile, Type, require
 from fuzzgen.ir.walk import find, tensors_read, tensors_written
@@ -25,6 +25,7 @@ _CASTS = {
 }
 """The pairs that the API page of `cast` lists."""
 _MOST_ROWS_ADDED = TILE_ELEMENTS // 16
+_MOST_GRAPHS = 128
 
 
 def _tiling_is_usable(statement: Statement, _: Scope) -> None:
@@ -71,6 +72,27 @@ def _updates_only_whole_tensors(kernel: Kernel, types: Mapping[str, Type]) -> No
             require(whole, "this target updates a tensor only as a whole")
 
 
+def _graphs(block: Block) -> tuple[int, int]:
+    """Returns the paths through the block, and the graphs that its loops become on one of them."""
+    paths, graphs = 1, 0
+    for statement in block:
+        inner = [_graphs(each) for each in statement.blocks]
+        if isinstance(statement, Loop):
+            ((body_paths, body_graphs),) = inner
+            copies = (2, 1) if statement.kind == "unroll" else (1,)
+            graphs += sum(body_paths**count * (1 + count * body_graphs) for count in copies)
+        elif inner:
+            paths *= sum(each for each, _ in inner)
+            graphs += max(each for _, each in inner)
+    return paths, graphs
+
+
+def _compiles_in_time(kernel: Kernel, _: Mapping[str, Type]) -> None:
+    """Each path through a loop's body is compiled apart, so a few branches can look like a hang."""
+    paths, graphs = _graphs(kernel.body)
+    require(paths * (1 + graphs) <= _MOST_GRAPHS, f"its branches and loops make over {_MOST_GRAPHS} graphs")
+
+
 def _has_no_task_options(case: Case) -> None:
     for call in find(case.main, Call):
         require(call == Call(call.kernel, call.tensors, call.scalars), "this target only calls kernels")
@@ -104,6 +126,6 @@ LIMITS = Limits(
     floor_division=False,
     writable_views=False,
     statement_rules=(_tiling_is_usable, _op_takes_these_operands, _view_is_a_window),
-    kernel_rules=(_updates_only_whole_tensors,),
+    kernel_rules=(_updates_only_whole_tensors, _compiles_in_time),
     case_rules=(_has_no_task_options, _no_write_after_read),
 )
