@@ -163,6 +163,13 @@ def test_a_syntax_variant_can_change_one_statement_of_a_hand_written_program(kin
     assert f"    {line}\n" in next(near(Source(text, TARGETS["cann"]), 3, [kind])).text
 
 
+@pytest.mark.parametrize(("kind", "is_rewritten"), [("Tensor", True), ("Tile", False)])
+def test_a_tile_gets_no_subscript_that_starts_at_run_time(kind, is_rewritten):
+    header = f"@pl.jit.inline\ndef helper(x: pl.{kind}[[8, 16], pl.FP32], n: pl.Scalar[pl.INDEX]):"
+    text = f"{header}\n    y = pl.slice(x, [8, 8], [0, n])\n    return y\n"
+    assert bool(list(near(SOURCE.again(text), 1, ["runtime_subscripts"]))) == is_rewritten
+
+
 def test_a_scope_becomes_an_in_core_function_that_declares_what_it_writes():
     scope = "with pl.at(level=pl.Level.CORE_GROUP):\n        y = pl.assemble(y, pl.neg(x), [0, 0])"
     text = f"@pl.jit\ndef main(x: {TENSOR}, y: pl.Out[{TENSOR}]):\n    {scope}\n    return y\n"
