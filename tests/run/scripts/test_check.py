@@ -262,6 +262,7 @@ def test_a_script_runs_on_the_assemblers_ir_too(check, tmp_path_factory, monkeyp
     assert result[0] == status and said in result[1]
 
 
+@needs_pl
 def test_an_inline_function_may_declare_another_shape(check):
     text = """\
 import pypto.language as pl
