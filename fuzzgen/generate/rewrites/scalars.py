@@ -49,8 +49,8 @@ def offsets(site: Site) -> list[ast.expr]:
 
 
 def _is_memory(name: str, site: Site) -> bool:
-    is_tile = site.function.types.get(name, "").startswith("pl.Tile")
-    return name in site.function.parameters and name not in site.source.lineage.types and not is_tile
+    function = site.function
+    return name in function.parameters and name not in site.source.lineage.types and not function.is_tile(name)
 
 
 def _operand(node: ast.expr, site: Site) -> str:

@@ -183,6 +183,9 @@ class Function:
     def types(self) -> dict[str, str]:
         return types_in(self.node, self.source.lineage.types, self.source.code)
 
+    def is_tile(self, name: str) -> bool:
+        return self.types.get(name, "").startswith("pl.Tile")
+
     @cached_property
     def calls(self) -> list[ast.Call]:
         """These are the calls of it that are whole statements. `pl.submit(f, ...)` counts as one."""

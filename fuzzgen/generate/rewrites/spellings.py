@@ -95,9 +95,8 @@ def _subscripts(site: Site, at_runtime: bool) -> list[Edit]:
             case [ast.Name(id=name), ast.List(elts=shape), ast.List(elts=offsets)] if len(shape) == len(offsets):
                 bounds = [(source.code(start), source.code(side)) for start, side in zip(offsets, shape, strict=True)]
                 is_constant = all(start.isdigit() for start, _ in bounds)
-                is_tile = site.function.types.get(name, "").startswith("pl.Tile")
-                is_in_memory = name in site.function.parameters and not is_tile
-                fits = not is_constant and is_in_memory if at_runtime else is_constant
+                is_tensor_parameter = name in site.function.parameters and not site.function.is_tile(name)
+                fits = not is_constant and is_tensor_parameter if at_runtime else is_constant
                 if fits and all(side.isdigit() for _, side in bounds):
                     slices = (f"{a}:{int(a) + int(n)}" if a.isdigit() else f"{a}:{a} + {n}" for a, n in bounds)
                     edits.append(source.replacing(call, f"{name}[{', '.join(slices)}]"))

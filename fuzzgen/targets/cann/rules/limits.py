@@ -11,7 +11,7 @@ from fuzzgen.ir.types import HALVES, DType, Tile, Type, require
 from fuzzgen.ir.walk import find, tensors_read, tensors_written
 from fuzzgen.ops import OPS
 from fuzzgen.ops.record import Trait
-from fuzzgen.targets.cann.writing.spelling import ROWS
+from fuzzgen.targets.cann.writing.spelling import ROWS, UNROLL_LIST
 from fuzzgen.targets.cann.writing.tilings import TILE_ELEMENTS
 
 _CASTS = {
@@ -79,7 +79,7 @@ def _graphs(block: Block) -> tuple[int, int]:
         inner = [_graphs(each) for each in statement.blocks]
         if isinstance(statement, Loop):
             ((body_paths, body_graphs),) = inner
-            copies = (2, 1) if statement.kind == "unroll" else (1,)
+            copies = UNROLL_LIST if statement.kind == "unroll" else (1,)
             graphs += sum(body_paths**count * (1 + count * body_graphs) for count in copies)
         elif inner:
             paths *= sum(each for each, _ in inner)

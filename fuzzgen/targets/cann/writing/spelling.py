@@ -7,6 +7,8 @@ from fuzzgen.targets.cann.writing.cube_spelling import CUBE_ROWS
 from fuzzgen.targets.cann.writing.indexed_spelling import INDEXED_ROWS
 from fuzzgen.targets.cann.writing.spelling_helpers import FP32, INT16, INT32, MASK, NUMBERS, row
 
+UNROLL_LIST = (2, 1)
+"""An unrolled loop is compiled once with each of these numbers of copies of its body."""
 _ARITHMETIC = {"add": NUMBERS, "sub": NUMBERS, "mul": NUMBERS, "div": FLOATS, "max": NUMBERS, "min": NUMBERS}
 _LONG = {"max": "maximum", "min": "minimum"}
 _UNARY = ("abs", "relu", "exp", "log", "sqrt", "rsqrt", "exp2", "expm1", "log2", "log10", "log1p")

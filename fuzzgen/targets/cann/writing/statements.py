@@ -35,7 +35,7 @@ from fuzzgen.ir.nodes import (
 from fuzzgen.ir.types import DType, TensorValue, Tile
 from fuzzgen.ir.walk import find, tensors_read, tensors_written, use_counts
 from fuzzgen.ops import FORMS
-from fuzzgen.targets.cann.writing.spelling import ROWS
+from fuzzgen.targets.cann.writing.spelling import ROWS, UNROLL_LIST
 from fuzzgen.targets.cann.writing.subscripts import Subscripts
 from fuzzgen.targets.cann.writing.synonyms import synonym
 from fuzzgen.targets.cann.writing.tilings import Tilings
@@ -184,7 +184,7 @@ class BodyWriter:
             "pypto.loop",
             self._speller.bounds(loop),
             submit_before_loop=True if ordered else None,
-            unroll_list=[2, 1] if loop.kind == "unroll" else None,
+            unroll_list=list(UNROLL_LIST) if loop.kind == "unroll" else None,
         )
         names = [carry.name for carry in loop.carries]
         body = self._yielding(loop.body, names, [carry.next for carry in loop.carries])
