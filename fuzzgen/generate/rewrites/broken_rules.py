@@ -20,8 +20,11 @@ _Breaker = Callable[[Site, Random], list[Edit]]
 BREAKERS: dict[str, Rewriter] = {}
 """Each has the name of its feature."""
 _MANUAL = "docs/en/user/language/"
-_SCOPES = "docs/en/user/tasks/01-scopes.md"
+_TASKS = "docs/en/user/tasks/"
 _PASSES = "docs/en/dev/passes/"
+_VERIFIER = f"{_PASSES}99-verifier.md"
+_NO_KERNEL_OP = "slice|assemble|reshape|range|parallel|unroll|yield_|read|write|cast|min|max"
+"""The orchestration function may take and put back views, and work on scalars."""
 _BINARY = ("add", "sub", "mul", "div", "maximum", "minimum")
 
 
@@ -147,17 +150,54 @@ def tile_layout_on_tensor(site: Site, random: Random) -> list[Edit]:
 
 @_breaking("An op must be inside an in-core function or scope", pl=f"{_MANUAL}04-scopes.md")
 def op_outside_scope(site: Site, random: Random) -> list[Edit]:
-    """A function without a type is left alone, since only its scopes make it the orchestration function."""
+    """A scope ends early, or goes away. A function without a type needs its scopes, and is left alone."""
     scope, has_type = site.statement, site.function.decorators != "pl.function"
     if not (isinstance(scope, ast.With) and site.opens_kernel and has_type) or scope.items[0].optional_vars:
         return []
-    body = site.source.lines(scope.body)
-    # The orchestration function may take and put back views itself.
-    has_an_op = re.search(r"pl\.(?!slice|assemble|reshape|range|parallel|unroll|yield_|read|write)\w+\(", body)
-    return [site.source.replacing_lines([scope], body)] if has_an_op else []
+    source, kept = site.source, random.choice((0, len(scope.body) - 1, random.randrange(len(scope.body))))
+    if kept and "pl.spmd" in site.header:
+        return []
+    inside, outside = source.lines(scope.body[:kept]) if kept else "", source.lines(scope.body[kept:])
+    has_an_op = re.search(rf"pl\.(?!({_NO_KERNEL_OP})\()\w+\(|atomic=", outside)
+    rest = inside and f"with {site.header}:\n{indent(inside, STEP)}"
+    return [source.replacing_lines([scope], rest + outside)] if has_an_op else []
 
 
-@_breaking("A runtime scope may not be in an in-core function or in a manual scope", pl=_SCOPES)
+@_breaking("An in-core scope may not be inside another", pl=_VERIFIER)
+def nested_kernel_scope(site: Site, random: Random) -> list[Edit]:
+    is_op = flow.assignment(site.statement) and not flow.is_yield(site.statement)
+    return [_enclosed(site, "pl.at(level=pl.Level.CORE_GROUP)")] if site.in_kernel and is_op else []
+
+
+@_breaking("break and continue are only for pl.range and while loops", pl=_VERIFIER)
+def jump_in_other_loop(site: Site, random: Random) -> list[Edit]:
+    call, source = _iterator(site, "pl.range"), site.source
+    if call is None or not any(map(flow.leaves, getattr(site.statement, "body", ()))):
+        return []
+    if random.random() < 0.5:
+        return [source.replacing(call.func, "pl.unroll")]
+    return [source.replacing(call.func, "pl.pipeline"), source.appending([*call.args, *call.keywords][-1], ", stage=2")]
+
+
+@_breaking(
+    "A tensor that a call writes is read by the name of the result afterwards", pl=f"{_PASSES}00-pass_manager.md"
+)
+def name_before_call(site: Site, random: Random) -> list[Edit]:
+    """The result gets a name that nothing reads."""
+    source, (name, call) = site.source, flow.assignment(site.statement) or ("", None)
+    is_passed = isinstance(call, ast.Call) and flow.called(call).startswith("self.") and name in flow.reads(call)
+    if not is_passed or not re.search(rf"\b{name}: pl\.(In)?Out", source.text) or name not in site.read_after(1):
+        return []
+    return [source.replacing_lines([site.statement], f"{source.fresh_name('result', random)} = {source.code(call)}\n")]
+
+
+@_breaking("A task in pl.cluster takes no predicate and no allow_early_resolve", pl=f"{_TASKS}03-tuning.md")
+def hint_in_cluster(site: Site, random: Random) -> list[Edit]:
+    head = site.source.code(site.statement).partition("\n")[0]
+    return [_enclosed(site, "pl.cluster()")] if re.search("(predicate|allow_early_resolve)=", head) else []
+
+
+@_breaking("A runtime scope may not be in an in-core function or in a manual scope", pl=f"{_TASKS}01-scopes.md")
 def misplaced_scope(site: Site, random: Random) -> list[Edit]:
     is_manual = any("manual_scope" in each.header for each in site.around)
     name, _ = flow.assignment(site.statement) or ("", None)

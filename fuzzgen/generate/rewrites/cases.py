@@ -132,9 +132,10 @@ def _with_reused_names(source: Source, program: Program) -> Source:
             for inner in statement.blocks:
                 share(inner, depth + 1, is_apart)
 
+    has_tile_scopes = not {"tile_scopes", "block_scopes"}.isdisjoint(program.case.variants)
     for kernel in program.case.kernels:
         # A tile and a tensor have two types, and their scopes may stand in one function.
-        share(kernel.body, 0, kernel.style == "function" and "tile_scopes" in program.case.variants)
+        share(kernel.body, 0, kernel.style == "function" and has_tile_scopes)
     edits = (source.replacing(each, names[each.id]) for each in flow.mentions([source.tree]) if each.id in names)
     return source.edited(*edits, lineage=source.lineage.renamed(names))
 

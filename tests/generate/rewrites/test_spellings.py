@@ -7,8 +7,9 @@ import pytest
 
 from fuzzgen.generate.emit.module import program_text
 from fuzzgen.generate.program import validate
+from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Arith, Condition
-from fuzzgen.ir.nodes import Apply, Call, Carry, Jump, Load, Loop, Store
+from fuzzgen.ir.nodes import Apply, BlockNumber, Call, Carry, Jump, Load, Loop, Store
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import LOAD, OUT, VARIANTS, X, case_of, store, with_variants_to_apply
 from tests.entries import KERNEL, SCRATCH, double, entry
@@ -24,6 +25,7 @@ SIGNS = {
     "operators": r"v2 - v3",
     "bare_stores": r"(?m)^ +pl\.store\(",
     "tile_scopes": r"with pl\.at\(.*\n +v0 = pl\.load",
+    "unreturned_outputs": r"(?m)^ +self\.kernel0\(x0, out0\)\Z",
     "tensor_views": r"x0: pl\.Tensor\[.*pl\.TensorView",
     "jit": r"@pl\.jit",
 }
@@ -53,6 +55,26 @@ def test_a_tensor_level_kernel_may_return_the_tensor_that_it_makes():
     assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
     # `@pl.jit` could not type the next kernel's parameter.
     assert "t0 = kernel0(x0, t0)" in program_text(validate(replace(case, variants=("jit", "returned_tensors"))))[2]
+
+
+def test_an_output_that_a_later_kernel_reads_is_returned():
+    kept = replace(SCRATCH, role=Role.OUTPUT)
+    case = entry(double("x0", "t0"), double("t0", "out0"), tensors=(X, kept, OUT), variants=("unreturned_outputs",))
+    assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
+
+
+def test_a_kernel_on_blocks_may_be_a_scope_of_an_entry_without_a_type():
+    rows = (Arith("*", "n0", 8), 0)
+    case = case_of(BlockNumber("n0", "index"), Load("v0", "x0", rows, (8, 32)), Store("v0", "out0", rows))
+    case = replace(case, main=(replace(case.main[0], block_count=2),))
+
+    def text(*variants):
+        return program_text(validate(replace(case, variants=variants)))[2]
+
+    assert "for n0 in pl.spmd(2):" in text("block_scopes") and "Orchestration" in text("block_scopes")
+    assert "Orchestration" not in text("block_scopes", "untyped_entry")
+    # Only a scope makes such an entry the orchestration function.
+    assert "Orchestration" in text("untyped_entry")
 
 
 def test_under_jit_no_function_assembles_a_tensor_of_its_own():
@@ -87,7 +109,7 @@ def test_a_loop_with_a_jump_yields_only_if_the_jump_needs_no_values(yielded, yie
 
 
 def test_every_variant_has_a_test():
-    with_their_own_tests = {"returned_tensors", "task_labels", "jumps_past_yields"}
+    with_their_own_tests = {"returned_tensors", "task_labels", "jumps_past_yields", "block_scopes", "untyped_entry"}
     tested_with_cann = {"open_starts", "open_stops", "synonyms"}
     assert {*SIGNS, *with_their_own_tests, *tested_with_cann} == set(VARIANTS)
 

@@ -23,7 +23,7 @@ from fuzzgen.generate.features.kernels.grids import Band, each_tile
 from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_LEVEL
 from fuzzgen.generate.features.kernels.vector_kernels import chain, new_vector_kernel
 from fuzzgen.generate.features.orchestration.calls import with_half_the_ops
-from fuzzgen.generate.features.orchestration.spmd import SPMD
+from fuzzgen.generate.features.orchestration.spmd import SPMD, count_of_blocks
 from fuzzgen.generate.features.shapes.tails import valid_part
 from fuzzgen.generate.features.vector.dtypes import convert
 from fuzzgen.ir.case import Role, Tensor
@@ -167,7 +167,7 @@ def kernel_around(b: Builder, request: KernelRequest, phases: Sequence[OpGenerat
     output = request.result(b)
     tile, half = mixed_tile(b, output.shape, b.has(CUBE_TAILS)), with_half_the_ops(request)
     count = output.shape[0] // tile[0] if output.shape[0] % tile[0] == 0 and b.maybe(SPMD, 0.7) else None
-    with new_vector_kernel(b, tile, blocks=count) as kernel:
+    with new_vector_kernel(b, tile, blocks=count and count_of_blocks(b, count)) as kernel:
         band = None
         if count:
             block = kernel.block_number()

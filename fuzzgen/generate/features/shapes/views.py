@@ -116,6 +116,10 @@ def assemble(b: Builder, x: str) -> str:
 
 def reshape(b: Builder, x: str) -> str:
     shape = b.tile(x).shape
+    return b.apply("reshape", _between_views(b, b.apply("reshape", x, shape=_other_shape(b, shape))), shape=shape)
+
+
+def _other_shape(b: Builder, shape: Shape) -> Shape:
     size = math.prod(shape)
     columns = b.rng.choice([each for each in (8, 16, 32, 64, 128, size) if size % each == 0])
     other: Shape = (size // columns, columns)
@@ -126,7 +130,35 @@ def reshape(b: Builder, x: str) -> str:
     elif b.maybe(RANK4) and other[0] % 4 == 0:
         other = (2, 2, other[0] // 4, columns)
     require(other != shape, "the same shape")
-    return b.apply("reshape", _between_views(b, b.apply("reshape", x, shape=other)), shape=shape)
+    return other
+
+
+def chain_of_views(b: Builder, x: str) -> str:
+    """Views of any kinds follow each other with no op in between. The chain may run again, on other windows."""
+    tile = b.tile(x)
+    kinds, shapes = (
+        b.rng.sample(("slice", "reshape", b.rng.choice(("slice", "transpose"))), b.rng.choice((2, 2, 3))),
+        [],
+    )
+    shape = tile.shape
+    for kind in reversed(kinds):
+        shapes.insert(0, shape)
+        if kind == "slice":
+            axis = b.rng.choice((0, b.rng.randrange(len(shape))))
+            shape = resized(shape, axis, shape[axis] * b.rng.choice((2, 2, 3)))
+        else:
+            require(len(shape) > 1 or kind == "reshape", "a vector has no transpose")
+            shape = _other_shape(b, shape) if kind == "reshape" else transposed(shape)
+    source = grow_a_little(b, fresh(b, Tile(shape, tile.dtype)))
+    for _ in range(b.rng.choice((1, 2))):
+        view = source
+        for kind, shape in zip(kinds, shapes, strict=True):
+            if kind == "slice":
+                view = _cut(b, view, shape)
+            else:
+                view = b.apply(kind, view, shape=shape if kind == "reshape" else ())
+        x = combine(b, x, view)
+    return x
 
 
 def transpose(b: Builder, x: str) -> str:
@@ -195,7 +227,7 @@ VIEW_OF_VIEW = Feature(
     Group.VIEWS,
     "A slice, reshape or transpose of another",
     lambda facts: any(facts.flows(view, *VIEWS) for view in VIEWS),
-    (_SLICE,),
+    (_SLICE, OpGenerator(chain_of_views, weight=1.5, fits=Tile.is_whole)),
 )
 ALIAS = Feature(
     "alias", Group.VIEWS, "An alias for a value", lambda facts: facts.made_by("alias"), (OpGenerator(alias),)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from fuzzgen.generate.builder.feature import Feature, Group
 from fuzzgen.generate.features.control_flow.branches import IF_DATA, IF_RESULTS
-from fuzzgen.generate.features.control_flow.loops import FOR_LOOP, PIPELINE, WHILE_LOOP
+from fuzzgen.generate.features.control_flow.loops import BREAK, CONTINUE, FOR_LOOP, PIPELINE, WHILE_LOOP
 from fuzzgen.generate.features.cube.lanes import LANE_REGIONS
 from fuzzgen.generate.features.cube.matmuls import MATMUL
 from fuzzgen.generate.features.orchestration.calls import CALL_LOOP
-from fuzzgen.generate.features.orchestration.task_graphs import TASK_DEPENDENCIES
+from fuzzgen.generate.features.orchestration.task_graphs import EARLY_RESOLVE, TASK_DEPENDENCIES
 from fuzzgen.generate.features.ranks.features import DISPATCHES, HOST_COLLECTIVES, KERNEL_COLLECTIVES
 from fuzzgen.generate.features.shapes.views import RESHAPE, SLICE
 from fuzzgen.generate.features.spelling.rewrites import rewrite_feature
@@ -30,6 +30,12 @@ LOAD_PAST_MAT = _rule("load_past_mat", "A load straight into `Left` or `Right`",
 UNEVEN_YIELDS = _rule("uneven_yields", "One arm of a branch yields one value more", IF_RESULTS, EXPLICIT_YIELD)
 TILE_LAYOUT_ON_TENSOR = _rule("tile_layout_on_tensor", "A tensor is annotated with `pl.NZ` or `pl.DN`")
 OP_OUTSIDE_SCOPE = _rule("op_outside_scope", "A kernel's ops stand in the orchestration function", TILE_SCOPES)
+NESTED_KERNEL_SCOPE = _rule("nested_kernel_scope", "A `pl.at` scope inside a kernel")
+JUMP_IN_OTHER_LOOP = _rule(
+    "jump_in_other_loop", "`break` or `continue` in `pl.unroll` or `pl.pipeline`", BREAK, CONTINUE
+)
+NAME_BEFORE_CALL = _rule("name_before_call", "A tensor is read by its old name after a call has written it")
+HINT_IN_CLUSTER = _rule("hint_in_cluster", "A predicate or an early resolve inside `pl.cluster`", EARLY_RESOLVE)
 MISPLACED_SCOPE = _rule("misplaced_scope", "A runtime scope in a kernel or in a manual scope")
 TASK_OF_CLOSED_SCOPE = _rule(
     "task_of_closed_scope", "`deps=` names a task of a scope that has closed", TASK_DEPENDENCIES

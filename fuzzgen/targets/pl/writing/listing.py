@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fuzzgen.ir.case import Case, Kernel, Role, Tensor
 from fuzzgen.ir.dispatches import Dispatch, dispatches_of
-from fuzzgen.ir.nodes import Block, Call, RuntimeScope
+from fuzzgen.ir.nodes import Block, RuntimeScope
 from fuzzgen.ir.types import Number, Type
 from fuzzgen.ir.walk import find, use_counts
 from fuzzgen.targets.pl.writing.expressions import SCALAR_TYPES, PlSpeller, extents_of, valid_symbol
@@ -16,7 +16,7 @@ from fuzzgen.targets.pl.writing.lanes import SPLIT_MODES
 from fuzzgen.targets.pl.writing.options import OPTION_OF_FEATURE
 from fuzzgen.targets.pl.writing.orchestration import scope_header
 from fuzzgen.targets.pl.writing.pairs import UNITS, Half
-from fuzzgen.targets.pl.writing.placement import is_written_in_place
+from fuzzgen.targets.pl.writing.placement import has_untyped_entry, is_written_in_place
 from fuzzgen.targets.pl.writing.returned import ReturnedTensors
 from fuzzgen.targets.pl.writing.statements import BodyWriter
 from fuzzgen.targets.writing.code import Code, Function, Line, Listing, Suite, assign, call
@@ -110,7 +110,7 @@ class _FunctionWriter:
     def _of_kernel(self, kernel: Kernel, decorator: str, tensors: Sequence[Tensor], body: Code) -> Function:
         by_name = {tensor.name: tensor for tensor in kernel.tensors}
         scalars = {scalar.name: scalar.type for scalar in kernel.scalars}
-        results = [by_name[name] for name in kernel.returns]
+        results = [by_name[name] for name in self._returned.results_of(kernel)]
         return self._function(kernel.name, decorator, tensors, scalars, body, results)
 
     def entry(self, name: str, dispatch: Dispatch) -> Function:
@@ -122,14 +122,10 @@ class _FunctionWriter:
         body = [*created, *self._block(main)]
         places_its_scopes = any(not scope.manual for scope in find(main, RuntimeScope))
         decorator = self._decorator(_ENTRY, auto_scope=False if places_its_scopes else None)
-        is_the_only_function = case.ranks == 1 and all(is_written_in_place(kernel, case) for kernel in case.kernels)
-        has_only_plain_scopes = not places_its_scopes and all(
-            each.block_count is None for each in find(case.main, Call)
-        )
-        if "tile_scopes" in case.variants and not self.jit and is_the_only_function and has_only_plain_scopes:
-            # Outlining its scopes makes it an Orchestration function.
+        if has_untyped_entry(case) and not places_its_scopes:
             decorator = "@pl.function"
-        results = list(filter(self._speller.is_declared_result, dispatch.tensors))
+        declared = filter(self._speller.is_declared_result, dispatch.tensors)
+        results = [each for each in declared if each.name not in self._returned.unreturned]
         return self._function(name, decorator, dispatch.parameters, scalars, body, results)
 
     def host(self) -> Function:

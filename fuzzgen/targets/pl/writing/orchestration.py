@@ -135,7 +135,7 @@ class EntryWriter:
         passed = {parameter.name: name for parameter, name in zip(kernel.tensors, node.tensors, strict=True)}
         tensors = [name for parameter, name in passed.items() if self.returned.is_passed(kernel, parameter)]
         arguments = [*(f"pl.no_dep({name})" if name in node.untracked else name for name in tensors), *scalars]
-        results = [passed[name] for name in kernel.returns]
+        results = [passed[name] for name in self.returned.results_of(kernel)]
         function = kernel.name if "jit" in self.case.variants else f"self.{kernel.name}"
         blocks = None if node.block_count is None else self.speller.index(node.block_count)
         keywords = self._task_keywords(node)
@@ -146,7 +146,8 @@ class EntryWriter:
                 submit = call("pl.submit", function, *arguments, dumps=self._dumps(node), **keywords)
             returned = results[0] if len(results) == 1 else f"({', '.join(results)})"
             return assign([returned, node.task or self.speller.temporary()], submit)
-        line = assign(results, call(function, *arguments))
+        called = call(function, *arguments)
+        line = assign(results, called) if results else Line(called)
         return Suite(f"with {call('pl.spmd', blocks, **keywords)}", [line]) if blocks else line
 
     def _dumps(self, node: Call) -> str | None:

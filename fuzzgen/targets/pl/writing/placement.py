@@ -6,9 +6,22 @@ from fuzzgen.ir.walk import find
 
 
 def is_written_in_place(kernel: Kernel, case: Case) -> bool:
-    if kernel.style != "function" or "tile_scopes" not in case.variants:
+    if kernel.style != "function" or kernel.pair or {"tile_scopes", "block_scopes"}.isdisjoint(case.variants):
         return kernel.style == "scope"
     call, *others = (each for each in find(case.main, Call) if each.kernel == kernel.name)
     has_the_same_names = call.tensors == tuple(tensor.name for tensor in kernel.tensors)
-    is_plain = call.gate is None and call.block_count is None and not any(each.narrowed for each in kernel.tensors)
-    return not others and has_the_same_names and is_plain
+    if call.block_count is None:
+        has_such_a_scope = "tile_scopes" in case.variants and call.gate is None
+    else:
+        has_such_a_scope = "block_scopes" in case.variants and not call.untracked and not kernel.windowize
+    return not others and has_the_same_names and has_such_a_scope and not any(each.narrowed for each in kernel.tensors)
+
+
+def has_untyped_entry(case: Case) -> bool:
+    """Outlining a scope of such an entry makes it an Orchestration function."""
+    if case.ranks > 1 or "jit" in case.variants or {"tile_scopes", "untyped_entry"}.isdisjoint(case.variants):
+        return False
+    scopes = [is_written_in_place(kernel, case) for kernel in case.kernels]
+    if "untyped_entry" in case.variants:
+        return any(scopes)
+    return all(scopes) and all(each.block_count is None for each in find(case.main, Call))

@@ -1,6 +1,7 @@
-"""The syntax variant in which a tensor-level kernel returns a tensor that it makes, instead of filling an argument."""
+"""The syntax variants of what a function returns: a tensor that it makes, or fewer outputs than it writes."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -27,8 +28,20 @@ def whole_loads(kernel: Kernel) -> dict[str, str]:
     return {load.name: load.tensor for load in loads if load.valid is None and load.shape == shapes.get(load.tensor)}
 
 
+def _need_no_return(case: Case) -> set[str]:
+    """Returns the outputs that one call writes and nothing else uses. Of several outputs, the last is returned."""
+    uses, names = use_counts(case.main), set[str]()
+    for call in (each for each in case.main if isinstance(each, Call) and case.ranks == 1):
+        kernel = case.kernel(call.kernel)
+        if uses[kernel.name] == 1 and not kernel.pair and not call.is_submitted:
+            names |= {name for name, each in zip(call.tensors, kernel.tensors, strict=True) if name == each.name}
+    parameters = Counter(each.name for kernel in case.kernels for each in kernel.tensors)
+    outputs = case.results[:-1] or case.results
+    return {each.name for each in outputs if each.name in names and uses[each.name] == parameters[each.name] == 1}
+
+
 class ReturnedTensors:
-    """Says which tensors can be written so. Without the variant, none is."""
+    """Says which tensors can be written so. Without the variants, none is."""
 
     def __init__(self, case: Case, types: Mapping[str, Type]) -> None:
         self._case, self._types = case, types
@@ -38,6 +51,10 @@ class ReturnedTensors:
         self._can_make = "jit" not in case.variants or has_only_scopes
         self._entry = Statements(case.main)
         self._by_kernel = {kernel.name: self._made_by(kernel) if self._is_on else {} for kernel in case.kernels}
+        self.unreturned = _need_no_return(case) if "unreturned_outputs" in case.variants else set()
+
+    def results_of(self, kernel: Kernel) -> list[str]:
+        return [name for name in kernel.returns if name not in self.unreturned]
 
     def of(self, kernel: Kernel) -> dict[str, Making]:
         """Returns its parameters that it makes."""
