@@ -176,7 +176,7 @@ def jump_in_other_loop(site: Site, random: Random) -> list[Edit]:
         return []
     if random.random() < 0.5:
         return [source.replacing(call.func, "pl.unroll")]
-    return [source.replacing(call.func, "pl.pipeline"), source.appending([*call.args, *call.keywords][-1], ", stage=2")]
+    return [source.replacing(call.func, "pl.pipeline"), source.appending(call.args[-1], ", stage=2")]
 
 
 @_breaking(
@@ -185,8 +185,9 @@ def jump_in_other_loop(site: Site, random: Random) -> list[Edit]:
 def name_before_call(site: Site, random: Random) -> list[Edit]:
     """The result gets a name that nothing reads."""
     source, (name, call) = site.source, flow.assignment(site.statement) or ("", None)
-    is_passed = isinstance(call, ast.Call) and flow.called(call).startswith("self.") and name in flow.reads(call)
-    if not is_passed or not re.search(rf"\b{name}: pl\.(In)?Out", source.text) or name not in site.read_after(1):
+    if call is None or not flow.called(call).startswith("self.") or name not in flow.reads(call) & site.read_after(1):
+        return []
+    if not re.search(rf"\b{name}: pl\.(In)?Out", source.text):
         return []
     return [source.replacing_lines([site.statement], f"{source.fresh_name('result', random)} = {source.code(call)}\n")]
 

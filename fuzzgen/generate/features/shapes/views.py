@@ -136,11 +136,8 @@ def _other_shape(b: Builder, shape: Shape) -> Shape:
 def chain_of_views(b: Builder, x: str) -> str:
     """Views of any kinds follow each other with no op in between. The chain may run again, on other windows."""
     tile = b.tile(x)
-    kinds, shapes = (
-        b.rng.sample(("slice", "reshape", b.rng.choice(("slice", "transpose"))), b.rng.choice((2, 2, 3))),
-        [],
-    )
-    shape = tile.shape
+    kinds = b.rng.sample(("slice", "reshape", b.rng.choice(("slice", "transpose"))), b.rng.choice((2, 2, 3)))
+    shape, shapes = tile.shape, list[Shape]()
     for kind in reversed(kinds):
         shapes.insert(0, shape)
         if kind == "slice":
