@@ -5,12 +5,15 @@ python benchmarks/past_fixes.py blame REFERENCE FOLDER CAMPAIGN...
 
 `watch` runs any version of fuzzgen, on a build with all the fixes reverted. For `blame`, REFERENCE is the Python of
 the build with every fix, and FOLDER has an environment for each fix, in which that one alone is reverted.
+`watch` also prints the memory of the campaign's processes, as the median and the peak of each ten minutes.
 """
 
 import json
 import re
+import statistics
 import subprocess
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,13 +24,14 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 TIMES = "cpu_seconds.json"
 
 
-def cpu_seconds(process):
-    """Of the process and of all below it, running or ended."""
-    total = 0.0
+def usage(process):
+    """Returns the CPU seconds of the process and of all below it, running or ended, and the megabytes in use."""
+    seconds = megabytes = 0.0
     for each in (process, *process.children(recursive=True)):
         with suppress(psutil.NoSuchProcess):
-            total += sum(each.cpu_times()[:4])
-    return total
+            seconds += sum(each.cpu_times()[:4])
+            megabytes += each.memory_full_info().pss / 2**20
+    return seconds, megabytes
 
 
 def still_failing(python, findings):
@@ -45,13 +49,16 @@ def main():
 @click.argument("campaign", type=click.Path(path_type=Path))
 @click.argument("words", nargs=-1, required=True)
 def watch(campaign, words):
-    process, seen = psutil.Popen([*words, "--out", campaign]), {}
+    process, seen, memory, start = psutil.Popen([*words, "--out", campaign]), {}, defaultdict(list), time.monotonic()
     while process.poll() is None:
-        now = cpu_seconds(process)
+        now, megabytes = usage(process)
+        memory[int(time.monotonic() - start) // 600 * 10].append(megabytes)
         seen = {each.name: now for each in campaign.glob("findings/[!.]*")} | seen
-        time.sleep(1)
+        time.sleep(2)
     seen = {each.name: seen.get(each.name, now) for each in campaign.glob("findings/[!.]*")}
     (campaign / TIMES).write_text(json.dumps({"all": now, "findings": seen}), encoding="utf-8")
+    for minute, values in memory.items():
+        print(f"From minute {minute}: {statistics.median(values):.0f} MB, and at most {max(values):.0f} MB")
 
 
 @main.command()
