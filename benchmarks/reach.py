@@ -29,6 +29,7 @@ from fuzzgen.generate.config.load import load_config
 from fuzzgen.generate.features.registry import GROUPS
 from fuzzgen.run.generated import program_job
 from fuzzgen.run.job import OpenJob
+from fuzzgen.run.runner import in_sample
 from fuzzgen.targets.driver import Failure
 from fuzzgen.targets.registry import TARGETS
 
@@ -55,7 +56,7 @@ def variant_job(variants, number):
 
 
 def compile_cases(job_of, numbers, log):
-    """Writes a line for each case that compiles: whether each pass changed it."""
+    """Writes a line for each case that compiles: whether each pass changed it. A campaign's sample gets all checks."""
     from fuzzgen.targets.pl.running import compiler
 
     for job in filter(None, map(job_of, numbers)):
@@ -63,6 +64,8 @@ def compile_cases(job_of, numbers, log):
             os.chdir(scratch)
             built = compiler.build(compiler.parse(OpenJob(job).subject))
             print(json.dumps(built.passes), file=log, flush=True)
+            if in_sample(job.name, PL.full_checks_every):
+                PL.driver().full_checks(OpenJob(job).subject)
 
 
 def compile_in_children(job_of, count, log, jobs):

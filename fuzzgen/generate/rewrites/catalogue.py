@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from fuzzgen.generate.rewrites import expressions, functions, names, scalars, spellings, structure
+from fuzzgen.generate.rewrites import directives, expressions, functions, names, scalars, spellings, structure
 from fuzzgen.generate.rewrites.broken_rules import BREAKERS
 from fuzzgen.generate.rewrites.sites import Rewriter, Site, Source
 from fuzzgen.ir.case import Rewrite
@@ -32,6 +32,13 @@ KINDS: dict[str, Rewriter] = {
     "negated_conditions": scalars.negated_condition,
     "named_conditions": scalars.named_condition,
     "signed_offsets": scalars.signed_offset,
+    "converted_offsets": scalars.converted_offset,
+    "float_conditions": scalars.float_condition,
+    "nested_jumps": structure.nested_jump,
+    "declared_allocations": directives.declared_allocation,
+    "barriers": directives.barrier,
+    "dump_tags": directives.dump_tag,
+    "viewed_inputs": directives.viewed_input,
     "named_scalars": scalars.named_scalar,
     "negative_scalars": scalars.negative_scalar,
     "rebound_scalars": scalars.rebound_scalar,

@@ -1,6 +1,7 @@
 """Rewrites of conditions and offsets, which bring in signed arithmetic and scalars with names."""
 
 import ast
+from collections.abc import Sequence
 from random import Random
 
 from fuzzgen.generate.rewrites import flow
@@ -9,6 +10,7 @@ from fuzzgen.generate.rewrites.value_types import INDEX, INT32, is_index, is_run
 
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+_EXACT_IN_FLOAT = 1 << 24
 _MIRRORED = str.maketrans("<>", "><")
 _CONDITIONS = (
     "{a} - {b} {relation} 0",
@@ -23,6 +25,14 @@ _OFFSETS = (
     "({a} + {k}) + -{k}",
     "{a} * -1 * -1",
     "({a} - {k}) * 2 + 2 * {k} - {a}",
+)
+_CONVERTED = (
+    "pl.cast(pl.cast({a}, pl.INT32), pl.INDEX)",
+    "pl.cast(pl.cast({a}, pl.INT64) + {k}, pl.INDEX) - {k}",
+    "pl.cast(pl.cast(pl.cast({a}, pl.INT32), pl.INT64), pl.INDEX)",
+    "pl.cast(pl.cast(pl.cast({a}, pl.INT64), pl.INT32), pl.INDEX)",
+    "pl.cast(pl.cast(pl.cast({a}, pl.INT32), pl.UINT32), pl.INDEX)",
+    "pl.cast(pl.cast(-pl.cast(pl.cast({a}, pl.INT32), pl.FP32) / -1.0, pl.INT32), pl.INDEX)",
 )
 _REBINDINGS = (
     "if {n} < {k}:\n{step}{n} = pl.min({n}, {k})\n",
@@ -103,6 +113,17 @@ def named_condition(site: Site, random: Random) -> Source | None:
     return _with_a_name(site, test, source.fresh_name("flag", random))
 
 
+def float_condition(site: Site, random: Random) -> Source | None:
+    """A branch compares an index with a small constant as two floats."""
+    match site.statement:
+        case ast.If(test=ast.Compare(left=left, comparators=[ast.Constant(value=int(value)) as right])):
+            if is_runtime_index(left, site.function.types) and abs(value) < _EXACT_IN_FLOAT:
+                source = site.source
+                converted = f"pl.cast(pl.cast({source.code(left)}, pl.INT32), pl.FP32)"
+                return source.edited(source.replacing(left, converted), source.replacing(right, f"{value}.0"))
+    return None
+
+
 def local_constant(site: Site, random: Random) -> Source | None:
     """Gives a constant offset a name, on the line before."""
     constants = [each for each in offsets(site) if isinstance(each, ast.Constant)]
@@ -118,11 +139,20 @@ def _with_a_name(site: Site, part: ast.expr, name: str) -> Source:
 
 def signed_offset(site: Site, random: Random) -> Source | None:
     """Computes an offset by way of values that may be negative."""
+    return _other_offset(site, random, _OFFSETS)
+
+
+def converted_offset(site: Site, random: Random) -> Source | None:
+    """Computes an offset by way of other dtypes."""
+    return _other_offset(site, random, _CONVERTED)
+
+
+def _other_offset(site: Site, random: Random, forms: Sequence[str]) -> Source | None:
     found = [each for each in offsets(site) if is_runtime_index(each, site.function.types)]
     if not found:
         return None
     offset = random.choice(found)
-    text = random.choice(_OFFSETS).format(a=_operand(offset, site), k=random.choice((1, 3, 8, 64)))
+    text = random.choice(forms).format(a=_operand(offset, site), k=random.choice((1, 3, 8, 64)))
     return site.source.edited(site.source.replacing(offset, text))
 
 

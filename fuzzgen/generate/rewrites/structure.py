@@ -1,4 +1,4 @@
-"""Rewrites that add aliases, loops and branches, or reorder statements. They need the annotations of printed IR."""
+"""Rewrites that add aliases, loops and branches, or reorder statements. Most need the annotations of printed IR."""
 
 import ast
 import re
@@ -79,6 +79,25 @@ def _enclosed(site: Site, random: Random, head: str) -> Source | None:
     if run is None or site.is_launched:
         return None
     return source.edited(source.replacing_lines(run, f"{head}\n{indent(source.lines(run), STEP)}"))
+
+
+def nested_jump(site: Site, random: Random) -> Source | None:
+    """An `if` that ends in a jump goes into another, into an `else`, or gets the rest of the loop as its `else`."""
+    source, branch, rest = site.source, site.statement, site.block[site.index + 1 :]
+    if not isinstance(branch, ast.If) or branch.orelse or not isinstance(branch.body[-1], ast.Break | ast.Continue):
+        return None
+    if not source.starts_its_line(branch.body[0]) or "pl.read(" in (test := source.code(branch.test)):
+        return None
+    own, jump = source.lines([branch]), indent(source.lines(branch.body), STEP)
+    forms: list[tuple[Sequence[ast.stmt], str]] = [([branch], f"if {test}:\n{indent(own, STEP)}")]
+    # What the rest defines first would be missing after the `if`, where only a yield could read it.
+    if rest and not any(map(flow.is_yield, rest)) and site.parent and isinstance(site.parent.statement, flow.LOOPS):
+        others = indent(source.lines(rest), STEP)
+        forms += [
+            ([branch, *rest], f"{own}else:\n{others}"),
+            ([branch, *rest], f"if not ({test}):\n{others}else:\n{jump}"),
+        ]
+    return source.edited(source.replacing_lines(*random.choice(forms)))
 
 
 def loop_of_one_iteration(site: Site, random: Random) -> Source | None:

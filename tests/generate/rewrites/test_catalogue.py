@@ -54,6 +54,8 @@ class Program:
                 a: {TILE} = pl.tile.add(a, u)
             elif i == 3:
                 continue
+            if i > 3:
+                break
             kept = a
             a = b
             b = kept
@@ -92,8 +94,12 @@ def result_of(text):
     tile = SimpleNamespace(add=np.add, mul=np.multiply, neg=np.negative, store=store)
     tile.load = lambda x, at, shape: x[at[0] : at[0] + shape[0], at[1] : at[1] + shape[1]]
     tile.full = lambda shape, dtype, value: np.full(shape, value)
-    pl = SimpleNamespace(tile=tile, min=min, max=max, FP32=None, range=range, unroll=range, program=lambda each: each)
+    pl = SimpleNamespace(tile=tile, min=min, max=max, range=range, unroll=range, program=lambda each: each)
     pl.pipeline, pl.function = lambda *bounds, stage: range(*bounds), lambda type: lambda each: each
+    pl.INDEX = pl.INT32 = pl.INT64 = pl.UINT32 = int
+    pl.FP32, pl.cast = float, lambda value, target_type: target_type(value)
+    pl.system = SimpleNamespace(bar_all=int, fence=int, cacheinvalid=int)
+    pl.dump_tag, pl.transpose, pl.tensor = id, np.swapaxes, SimpleNamespace(view=np.reshape)
     pl.FunctionType = SimpleNamespace(InCore=0, Orchestration=1, Inline=2)
     names = {"pl": pl, ONE: 1}
     exec(compile(text, "program", "exec", __future__.annotations.compiler_flag), names)
@@ -106,6 +112,11 @@ def test_a_rewrite_changes_the_text_and_not_the_result_wherever_it_applies(kind)
     assert texts
     for text in texts:
         assert result_of(text) == result_of(PROGRAM), text
+
+
+def test_no_tile_that_a_loop_or_a_branch_hands_on_gets_a_declared_allocation():
+    texts = [each.text for each in near(SOURCE, 1, ["declared_allocations"])]
+    assert {re.search(r"(\w+): pl.Tile\S+ \S+ \S+ pl.MemRef", text)[1] for text in texts} == {"t", "old", "u"}
 
 
 def test_the_stand_in_notices_a_name_that_is_reused_too_early():

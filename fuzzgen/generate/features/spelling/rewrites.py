@@ -3,8 +3,8 @@
 from fuzzgen.generate.builder.feature import Feature, Group
 from fuzzgen.generate.features.control_flow.branches import IF_INDEX
 from fuzzgen.generate.features.control_flow.indices import RUNTIME_SCALARS
-from fuzzgen.generate.features.control_flow.loops import CARRY_SWAP, FOR_LOOP
-from fuzzgen.generate.features.kernels.kernel_styles import TENSOR_FUNCTIONS
+from fuzzgen.generate.features.control_flow.loops import BREAK, CARRY_SWAP, CONTINUE, FOR_LOOP
+from fuzzgen.generate.features.kernels.kernel_styles import INLINE, TENSOR_FUNCTIONS
 from fuzzgen.generate.features.spelling.syntax import JIT
 from fuzzgen.kernel_facts.facts import Facts
 
@@ -37,6 +37,17 @@ TUPLE_ASSIGNMENTS = rewrite_feature("tuple_assignments", "`a, b = b, a` and othe
 TUPLES_OF_OPS = rewrite_feature("tuples_of_ops", "The results of several ops are assigned in one line")
 SIGNED_CONDITIONS = rewrite_feature("signed_conditions", "Differences and negative constants in conditions", IF_INDEX)
 SIGNED_OFFSETS = rewrite_feature("signed_offsets", "Offsets that are computed through negative values", RUNTIME_SCALARS)
+CONVERTED_OFFSETS = rewrite_feature(
+    "converted_offsets", "Offsets that are computed through other dtypes", RUNTIME_SCALARS
+)
+FLOAT_CONDITIONS = rewrite_feature("float_conditions", "A branch compares two floats", IF_INDEX)
+NESTED_JUMPS = rewrite_feature(
+    "nested_jumps", "`break` or `continue` in an inner `if`, or beside an `else`", BREAK, CONTINUE
+)
+DECLARED_ALLOCATIONS = rewrite_feature("declared_allocations", "A tile in a slot of its own `pl.MemRef`", FOR_LOOP)
+BARRIERS = rewrite_feature("barriers", "`bar_all`, `fence` or `cacheinvalid` between a kernel's statements")
+DUMP_TAGS = rewrite_feature("dump_tags", "`pl.dump_tag` in the orchestration function", INLINE)
+VIEWED_INPUTS = rewrite_feature("viewed_inputs", "A task gets an input through `pl.tensor.view` or two transposes")
 NAMED_SCALARS = rewrite_feature("named_scalars", "A part of a condition or an offset gets a name", FOR_LOOP, IF_INDEX)
 NEGATIVE_SCALARS = rewrite_feature("negative_scalars", "An index that may be negative gets a name", IF_INDEX)
 REBOUND_SCALARS = rewrite_feature(
