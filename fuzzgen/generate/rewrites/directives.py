@@ -6,6 +6,7 @@ from random import Random
 
 from fuzzgen.generate.rewrites import flow
 from fuzzgen.generate.rewrites.sites import Site, Source
+from fuzzgen.generate.rewrites.value_types import STATIC_TENSOR
 
 _PLAIN_TILE = re.compile(r"(?P<type>pl\.Tile\[\[(?P<rows>\d+), (?P<columns>\d\d+)\], pl\.\w+)(, pl\.Mem\.Vec)?\]")
 _MAKES_A_TILE = re.compile(r"pl\.(tile\.)?(load|adds?|subs?|muls?|divs?|neg|abs|exp|sqrt|relu|cast|maximum|minimum)")
@@ -14,7 +15,6 @@ _MOST_DECLARED_ELEMENTS = 2048
 _BARRIERS = ("bar_all", "bar_all", "fence", "cacheinvalid")
 _MAY_TAG = re.compile(r"Orchestration|[Ii]nline|pl\.jit(?!\.)")
 _STANDS_FIRST = re.compile(r"pl\.(cond|func_attr)\(")
-_STATIC_TENSOR = re.compile(r"pl\.Tensor\[(?P<shape>\[(?P<sides>\d+(, \d+)*)\]), pl\.\w+\]")
 
 
 def declared_allocation(site: Site, random: Random) -> Source | None:
@@ -68,7 +68,7 @@ def viewed_input(site: Site, random: Random) -> Source | None:
     inputs = [each for each in _tensors_of_the_entry(site) if each in function.parameters and each not in written]
     name = random.choice(inputs or [""])
     annotation = function.parameters[name].annotation if name else None
-    found = annotation and _STATIC_TENSOR.fullmatch(source.code(annotation))
+    found = annotation and STATIC_TENSOR.fullmatch(source.code(annotation))
     if not found or function.is_jit or function.is_inline:
         return None
     sides = list(map(int, found["sides"].split(",")))

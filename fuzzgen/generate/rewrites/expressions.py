@@ -1,9 +1,11 @@
 """Rewrites of constants, arguments and assignments."""
 
 import ast
+import re
+from dataclasses import replace
 from random import Random
 
-from fuzzgen.generate.rewrites import flow, scalars
+from fuzzgen.generate.rewrites import flow, scalars, spellings
 from fuzzgen.generate.rewrites.sites import Site, Source
 from fuzzgen.generate.rewrites.value_types import is_runtime_index
 
@@ -90,6 +92,42 @@ def nested_argument(site: Site, random: Random) -> Source | None:
     if not (is_view or is_runtime_index(value, site.function.types)):
         return None
     return source.edited(source.replacing_lines([statement], ""), source.replacing(arguments[0], source.code(value)))
+
+
+def nested_subscript(site: Site, random: Random) -> Source | None:
+    """Writes an element in the list or the sum that is its only reader, or an op in front of its only subscript."""
+    source, (name, value) = site.source, flow.assignment(site.statement) or ("", None)
+    uses = [each for each in flow.mentions([site.function.node]) if each.id == name]
+    if value is None or len(uses) != 2 or site.index + 1 == len(site.block):
+        return None
+    reader = replace(site, index=site.index + 1)
+    is_op = flow.called(value).rpartition(".")[2] in (*_ARITHMETIC, "cast", "load", "abs", "neg", "exp", "concat")
+    if is_op and (edits := spellings.subscripts(reader)):
+        return nested_subscript(source.edited(*edits).site_at(site.statement.lineno), random)
+    is_element = isinstance(value, ast.Subscript)
+    for node in () if isinstance(reader.statement, ast.While) else reader.nodes:
+        match node:
+            case ast.Subscript(value=place, ctx=ast.Load()) if is_op and place in uses:
+                break
+            case ast.List(elts=[place]) | ast.BinOp(left=place) if is_element and place in uses:
+                break
+    else:
+        return None
+    return source.edited(source.replacing_lines([site.statement], ""), source.replacing(place, source.code(value)))
+
+
+def listed_tasks(site: Site, random: Random) -> Source | None:
+    """`deps=` names each task of an array, in a list or a comprehension."""
+    source = site.source
+    for node in site.nodes:
+        match node:
+            case ast.keyword(arg="deps", value=ast.List(elts=[ast.Name(id=name)]) as tasks):
+                sizes = re.findall(rf"\b{name} = pl\.array\.create\((\d+),", source.code(site.function.node))
+                if len(sizes) == 1:
+                    index, each = source.fresh_name("each", random), (f"{name}[{at}]" for at in range(int(sizes[0])))
+                    forms = f"[{', '.join(each)}]", f"[{name}[{index}] for {index} in range({sizes[0]})]"
+                    return source.edited(source.replacing(tasks, random.choice(forms)))
+    return None
 
 
 def tuple_assignment(site: Site, random: Random) -> Source | None:

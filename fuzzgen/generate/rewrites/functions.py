@@ -9,7 +9,7 @@ from textwrap import indent
 
 from fuzzgen.generate.rewrites import flow, names, scalars
 from fuzzgen.generate.rewrites.sites import STEP, Edit, Function, Site, Source
-from fuzzgen.generate.rewrites.value_types import INDEX
+from fuzzgen.generate.rewrites.value_types import INDEX, STATIC_TENSOR
 
 _LONGEST_REGION = 6
 _IN_CORE = ("@pl.function(type=pl.FunctionType.InCore)", "@pl.jit.incore")
@@ -157,6 +157,18 @@ def returned_call(site: Site, random: Random) -> Source | None:
             if source.code(names) == source.code(value) and not flow.is_yield(site.statement):
                 return source.edited(source.replacing_lines(pair, f"return {source.code(call)}\n"))
     return None
+
+
+def bare_annotations(site: Site, random: Random) -> Source | None:
+    """A `@pl.jit` function leaves the shapes and dtypes of its static tensors to the call."""
+    function, source = site.function, site.source
+    annotations = (each.annotation for each in function.parameters.values() if each.annotation)
+    edits = [
+        source.replacing(each, bare)
+        for each in (annotations if function.is_jit and not function.is_host else ())
+        if (bare := STATIC_TENSOR.sub("pl.Tensor", source.code(each))) != source.code(each)
+    ]
+    return source.edited(*edits) if edits else None
 
 
 def docstring(site: Site, random: Random) -> Source | None:

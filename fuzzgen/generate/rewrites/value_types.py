@@ -8,6 +8,7 @@ from fuzzgen.generate.rewrites import flow
 
 INDEX = "pl.Scalar[pl.INDEX]"
 INT32 = "pl.Scalar[pl.INT32]"
+STATIC_TENSOR = re.compile(r"pl\.Tensor\[\[(?P<sides>\d+(, \d+)*)\], pl\.\w+\]")
 _DIRECTED = re.compile(r"pl\.(?:Out|InOut)\[(.*)\]", re.DOTALL)
 _COUNTING = ("pl.range", "pl.parallel", "pl.pipeline", "pypto.loop")
 _INTEGER_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.LShift, ast.RShift)

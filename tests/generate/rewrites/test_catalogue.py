@@ -82,6 +82,7 @@ class Program:
 SOURCE = Source(PROGRAM, TARGETS["pl"])
 PL_DIALECT = dialect_of("pl")
 WITH_THEIR_OWN_TESTS = ("changed_constants", "runtime_subscripts", "in_core_functions", *RESPELLINGS)
+WITH_THEIR_OWN_TESTS += ("nested_subscripts", "listed_tasks", "bare_annotations")
 
 
 def store(tile, offsets, tensor):
@@ -117,6 +118,33 @@ def test_a_rewrite_changes_the_text_and_not_the_result_wherever_it_applies(kind)
 def test_no_tile_that_a_loop_or_a_branch_hands_on_gets_a_declared_allocation():
     texts = [each.text for each in near(SOURCE, 1, ["declared_allocations"])]
     assert {re.search(r"(\w+): pl.Tile\S+ \S+ \S+ pl.MemRef", text)[1] for text in texts} == {"t", "old", "u"}
+
+
+TASKS = f"""\
+@pl.jit
+def main(x: {TENSOR}, y: pl.Out[pl.Tensor[[M, 16], pl.FP32]]):
+    tasks = pl.array.create(2, pl.TASK_ID)
+    first = tasks[0]
+    with pl.at(level=pl.Level.CORE_GROUP, deps=[first]):
+        a = pl.add(x, x)
+        y[0:8, 0:16] = a[0:8, 0:16]
+    with pl.at(level=pl.Level.CORE_GROUP, deps=[tasks]):
+        y[8:16, 0:16] = x[0:8, 0:16]
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [
+        ("nested_subscripts", r"TASK_ID\)\n    with .*deps=\[tasks\[0\]\]"),
+        ("nested_subscripts", r"\]\):\n +y\S+ \S+ = pl\.add\(x, x\)\[0:8, 0:16\]"),
+        ("listed_tasks", r"deps=\[tasks\[0\], tasks\[1\]\]"),
+        ("listed_tasks", r"deps=\[tasks\[(\w+)\] for \1 in range\(2\)\]"),
+        ("bare_annotations", r"main\(x: pl\.Tensor, y: pl\.Out\[pl\.Tensor\[\[M"),
+    ],
+)
+def test_they_reach_the_forms_of_tasks_and_of_jit(kind, form):
+    assert any(re.search(form, each.text) for each in near(Source(TASKS, TARGETS["pl"]), 1, [kind], choices=8))
 
 
 def test_the_stand_in_notices_a_name_that_is_reused_too_early():

@@ -5,7 +5,10 @@ from fuzzgen.generate.features.control_flow.branches import IF_INDEX
 from fuzzgen.generate.features.control_flow.indices import RUNTIME_SCALARS
 from fuzzgen.generate.features.control_flow.loops import BREAK, CARRY_SWAP, CONTINUE, FOR_LOOP
 from fuzzgen.generate.features.kernels.kernel_styles import INLINE, TENSOR_FUNCTIONS
+from fuzzgen.generate.features.orchestration.task_graphs import TASK_LISTS
+from fuzzgen.generate.features.shapes.views import SLICE
 from fuzzgen.generate.features.spelling.syntax import JIT
+from fuzzgen.generate.features.vector.idioms import ROPE
 from fuzzgen.kernel_facts.facts import Facts
 
 
@@ -48,6 +51,10 @@ DECLARED_ALLOCATIONS = rewrite_feature("declared_allocations", "A tile in a slot
 BARRIERS = rewrite_feature("barriers", "`bar_all`, `fence` or `cacheinvalid` between a kernel's statements")
 DUMP_TAGS = rewrite_feature("dump_tags", "`pl.dump_tag` in the orchestration function", INLINE)
 VIEWED_INPUTS = rewrite_feature("viewed_inputs", "A task gets an input through `pl.tensor.view` or two transposes")
+NESTED_SUBSCRIPTS = rewrite_feature("nested_subscripts", "`deps=[tasks[i]]` and `pl.add(x, y)[0:8, 0:32]`", SLICE, ROPE)
+LISTED_TASKS = rewrite_feature("listed_tasks", "`deps=[tasks[i] for i in range(4)]`", TASK_LISTS)
+BARE_ANNOTATIONS = rewrite_feature("bare_annotations", "`x: pl.Tensor`, with no shape and no dtype", JIT)
+DEAD_BRANCHES = rewrite_feature("dead_branches", "A store in `if False:`")
 NAMED_SCALARS = rewrite_feature("named_scalars", "A part of a condition or an offset gets a name", FOR_LOOP, IF_INDEX)
 NEGATIVE_SCALARS = rewrite_feature("negative_scalars", "An index that may be negative gets a name", IF_INDEX)
 REBOUND_SCALARS = rewrite_feature(
