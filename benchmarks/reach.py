@@ -43,10 +43,10 @@ SECONDS_FOR_A_CHILD = 600
 PL = TARGETS["pl"]
 
 
-def generated_job(source, focus, is_almost_valid, number):
+def generated_job(source, focus, is_valid, number):
     """By default a case aims at an op or at a pair of features, as at the start of a campaign."""
-    rules = [name for name in GROUPS[Group.BROKEN_RULES.value] if name in PL.features]
-    focus = (*focus, rules[number % len(rules)]) if is_almost_valid else focus or source.focus(number, Coverage())
+    left_out = GROUPS[Group.BROKEN_RULES.value] if is_valid else ()
+    focus = tuple(name for name in focus or source.focus(number, Coverage()) if name not in left_out)
     drawn = source.draw(number, focus, ())
     return program_job(drawn.program) if isinstance(drawn, Drawn) else None
 
@@ -146,7 +146,7 @@ def print_passes(log, count):
 @click.option("--seed", type=int)
 @click.option("--jobs", type=click.IntRange(1), default=1, show_default=True)
 @click.option("--focus", multiple=True, help="A feature that every case gets.")
-@click.option("--almost-valid", is_flag=True, help="Every case breaks one rule.")
+@click.option("--valid", is_flag=True, help="No case breaks a rule.")
 @click.option(
     "--counters", type=click.Path(resolve_path=True, path_type=Path), help="Add to the counts in this folder."
 )
@@ -156,7 +156,7 @@ def print_passes(log, count):
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
     help="A folder of `fuzz --programs`. Compile its programs and their variants instead.",
 )
-def main(build, config, count, seed, jobs, focus, almost_valid, counters, ranges, programs):
+def main(build, config, count, seed, jobs, focus, valid, counters, ranges, programs):
     if not any(build.rglob("*.gcno")):
         raise click.ClickException(f"{build} has no .gcno files")
     # The compiler writes the counters of this process when it ends, so the folder outlives it.
@@ -165,7 +165,7 @@ def main(build, config, count, seed, jobs, focus, almost_valid, counters, ranges
     os.environ["GCOV_PREFIX"] = str(counters)
     PL.driver().prepare()
     log = counters / "passes.jsonl"
-    job_of = partial(generated_job, Generated(load_config(config).reseeded(seed), PL.name), focus, almost_valid)
+    job_of = partial(generated_job, Generated(load_config(config).reseeded(seed), PL.name), focus, valid)
     if programs:
         job_of = partial(variant_job, Variants(sorted(programs.glob("programs/*/[!.]*/")), "", seed or 0))
     with log.open("w") as file:
