@@ -1,5 +1,6 @@
 """`run` on real compiler output, and what it takes as arguments."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -74,6 +75,15 @@ def test_a_kernel_that_is_never_called_must_build_too(tmp_path):
     text = next(folder.rglob("*.pto")).read_text()
     (folder / "kernels" / "unused.pto").write_text(text.replace("arith.constant 0 : i64", "arith.constant 4 : i64"))
     with pytest.raises(Fault, match=r"unused\.pto.*must be aligned"):
+        run(folder, *arguments("swap"))
+
+
+@pytest.mark.parametrize(("operand", "error"), [("", Fault), ("#new_syntax", Malformed)])
+def test_no_assembler_takes_an_empty_operand_but_one_may_take_other_text(tmp_path, operand, error):
+    folder = shutil.copytree(RECORDINGS / "swap", tmp_path / "swap")
+    kernel = next(folder.rglob("*.pto"))
+    kernel.write_text(re.sub(r"(pto\.tstore ins\()%\w+", rf"\1{operand}", kernel.read_text()))
+    with pytest.raises(error, match="an operand is"):
         run(folder, *arguments("swap"))
 
 

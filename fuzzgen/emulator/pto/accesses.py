@@ -140,7 +140,9 @@ def _operands(builder: Builder, text: str) -> tuple[list[str], list[str]]:
     operands, _, annotation = text.partition(" : ")
     names = names_in(operands)
     if len(names) != operands.count(",") + 1:
-        raise Malformed("an operand is missing")
+        if not all(each.strip() for each in operands.split(",")):
+            raise Fault(FaultKind.ASSEMBLER_RULE, "an operand is empty (MLIR)")
+        raise Malformed("an operand is not a name")
     return names, types_in(annotation) or [builder.find(name).type for name in names]
 
 

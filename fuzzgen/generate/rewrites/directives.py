@@ -23,9 +23,9 @@ def declared_allocation(site: Site, random: Random) -> Source | None:
     tile = _PLAIN_TILE.fullmatch(function.types.get(name, ""))
     if not (value and tile and _MAKES_A_TILE.fullmatch(flow.called(value))) or function.is_inline:
         return None
-    # The stages of a pipeline would share the slot, and one planner lets no slot leave a loop or a branch.
-    is_pipelined = any("pipeline" in each.header for each in site.around)
-    if is_pipelined or int(tile["rows"]) * int(tile["columns"]) > _MOST_DECLARED_ELEMENTS or _is_handed_on(site, name):
+    # The copies of a loop's body would share the slot, and one planner lets no slot leave a loop or a branch.
+    is_copied = any(each.header.startswith(("pl.pipeline", "pl.unroll")) for each in site.around)
+    if is_copied or int(tile["rows"]) * int(tile["columns"]) > _MOST_DECLARED_ELEMENTS or _is_handed_on(site, name):
         return None
     loops = (each.statement for each in site.around if each.in_kernel and each.header.startswith("pl.range("))
     indices = [
@@ -83,7 +83,8 @@ def _tensors_of_the_entry(site: Site) -> list[str]:
     """Returns those that a task which starts here reads."""
     call, types = flow.called(getattr(site.statement, "value", None)), site.function.types
     starts_a_task = site.opens_kernel or call.startswith("self.") or call.endswith("submit")
-    if not starts_a_task or site.in_kernel or site.function.is_host or not _has_room_before(site):
+    is_on_cores = site.in_kernel or re.search(r"FunctionType\.(Group|Spmd)", site.function.decorators)
+    if not starts_a_task or is_on_cores or site.function.is_host or not _has_room_before(site):
         return []
     return sorted(
         name for name in flow.reads(site.statement) & site.visible() if types.get(name, "").startswith("pl.Tensor")

@@ -21,7 +21,7 @@ _ALSO_PURE = re.compile(
 _VECTOR_TYPE = re.compile(r"pl\.(?P<kind>Tile|Tensor)\[(?P<shape>\[\d+, \d\d+\]), pl\.FP32(, pl\.Mem\.Vec)?\]")
 # Control flow that leaves its block, lines that must stand first or in one function, and explicit signals.
 _STAYS_IN_PLACE = re.compile(
-    r"\b(return|break|continue)\b|pl\.(yield_|cond|func_attr|dump_tag|system\.|tile\.t(push|pop)|tile\.get_block|prefetch)"
+    r"\b(return|break|continue)\b|pl\.(yield_|cond|func_attr|dump_tag|system\.|tile\.t(push|pop)|tile\.get_block|prefetch|MemRef)"
 )
 # A task's id is known only in the scope that submits it.
 _TASK_IDS = re.compile(r"TASK_ID|pl\.array\.|deps=| as \w+:")

@@ -10,6 +10,7 @@ from fuzzgen.generate.program import validate
 from fuzzgen.ir.case import Role
 from fuzzgen.ir.index import Arith, Condition
 from fuzzgen.ir.nodes import Apply, BlockNumber, Call, Carry, Jump, Load, Loop, Store
+from fuzzgen.targets.pl.writing.placement import is_written_in_place
 from fuzzgen.targets.registry import TARGETS
 from tests.cases import LOAD, OUT, VARIANTS, X, case_of, store, with_variants_to_apply
 from tests.entries import KERNEL, SCRATCH, double, entry
@@ -55,6 +56,12 @@ def test_a_tensor_level_kernel_may_return_the_tensor_that_it_makes():
     assert "t0 = self.kernel0(x0, t0)" in program_text(validate(case))[2]
     # `@pl.jit` could not type the next kernel's parameter.
     assert "t0 = kernel0(x0, t0)" in program_text(validate(replace(case, variants=("jit", "returned_tensors"))))[2]
+
+
+def test_a_kernel_that_is_not_called_yet_is_no_scope():
+    case = case_of(LOAD, store("v0"), variants=("tile_scopes",))
+    assert is_written_in_place(case.kernels[0], case)
+    assert not is_written_in_place(case.kernels[0], replace(case, main=()))
 
 
 def test_an_output_that_a_later_kernel_reads_is_returned():

@@ -8,13 +8,16 @@ from fuzzgen.ir.walk import find
 def is_written_in_place(kernel: Kernel, case: Case) -> bool:
     if kernel.style != "function" or kernel.pair or {"tile_scopes", "block_scopes"}.isdisjoint(case.variants):
         return kernel.style == "scope"
-    call, *others = (each for each in find(case.main, Call) if each.kernel == kernel.name)
+    calls = [each for each in find(case.main, Call) if each.kernel == kernel.name]
+    if len(calls) != 1:
+        return False
+    (call,) = calls
     has_the_same_names = call.tensors == tuple(tensor.name for tensor in kernel.tensors)
     if call.block_count is None:
         has_such_a_scope = "tile_scopes" in case.variants and call.gate is None
     else:
         has_such_a_scope = "block_scopes" in case.variants and not call.untracked and not kernel.windowize
-    return not others and has_the_same_names and has_such_a_scope and not any(each.narrowed for each in kernel.tensors)
+    return has_the_same_names and has_such_a_scope and not any(each.narrowed for each in kernel.tensors)
 
 
 def has_untyped_entry(case: Case) -> bool:
