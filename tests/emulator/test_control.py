@@ -24,6 +24,10 @@ def entry_result(folder, body):
     return out.item()
 
 
+def test_a_variable_hides_a_type_of_its_name(tmp_path):
+    assert entry_result(tmp_path, "int64_t half = 2; half += 1; int64_t r = (half * 24) + (int32_t)1.5;") == 73
+
+
 @pytest.mark.parametrize(("name", "expected"), [("divsi", -3), ("remsi", -1), ("shrsi", -2), ("minui", 2)])
 def test_integer_arithmetic_on_a_negative_number_is_mlirs(tmp_path, name, expected):
     lines = f"%n = arith.constant -7 : index\n%r = arith.{name} %n, %c2 : index"

@@ -169,7 +169,7 @@ class ExpressionParser:
             tokens.expect("(", "void", ")")
             self._prefixed()
             return Expression(lambda state: None)
-        if symbol == "(" and self.ours(tokens.after_next) in NUMBER_TYPES:
+        if symbol == "(" and self.ours(tokens.after_next) in NUMBER_TYPES and not self.is_variable(tokens.after_next):
             convert = converter(self._number_type("(", ")"))
             operand = self._prefixed().evaluate
             return Expression(lambda state: convert(operand(state)))
@@ -183,6 +183,10 @@ class ExpressionParser:
             else:
                 result = _stepped(result, symbol, gives_old=True)
         return result
+
+    def is_variable(self, name: str) -> bool:
+        """A variable hides a type of the same name, such as `half`."""
+        return any(name in scope for scope in self.scopes)
 
     def _number_type(self, opening: str, *closing: str) -> str:
         self.tokens.expect(opening)

@@ -181,7 +181,7 @@ class _Parser(ExpressionParser):
             return self._simple()
         # A type need not be known by name: only a declaration starts with two names.
         starts_with_a_type = _NAME.fullmatch(word) and (tokens.after_next.isidentifier() or tokens.after_next == "&")
-        if starts_with_a_type or word in _TYPES or word in _QUALIFIERS:
+        if starts_with_a_type or (word in _TYPES and not self.is_variable(word)) or word in _QUALIFIERS:
             return self._declaration()
         evaluate = self.value()
 
