@@ -48,7 +48,8 @@ def _is_handed_on(site: Site, name: str) -> bool:
 
 def barrier(site: Site, random: Random) -> Source | None:
     """A kernel waits for its own pipes, or refreshes its cache."""
-    if not site.in_kernel or not _has_room_before(site):
+    # A deferred waiter may only register what it waits for.
+    if not site.in_kernel or not _has_room_before(site) or "defer_wait" in site.source.words:
         return None
     return site.source.edited(site.source.before(site.statement, f"pl.system.{random.choice(_BARRIERS)}()\n"))
 

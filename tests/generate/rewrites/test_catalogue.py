@@ -147,6 +147,12 @@ def test_they_reach_the_forms_of_tasks_and_of_jit(kind, form):
     assert any(re.search(form, each.text) for each in near(Source(TASKS, TARGETS["pl"]), 1, [kind], choices=8))
 
 
+def test_a_deferred_waiter_gets_no_barrier():
+    waiter = TASKS.replace("a = pl.add(x, x)", "pld.system.defer_wait(x, [0, 0], 1)")
+    assert list(near(Source(TASKS, TARGETS["pl"]), 1, ["barriers"]))
+    assert not list(near(Source(waiter, TARGETS["pl"]), 1, ["barriers"]))
+
+
 def test_the_stand_in_notices_a_name_that_is_reused_too_early():
     assert result_of(re.sub(r"\bold\b", "t", PROGRAM)) != result_of(PROGRAM)
 
