@@ -10,15 +10,20 @@ _BREAKS = re.compile(r'^ *BREAKS = "(.+)"$', re.MULTILINE)
 _WHAT_TO_WRITE = re.compile(r"pl\.\w+\(\.\.\.\)")
 
 
+def rule_broken_by(source: str) -> str | None:
+    found = _BREAKS.search(source)
+    return found[1] if found else None
+
+
 def allowing_refusal(source: str, outcome: Outcome) -> Outcome:
     """The outcome of any other program stays as it is."""
-    rule = _BREAKS.search(source) if outcome.verdict in FAILING else None
+    rule = rule_broken_by(source) if outcome.verdict in FAILING else None
     if rule is None:
         return outcome
     if _is_refusal(outcome):
         return Outcome(Verdict.PASS, message=f"It is refused, as it should be: {outcome.message}")
     harm = Harm.OPTIONAL_CHECK if outcome.harm is Harm.OPTIONAL_CHECK else Harm.POOR_REFUSAL
-    advice = f"The program breaks a rule, so the compiler should refuse it as a user's error: {rule[1]}."
+    advice = f"The program breaks a rule, so the compiler should refuse it as a user's error: {rule}."
     return replace(outcome, message=f"{outcome.message}\n{advice}", harm=harm)
 
 

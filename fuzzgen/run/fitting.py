@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from fuzzgen.generate.emit.module import HEADER, bare_text, dialect_in, module_text
 from fuzzgen.generate.losses import lacking_in
+from fuzzgen.run.almost_valid import rule_broken_by
 from fuzzgen.run.job import Job
 from fuzzgen.store.settings import Changes
 from fuzzgen.targets.dialect.dialect import Dialect
@@ -48,6 +49,9 @@ def drift_behind(failure: Failure, job: Job, target: Target, refusal_of: Callabl
     uses = uses_in(job.source, language.roots)
     if lacking := dialect.lacking(uses):
         return lacking
+    if rule_broken_by(job.source):
+        # Its refusal may name a word that is not at fault, and would name a made-up one too.
+        return []
     headline = failure.message.partition("\n")[0]
     for word in dict.fromkeys(word for use in uses for word in use.words):
         mention = re.compile(rf"\b{re.escape(word.last_part)}\b")

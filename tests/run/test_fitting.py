@@ -53,6 +53,8 @@ def test_a_refusal_is_drift_only_if_a_made_up_word_gets_the_same(use, refusal, e
 
     job = Job("t", 'y = pl.cast(x, pl.INT8, mode="rint")', None, None)
     assert fitting.drift_behind(Failure(Verdict.REJECTED, "", refusal), job, PL, compiler) == expected
+    broken = Job("t", f'BREAKS = "a rule"\n{job.source}', None, None)
+    assert fitting.drift_behind(Failure(Verdict.REJECTED, "", refusal), broken, PL, compiler) == []
 
 
 def test_a_refusal_of_a_known_form_is_drift_only_on_a_compiler_that_refuses_its_probe(use):
