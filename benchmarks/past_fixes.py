@@ -37,7 +37,7 @@ def usage(process):
 def still_failing(python, findings):
     words = [python, "-m", "fuzzgen", "recheck", "--jobs", "1", *findings]
     printed = subprocess.run(words, capture_output=True, text=True, check=False).stdout
-    return {Path(each) for each in re.findall(r"(?m)^still failing: (\S+):", printed)}
+    return {Path(each) for each in re.findall(r"(?m)^still failing: (\S+):", printed)}.intersection(findings)
 
 
 @click.group()
