@@ -13,6 +13,7 @@ import click
 from fuzzgen.cli.options import progress
 from fuzzgen.generate.config.load import load_config
 from fuzzgen.generate.emit.module import program_text
+from fuzzgen.generate.features.registry import FEATURES
 from fuzzgen.generate.whole_cases.case import generate
 from fuzzgen.targets.registry import TARGETS
 
@@ -34,7 +35,8 @@ def show(title, cells):
 
 
 def measure(config, target, count):
-    features = sorted(target.features)
+    """Rewrites and broken rules are left out, since a campaign adds most of them to finished cases."""
+    features = sorted(each for each in target.features if not FEATURES[each].is_rewrite)
     seen, pairs, called = Counter(), set(), set()
     for number in progress(range(count), count, target.name):
         program = generate(*config.place(number), target)
