@@ -109,7 +109,7 @@ def load_past_mat(site: Site, random: Random) -> list[Edit]:
     source, (name, value) = site.source, flow.assignment(site.statement) or ("", None)
     if not isinstance(value, ast.Call) or flow.called(value) != "pl.load" or not value.keywords:
         return []
-    uses = [each for each in flow.mentions([site.function.node]) if each.id == name]
+    uses = site.function.mentions_of(name)
     for later in site.block[site.index + 1 :] if len(uses) == 2 and value.keywords[-1].arg == "target_memory" else ():
         match getattr(later, "value", None):
             case ast.Call(args=[moved], keywords=[ast.keyword(arg="target_memory", value=space)]) as move:

@@ -65,12 +65,14 @@ def dump_tag(site: Site, random: Random) -> Source | None:
 def viewed_input(site: Site, random: Random) -> Source | None:
     """A task gets an input through two views that undo each other."""
     function, source = site.function, site.source
+    if function.is_jit or function.is_inline or not (tensors := _tensors_of_the_entry(site)):
+        return None
     written = flow.binds(*function.node.body)
-    inputs = [each for each in _tensors_of_the_entry(site) if each in function.parameters and each not in written]
+    inputs = [each for each in tensors if each in function.parameters and each not in written]
     name = random.choice(inputs or [""])
     annotation = function.parameters[name].annotation if name else None
     found = annotation and STATIC_TENSOR.fullmatch(source.code(annotation))
-    if not found or function.is_jit or function.is_inline:
+    if not found:
         return None
     sides = list(map(int, found["sides"].split(",")))
     views = [[f"pl.tensor.view({{}}, {shape})" for shape in ([1, *sides], sides)]]

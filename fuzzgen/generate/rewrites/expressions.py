@@ -77,13 +77,12 @@ def _in_the_module(site: Site, constant: ast.Constant, name: str, more: str = ""
 
 def nested_argument(site: Site, random: Random) -> Source | None:
     """Writes a view or an index expression in the call that is its only reader."""
-    source, statement = site.source, site.statement
-    name, value = flow.assignment(statement) or ("", None)
+    source, (name, value) = site.source, flow.assignment(site.statement) or ("", None)
     reader = site.block[site.index + 1] if site.index + 1 < len(site.block) else None
     if value is None or reader is None or not isinstance(call := getattr(reader, "value", None), ast.Call):
         return None
     is_view = flow.called(value).rpartition(".")[2] in _VIEWS or isinstance(value, ast.Subscript)
-    uses = [each for each in flow.mentions([site.function.node]) if each.id == name]
+    uses = site.function.mentions_of(name)
     arguments = [each for each in call.args if each in uses]
     if len(uses) != 2 or not arguments or flow.is_yield(reader):
         return None
@@ -91,14 +90,19 @@ def nested_argument(site: Site, random: Random) -> Source | None:
         return None
     if not (is_view or is_runtime_index(value, site.function.types)):
         return None
-    return source.edited(source.replacing_lines([statement], ""), source.replacing(arguments[0], source.code(value)))
+    return _written_at(arguments[0], value, site)
+
+
+def _written_at(place: ast.expr, value: ast.expr, site: Site) -> Source:
+    """The statement goes, and its value stands where its name was read."""
+    source = site.source
+    return source.edited(source.replacing_lines([site.statement], ""), source.replacing(place, source.code(value)))
 
 
 def nested_subscript(site: Site, random: Random) -> Source | None:
     """Writes an element in the list or the sum that is its only reader, or an op in front of its only subscript."""
     source, (name, value) = site.source, flow.assignment(site.statement) or ("", None)
-    uses = [each for each in flow.mentions([site.function.node]) if each.id == name]
-    if value is None or len(uses) != 2 or site.index + 1 == len(site.block):
+    if value is None or site.index + 1 == len(site.block) or len(uses := site.function.mentions_of(name)) != 2:
         return None
     reader = replace(site, index=site.index + 1)
     is_op = flow.called(value).rpartition(".")[2] in (*_ARITHMETIC, "cast", "load", "abs", "neg", "exp", "concat")
@@ -108,12 +112,10 @@ def nested_subscript(site: Site, random: Random) -> Source | None:
     for node in () if isinstance(reader.statement, ast.While) else reader.nodes:
         match node:
             case ast.Subscript(value=place, ctx=ast.Load()) if is_op and place in uses:
-                break
+                return _written_at(place, value, site)
             case ast.List(elts=[place]) | ast.BinOp(left=place) if is_element and place in uses:
-                break
-    else:
-        return None
-    return source.edited(source.replacing_lines([site.statement], ""), source.replacing(place, source.code(value)))
+                return _written_at(place, value, site)
+    return None
 
 
 def listed_tasks(site: Site, random: Random) -> Source | None:

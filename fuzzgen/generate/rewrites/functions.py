@@ -162,10 +162,12 @@ def returned_call(site: Site, random: Random) -> Source | None:
 def bare_annotations(site: Site, random: Random) -> Source | None:
     """A `@pl.jit` function leaves the shapes and dtypes of its static tensors to the call."""
     function, source = site.function, site.source
+    if not function.is_jit or function.is_host:
+        return None
     annotations = (each.annotation for each in function.parameters.values() if each.annotation)
     edits = [
         source.replacing(each, bare)
-        for each in (annotations if function.is_jit and not function.is_host else ())
+        for each in annotations
         if (bare := STATIC_TENSOR.sub("pl.Tensor", source.code(each))) != source.code(each)
     ]
     return source.edited(*edits) if edits else None

@@ -183,6 +183,9 @@ class Function:
     def types(self) -> dict[str, str]:
         return types_in(self.node, self.source.lineage.types, self.source.code)
 
+    def mentions_of(self, name: str) -> list[ast.Name]:
+        return [each for each in flow.mentions([self.node]) if each.id == name]
+
     def is_tile(self, name: str) -> bool:
         return self.types.get(name, "").startswith("pl.Tile")
 

@@ -102,14 +102,14 @@ def nested_jump(site: Site, random: Random) -> Source | None:
 
 def dead_branch(site: Site, random: Random) -> Source | None:
     """A copy of a store stands in `if False:` before it."""
-    source, line = site.source, site.source.lines([site.statement])
+    source = site.source
     is_store = flow.called(getattr(site.statement, "value", None)).endswith((".store", ".assemble"))
     if not is_store or not site.in_kernel or not flow.binds(site.statement) <= site.function.parameters.keys():
         return None
     # A loop or a branch that yields may have no other branch assign to a name.
     if "yield_" in source.words:
         return None
-    return source.edited(source.before(site.statement, f"if False:\n{indent(line, STEP)}"))
+    return source.edited(source.before(site.statement, f"if False:\n{indent(source.lines([site.statement]), STEP)}"))
 
 
 def loop_of_one_iteration(site: Site, random: Random) -> Source | None:
